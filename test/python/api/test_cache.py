@@ -26,7 +26,7 @@ def use_kernel(backend="sim", width=96):
 
 
 def use_kernel_in_new_process(backend="sim"):
-    code = f"import sys; sys.path.append({str(ROOT / 'test/python')!r}); import test_cache"
+    code = f"import sys; sys.path += {sys.path!r}; import test_cache"
     subprocess.run(
         [sys.executable, "-c", f"{code}; test_cache.use_kernel({backend!r})"], check=True
     )

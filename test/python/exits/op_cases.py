@@ -6,7 +6,6 @@ import random
 
 import ml_dtypes
 import numpy as np
-
 from op_suite import FLOATS, INTEGERS, SIZE, THREADS, Case, Suite, signed, width
 
 # Integers

@@ -3,7 +3,6 @@
 import itertools
 
 import numpy as np
-
 from op_cases import extreme, integer_op
 from op_suite import FLOATS, SIZE, THREADS, Case, Suite, width
 

@@ -7,14 +7,14 @@ import subprocess
 
 import numpy as np
 import pytest
-
-import tilefold
-from arrays import assert_same_bits, on_backend, random, run
 from matrix_cases import MATRIX_SUITES
 from op_cases import INTEGER_SUITES, SUITES
 from op_suite import BLOCKS, FLOATS, SIZE, THREADS, from_bits, to_bits
-from programs import CUMSUM, ROOT, SOFTMAX
 from sync_cases import SYNC_SUITES
+
+import tilefold
+from arrays import assert_same_bits, on_backend, random, run
+from programs import CUMSUM, ROOT, SOFTMAX
 
 INPUTS = ROOT / "test" / "Target" / "Inputs"
 

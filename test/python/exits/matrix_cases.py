@@ -3,7 +3,6 @@
 import itertools
 
 import numpy as np
-
 from op_suite import SIZE, THREADS, Case, Suite, width
 
 THREAD = np.arange(SIZE)
