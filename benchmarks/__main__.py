@@ -53,9 +53,9 @@ def select_cases(arguments: argparse.Namespace) -> list[Case]:
     ]
 
 
-def print_row(name: str, floor: str, cells: list[str], workspace: str) -> None:
+def print_row(name: str, floor: str, cells: list[str]) -> None:
     times = "".join(f"{cell:>18}" for cell in cells)
-    print(f"{name:<40}{floor:>7}{times}{workspace:>11}".rstrip(), flush=True)
+    print(f"{name:<40}{floor:>7}{times}".rstrip(), flush=True)
 
 
 def quote_command() -> str:
@@ -77,7 +77,7 @@ def measure(worker: Worker, selected: list[Case], arguments: argparse.Namespace)
 
     contenders = [*arguments.backends, *arguments.peers]
     print(f"{run.device}. Times are in µs; a star marks bits that did not repeat.")
-    print_row("", "floor", contenders, "workspace")
+    print_row("", "floor", contenders)
     limit = 180 if "torch.compile" in arguments.peers else 30
     for case in selected:
         try:
@@ -85,7 +85,7 @@ def measure(worker: Worker, selected: list[Case], arguments: argparse.Namespace)
         except RuntimeError as error:
             result = Result(case, errors={"process": str(error)})
         cells = [summary.format_time(result, name) for name in contenders]
-        print_row(str(case), f"{result.floor or 0:.1f}", cells, summary.format_workspace(result))
+        print_row(str(case), f"{result.floor or 0:.1f}", cells)
         for name, message in result.errors.items():
             print(f"    {name}: {message[:400]}", flush=True)
         run.results.append(result)

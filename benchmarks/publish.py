@@ -21,13 +21,12 @@ _TITLES = {
 
 def _format_table(results: Sequence[Result]) -> list[str]:
     names = summary.list_contenders(results)
-    rows = [["Case", "floor", *names, "workspace, B"], ["---", *["--:"] * (len(names) + 2)]]
+    rows = [["Case", "floor", *names], ["---", *["--:"] * (len(names) + 1)]]
     for result in results:
         times = [summary.format_time(result, name).replace("*", r"\*") for name in names]
         floor = f"{result.floor:.1f}" if result.floor else ""
-        rows.append([str(result.case), floor, *times, summary.format_workspace(result)])
-    width = None if any(map(summary.format_workspace, results)) else -1
-    return [f"| {' | '.join(row[:width])} |" for row in rows]
+        rows.append([str(result.case), floor, *times])
+    return [f"| {' | '.join(row)} |" for row in rows]
 
 
 def format_sections(run: Run, plot_name: str) -> dict[str, str]:

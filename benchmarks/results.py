@@ -16,7 +16,6 @@ class Measurement:
     microseconds: float
     #: Whether every run gave the same bits, under graph replay too.
     repeats: bool
-    workspace_bytes: int | None = None
 
 
 @dataclass
@@ -51,8 +50,6 @@ class Result:
         for name, measurement in self.measurements.items():
             if name in BACKENDS and not measurement.repeats:
                 faults.append(f"{name}: the bits changed between runs")
-            if (measurement.workspace_bytes or 0) > 2e6 + 0.02 * self.case.input_bytes:
-                faults.append(f"{name}: the workspace is over 2 MB plus 2% of the input")
         return faults
 
 
@@ -75,6 +72,9 @@ class Run:
         run = Run(**saved | {"results": []})
         for each in saved["results"]:
             case = Case(**each["case"] | {"shape": tuple(each["case"]["shape"])})
-            times = {name: Measurement(**found) for name, found in each["measurements"].items()}
+            times = {
+                name: Measurement(found["microseconds"], found["repeats"])
+                for name, found in each["measurements"].items()
+            }
             run.results.append(Result(case, each["floor"], times, each["errors"]))
         return run

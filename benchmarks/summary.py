@@ -29,11 +29,6 @@ def format_time(result: Result, contender: str) -> str:
     return f"{measurement.microseconds:.1f}{star} ({result.over_floor(contender):.2f}x)"
 
 
-def format_workspace(result: Result) -> str:
-    size = max((each.workspace_bytes or 0 for each in result.measurements.values()), default=0)
-    return f"{size:,}" if size else ""
-
-
 def _format_mean(name: str, ratios: Sequence[float | None]) -> str:
     known = [ratio for ratio in ratios if ratio]
     if not known:
