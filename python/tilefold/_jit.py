@@ -9,10 +9,11 @@ from inspect import Parameter
 from typing import Any, NamedTuple, overload
 
 from tilefold._kernel import Kernel, compile
+from tilefold.language._declarations import Tensor
 from tilefold.language._dtypes import DType
 from tilefold.language._function import SourceFunction, find_definition
 from tilefold.language._program import PrimFunc, probe, trace
-from tilefold.language._signature import Signature, Tensor
+from tilefold.language._signature import Signature
 
 #: Stands for an array that `compile` was not given.
 _ABSENT = object()

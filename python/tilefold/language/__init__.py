@@ -4,9 +4,7 @@ import typing as _typing
 
 from tilefold.language import _arithmetic, _diagnostics, _dtypes, _expr, _hints, _math
 from tilefold.language._accumulators import (
-    all_of,
     alloc_reducer,
-    any_of,
     finalize_reducer,
     reducer_init,
     reducer_update,
@@ -32,16 +30,11 @@ from tilefold.language._atomics import (
     atomic_max,
     atomic_min,
     atomic_or,
-    warp_reduce_bitand,
-    warp_reduce_bitor,
-    warp_reduce_bitxor,
-    warp_reduce_max,
-    warp_reduce_min,
-    warp_reduce_sum,
 )
-from tilefold.language._buffers import Ref
+from tilefold.language._buffers import Ref, annotate_safe_value
 from tilefold.language._casts import Cast, cast, reinterpret
 from tilefold.language._copies import clear, copy, fill
+from tilefold.language._declarations import StridedTensor, Tensor, const, dynamic, empty
 from tilefold.language._dtypes import (
     bfloat16,
     float8_e4m3fn,
@@ -102,7 +95,8 @@ from tilefold.language._launch import (
     get_warp_idx,
     sync_threads,
 )
-from tilefold.language._layouts import Fragment, Layout, annotate_layout, annotate_safe_value
+from tilefold.language._layouts import Fragment, Layout, annotate_layout
+from tilefold.language._local_reductions import all_of, any_of
 from tilefold.language._loops import Pipelined, grid, loop_break, serial, unroll, vectorized
 from tilefold.language._math import (
     acos,
@@ -157,8 +151,15 @@ from tilefold.language._prefetch import prefetch
 from tilefold.language._program import PrimFunc, macro, prim_func
 from tilefold.language._reducers import Reducer
 from tilefold.language._reductions import reduce, reduce_begin, reduce_finish, reduce_update, scan
-from tilefold.language._signature import StridedTensor, Tensor, const, dynamic, empty
 from tilefold.language._views import reshape, view
+from tilefold.language._warps import (
+    warp_reduce_bitand,
+    warp_reduce_bitor,
+    warp_reduce_bitxor,
+    warp_reduce_max,
+    warp_reduce_min,
+    warp_reduce_sum,
+)
 
 # These would hide Python's own names in the modules that define them.
 abs = _arithmetic.absolute

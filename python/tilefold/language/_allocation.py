@@ -1,17 +1,17 @@
 """Buffers that a kernel allocates."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from tilefold.language._buffers import Buffer, Ref, Scope, format_shape
+from tilefold.language._buffers import Buffer, Ref, Space, read_shape
 from tilefold.language._builder import get_launch_builder
-from tilefold.language._casts import to_index, to_static
+from tilefold.language._casts import to_static
 from tilefold.language._diagnostics import error, unsupported
 from tilefold.language._dtypes import DType
-from tilefold.language._expr import Index, Scalar
+from tilefold.language._expr import Scalar
 from tilefold.language._ir import quote
 
-_SCOPES: dict[str, Scope] = {
+#: By TileLang's name for the scope.
+_SPACES: dict[str, Space] = {
     "shared": "shared",
     "shared.dyn": "shared",
     "local": "local",
@@ -20,19 +20,12 @@ _SCOPES: dict[str, Scope] = {
 }
 
 
-def read_shape(shape: Any) -> tuple[Index, ...]:
-    extents = tuple(map(to_index, shape if isinstance(shape, Sequence) else [shape]))
-    if any(isinstance(extent, int) and extent < 0 for extent in extents):
-        raise error(f"an extent cannot be negative, but found {format_shape(extents)}")
-    return extents
-
-
 def _allocate(construct: str, shape: Any, dtype: object, scope: str) -> Buffer:
     builder = get_launch_builder(construct)
-    if scope not in _SCOPES:
+    if scope not in _SPACES:
         raise unsupported(f"the scope {scope!r}")
     extents = [to_static(extent, f"the shape of a {construct}") for extent in read_shape(shape)]
-    buffer = Buffer(extents, DType(dtype), _SCOPES[scope])
+    buffer = Buffer(extents, DType(dtype), _SPACES[scope])
 
     def get_text() -> str:
         return f"tile.alloc {quote(buffer.name or buffer.space)} : {buffer.get_type()}"

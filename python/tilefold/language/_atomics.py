@@ -1,4 +1,4 @@
-"""Atomic updates of shared and global memory, and reductions across a warp."""
+"""Atomic updates of shared and global memory."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +15,7 @@ from tilefold.language._buffers import (
     to_region,
 )
 from tilefold.language._builder import get_launch_builder
-from tilefold.language._casts import get_dtype, read, to_element
+from tilefold.language._casts import to_element
 from tilefold.language._copies import Transfer, walk, walk_region
 from tilefold.language._diagnostics import error, unsupported
 from tilefold.language._expr import Expr, Index, Scalar
@@ -109,39 +109,3 @@ def atomic_or(
 ) -> Any:
     """As `T.atomic_add`, setting bits."""
     return _update("or", dst, value, memory_order, return_prev)
-
-
-def _reduce_across_warp(kind: str, value: Scalar) -> Expr:
-    builder = get_launch_builder(f"T.warp_reduce_{kind}")
-    value = read(value)
-    mine = to_element(value, get_dtype(value))
-    total = Expr(mine.dtype)
-    builder.perform(
-        f"tile.warp_reduce {kind} ", mine, f" : {mine.dtype.element_type}", result=total
-    )
-    return total
-
-
-def warp_reduce_sum(value: Scalar) -> Expr:
-    """Give every thread the sum of the values in its warp."""
-    return _reduce_across_warp("sum", value)
-
-
-def warp_reduce_max(value: Scalar) -> Expr:
-    return _reduce_across_warp("max", value)
-
-
-def warp_reduce_min(value: Scalar) -> Expr:
-    return _reduce_across_warp("min", value)
-
-
-def warp_reduce_bitand(value: Scalar) -> Expr:
-    return _reduce_across_warp("bitand", value)
-
-
-def warp_reduce_bitor(value: Scalar) -> Expr:
-    return _reduce_across_warp("bitor", value)
-
-
-def warp_reduce_bitxor(value: Scalar) -> Expr:
-    return _reduce_across_warp("bitxor", value)

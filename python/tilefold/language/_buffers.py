@@ -1,7 +1,7 @@
 """Buffers, their elements and their slices."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, NoReturn, TypeAlias
 
 from tilefold.language import _affine
@@ -12,7 +12,7 @@ from tilefold.language._dtypes import DType
 from tilefold.language._expr import Expr, Index, Operand, Scalar
 from tilefold.language._ir import Op, separate
 
-Scope: TypeAlias = Literal["global", "shared", "local", "fragment"]
+Space: TypeAlias = Literal["global", "shared", "local", "fragment"]
 _ADDRESS_SPACES = {"shared": "workgroup", "local": "private"}
 
 
@@ -23,6 +23,13 @@ def spell(index: Index | None) -> str:
 
 def format_shape(shape: Sequence[Index]) -> str:
     return "x".join(map(repr, shape)) or "()"
+
+
+def read_shape(shape: Any) -> tuple[Index, ...]:
+    extents = tuple(map(to_index, shape if isinstance(shape, Sequence) else [shape]))
+    if any(isinstance(extent, int) and extent < 0 for extent in extents):
+        raise error(f"an extent cannot be negative, but found {format_shape(extents)}")
+    return extents
 
 
 def get_dense_strides(shape: Sequence[Index]) -> tuple[Index, ...]:
@@ -37,7 +44,7 @@ class Buffer(Node):
     """An array in a kernel: an argument, or one that the kernel allocates."""
 
     def __init__(
-        self, shape: Sequence[Index], dtype: DType, space: Scope, root: "Buffer | None" = None
+        self, shape: Sequence[Index], dtype: DType, space: Space, root: "Buffer | None" = None
     ) -> None:
         self.key = Key()
         self.shape = tuple(shape)
@@ -102,6 +109,7 @@ class Buffer(Node):
         return place if isinstance(place, Region) else self.load(place)
 
     def __setitem__(self, subscript: Any, value: Any) -> None:
+        # Both are built on buffers, so the imports wait until here.
         from tilefold.language._copies import copy, fill
         from tilefold.language._updates import assign
 
@@ -238,6 +246,12 @@ def to_region(operand: object, construct: str) -> Region:
         rank = len(operand.indices)
         return Region(operand.buffer, operand.indices, (1,) * rank, tuple(range(rank)))
     raise error(f"{construct} takes a buffer or a slice of one, but found {operand!r}")
+
+
+def annotate_safe_value(safe_value_map: Mapping[Buffer, Any]) -> None:
+    """Set what later reads outside each buffer give, in place of 0."""
+    for buffer, value in safe_value_map.items():
+        buffer.pad = value
 
 
 def give_name(value: object, name: str) -> None:

@@ -28,6 +28,7 @@ class DType(str):
         return _BY_NAME[name]
 
     def __call__(self, value: Any) -> Any:
+        # Casts are built on the types, so the import waits until here.
         from tilefold.language._casts import convert
 
         return convert(value, self)

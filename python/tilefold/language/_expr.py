@@ -17,6 +17,8 @@ Scalar: TypeAlias = Any
 
 
 def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
+    """`_arithmetic` is built on these classes, so it is looked up when an operator is used."""
+
     def apply(*operands: Any) -> Any:
         function = getattr(importlib.import_module("tilefold.language._arithmetic"), name)
         return function(*(operands[::-1] if reflected else operands))

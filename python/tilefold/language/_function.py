@@ -15,10 +15,10 @@ from collections.abc import Callable
 from types import CellType, CodeType, FrameType, FunctionType
 from typing import Any
 
+from tilefold.language._declarations import Tensor
 from tilefold.language._diagnostics import Location, error
 from tilefold.language._rewrite import SCOPE_CLASS, Rewriter, get_parameter_names, walk_own
 from tilefold.language._scope import Scope
-from tilefold.language._signature import Tensor
 
 #: How many functions' rewritten code is kept, for factories that run again.
 _CACHE_SIZE = 512

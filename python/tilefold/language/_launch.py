@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tilefold.language import _affine
-from tilefold.language._allocation import read_shape
+from tilefold.language._buffers import read_shape
 from tilefold.language._builder import Builder, get_builder, get_launch_builder
 from tilefold.language._casts import to_static
 from tilefold.language._diagnostics import error, unsupported

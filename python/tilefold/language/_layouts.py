@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilefold.language._allocation import read_shape
-from tilefold.language._buffers import Buffer, format_shape
+from tilefold.language._buffers import Buffer, format_shape, read_shape
 from tilefold.language._builder import get_launch_builder
 from tilefold.language._casts import to_static
 from tilefold.language._diagnostics import error, warn
@@ -152,9 +151,3 @@ def annotate_layout(layout_map: Mapping[Buffer, object]) -> None:
             buffer.layout = layout.fit(buffer.shape)
         else:
             warn(f"{buffer!r} shares the layout of {buffer.root!r}, so its own is dropped")
-
-
-def annotate_safe_value(safe_value_map: Mapping[Buffer, Any]) -> None:
-    """Set what later reads outside each buffer give, in place of 0."""
-    for buffer, value in safe_value_map.items():
-        buffer.pad = value

@@ -9,7 +9,7 @@ from tilefold.language._builder import Builder, get_launch_builder
 from tilefold.language._casts import make_constant, to_index, to_static
 from tilefold.language._diagnostics import error
 from tilefold.language._dtypes import boolean
-from tilefold.language._expr import Counter, Expr, Index, Scalar
+from tilefold.language._expr import Counter, Index, Scalar
 from tilefold.language._ir import Argument, Block, BlockKind, Op, Part, Value
 
 _FLAG_TYPE = "memref<i1, #gpu.address_space<private>>"
@@ -233,11 +233,3 @@ def loop_break() -> None:
     if body is None:
         raise error("T.loop_break must be inside a loop")
     body.owner.jump(is_break=True)
-
-
-def is_visible(builder: Builder, value: Index) -> bool:
-    """Whether the current block can compute it."""
-    if not isinstance(value, Expr) or builder.find(value):
-        return True
-    is_computed = bool(value.op) or isinstance(value, _affine.Sum)
-    return is_computed and all(is_visible(builder, operand) for operand in value.operands)

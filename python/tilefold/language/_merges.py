@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tilefold.language import _affine
-from tilefold.language._allocation import read_shape
+from tilefold.language._buffers import read_shape
 from tilefold.language._builder import get_launch_builder
 from tilefold.language._casts import to_static
 from tilefold.language._diagnostics import error

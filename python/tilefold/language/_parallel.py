@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tilefold.language import _affine
-from tilefold.language._allocation import read_shape
-from tilefold.language._builder import get_launch_builder
+from tilefold.language._buffers import read_shape
+from tilefold.language._builder import Builder, get_launch_builder
 from tilefold.language._diagnostics import error
-from tilefold.language._expr import Counter, Index, Scalar
+from tilefold.language._expr import Counter, Expr, Index, Scalar
 from tilefold.language._ir import Argument, Block, Op, Part, Value, separate
 from tilefold.language._layouts import Fragment
-from tilefold.language._loops import Loop, is_visible, spell_for
+from tilefold.language._loops import Loop, spell_for
 from tilefold.language._updates import Update
 
 
@@ -71,7 +71,7 @@ class ParallelLoop(Loop):
             ops = self.body.ops
             effects = [op for op in ops if not op.is_pure]
             if effects != [inner._as_serial] or not all(
-                is_visible(self.builder, extent) for extent in inner._extents
+                _is_visible(self.builder, extent) for extent in inner._extents
             ):
                 return
             ops[ops.index(inner._as_serial) :] = inner.body.ops
@@ -95,6 +95,14 @@ class ParallelLoop(Loop):
     def _spell_layout(self) -> str:
         layout = self._layout.fit(self._extents) if isinstance(self._layout, Fragment) else None
         return f"layout {layout} " if layout else ""
+
+
+def _is_visible(builder: Builder, value: Index) -> bool:
+    """Whether the current block can compute it."""
+    if not isinstance(value, Expr) or builder.find(value):
+        return True
+    is_computed = bool(value.op) or isinstance(value, _affine.Sum)
+    return is_computed and all(_is_visible(builder, operand) for operand in value.operands)
 
 
 def Parallel(  # noqa: N802

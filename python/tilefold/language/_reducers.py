@@ -15,7 +15,7 @@ def _as_list(values: Any) -> list[Any]:
     return list(values) if isinstance(values, tuple | list) else [values]
 
 
-class _Region:
+class _Function:
     """One function of a reducer, while it is traced."""
 
     def __init__(self, arguments: Sequence[Expr]) -> None:
@@ -76,7 +76,7 @@ class Reducer:
         mapping, state = self._trace_map(sources)
         symbol = f"@reducer{len(builder.reducers)}"
         parts: list[Part] = [f"tile.reducer {symbol}", " commutative" * self._commutative]
-        parts += " identity ", _Region([]).finish(self._identity, state, "identity")
+        parts += " identity ", _Function([]).finish(self._identity, state, "identity")
         parts += " map ", mapping, " combine ", self._trace_combine(state)
         # The dialect's states are signless, so only we can widen an unsigned one.
         widens_unsigned = any(
@@ -94,8 +94,8 @@ class Reducer:
         arguments = [Expr(widen(dtype)) for dtype in sources]
         if self._with_position:
             arguments.append(Expr(int64, is_index=True))
-        region = _Region(arguments)
-        results = region.call(self._map or (lambda *elements: elements), *arguments)
+        traced = _Function(arguments)
+        results = traced.call(self._map or (lambda *elements: elements), *arguments)
         if len(results) != len(self._identity):
             found = "'map' gives" if self._map else "without 'map' its sources give"
             raise error(
@@ -105,19 +105,19 @@ class Reducer:
             part.dtype if isinstance(part, Expr) else _choose_dtype(part, get_dtype(result))
             for part, result in zip(self._identity, results, strict=True)
         ]
-        return region.finish(results, state, "map"), state
+        return traced.finish(results, state, "map"), state
 
     def _trace_combine(self, state: list[DType]) -> Block:
         earlier, later = ([Expr(dtype) for dtype in state] for _ in range(2))
-        region = _Region(earlier + later)
-        results = region.call(self._combine, self._pack(earlier), self._pack(later))
-        return region.finish(results, state, "combine")
+        traced = _Function(earlier + later)
+        results = traced.call(self._combine, self._pack(earlier), self._pack(later))
+        return traced.finish(results, state, "combine")
 
     def _trace_finish(self, state: list[DType], dests: Sequence[DType]) -> Block:
         parts = [Expr(dtype) for dtype in state]
-        region = _Region(parts)
-        results = region.call(self._finish or (lambda whole: whole), self._pack(parts))
-        return region.finish(results, dests, "finish")
+        traced = _Function(parts)
+        results = traced.call(self._finish or (lambda whole: whole), self._pack(parts))
+        return traced.finish(results, dests, "finish")
 
 
 def _choose_dtype(identity: int | float, mapped: DType) -> DType:

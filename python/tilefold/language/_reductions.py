@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 from tilefold.language import _affine
-from tilefold.language._accumulators import reduce_in_thread
 from tilefold.language._allocation import alloc_fragment
 from tilefold.language._buffers import Buffer, Region, to_region
 from tilefold.language._builder import Builder, Key, Node, get_kernel_builder, get_launch_builder
@@ -15,6 +14,7 @@ from tilefold.language._diagnostics import error
 from tilefold.language._dtypes import DType
 from tilefold.language._expr import Scalar
 from tilefold.language._ir import separate
+from tilefold.language._local_reductions import reduce_in_thread
 from tilefold.language._merges import spell_arrangement, spell_merge
 from tilefold.language._reducers import Reducer
 from tilefold.language._views import emit_slice

@@ -6,6 +6,8 @@ Python cannot overload control flow or assignment, so these become calls on a `S
         y = f(x)           if branch.enter_then():
                                y = scope.bind("y", f(scope.read("x", x)))
 
+The methods of `Scope` and its helpers in `_scope.py` are called from here, by name.
+
 Nodes keep their places, so tracebacks and locations show the user's own lines.
 """
 

@@ -1,46 +1,19 @@
-"""A kernel's parameters, and the extents that its callers give."""
+"""Collects a traced kernel's parameters, and reads and checks the extents that calls give."""
 
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn
 
 from tilefold.language import _affine
-from tilefold.language._allocation import read_shape
 from tilefold.language._arithmetic import logical_or
 from tilefold.language._buffers import Buffer
-from tilefold.language._builder import Builder, get_builder
-from tilefold.language._casts import to_element, to_static
+from tilefold.language._builder import Builder
+from tilefold.language._casts import to_element
+from tilefold.language._declarations import Tensor
 from tilefold.language._diagnostics import Location, error
-from tilefold.language._dtypes import DType, boolean, float32, get_limits, int64, widen
-from tilefold.language._expr import Expr, Index, Symbol
+from tilefold.language._dtypes import DType, boolean, get_limits, int64, widen
+from tilefold.language._expr import Expr, Symbol
 from tilefold.language._ir import Argument, Op, Part, Value, quote, separate
-
-
-class Tensor:
-    """The type of a dense array in global memory: `T.Tensor(shape, dtype)`."""
-
-    strides: tuple[Index, ...] | None = None
-
-    def __init__(self, shape: Any, dtype: object = float32) -> None:
-        self.shape = read_shape(shape)
-        self.dtype = DType(dtype)
-
-    def __class_getitem__(cls, items: Any) -> "Tensor":
-        if not isinstance(items, tuple):
-            return cls(items)
-        has_dtype = any(isinstance(item, Sequence) for item in items)
-        return cls(*items) if has_dtype else cls(items)
-
-
-class StridedTensor(Tensor):
-    """The type of an array with the given strides, in elements."""
-
-    def __init__(self, shape: Any, strides: Any, dtype: object = float32) -> None:
-        super().__init__(shape, dtype)
-        self.strides = read_shape(strides)
-        if len(self.strides) != len(self.shape):
-            raise error(f"expected {len(self.shape)} strides, but found {len(self.strides)}")
 
 
 class Undeclared:
@@ -224,48 +197,3 @@ class Signature:
 
 def _is_constant(op: Op) -> bool:
     return isinstance(op.parts[0], str) and op.parts[0].startswith("arith.constant")
-
-
-def _define_each(names: str, define: Callable[[str], Any]) -> Any:
-    listed = re.findall(r"[^\s,]+", names)
-    if not listed:
-        raise error("expected one or more names, such as 'M, N'")
-    return tuple(map(define, listed)) if len(listed) > 1 or "," in names else define(listed[0])
-
-
-def dynamic(name: str, dtype: object = "int32") -> Any:
-    """Name extents or strides that each call takes from its arrays: `M, N = T.dynamic("M, N")`."""
-    if DType(dtype).is_float:
-        raise error(f"an extent is an integer, but found {DType(dtype)}")
-    index_dtype = DType("int64" if DType(dtype).bits == 64 else "int32")
-    return _define_each(name, lambda each: Symbol(each, index_dtype))
-
-
-def const(name: str, dtype: object = "int32") -> Any:
-    """Name extents or strides for each of whose values an eager kernel is compiled anew."""
-    signature = get_builder("T.const").signature
-    if signature is None or signature.constants is None:
-        raise error("T.const must be in a function that @tilefold.jit decorates directly")
-    constants = signature.constants
-
-    def define(each: str) -> Index:
-        if each in constants:
-            signature.used_constants.add(each)
-            return to_static(constants[each], each)
-        if not signature.probes:
-            raise error(f"no parameter has '{each}' as an extent or a stride; pass {each}=...")
-        signature.unknown_constants.append(each)
-        return Symbol(each, DType("int32"))
-
-    return _define_each(name, define)
-
-
-def empty(*shape: Any, dtype: object = float32) -> Buffer:
-    """Make an output, which each call allocates. The kernel must return it."""
-    builder = get_builder("T.empty")
-    if builder.signature is None or builder.block is not builder.root:
-        raise error("T.empty must be outside T.Kernel")
-    if len(shape) == 2 and (isinstance(shape[0], Sequence) or isinstance(shape[1], str)):
-        return empty(shape[0], dtype=shape[-1])
-    is_listed = len(shape) == 1 and isinstance(shape[0], Sequence)
-    return builder.signature.add_output(builder, Tensor(shape[0] if is_listed else shape, dtype))

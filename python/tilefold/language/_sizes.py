@@ -25,6 +25,8 @@ _OPS: dict[str, Callable[..., int]] = {
 
 
 class Sizes:
+    """A kernel's parameters, kept after the trace to give the shapes of its outputs."""
+
     def __init__(self, parameters: Sequence[Buffer | Expr]) -> None:
         self._parameters = parameters
 

@@ -5,9 +5,15 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from tilefold.language import _affine
-from tilefold.language._allocation import read_shape
 from tilefold.language._arithmetic import if_then_else, logical_and, maximum, minimum
-from tilefold.language._buffers import Buffer, Element, Region, format_shape, get_dense_strides
+from tilefold.language._buffers import (
+    Buffer,
+    Element,
+    Region,
+    format_shape,
+    get_dense_strides,
+    read_shape,
+)
 from tilefold.language._builder import (
     Builder,
     Key,
