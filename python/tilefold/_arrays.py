@@ -24,7 +24,7 @@ DTYPE_NAMES = {
     "f8E4M3FN": "float8_e4m3fn",
     "f8E5M2": "float8_e5m2",
 }
-_ELEMENT_TYPES = {name: element_type for element_type, name in DTYPE_NAMES.items()}
+ELEMENT_TYPES = {name: element_type for element_type, name in DTYPE_NAMES.items()}
 
 #: Address, element type, shape, strides in bytes, device, whether it is writable, current stream.
 _Description = tuple[int, str, tuple[int, ...], tuple[int, ...], int, bool, int]
@@ -43,9 +43,9 @@ def get_numpy_dtype(name: str) -> np.dtype[Any]:
 
 @functools.cache
 def _get_element_type(dtype: np.dtype[Any]) -> str:
-    if not dtype.isnative or dtype.name not in _ELEMENT_TYPES:
+    if not dtype.isnative or dtype.name not in ELEMENT_TYPES:
         raise TypeError(f"no kernel takes elements of type {dtype}")
-    return _ELEMENT_TYPES[dtype.name]
+    return ELEMENT_TYPES[dtype.name]
 
 
 def _read_numpy(array: Any) -> _Description:
@@ -86,7 +86,7 @@ def _choose_reader(cls: type) -> object:
     if issubclass(cls, numbers.Integral | np.bool_):
         return int
     if issubclass(cls, numbers.Real) or (
-        issubclass(cls, np.generic) and np.dtype(cls).name in _ELEMENT_TYPES
+        issubclass(cls, np.generic) and np.dtype(cls).name in ELEMENT_TYPES
     ):
         return float
     raise TypeError(f"expected a number or a NumPy, PyTorch or CuPy array, got {cls.__name__}")
@@ -125,7 +125,7 @@ def allocate_like(model: Any, shape: tuple[int, ...], dtype: str) -> Any:
     if is_torch(type(model)):
         return model.new_empty(shape, dtype=getattr(sys.modules["torch"], dtype))
     if is_cupy(type(model)):
-        return _allocate_cupy(model.device.id, _ELEMENT_TYPES[dtype], shape, None)
+        return _allocate_cupy(model.device.id, ELEMENT_TYPES[dtype], shape, None)
     return np.empty(shape, get_numpy_dtype(dtype))
 
 

@@ -4,15 +4,13 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import tilefold.language as T
-from tilefold._arrays import DTYPE_NAMES
+from tilefold._arrays import ELEMENT_TYPES
 from tilefold.ops._libraries import ArrayType
 
 #: The most dimensions that the dialect takes.
 MAX_RANK = 8
 #: Knowing a longer extent gains nothing that is worth a compilation.
 MAX_STATIC_EXTENT = 1 << 16
-
-_ELEMENT_TYPES = {name: element_type for element_type, name in DTYPE_NAMES.items()}
 
 
 class Declaration(NamedTuple):
@@ -25,7 +23,7 @@ class Declaration(NamedTuple):
 
     @property
     def element_type(self) -> str:
-        return _ELEMENT_TYPES[self.dtype]
+        return ELEMENT_TYPES[self.dtype]
 
     def annotate(self) -> Any:
         """Return the annotation of a kernel's parameter."""

@@ -10,7 +10,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tilefold._arrays import DTYPE_NAMES, get_numpy_dtype, is_cupy, is_torch
+import tilefold.language as T
+from tilefold._arrays import DTYPE_NAMES, allocate_like, is_cupy, is_torch
 
 #: The library, the dtype, the shape and the strides, as the library gives them.
 Signature: TypeAlias = tuple["Library", Hashable, Sequence[int], Sequence[int] | None]
@@ -32,9 +33,7 @@ def is_float(dtype: str) -> bool:
 
 
 def get_item_bytes(dtype: str) -> int:
-    if dtype == "bool" or dtype.startswith("float8"):
-        return 1
-    return int(dtype.lstrip("abfilnotu")) // 8
+    return T.dtype(dtype).bytes
 
 
 def _get_dense_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -93,9 +92,6 @@ class Library:
     def get_address(self, array: Any) -> int:
         return int(array.ctypes.data)
 
-    def allocate(self, beside: Any, shape: tuple[int, ...], dtype: str) -> Any:
-        return np.empty(shape, get_numpy_dtype(dtype))
-
     def make_contiguous(self, array: Any) -> Any:
         return np.array(array, array.dtype.newbyteorder("="), order="C")
 
@@ -118,12 +114,8 @@ class _CuPy(Library):
     def get_address(self, array: Any) -> int:
         return int(array.data.ptr)
 
-    def allocate(self, beside: Any, shape: tuple[int, ...], dtype: str) -> Any:
-        with beside.device:
-            return sys.modules["cupy"].empty(shape, get_numpy_dtype(dtype))
-
     def make_contiguous(self, array: Any) -> Any:
-        copy = self.allocate(array, array.shape, array.dtype.name)
+        copy = allocate_like(array, array.shape, array.dtype.name)
         self.assign(copy, array)
         return copy
 
@@ -149,9 +141,6 @@ class _PyTorch(Library):
 
     def get_address(self, array: Any) -> int:
         return int(array.data_ptr())
-
-    def allocate(self, beside: Any, shape: tuple[int, ...], dtype: str) -> Any:
-        return beside.new_empty(shape, dtype=getattr(sys.modules["torch"], dtype))
 
     def make_contiguous(self, array: Any) -> Any:
         return array.resolve_neg().contiguous()

@@ -5,13 +5,14 @@ import numbers
 from collections.abc import Sequence
 from typing import Any
 
+from tilefold._arrays import allocate_like
 from tilefold.ops._checks import choose_float_dtype, read_dims
 from tilefold.ops._declarations import MAX_RANK, declare, name_extents
 from tilefold.ops._dispatch import Array, Call, dispatch, find_call, get_kernel
 from tilefold.ops._formulas import FORMULAS
 from tilefold.ops._libraries import ArrayType, is_float
 from tilefold.ops._row_kernels import RowOp, write_program
-from tilefold.ops._tiling import choose_dynamic_dims, choose_tiling
+from tilefold.ops._row_tiling import choose_dynamic_dims, choose_tiling
 from tilefold.ops._whole import WholeOp, prepare_allocating
 
 
@@ -55,7 +56,7 @@ def _prepare_softmax(x: ArrayType, name: str, dim: Any, requested: Any) -> Call:
     (axis,) = read_dims(name, (dim,), len(shape)) or (0,)
     dtype = choose_float_dtype(name, x.dtype, requested)
     if 0 in shape:
-        return lambda x: library.allocate(x, shape, dtype)
+        return lambda x: allocate_like(x, shape, dtype)
     if x.strides is None:
         return lambda x: dispatch(_prepare_softmax, library.make_contiguous(x), name, axis, dtype)
     # Tiles that span the merged trailing dimensions read longer runs.
@@ -103,7 +104,7 @@ def _prepare_norm(
     count = _check_norm(x, vectors, name)
     if 0 in shape:
         dtype = x.dtype
-        return lambda x, *_: library.allocate(x, shape, dtype)
+        return lambda x, *_: allocate_like(x, shape, dtype)
 
     has_matrix_form = x.strides is not None and count == 1 and len(shape) <= MAX_RANK
     if not has_matrix_form or not all(each.is_contiguous for each in vectors):

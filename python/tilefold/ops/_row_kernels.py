@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import tilefold.language as T
 from tilefold.ops._declarations import Declaration, read_sizes
 from tilefold.ops._formulas import NORMS, SOFTMAXES, Formula, Rows
-from tilefold.ops._tiling import Tiling
+from tilefold.ops._row_tiling import RowTiling
 
 
 class RowOp(NamedTuple):
@@ -18,7 +18,7 @@ class RowOp(NamedTuple):
     axis: int
     dtype: str
     compute_dtype: str
-    tiling: Tiling
+    tiling: RowTiling
     #: The types of a norm's weight and bias, or None for one that it lacks.
     vectors: tuple[str | None, ...]
 

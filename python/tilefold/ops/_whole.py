@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from tilefold._arrays import allocate_like
 from tilefold.ops._declarations import (
     MAX_RANK,
     MAX_STATIC_EXTENT,
@@ -123,7 +124,7 @@ def prepare_allocating(x: ArrayType, op: WholeOp) -> Call:
         return _prepare_kernel(x, op)
     if 0 in shape:
         names = list(op.results) if len(op.results) > 1 else op.results[0]
-        return lambda x: _map_results(lambda _: library.allocate(x, shape, op.dtype), names)
+        return lambda x: _map_results(lambda _: allocate_like(x, shape, op.dtype), names)
     if x.strides is None:
         return lambda x: dispatch(prepare_allocating, library.make_contiguous(x), op)
     return _prepare_reshaped(x, op)

@@ -37,7 +37,7 @@ class _Rules(NamedTuple):
 RULES = _Rules()
 
 
-class Tiling(NamedTuple):
+class RowTiling(NamedTuple):
     #: Whether a block or a cluster keeps whole rows in registers. If not, a whole-array reduction
     #: finds the statistics, and the kernel only applies them.
     is_resident: bool
@@ -82,7 +82,7 @@ def _count_threads(values: int, each: int) -> int:
     return min(max(32 * math.ceil(values / each / 32), RULES.least_threads), RULES.most_threads)
 
 
-def choose_tiling(x: ArrayType, axis: int, compute_dtype: str, *, pads: bool) -> Tiling:
+def choose_tiling(x: ArrayType, axis: int, compute_dtype: str, *, pads: bool) -> RowTiling:
     """`pads` tells whether the op can take a tile that is longer than its rows."""
     item_bytes, length = get_item_bytes(x.dtype), x.shape[axis]
     most_values = RULES.most_thread_values * 4 // get_item_bytes(compute_dtype)
@@ -104,7 +104,7 @@ def choose_tiling(x: ArrayType, axis: int, compute_dtype: str, *, pads: bool) ->
     if count_fitting(largest_cluster * RULES.most_threads) < min(least_rows, side_by_side):
         rows = count_rows(RULES.odd_run_bytes if is_odd else RULES.run_bytes)
         tile = _fill_tile(x, axis, max(RULES.least_threads * values // rows, 1), rows)
-        return Tiling(False, tile, RULES.least_threads)
+        return RowTiling(False, tile, RULES.least_threads)
 
     roomy = max(RULES.usual_most_threads, largest_cluster * RULES.cluster_threads)
     rows = max(
@@ -115,12 +115,12 @@ def choose_tiling(x: ArrayType, axis: int, compute_dtype: str, *, pads: bool) ->
     tile = _fill_tile(x, axis, span, rows)
     size = math.prod(tile)
     if largest_cluster == 1 or size <= RULES.usual_most_threads * most_values:
-        return Tiling(True, tile, _count_threads(size, values))
+        return RowTiling(True, tile, _count_threads(size, values))
     cluster = min(_round_up(math.ceil(size / most_values / RULES.cluster_threads)), largest_cluster)
-    return Tiling(True, tile, _count_threads(size, most_values * cluster), cluster)
+    return RowTiling(True, tile, _count_threads(size, most_values * cluster), cluster)
 
 
-def choose_dynamic_dims(x: ArrayType, axis: int, tiling: Tiling, *, pads: bool) -> set[int]:
+def choose_dynamic_dims(x: ArrayType, axis: int, tiling: RowTiling, *, pads: bool) -> set[int]:
     """Those whose extent would not change the kernel."""
     dynamic = {dim for dim, n in enumerate(x.shape) if n > MAX_STATIC_EXTENT}
     if tiling.is_resident:
