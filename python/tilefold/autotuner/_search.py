@@ -12,14 +12,20 @@ from typing import Any
 from tilefold import _native
 from tilefold._arrays import is_array
 from tilefold._cache import get_cache
+from tilefold._devices import Device, Gpu, choose_device, find_device_of
 from tilefold._errors import CompileError, SimulationError
 from tilefold._kernel import Kernel
 from tilefold._parameter import KernelParam
 from tilefold.autotuner._configs import Config, get_arguments
 from tilefold.autotuner._inputs import describe, get_autotune_inputs
 from tilefold.language import PrimFunc
-from tilefold.profiler import Profiler, TensorSupplyType
-from tilefold.profiler._devices import Device, Gpu, choose_device, find_device_of
+from tilefold.profiler import TensorSupplyType
+from tilefold.profiler._runs import (
+    collect_results,
+    compare_results,
+    get_input_params,
+    protect_inputs,
+)
 from tilefold.profiler._timing import check_timing_options
 
 #: How a kernel that compiled can turn out to be of no use. Anything else is the caller's to see.
@@ -127,8 +133,7 @@ class Search:
         first = next(filter(None, map(self._compile, range(len(self.configs)))), None)
         if first is None:
             raise self._give_up()
-        profiler = first.get_profiler(self.settings.supply_type)
-        inputs = self._find_inputs(profiler) or []
+        inputs = self._find_inputs(first) or []
         device = find_device_of(inputs) or choose_device(*first._backends)
         settings = [getattr(each, "__qualname__", each) for each in vars(self.settings).values()]
         arrays = describe([each for each in inputs if is_array(each)])
@@ -158,8 +163,7 @@ class Search:
         winner = min(latencies, key=latencies.__getitem__)
         ref_latency = None
         if self.settings.ref_prog:
-            profiler = self._kernels[winner].get_profiler(self.settings.supply_type)
-            ref_latency = self._time(profiler, self.settings.ref_prog, math.inf)
+            ref_latency = self._time(self._kernels[winner], self.settings.ref_prog, math.inf)
         return {
             "winner": winner,
             "digest": _digest(self._kernels[winner]),
@@ -181,11 +185,10 @@ class Search:
         kernel = self._compile(index)
         if kernel is None:
             return None
-        profiler = kernel.get_profiler(self.settings.supply_type)
-        workload = self._get_workload(profiler)
+        workload = self._get_workload(kernel)
         try:
-            self._check(profiler, workload)
-            return math.inf if best is None else self._time(profiler, kernel, best)
+            self._check(kernel, workload)
+            return math.inf if best is None else self._time(kernel, kernel, best)
         except _FAILURES as error:
             self._failures[index] = error
             return None
@@ -193,9 +196,9 @@ class Search:
     def _is_checked(self) -> bool:
         return self.settings.ref_prog is not None and not self.settings.skip_check
 
-    def _find_inputs(self, profiler: Profiler) -> Sequence[Any] | None:
+    def _find_inputs(self, kernel: Kernel) -> Sequence[Any] | None:
         """Return the inputs that the user has given in one way or another."""
-        params = profiler._get_params()
+        params = get_input_params(kernel)
         if self._workload and self._workload.params == params:
             return self._workload.inputs
         inputs: Sequence[Any] | None = get_autotune_inputs()
@@ -210,19 +213,20 @@ class Search:
             self._workload = _Workload(params, inputs)
         return inputs
 
-    def _get_workload(self, profiler: Profiler) -> _Workload:
-        if self._find_inputs(profiler) is None:
-            self._workload = _Workload(profiler._get_params(), profiler._get_inputs())
+    def _get_workload(self, kernel: Kernel) -> _Workload:
+        if self._find_inputs(kernel) is None:
+            made_up = kernel.get_profiler(self.settings.supply_type).run_once(lambda *each: each)
+            self._workload = _Workload(get_input_params(kernel), made_up)
         workload = self._workload
         assert workload is not None
         if workload.expected is None and self.settings.ref_prog and self._is_checked():
-            workload.expected = profiler._run(self.settings.ref_prog, workload.inputs)
+            workload.expected = collect_results(kernel, workload.inputs, self.settings.ref_prog)
         return workload
 
-    def _check(self, profiler: Profiler, workload: _Workload) -> None:
+    def _check(self, kernel: Kernel, workload: _Workload) -> None:
         settings = self.settings
         start = time.perf_counter()
-        actual = profiler._run(profiler.func, workload.inputs)
+        actual = collect_results(kernel, workload.inputs)
         (find_device_of(workload.inputs) or Device()).synchronize()
         if 0 < settings.timeout < time.perf_counter() - start:
             raise TimeoutError(f"its first run took more than {settings.timeout} s")
@@ -232,14 +236,14 @@ class Search:
             settings.manual_check_prog(actual, workload.expected)
         else:
             tolerances = settings.rtol, settings.atol, settings.max_mismatched_ratio
-            profiler._compare(actual, workload.expected, *tolerances)
+            compare_results(kernel, actual, workload.expected, *tolerances)
 
-    def _time(self, profiler: Profiler, program: Callable[..., Any], best: float) -> float:
+    def _time(self, kernel: Kernel, program: Callable[..., Any], best: float) -> float:
         settings = self.settings
-        inputs = profiler._protect(self._get_workload(profiler).inputs)
+        inputs = protect_inputs(kernel, self._get_workload(kernel).inputs)
         # A hundred runs on the simulator could take minutes, so there they are milliseconds.
         on_gpu = isinstance(find_device_of(inputs), Gpu)
-        latency = profiler.do_bench(
+        latency = kernel.get_profiler(settings.supply_type).do_bench(
             program,
             warmup=0 if on_gpu else settings.warmup,
             rep=0 if on_gpu else settings.rep,

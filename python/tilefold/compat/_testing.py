@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 import tilefold
-from tilefold.profiler._devices import Gpu, choose_device
+from tilefold._devices import Gpu, choose_device
 
 __all__ = [
     "main",

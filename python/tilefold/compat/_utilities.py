@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 import tilefold
+from tilefold._devices import choose_device
 from tilefold.language import Layout
 from tilefold.profiler import TensorSupplyType, assert_close
-from tilefold.profiler._devices import choose_device
 from tilefold.profiler._supply import make_array
 
 

@@ -4,8 +4,8 @@ import enum
 from collections.abc import Mapping
 from typing import Any
 
+from tilefold._devices import Device, Shape
 from tilefold._parameter import KernelParam
-from tilefold.profiler._devices import Device, Shape
 
 
 class TensorSupplyType(enum.Enum):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tilefold.profiler._devices import Device, Gpu, find_device_of, find_gpu_in_use, parse_device
+from tilefold._devices import Device, Gpu, find_device_of, find_gpu_in_use, parse_device
 
 _BACKENDS = ("event", "cupti", "cudagraph", "wall")
 _RETURN_MODES = ("mean", "median", "min", "max")
