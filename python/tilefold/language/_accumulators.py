@@ -13,14 +13,27 @@ from tilefold.language._casts import to_element
 from tilefold.language._copies import copy, fill
 from tilefold.language._diagnostics import error
 from tilefold.language._dtypes import DType
-from tilefold.language._expr import Scalar
+from tilefold.language._expr import Expr, Scalar
 from tilefold.language._updates import spell_accumulate
+
+
+def _to_magnitude(element: Expr, dtype: DType) -> Expr:
+    """It is taken before the conversion, which could lose the sign, and is itself unsigned."""
+    magnitude = abs(element)
+    if element.dtype.kind == "int":
+        magnitude = to_element(magnitude, DType(f"u{element.dtype}"))
+    return to_element(magnitude, dtype)
+
+
+def _to_square(element: Expr, dtype: DType) -> Any:
+    return to_element(element, dtype) ** 2
 
 
 class _Fold(NamedTuple):
     identity: float
     combine: Callable[[Any, Any], Any]
-    map: Callable[[Any], Any] = operator.pos
+    #: Gives an element's state, in the accumulator's type.
+    map: Callable[[Expr, DType], Any] = to_element
 
     def get_identity(self, dtype: DType) -> Scalar:
         is_lowest_bool = dtype.kind == "bool" and self.identity == -math.inf
@@ -33,9 +46,9 @@ FOLDS = {
     "prod": _Fold(1, operator.mul),
     "max": _Fold(-math.inf, maximum),
     "min": _Fold(math.inf, minimum),
-    "abssum": _Fold(0, operator.add, abs),
-    "absmax": _Fold(0, maximum, abs),
-    "sumsquare": _Fold(0, operator.add, lambda x: x * x),
+    "abssum": _Fold(0, operator.add, _to_magnitude),
+    "absmax": _Fold(0, maximum, _to_magnitude),
+    "sumsquare": _Fold(0, operator.add, _to_square),
     "bitand": _Fold(-1, operator.and_),
     "bitor": _Fold(0, operator.or_),
     "bitxor": _Fold(0, operator.xor),
@@ -46,7 +59,7 @@ def alloc_reducer(
     shape: Any, dtype: object, op: str = "sum", replication: str | None = None
 ) -> Buffer:
     """Allocate a fragment that the iterations of `T.Parallel` loops reduce into."""
-    if op not in FOLDS:
+    if not isinstance(op, str) or op not in FOLDS:
         raise error(f"op must be one of {', '.join(FOLDS)}, but found {op!r}")
     if op.startswith("bit") and DType(dtype).is_float:
         raise error(f"'{op}' needs an integer dtype, but found {DType(dtype)}")

@@ -8,11 +8,11 @@ from tilefold.language._accumulators import FOLDS
 from tilefold.language._allocation import alloc_var
 from tilefold.language._arithmetic import if_then_else, logical_and, logical_or
 from tilefold.language._buffers import Region, format_shape, to_region
-from tilefold.language._casts import to_element
 from tilefold.language._copies import walk
 from tilefold.language._diagnostics import error, unsupported
 from tilefold.language._dtypes import DType, promote, widen
 from tilefold.language._loops import grid
+from tilefold.language._views import clip_length
 
 
 def _test_each(construct: str, operand: object, start: bool, join: Callable[..., Any]) -> Any:
@@ -36,6 +36,31 @@ def all_of(buffer: object) -> Any:
     return _test_each("T.all_of", buffer, True, logical_and)
 
 
+def _check_options(kind: str, options: Mapping[str, Any]) -> None:
+    for name, value in options.items():
+        fits = name == "nan_propagate" and (not value or kind in ("max", "min", "absmax"))
+        if not fits and name != "accum_dtype":
+            raise error(f"'{kind}' has no option '{name}'")
+
+
+def _match_kept_dims(source: Region, dest: Region, dims: list[int]) -> dict[int, int]:
+    """Map each dimension of the source that is not reduced to that of the destination."""
+    rank = len(source.shape)
+    if not all(-rank <= dim < rank for dim in dims):
+        raise error(f"dim {dims} is out of range for shape {format_shape(source.shape)}")
+    kept = [dim for dim in range(rank) if dim not in dims and dim - rank not in dims]
+    places = {dim: dim if len(dest.shape) == rank else n for n, dim in enumerate(kept)}
+    expected = [1] * max(len(dest.shape), len(kept))
+    for dim, dest_dim in places.items():
+        expected[dest_dim] = int(source.shape[dim])
+    if expected != list(map(int, dest.shape)):
+        raise error(
+            f"reducing {format_shape(source.shape)} along dim {dims} gives shape "
+            f"{format_shape(expected)}, but {dest!r} is {format_shape(dest.shape)}"
+        )
+    return places
+
+
 def reduce_in_thread(
     sources: Sequence[Region],
     dests: Sequence[Region],
@@ -50,32 +75,25 @@ def reduce_in_thread(
     (source,), (dest,), fold = sources, dests, FOLDS[kind]
     if source.buffer.space != "local" or dest.buffer.space != "local":
         raise error("a local buffer can only be reduced into another local buffer or a variable")
-    rank = len(source.shape)
-    if not all(-rank <= dim < rank for dim in dims):
-        raise error(f"dim {dims} is out of range for shape {format_shape(source.shape)}")
-    reduced = sorted({dim % rank for dim in dims})
-    kept = [dim for dim in range(rank) if dim not in reduced]
-    dest_dims = kept if len(dest.shape) == rank else list(range(len(kept)))
-    expected = [1] * max(len(dest.shape), len(kept))
-    for dim, dest_dim in zip(kept, dest_dims, strict=True):
-        expected[dest_dim] = int(source.shape[dim])
-    if expected != list(map(int, dest.shape)):
-        raise error(
-            f"reducing {format_shape(source.shape)} along dim {dims} gives shape "
-            f"{format_shape(expected)}, but {dest!r} is {format_shape(dest.shape)}"
-        )
+    _check_options(kind, options)
+    kept, rank = _match_kept_dims(source, dest, dims), len(source.shape)
+    lengths = {
+        dim: clip_length(source.corner[dim], source.shape[dim], source.buffer.shape[dim])
+        for dim in range(rank)
+        if dim not in kept
+    }
 
     dtype = widen(promote(source.dtype, dest.dtype)) if source.dtype.is_float else widen(dest.dtype)
     dtype = DType(options.get("accum_dtype") or dtype)
     for outer in walk([source.shape[dim] for dim in kept], source):
         place = list(dest.corner)
-        for dest_dim, index in zip(dest_dims, outer, strict=True):
+        for dest_dim, index in zip(kept.values(), outer, strict=True):
             place[dest_dim] += index
         total = alloc_var(dtype, fold.get_identity(dtype) if clear else dest.buffer.load(place))
-        for inner in walk([source.shape[dim] for dim in reduced], source):
-            offsets = dict(zip(kept + reduced, (*outer, *inner), strict=True))
+        for inner in walk(list(lengths.values()), source):
+            offsets = dict(zip((*kept, *lengths), (*outer, *inner), strict=True))
             element = source.buffer.load([source.corner[dim] + offsets[dim] for dim in range(rank)])
-            value, old = fold.map(to_element(element, dtype)), total.read()
+            value, old = fold.map(element, dtype), total.read()
             result = fold.combine(old, value)
             if options.get("nan_propagate") and dtype.is_float:
                 result = if_then_else((old != old) | (value != value), old + value, result)

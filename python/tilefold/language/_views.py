@@ -157,7 +157,7 @@ def reshape(src: Buffer, shape: Any) -> Buffer:
     return view(src, shape)
 
 
-def _clip(start: Index, length: Index, extent: Index) -> Index:
+def clip_length(start: Index, length: Index, extent: Index) -> Index:
     """Return how much of a slice is in its buffer. None is, if it starts before the buffer does."""
     room = extent - start
     if not _affine.is_nonnegative(start):
@@ -177,7 +177,7 @@ def emit_slice(region: Region, dropped: Collection[int] = ()) -> Buffer:
     source = region.buffer
     if region.is_whole() and not dropped:
         return source
-    lengths = list(map(_clip, region.corner, region.shape, source.shape))
+    lengths = list(map(clip_length, region.corner, region.shape, source.shape))
     # The start of an empty slice may be anywhere, but a static one is checked.
     corner = [
         0 if isinstance(length, int) and length == 0 else start

@@ -243,6 +243,16 @@ def test_updates_in_nests_and_under_conditions(backend, allocate):
     assert_array_equal(bits, np.bitwise_xor.reduce(np.arange(70) * x.astype(int), 1))
 
 
+def test_an_update_by_loop_indices_is_a_reduction(backend):
+    def update(acc):
+        for i, j in T.Parallel(3, 70):
+            acc[i] += i + j
+
+    acc = np.int32([5, 6, 7])
+    run_on_tiles(backend, update, acc)
+    assert acc.tolist() == [5 + i + 70 * i + sum(range(70)) for i in range(3)]
+
+
 def test_an_update_of_its_own_element_is_a_plain_store(backend):
     def update(x, y):
         for _, j in T.Parallel(1, 12):
@@ -335,6 +345,42 @@ def test_reductions_in_a_thread_and_across_a_warp(backend):
     least = x[:, 0, 0].astype(np.uint32).reshape(2, 32).min(1)
     expected = [totals.sum(1), totals.max(1), least, np.bitwise_or.reduce(totals, 1)]
     assert_array_equal(call(backend, kernel, x), np.repeat(expected, 32, axis=1))
+
+
+@pytest.mark.parametrize("allocate", [T.alloc_fragment, T.alloc_local])
+@pytest.mark.parametrize(
+    ("kind", "x", "part", "expected", "options"),
+    [
+        ("max", np.float32([-1, -2, -3, -4]), slice(2, 9), np.float32(-3), {}),
+        ("prod", np.int32([2, 3, 4]), slice(1, 5), np.int32(12), {}),
+        ("abssum", np.int32([5, -3]), slice(None), np.uint32(8), {}),
+        ("absmax", np.int8([5, -128]), slice(None), np.int32(128), {}),
+        ("sumsquare", np.int8([100, -3]), slice(None), np.int32(10_009), {}),
+        ("min", np.float32([1, np.nan]), slice(None), np.float32(1), {}),
+        ("min", np.float32([1, np.nan]), slice(None), np.float32("nan"), {"nan_propagate": True}),
+    ],
+)
+def test_a_thread_reduces_as_a_block_does(backend, allocate, kind, x, part, expected, options):
+    @T.prim_func
+    def kernel(X: T.Tensor(x.shape, x.dtype), Y: T.Tensor(1, expected.dtype)):
+        with T.Kernel(1, threads=1):
+            tile, result = allocate(x.shape, x.dtype), allocate(1, Y.dtype)
+            T.copy(X, tile)
+            T.reduce(tile[part], result, kind, **options)
+            Y[0] = result[0]
+
+    y = np.zeros(1, expected.dtype)
+    call(backend, kernel, x, y)
+    assert_array_equal(y, expected)
+
+
+@pytest.mark.parametrize("option", ["nan_propagate", "accum_type"])
+def test_a_thread_refuses_an_option_of_another_kind(option):
+    def reduce(x, out):
+        T.reduce_sum(x, out, **{option: True})  # here
+
+    with refused(f"'sum' has no option '{option}'"):
+        run_on_tiles("sim", reduce, integers(4), integers(1), allocate=T.alloc_local)
 
 
 @pytest.mark.parametrize("dtype", ["int8", "int16", "int32"])
