@@ -204,8 +204,10 @@ def _take_divisors_sign(remainder: Expr, divisor: Expr) -> Expr:
 def ceildiv(a: Scalar, b: Scalar) -> Any:
     """Divide and round up."""
     a, b = read(a), read(b)
-    if (b.low if isinstance(b, Expr) else b) >= 0 and not get_common_dtype(a, b).is_float:
-        return floordiv(a + b - 1, b)
+    dtype = get_common_dtype(a, b)
+    if not dtype.is_float and (dtype.is_unsigned or (b.low if isinstance(b, Expr) else b) >= 0):
+        # In this order, narrow operands are widened before their sum can wrap.
+        return floordiv(a + (b - 1), b)
     return -floordiv(-a, b)
 
 
@@ -291,7 +293,11 @@ def shift_right(value: Scalar, count: Scalar) -> Any:
         return value >> count
     if _is_index(value) and isinstance(count, int) and 0 <= count < 31:
         return value // 2**count
-    op = "arith.shrui" if get_dtype(value).is_unsigned else "arith.shrsi"
+    is_unsigned = get_dtype(value).is_unsigned
+    if not is_unsigned and get_dtype(count).kind == "uint":
+        # An unsigned count must not make a negative result unsigned.
+        count = to_element(count, DType(f"int{get_dtype(count).bits}"))
+    op = "arith.shrui" if is_unsigned else "arith.shrsi"
     return apply(op, *_unify_integers(value, count, "'>>'"))
 
 

@@ -194,6 +194,21 @@ def test_integer_functions(backend, ours, pythons):
     assert elementwise(backend, ours, np.int32, a, b).tolist() == expected
 
 
+@pytest.mark.parametrize(
+    ("function", "a", "b", "expected"),
+    [
+        (T.ceildiv, np.uint8(250), np.uint8(10), 25),
+        (T.ceildiv, np.uint32(251), np.int32(10), 26),
+        (T.ceildiv, np.int16(251), np.uint16(10), 26),
+        (T.align_up, np.uint16(65_000), np.uint16(1000), 65_000),
+        (operator.rshift, np.int8(-8), np.uint8(1), -4),
+        (operator.rshift, np.int32(-8), np.uint32(1), -4),
+    ],
+)
+def test_narrow_and_mixed_integers(backend, function, a, b, expected):
+    assert elementwise(backend, function, np.int64, np.array([a]), np.array([b])) == expected
+
+
 DTYPES = ["bool", "int8", "uint8", "int32", "uint32", "int64", "float16", "bfloat16", "float32"]
 DTYPES += ["float64", "float8_e4m3fn", "float8_e5m2"]
 
