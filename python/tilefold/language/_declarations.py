@@ -1,7 +1,8 @@
 """What a kernel declares its arrays with: their types, their extents, and its outputs."""
 
+import numbers
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from tilefold.language._buffers import Buffer, read_shape
@@ -9,7 +10,15 @@ from tilefold.language._builder import get_builder
 from tilefold.language._casts import to_static
 from tilefold.language._diagnostics import error
 from tilefold.language._dtypes import DType, float32
-from tilefold.language._expr import Index, Symbol
+from tilefold.language._expr import Index, Operand, Symbol
+
+
+def _split_type(items: tuple[Any, ...], default: object) -> tuple[Any, object]:
+    """Read a shape, as one item or as an item for each extent, which a type may follow."""
+    dtype = default
+    if items and not isinstance(items[-1], numbers.Number | Operand | tuple | list):
+        items, dtype = items[:-1], items[-1]
+    return items[0] if len(items) == 1 else items, dtype
 
 
 class Tensor:
@@ -22,10 +31,7 @@ class Tensor:
         self.dtype = DType(dtype)
 
     def __class_getitem__(cls, items: Any) -> "Tensor":
-        if not isinstance(items, tuple):
-            return cls(items)
-        has_dtype = any(isinstance(item, Sequence) for item in items)
-        return cls(*items) if has_dtype else cls(items)
+        return cls(*_split_type(items if isinstance(items, tuple) else (items,), float32))
 
 
 class StridedTensor(Tensor):
@@ -36,6 +42,9 @@ class StridedTensor(Tensor):
         self.strides = read_shape(strides)
         if len(self.strides) != len(self.shape):
             raise error(f"expected {len(self.shape)} strides, but found {len(self.strides)}")
+
+    def __class_getitem__(cls, items: Any) -> "StridedTensor":
+        return cls(*items)
 
 
 def _define_each(names: str, define: Callable[[str], Any]) -> Any:
@@ -77,7 +86,4 @@ def empty(*shape: Any, dtype: object = float32) -> Buffer:
     builder = get_builder("T.empty")
     if builder.signature is None or builder.block is not builder.root:
         raise error("T.empty must be outside T.Kernel")
-    if len(shape) == 2 and (isinstance(shape[0], Sequence) or isinstance(shape[1], str)):
-        return empty(shape[0], dtype=shape[-1])
-    is_listed = len(shape) == 1 and isinstance(shape[0], Sequence)
-    return builder.signature.add_output(builder, Tensor(shape[0] if is_listed else shape, dtype))
+    return builder.signature.add_output(builder, Tensor(*_split_type(shape, dtype)))

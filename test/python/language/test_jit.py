@@ -34,6 +34,20 @@ def test_an_eager_call_returns_outputs_in_the_order_written(backend):
     assert_array_equal(call(backend, tilefold.jit(scale), x, 3), [x, x * 3])
 
 
+@pytest.mark.parametrize("dtype", ["int32", T.int32, np.int32, np.dtype("int32"), int], ids=repr)
+@pytest.mark.parametrize("extents", [(6,), (2, 3), ((2, 3),), ([6],)], ids=str)
+def test_a_type_of_any_library_follows_a_shape_in_any_form(extents, dtype):
+    @tilefold.jit
+    def copy(x: T.Tensor[(*extents, dtype)]):
+        y = T.empty(*extents, dtype)
+        with T.Kernel(1):
+            T.copy(x, y)
+        return y
+
+    x = integers(np.ravel(extents), np.int32)
+    assert_array_equal(copy(x), x, strict=True)
+
+
 def test_a_kernel_is_kept_for_each_shape_and_setting():
     kernel, x = tilefold.jit(scale), integers((3, 20))
     first = kernel.compile(x)
