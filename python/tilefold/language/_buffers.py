@@ -13,6 +13,8 @@ from tilefold.language._expr import Expr, Index, Operand, Scalar
 from tilefold.language._ir import Op, separate
 
 Space: TypeAlias = Literal["global", "shared", "local", "fragment"]
+#: The most dimensions that the dialect takes.
+MAX_RANK = 8
 _ADDRESS_SPACES = {"shared": "workgroup", "local": "private"}
 
 
@@ -46,6 +48,9 @@ class Buffer(Node):
     def __init__(
         self, shape: Sequence[Index], dtype: DType, space: Space, root: "Buffer | None" = None
     ) -> None:
+        # The parser would refuse the type, and it knows no line of the user's.
+        if space == "fragment" and not 1 <= len(shape) <= MAX_RANK:
+            raise error(f"a fragment has 1 to {MAX_RANK} dimensions, but found {len(shape)}")
         self.key = Key()
         self.shape = tuple(shape)
         self.dtype = dtype
@@ -248,9 +253,15 @@ def to_region(operand: object, construct: str) -> Region:
     raise error(f"{construct} takes a buffer or a slice of one, but found {operand!r}")
 
 
+def read_buffer_map(given: object, construct: str) -> list[tuple[Buffer, Any]]:
+    if not isinstance(given, Mapping) or not all(isinstance(key, Buffer) for key in given):
+        raise error(f"{construct} takes a dict whose keys are whole buffers, but found {given!r}")
+    return list(given.items())
+
+
 def annotate_safe_value(safe_value_map: Mapping[Buffer, Any]) -> None:
     """Set what later reads outside each buffer give, in place of 0."""
-    for buffer, value in safe_value_map.items():
+    for buffer, value in read_buffer_map(safe_value_map, "T.annotate_safe_value"):
         buffer.pad = value
 
 

@@ -35,6 +35,8 @@ class Node:
     def materialize(self, builder: "Builder") -> Value:
         """Emit the ops that compute it. Those that cannot be computed again end up here."""
         subject = f"'{self.name}'" if self.name else "this value"
+        if builder.signature is None:
+            raise error(f"a reducer cannot use {subject}, which is not one of its arguments")
         raise error(
             f"{subject} belongs to a loop, a branch or a kernel that this line is not in; "
             "to carry a value out of a loop or a branch, assign it to a T.alloc_var"

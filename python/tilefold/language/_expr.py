@@ -209,5 +209,5 @@ class Symbol(Expr):
 
     def materialize(self, builder: Builder) -> Value:
         if builder.signature is None:
-            raise error(f"a reducer cannot use '{self.name}', which is not one of its arguments")
+            return super().materialize(builder)
         return builder.signature.request(self.name, builder)

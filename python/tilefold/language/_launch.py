@@ -115,7 +115,7 @@ def annotate_min_blocks_per_sm(n: int) -> None:
 
 
 def _pick(values: list[Any], dim: int) -> Any:
-    if dim not in range(3):
+    if not isinstance(dim, int) or dim not in range(3):
         raise error(f"dim must be 0, 1 or 2, but found {dim!r}")
     return values[dim]
 

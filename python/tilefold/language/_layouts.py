@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilefold.language._buffers import Buffer, format_shape, read_shape
+from tilefold.language._buffers import Buffer, format_shape, read_buffer_map, read_shape
 from tilefold.language._builder import get_launch_builder
 from tilefold.language._casts import to_static
 from tilefold.language._diagnostics import error, warn
@@ -140,9 +140,7 @@ def _fill_with_replicas(digits: list[_Digit], threads: int) -> list[_Digit] | No
 
 def annotate_layout(layout_map: Mapping[Buffer, object]) -> None:
     """Fix the layouts of fragments, each by a `T.Fragment`. Those of other buffers are hints."""
-    for buffer, layout in layout_map.items():
-        if not isinstance(buffer, Buffer):
-            raise error(f"T.annotate_layout takes buffers as keys, but found {buffer!r}")
+    for buffer, layout in read_buffer_map(layout_map, "T.annotate_layout"):
         if buffer.space != "fragment":
             continue
         if not isinstance(layout, Fragment):

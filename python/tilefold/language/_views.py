@@ -137,6 +137,7 @@ def view(src: Buffer, shape: Any = None, dtype: object = None, strides: Any = No
             f"cannot view {src!r}, {format_shape(src.shape)} of {src.dtype}, as "
             f"{format_shape(extents)} of {element}: the sizes differ"
         )
+    strides = None if strides is None else read_shape(strides)
     if strides is not None and len(strides) != len(extents):
         raise error(f"expected {len(extents)} strides, but found {len(strides)}")
     if (
@@ -149,7 +150,7 @@ def view(src: Buffer, shape: Any = None, dtype: object = None, strides: Any = No
         if (builder := find_builder()) and builder.get_enclosing("launch"):
             builder.use(reshaped)
         return reshaped
-    return Remapped(src, extents, element, None if strides is None else read_shape(strides))
+    return Remapped(src, extents, element, strides)
 
 
 def reshape(src: Buffer, shape: Any) -> Buffer:

@@ -7,8 +7,6 @@ import tilefold.language as T
 from tilefold._arrays import ELEMENT_TYPES
 from tilefold.ops._libraries import ArrayType
 
-#: The most dimensions that the dialect takes.
-MAX_RANK = 8
 #: Knowing a longer extent gains nothing that is worth a compilation.
 MAX_STATIC_EXTENT = 1 << 16
 

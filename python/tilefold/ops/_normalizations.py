@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from tilefold._arrays import allocate_like
+from tilefold.language._buffers import MAX_RANK
 from tilefold.ops._checks import choose_float_dtype, read_dims
-from tilefold.ops._declarations import MAX_RANK, declare, name_extents
+from tilefold.ops._declarations import declare, name_extents
 from tilefold.ops._dispatch import Array, Call, dispatch, find_call, get_kernel
 from tilefold.ops._formulas import FORMULAS
 from tilefold.ops._libraries import ArrayType, is_float

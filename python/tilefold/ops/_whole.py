@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tilefold._arrays import allocate_like
+from tilefold.language._buffers import MAX_RANK
 from tilefold.ops._declarations import (
-    MAX_RANK,
     MAX_STATIC_EXTENT,
     Declaration,
     declare,

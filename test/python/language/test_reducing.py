@@ -175,6 +175,15 @@ def test_a_reducer_cannot_touch_buffers():
         run_on_tiles("sim", reduce, integers(4), integers(1))
 
 
+def test_a_reducer_cannot_use_the_kernels_values():
+    def reduce(x, out):
+        first = x[0]
+        T.reduce(x, out, T.Reducer(0.0, lambda a, b: a + b * first))  # here
+
+    with refused("a reducer cannot use this value, which is not one of its arguments"):
+        run_on_tiles("sim", reduce, integers(4), integers(1))
+
+
 @pytest.mark.parametrize("kind", ["argmin", "own"])
 def test_carried_state(backend, kind):
     def pick(a, b):

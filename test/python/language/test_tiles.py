@@ -116,6 +116,7 @@ def test_fills(backend):
     expected[1, 2:5], expected[2, 9], expected[0, 8:] = 0, 1, -1
     call(backend, kernel, out)
     assert_array_equal(out, expected)
+    assert_guards_intact(out)
 
 
 def test_each_thread_copies_for_itself(backend):
@@ -357,6 +358,12 @@ MISTAKES = {
     "memory_order='release'": lambda x, tile: T.atomic_add(x[0, 0], 1, "release"),  # here
     "which 'tile' is not in": lambda x, tile: T.atomic_add(tile[0, 0], 1),  # here
     "T.atomic_max cannot pair": lambda x, tile: T.atomic_max(x[0, :], x[1, :4]),  # here
+    "1 to 8 dimensions, but found 0": lambda x, tile: T.alloc_fragment((), "int8"),  # here
+    "1 to 8 dimensions, but found 9": lambda x, tile: T.reshape(tile, [1] * 8 + [32]),  # here
+    "expected 2 strides, but found 1": lambda x, tile: T.view(x, strides=1),  # here
+    "keys are whole buffers": lambda x, tile: T.annotate_safe_value({x[0, :]: 1}),  # here
+    "T.annotate_layout takes a dict": lambda x, tile: T.annotate_layout([tile]),  # here
+    "a scalar of the kernel, but found": lambda x, tile: T.fill(x, np.complex64(1j)),  # here
     "no parameter has 'k'": lambda x, tile: T.fill(tile, T.dynamic("k")),  # here
 }
 
