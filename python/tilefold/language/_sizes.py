@@ -5,22 +5,33 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tilefold.language._affine import Sum
+from tilefold.language._arithmetic import truncdiv, truncmod
 from tilefold.language._buffers import Buffer
 from tilefold.language._builder import Key
 from tilefold.language._expr import Constant, Expr, Index, Symbol
 
+#: Nothing wraps here. Where that matters, the kernel's guard refuses the call.
 _OPS: dict[str, Callable[..., int]] = {
-    **dict.fromkeys(["arith.divui", "arith.floordivsi"], operator.floordiv),
     **dict.fromkeys(["arith.index_cast", "arith.index_castui", "arith.trunci"], int),
-    **dict.fromkeys(["arith.extsi", "arith.extui"], int),
+    **dict.fromkeys(["arith.extsi", "arith.extui", "arith.bitcast"], int),
+    **dict.fromkeys(["arith.divui", "arith.floordivsi"], operator.floordiv),
+    **dict.fromkeys(["arith.shrsi", "arith.shrui"], operator.rshift),
+    **dict.fromkeys(["arith.minsi", "arith.minui"], min),
+    **dict.fromkeys(["arith.maxsi", "arith.maxui"], max),
+    **{f"arith.cmpi {name},": getattr(operator, name) for name in ("eq", "ne")},
+    **{f"arith.cmpi {sign}{n},": getattr(operator, n) for sign in "su" for n in ("lt", "le")},
     "arith.addi": operator.add,
     "arith.subi": operator.sub,
     "arith.muli": operator.mul,
+    "arith.divsi": truncdiv,
+    "arith.remsi": truncmod,
     "arith.remui": operator.mod,
     "arith.andi": operator.and_,
-    "arith.shrsi": operator.rshift,
-    "arith.minsi": min,
-    "arith.maxsi": max,
+    "arith.ori": operator.or_,
+    "arith.xori": operator.xor,
+    "arith.shli": lambda a, count: a << min(count, 64),
+    "arith.select": lambda condition, a, b: a if condition else b,
+    "math.absi": abs,
 }
 
 
@@ -48,9 +59,12 @@ class Sizes:
         output = self._parameters[position]
         assert isinstance(output, Buffer)
         try:
-            return tuple(_evaluate(extent, known) for extent in output.shape)
+            shape = tuple(int(_evaluate(extent, known)) for extent in output.shape)
         except (KeyError, ZeroDivisionError):
             raise ValueError(f"cannot work out the shape of {output!r} from these inputs") from None
+        if min(shape, default=0) < 0:
+            raise ValueError(f"these inputs give {output!r} the shape {shape}, which is negative")
+        return shape
 
 
 def _evaluate(extent: Index, known: Mapping[Key, int]) -> int:

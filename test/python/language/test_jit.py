@@ -169,6 +169,37 @@ def test_outputs_whose_extents_are_worked_out(backend):
     assert (padded.tolist(), sums.tolist()) == ([[0, 1, 2, 3, 4, 5, 0, 0]], [6, 9])
 
 
+@tilefold.jit
+def make_zeros(x, get_extent):
+    n = T.dynamic("n")
+    x: T.Tensor(n)
+    y = T.empty(get_extent(n))
+    with T.Kernel(1):
+        T.clear(y)
+    return y
+
+
+@pytest.mark.parametrize(
+    "get_extent",
+    [
+        lambda n: -(n % -3),
+        lambda n: (n - 9) % 3,
+        lambda n: T.if_then_else(n > 3, n, 1),
+        lambda n: (n | 8) ^ 1,
+        lambda n: 1 << n,
+        lambda n: 9 + T.truncdiv(n - 10, 2),
+    ],
+)
+def test_an_outputs_extent_is_any_integer_arithmetic(get_extent):
+    for n in (2, 7):
+        assert len(make_zeros(integers(n), get_extent)) == get_extent(n)
+
+
+def test_an_outputs_extent_cannot_be_negative():
+    with pytest.raises(ValueError, match=r"give 'y' the shape \(-2,\)"):
+        make_zeros(integers(7), lambda n: n - 9)
+
+
 def test_a_macro_may_hold_the_launch():
     @T.macro
     def count(out):
