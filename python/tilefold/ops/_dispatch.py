@@ -32,16 +32,13 @@ def _find_call(
 
 
 def dispatch(prepare: Prepare, x: Any, *options: Any) -> Any:
-    """Run an op of one array."""
+    """Run an op of one array. This is the common call, so it repeats `find_call`'s fast path."""
     signature = get_library(x.__class__).get_signature(x)
     try:
         call = _find_call(prepare, get_backend_variable(), (signature,), *options)
     except TypeError:
-        if all(isinstance(each, Hashable) for each in options):
-            raise
         call = None
-    # An option that cannot be looked up still deserves the op's own error.
-    return (call or _find_call.__wrapped__(prepare, "", (signature,), *options))(x)
+    return (call or find_call(prepare, x, (), *options))(x)
 
 
 def find_call(prepare: Prepare, x: Any, others: tuple[Any, ...], *options: Any) -> Call:
@@ -49,7 +46,13 @@ def find_call(prepare: Prepare, x: Any, others: tuple[Any, ...], *options: Any) 
     signatures: list[Signature | None] = [get_library(x.__class__).get_signature(x)]
     for each in others:
         signatures.append(None if each is None else get_library(each.__class__).get_signature(each))
-    return _find_call(prepare, get_backend_variable(), tuple(signatures), *options)
+    try:
+        return _find_call(prepare, get_backend_variable(), tuple(signatures), *options)
+    except TypeError:
+        if all(isinstance(each, Hashable) for each in options):
+            raise
+    # An option that cannot be looked up still deserves the op's own error.
+    return _find_call.__wrapped__(prepare, "", tuple(signatures), *options)
 
 
 # Never dropped: a CUDA graph may hold a kernel's launch for as long as the process lives.

@@ -21,6 +21,7 @@ TYPE_ERRORS = {
     "amax: expected an integer for dim, found True": lambda: ops.amax(X, (True,)),
     "cumsum: expected an integer for dim, found None": lambda: ops.cumsum(X, None),
     "cumsum: expected an integer for dim, found [0]": lambda: ops.cumsum(X, [0]),
+    "cumsum: expected an integer for dim, found [1]": lambda: ops.cumsum(X, [1], out=X.copy()),
     "softmax: expected an integer for dim, found (0, 1)": lambda: ops.softmax(X, (0, 1)),
     "sum: expected True or False for keepdim, found 'no'": lambda: ops.sum(X, 0, "no"),
     "cumsum: expected True or False for reverse, found 1": lambda: ops.cumsum(X, 0, 1),
