@@ -110,14 +110,17 @@ def _prepare_norm(
     has_matrix_form = x.strides is not None and count == 1 and len(shape) <= MAX_RANK
     if not has_matrix_form or not all(each.is_contiguous for each in vectors):
         length = math.prod(shape[-count:])
+        copies_x = not (has_matrix_form or x.is_contiguous)
+        copies_vectors = not all(each.is_contiguous for each in vectors)
+
+        def flatten(vector: Any) -> Any:
+            if vector is None:
+                return None
+            return (library.make_contiguous(vector) if copies_vectors else vector).reshape(length)
 
         def call_on_matrix(x: Any, weight: Any, bias: Any, eps: float) -> Any:
-            matrix = (x if has_matrix_form else library.make_contiguous(x)).reshape(-1, length)
-            weight, bias = (
-                None if each is None else library.make_contiguous(each).reshape(length)
-                for each in (weight, bias)
-            )
-            return _run_norm(name, matrix, weight, bias, eps).reshape(shape)
+            matrix = (library.make_contiguous(x) if copies_x else x).reshape(-1, length)
+            return _run_norm(name, matrix, flatten(weight), flatten(bias), eps).reshape(shape)
 
         return call_on_matrix
 

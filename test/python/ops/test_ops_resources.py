@@ -71,6 +71,12 @@ def test_workspace_is_at_most_2_mb_and_2_percent(borrowed, case):
     assert 0 <= sum(borrowed) - returned <= 2e6 + 0.02 * x.nbytes
 
 
+def test_a_norm_over_several_dimensions_copies_no_dense_array(monkeypatch):
+    monkeypatch.delattr("tilefold.ops._libraries.Library.make_contiguous")
+    x, weight = np.ones((2, 3, 4), np.float32), np.full((3, 4), 2, np.float32)
+    assert (ops.rms_norm(x, weight, eps=0.0) == 2).all()
+
+
 @pytest.mark.parametrize(
     ("name", "shape", "dim"),
     [
