@@ -10,6 +10,8 @@ from ml_dtypes import bfloat16, float8_e4m3fn
 from numpy.testing import assert_array_equal
 
 from tilefold import ops
+from tilefold.ops._libraries import ArrayType, Library
+from tilefold.ops._row_tiling import choose_tiling
 
 
 def test_no_op_is_left_out():
@@ -186,3 +188,30 @@ def test_a_row_with_no_finite_maximum_is_nan(backend, name, length):
     x = np.zeros((2, length), np.float32)
     x[0], x[1, 7] = -np.inf, np.inf
     assert np.isnan(call(backend, name, x)).all()
+
+
+@pytest.fixture
+def long_rows():
+    """Rows that lie side by side at an odd pitch, so that no cluster can hold them."""
+    x = make_input("", (9001, 5)).T
+    tiling = choose_tiling(
+        ArrayType.from_signature(Library().get_signature(x)), 1, "float32", pads=True
+    )
+    assert not tiling.is_resident
+    return x
+
+
+@pytest.mark.parametrize("name", ["softmax", "log_softmax"])
+def test_a_softmax_in_two_launches(backend, name, long_rows):
+    x = long_rows
+    x[0] += 10_000
+    x[1, :5000] = -np.inf
+    assert_close(call(backend, name, x), compute(name, x))
+    x[2], x[3, 7] = -np.inf, np.inf
+    assert np.isnan(call(backend, name, x)).all(1).tolist() == [False, False, True, True, False]
+
+
+@pytest.mark.parametrize("name", NORMS)
+def test_a_norm_in_two_launches(backend, name, long_rows):
+    weight = make_input(name, long_rows.shape[1], seed=1)
+    assert_close(call(backend, name, long_rows, weight), compute(name, long_rows) * weight)
