@@ -14,6 +14,9 @@ import numpy as np
 
 _HOST = -1
 
+#: The most dimensions that the dialect takes.
+MAX_RANK = 8
+
 #: The name that NumPy and PyTorch share for each element type.
 DTYPE_NAMES = {
     "i1": "bool",

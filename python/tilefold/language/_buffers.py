@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, NoReturn, TypeAlias
 
+from tilefold._arrays import MAX_RANK
 from tilefold.language import _affine
 from tilefold.language._builder import Key, Node, find_builder, get_launch_builder, intern
 from tilefold.language._casts import to_element, to_index
@@ -13,8 +14,6 @@ from tilefold.language._expr import Expr, Index, Operand, Scalar
 from tilefold.language._ir import Op, separate
 
 Space: TypeAlias = Literal["global", "shared", "local", "fragment"]
-#: The most dimensions that the dialect takes.
-MAX_RANK = 8
 _ADDRESS_SPACES = {"shared": "workgroup", "local": "private"}
 
 

@@ -30,7 +30,7 @@ def read(value: Scalar) -> Expr | int | float:
         return bool(value)
     if isinstance(value, numbers.Integral):
         return int(value)
-    if isinstance(value, numbers.Real | np.generic) and not np.iscomplexobj(value):
+    if isinstance(value, numbers.Real | np.generic) and not isinstance(value, np.complexfloating):
         return float(value)
     raise error(f"expected a number or a scalar of the kernel, but found {value!r}")
 

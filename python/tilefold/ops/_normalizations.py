@@ -5,8 +5,7 @@ import numbers
 from collections.abc import Sequence
 from typing import Any
 
-from tilefold._arrays import allocate_like
-from tilefold.language._buffers import MAX_RANK
+from tilefold._arrays import MAX_RANK, allocate_like
 from tilefold.ops._checks import choose_float_dtype, read_dims
 from tilefold.ops._declarations import declare, name_extents
 from tilefold.ops._dispatch import Array, Call, dispatch, find_call, get_kernel

@@ -5,8 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tilefold._arrays import allocate_like
-from tilefold.language._buffers import MAX_RANK
+from tilefold._arrays import MAX_RANK, allocate_like
 from tilefold.ops._declarations import (
     MAX_STATIC_EXTENT,
     Declaration,
