@@ -4,13 +4,15 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from tilefold.language import _affine
+from tilefold.language._arithmetic import maximum, minimum
 from tilefold.language._buffers import Buffer, Element, list_indices
 from tilefold.language._builder import Builder, Key, get_launch_builder
 from tilefold.language._casts import get_dtype, read, to_element
 from tilefold.language._diagnostics import error
-from tilefold.language._dtypes import DType, boolean, widen
+from tilefold.language._dtypes import DType, boolean, get_limits, widen
 from tilefold.language._expr import Constant, Counter, Expr, Index, Scalar, apply
 from tilefold.language._ir import Block, Op, Part
 
@@ -35,7 +37,9 @@ def spell_accumulate(
     builder: Builder, kind: str, value: Scalar, buffer: Buffer, indices: Sequence[Index]
 ) -> list[Part]:
     dtype = get_dtype(read(value))
-    dtype = dtype if dtype.is_float and buffer.dtype.is_float else buffer.dtype
+    # A magnitude must be taken before a conversion that could lose the sign.
+    keeps_type = buffer.dtype.is_float if dtype.is_float else kind.startswith("abs")
+    dtype = dtype if keeps_type else buffer.dtype
     place = [buffer, *list_indices(indices), f" : {dtype.element_type}, ", buffer.get_type]
     return builder.resolve(f"tile.accumulate {kind} ", to_element(value, dtype), " into ", *place)
 
@@ -130,13 +134,26 @@ def assign(buffer: Buffer, indices: tuple[Index, ...], value: Scalar) -> None:
     reduction = None
     if split and not any(each.place is target.place for each in _find_reads(split[1])):
         kind = _adapt_kind(split[0], buffer.dtype)
-        reduction = spell_accumulate(builder, kind, split[1], buffer, indices)
+        term = _keep_from_wrapping(kind, split[1], buffer.dtype)
+        reduction = spell_accumulate(builder, kind, term, buffer, indices)
     if store := buffer.store(indices, value):
         body.owner.updates.append(Update(store, target, reduction))
 
 
 def _adapt_kind(kind: str, dtype: DType) -> str:
     return "bitor" if dtype is boolean and kind == "sum" else kind
+
+
+def _keep_from_wrapping(kind: str, term: Expr, dtype: DType) -> Any:
+    """A term that loses to every value of a narrower type must still lose once it is converted."""
+    if term.dtype.is_float or dtype.is_float:
+        return term
+    (lowest, highest), (least, most) = get_limits(dtype), get_limits(term.dtype)
+    if kind == "max" and max(least, term.low) < lowest:
+        return maximum(term, lowest)
+    if kind == "min" and min(most, term.high) > highest:
+        return minimum(term, highest)
+    return term
 
 
 def _is_at(element: Element, buffer: Buffer, indices: Sequence[Index]) -> bool:

@@ -252,6 +252,24 @@ def test_updates_in_nests_and_under_conditions(backend, allocate):
     assert_array_equal(bits, np.bitwise_xor.reduce(np.arange(70) * x.astype(int), 1))
 
 
+@pytest.mark.parametrize(
+    ("combine", "x", "acc", "expected"),
+    [
+        (T.max, np.int32([-5, 3]), np.uint8([1]), 3),
+        (T.max, np.int64([-(2**40), -7]), np.int32([-9]), -7),
+        (T.min, np.int64([2**63 - 1, 3]), np.int32([9]), 3),
+    ],
+)
+def test_a_wider_term_that_loses_does_not_wrap(backend, combine, x, acc, expected):
+    def update(x, acc):
+        for j in T.Parallel(2):
+            acc[0] = combine(acc[0], x[j])
+
+    acc = acc.copy()
+    run_on_tiles(backend, update, x, acc)
+    assert acc == expected
+
+
 def test_an_update_by_loop_indices_is_a_reduction(backend):
     def update(acc):
         for i, j in T.Parallel(3, 70):
@@ -329,6 +347,20 @@ def test_reducer_buffers(backend, op, init):
     x, out = integers((3, 40), np.int32, -99, -64), np.zeros(3, np.int32)
     run_on_tiles(backend, reduce, x, out)
     assert_array_equal(out, (FLOAT_KINDS | INTEGER_KINDS)[op](x, 1) + (init or 0))
+
+
+@pytest.mark.parametrize(("op", "expected"), [("absmax", 5), ("abssum", 8)])
+def test_magnitudes_into_an_unsigned_reducer(backend, op, expected):
+    def reduce(x, out):
+        acc = T.alloc_reducer(1, T.uint32, op)
+        T.reducer_init(acc)
+        for j in T.Parallel(2):
+            T.reducer_update(acc[0], x[j])
+        T.finalize_reducer(acc, out)
+
+    out = np.zeros(1, np.uint32)
+    run_on_tiles(backend, reduce, np.int32([-5, 3]), out)
+    assert out == expected
 
 
 def test_reductions_in_a_thread_and_across_a_warp(backend):
