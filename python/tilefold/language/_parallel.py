@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tilefold.language import _affine
-from tilefold.language._buffers import read_shape
+from tilefold.language._buffers import Buffer, read_shape
 from tilefold.language._builder import Builder, get_launch_builder
 from tilefold.language._diagnostics import error
 from tilefold.language._expr import Counter, Expr, Index, Scalar
@@ -32,6 +32,15 @@ class ParallelLoop(Loop):
         self.open_body(builder, "parallel")
         self._values = [builder.define(counter, Value(self.body)) for counter in self._counters]
         return self._counters[0] if len(self._counters) == 1 else tuple(self._counters)
+
+    def carries(self, buffer: Buffer) -> bool:
+        """Whether what a local buffer holds here can be from before this iteration of the nest."""
+        if self._outer:
+            return self._outer.carries(buffer)
+        allocation = self.builder.find(buffer.root)
+        if allocation is None or allocation.block.is_inside(self.body):
+            return False
+        return (buffer.root, True) not in self.builder.accesses[self._first_access :]
 
     def jump(self, is_break: bool) -> None:
         if is_break:

@@ -11,7 +11,7 @@ from tilefold.language._arithmetic import maximum, minimum
 from tilefold.language._buffers import Buffer, Element, list_indices
 from tilefold.language._builder import Builder, Key, get_launch_builder
 from tilefold.language._casts import get_dtype, read, to_element
-from tilefold.language._diagnostics import error
+from tilefold.language._diagnostics import error, warn
 from tilefold.language._dtypes import DType, boolean, get_limits, widen
 from tilefold.language._expr import Constant, Counter, Expr, Index, Scalar, apply
 from tilefold.language._ir import Block, Op, Part
@@ -125,9 +125,17 @@ def assign(buffer: Buffer, indices: tuple[Index, ...], value: Scalar) -> None:
     value = read(value)
     body = builder.get_enclosing("parallel")
     target = None
-    if body and buffer.space != "local" and isinstance(value, Expr):
+    if body and isinstance(value, Expr):
         target = next((each for each in _find_reads(value) if _is_at(each, buffer, indices)), None)
     if body is None or target is None or not isinstance(value, Expr):
+        buffer.store(indices, value)
+        return
+    if buffer.space == "local":
+        if body.owner.carries(buffer):
+            warn(
+                f"each thread has its own {buffer!r}, and an iteration of T.Parallel may run in "
+                "several threads or in a spare one; to count each once, update a fragment"
+            )
         buffer.store(indices, value)
         return
     split = _split(value, target.place, _MAX_DEPTH)

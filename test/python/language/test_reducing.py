@@ -304,6 +304,34 @@ def test_updates_that_overlap_are_refused_and_never_race(place):
         run_on_tiles("sim", update, integers((4, 8)), integers(32))
 
 
+def test_a_variable_that_sums_over_a_parallel_loop_draws_a_warning():
+    def update(x):
+        total = T.alloc_var(T.float32)
+        for j in T.Parallel(4):
+            total[0] += x[j]
+
+    with pytest.warns(UserWarning, match="to count each once, update a fragment") as caught:
+        run_on_tiles("sim", update, integers(4))
+    assert [each.filename for each in caught] == [__file__]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_variable_of_one_iteration_draws_none(backend):
+    def update(x):
+        outer = T.alloc_var(T.float32)
+        for j in T.Parallel(4):
+            inner = T.alloc_var(T.float32, x[j])
+            outer[0] = 1
+            for _ in T.Parallel(3):
+                inner[0] += 2
+                outer[0] *= 2
+            x[j] = inner + outer
+
+    x = np.float32([1, 2, 3, 4])
+    run_on_tiles(backend, update, x)
+    assert x.tolist() == [15, 16, 17, 18]
+
+
 def test_a_histogram_without_atomics_is_refused():
     def count(bins, counts):
         for i, j in T.Parallel(4, 8):
