@@ -126,7 +126,7 @@ def clamp(dst: Scalar, min_val: Scalar, max_val: Scalar) -> Any:
 
 
 def infinity(dtype: object = float32) -> Expr:
-    """Infinity, or the highest value of a type that has none."""
+    """Infinity, or for an integer or an 8-bit float its highest finite value."""
     return make_constant(math.inf, DType(dtype))
 
 

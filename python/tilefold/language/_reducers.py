@@ -47,8 +47,8 @@ class Reducer:
 
     Args:
         identity: The state of an empty reduction: a number, or a tuple of them. A number such as
-            `T.int64(0)` fixes the type of its part. The others take the type that `map` gives them,
-            and floats have at least 32 bits.
+            `T.int64(0)` fixes the type of its part. Any other part has the common type of its
+            number and what `map` gives, with at least 32 bits.
         combine: Takes two states, the earlier first, and gives one. It must be associative.
         map: Takes an element of each source and gives a state. Without it, they are the state.
         finish: Takes a state and gives a value for each destination. Without it, the state does.
