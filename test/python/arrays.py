@@ -15,6 +15,11 @@ def random(shape, dtype, seed=0):
     return np.random.default_rng(seed).standard_normal(shape).astype(dtype)
 
 
+def integers(shape, dtype=np.float32, low=-9, high=10, seed=0):
+    """Small whole numbers, whose sums are exact in any order."""
+    return np.random.default_rng(seed).integers(low, high, shape).astype(dtype)
+
+
 def guarded(shape, dtype, offset=0):
     """An array with guard values in and around it, `offset` elements past a 16-byte boundary."""
     dtype = np.dtype(dtype)
@@ -80,11 +85,12 @@ def on_backend(backend, *arguments):
             host[...] = device.get()
 
 
-def run(program, backend, *arguments):
+def run(program, backend, *arguments, arch=None):
     """Compiles and calls a program as though `backend` could read and write NumPy arrays."""
-    kernel = tilefold.compile(program, backend=backend)
+    kernel = tilefold.compile(program, backend=backend, arch=arch)
     with on_backend(backend, *arguments) as moved:
         kernel(*moved)
+    return kernel
 
 
 def to_numpy(array):

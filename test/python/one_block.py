@@ -4,8 +4,7 @@ import re
 
 import numpy as np
 
-import tilefold
-from arrays import assert_guards_intact, guarded, guarded_copy, on_backend
+from arrays import assert_guards_intact, guarded, guarded_copy, run
 from generator.elements import element_of
 
 AFFINE = """
@@ -65,10 +64,7 @@ def run_block(backend, body, threads=128, *, prelude="", arch=None, cluster=1, *
         "return",
         "}",
     ]
-    kernel = tilefold.compile("\n".join(lines), backend=backend, arch=arch)
-    with on_backend(backend, *arguments) as moved:
-        kernel(*moved)
-    return kernel
+    return run("\n".join(lines), backend, *arguments, arch=arch)
 
 
 def apply(backend, op, x, results, threads=128, *, scope="fragment", **options):

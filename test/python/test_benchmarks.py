@@ -4,11 +4,9 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
-import numpy as np
 import pytest
 
 import tilefold
-from arrays import random, run
 from benchmarks import cases, summary
 from benchmarks.resources import get_resources
 from benchmarks.results import Measurement, Result, Run
@@ -21,14 +19,6 @@ def test_the_examples_stay_in_registers(nvcc, example, backend):
     used = get_resources(tilefold.compile(example.path, arch="sm_90"), backend, "sm_90")
     assert 8 <= used.registers <= 255
     assert (used.spilled_bytes, used.stack_bytes) == (0, 0)
-
-
-def test_the_gemv_example(backend):
-    matrix, vector = random((6, 16384), np.float16), random(16384, np.float16, seed=1)
-    result = np.zeros(6, np.float16)
-    run(ROOT / "examples/gemv.mlir", backend, matrix, vector, result)
-    expected = matrix.astype(np.float64) @ vector.astype(np.float64)
-    np.testing.assert_allclose(result, expected, rtol=2**-11, atol=1e-3)
 
 
 def test_a_wrong_kernel_is_not_timed(torch, gpu_backend):

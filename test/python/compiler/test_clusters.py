@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-import tilefold
 import tilefold.language as T
-from arrays import assert_guards_intact, guarded, guarded_copy, on_backend
+from arrays import assert_guards_intact, guarded, guarded_copy, integers, run
 from generator.check import check
 from generator.generate import generate
 from one_block import AFFINE, apply, fragment, run_block
@@ -19,16 +18,9 @@ from one_block import AFFINE, apply, fragment, run_block
 pytestmark = pytest.mark.filterwarnings("error:.*one block does the work")
 
 
-def integers(shape, dtype=np.float32, low=-9, high=10):
-    return np.random.default_rng(0).integers(low, high, shape).astype(dtype)
-
-
 def call(backend, program, *arrays, arch=None):
     """Gives the kernel's part of the report."""
-    kernel = tilefold.compile(program, backend=backend, arch=arch)
-    with on_backend(backend, *arrays) as moved:
-        kernel(*moved)
-    return kernel.report()["kernels"][0]
+    return run(program, backend, *arrays, arch=arch).report()["kernels"][0]
 
 
 def crosses_blocks(report):

@@ -13,7 +13,7 @@ from arrays import (
     random,
     run,
 )
-from programs import CUMSUM, EXAMPLES, ROW_SUM, SOFTMAX
+from programs import CUMSUM, EXAMPLES, ROOT, ROW_SUM, SOFTMAX
 
 WIDTHS = [1, 2, 7, 32, 33, 96, 128, 1000, 1024, 4096, 4099, 8192]
 
@@ -106,6 +106,14 @@ def test_output_overlaps_input(backend, example, shift):
 def test_gpu_gives_the_simulators_bits(gpu_backend, example, width):
     x = random((9, width), example.dtype)
     assert_same_bits(run_and_check(example, gpu_backend, x), run_and_check(example, "sim", x))
+
+
+def test_gemv(backend):
+    matrix, vector = random((6, 16384), np.float16), random(16384, np.float16, seed=1)
+    result = np.zeros(6, np.float16)
+    run(ROOT / "examples/gemv.mlir", backend, matrix, vector, result)
+    expected = matrix.astype(np.float64) @ vector.astype(np.float64)
+    np.testing.assert_allclose(result, expected, rtol=2**-11, atol=1e-3)
 
 
 @for_each(*EXAMPLES)

@@ -1,5 +1,6 @@
 """Kinds of input on which other GPU compilers and libraries have given wrong numbers."""
 
+import functools
 import mmap
 
 import ml_dtypes
@@ -8,15 +9,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tilefold
-from arrays import assert_guards_intact, assert_same_bits, guarded, guarded_copy
+from arrays import assert_guards_intact, assert_same_bits, guarded, guarded_copy, integers
 from one_block import AFFINE, apply, fragment, reduce_rows, run_block, shared
 
 each_scope = pytest.mark.parametrize("scope", ["fragment", "shared", "global"])
 
 
-def integers(shape, dtype=np.float32, low=1, high=1000):
-    """Values whose sums are exact, and change if one is lost or counted twice."""
-    return np.random.default_rng(0).integers(low, high, shape).astype(dtype)
+#: Values whose sums are exact, and change if one is lost or counted twice.
+positive = functools.partial(integers, low=1, high=1000)
 
 
 # Counted twice or skipped
@@ -61,7 +61,7 @@ def test_absmax_finds_a_lone_value(backend, column):
     ],
 )
 def test_two_sums_in_a_row_under_any_layout(backend, layout):
-    x, y = integers((2, 2, 32)), guarded((2,), np.float32)
+    x, y = positive((2, 2, 32)), guarded((2,), np.float32)
     body = """
         tile.copy %x to %cube : !x, !cube
         tile.reduce sum %cube into %square dim 2 : !cube, !square
@@ -105,21 +105,21 @@ def test_max_of_negative_values_on_11_threads(backend, scope, dtype):
 @each_scope
 @pytest.mark.parametrize("width", [96, 100, 127])
 def test_row_sums_of_odd_widths(backend, scope, width):
-    x = integers((5, width))
+    x = positive((5, width))
     assert_array_equal(reduce_rows(backend, "sum", x, scope=scope), x.sum(axis=1))
 
 
 @each_scope
 @pytest.mark.parametrize("width", [96, 100, 1000])
 def test_cumsum_on_96_threads(backend, scope, width):
-    x = integers((3, width))
+    x = positive((3, width))
     (y,) = apply(backend, "cumsum {} dim 1", x, [-x], 96, scope=scope)
     assert_array_equal(y, x.cumsum(axis=1))
 
 
 @each_scope
 def test_a_kept_dimension(backend, scope):
-    x = integers((6, 100))
+    x = positive((6, 100))
     (y,) = apply(backend, "reduce sum {} dim 1", x, [x[:, :1]], scope=scope)
     assert_array_equal(y, x.sum(axis=1, keepdims=True))
 
@@ -131,7 +131,7 @@ def test_a_kept_dimension(backend, scope):
     "warps", ["(2, d1, 32), (2, replica)", "(2, replica), (2, d1, 32)", "(4, d1, 32)"]
 )
 def test_a_fragment_that_half_of_the_threads_cover(backend, warps):
-    x, y = integers((1, 64)), guarded((1,), np.float32)
+    x, y = positive((1, 64)), guarded((1,), np.float32)
     body = """
         tile.copy %x to %tile : !x, !tile
         tile.reduce sum %tile into %y : !tile, !y"""
@@ -141,7 +141,7 @@ def test_a_fragment_that_half_of_the_threads_cover(backend, warps):
 
 
 def reverse_through_shared(backend, between):
-    x, y = integers((48,)), guarded((48,), np.float32)
+    x, y = positive((48,)), guarded((48,), np.float32)
     body = f"""
         %thread = tile.thread_id
         %mirror = arith.subi %c47, %thread : index
@@ -173,7 +173,10 @@ def test_scratch_in_the_bytes_that_a_gemm_just_read(backend, request):
         and request.getfixturevalue("cupy").cuda.Device().compute_capability != "90"
     ):
         pytest.skip("needs sm_90")
-    a, b = integers((35, 512), np.float16, -4, 5), integers((192, 512), np.float16, -3, 6)
+    a, b = (
+        positive((35, 512), np.float16, low=-4, high=5),
+        positive((192, 512), np.float16, low=-3, high=6),
+    )
     y = guarded((35,), np.float32)
     body = """
         tile.copy %a to %left : !a, !left
@@ -188,7 +191,7 @@ def test_scratch_in_the_bytes_that_a_gemm_just_read(backend, request):
 
 @pytest.mark.parametrize("threads", [64, 128, 1024])
 def test_two_reductions_in_one_loop(backend, threads):
-    x = integers((5, 2048))
+    x = positive((5, 2048))
     sums, maxima = guarded((5,), np.float32), guarded((5,), np.float32)
     body = """
         scf.for %row = %c0 to %c5 step %c1 {
@@ -209,8 +212,8 @@ def test_two_reductions_in_one_loop(backend, threads):
 )
 def test_scratch_alternates_only_if_there_is_room(columns, slab_rows, halves):
     """Four warps take 16 bytes a column, twice that by turns, and sm_86 has 99 KiB."""
-    x, y = integers((3, 4, columns)), guarded((3, columns), np.float32)
-    before, after = integers((slab_rows, 2048)), guarded((slab_rows, 2048), np.float32)
+    x, y = positive((3, 4, columns)), guarded((3, columns), np.float32)
+    before, after = positive((slab_rows, 2048)), guarded((slab_rows, 2048), np.float32)
     body = """
         tile.copy %before to %slab : !before, !slab
         scf.for %trip = %c0 to %c3 step %c1 {
@@ -235,7 +238,7 @@ def test_scratch_alternates_only_if_there_is_room(columns, slab_rows, halves):
 
 
 def test_column_scans_in_shared_memory(backend):
-    x, y = integers((32, 64)), guarded((32, 64), np.float32)
+    x, y = positive((32, 64)), guarded((32, 64), np.float32)
     body = """
         tile.copy %x to %slab : !x, !slab
         tile.cumsum %slab dim 0 : !slab
@@ -246,7 +249,7 @@ def test_column_scans_in_shared_memory(backend):
 
 @pytest.mark.parametrize("dim", [0, 1])
 def test_scan_of_a_slice_keeps_the_row_pitch(backend, dim):
-    x, y = integers((8, 64)), guarded((8, 64), np.float32)
+    x, y = positive((8, 64)), guarded((8, 64), np.float32)
     head = shared("8x40xf32, strided<[64, 1]>")
     body = f"""
         tile.copy %x to %slab : !x, !slab
@@ -261,13 +264,13 @@ def test_scan_of_a_slice_keeps_the_row_pitch(backend, dim):
 @pytest.mark.parametrize("rows", [1, 3])
 @pytest.mark.parametrize("dtype", [np.float16, np.int8, np.float32])
 def test_a_store_is_no_wider_than_the_output(backend, scope, rows, dtype):
-    x = integers((rows, 256), dtype, high=100)
+    x = positive((rows, 256), dtype, high=100)
     assert_array_equal(reduce_rows(backend, "max", x, scope=scope), x.max(axis=1))
 
 
 def test_offsets_past_32_bits(backend):
     shape, strides = (3, 100), (2**31 + 16, 1)
-    x, size = integers(shape, np.int8, high=100), 2 * strides[0] + shape[1]
+    x, size = positive(shape, np.int8, high=100), 2 * strides[0] + shape[1]
     program = f"""
         !x = memref<3x100xi8, strided<{list(strides)}>>
         func.func @far(%x: !x, %y: memref<3xi32>) {{
@@ -299,7 +302,7 @@ def test_offsets_past_32_bits(backend):
 @each_scope
 @pytest.mark.parametrize("width", [1, 8, 100, 4096])
 def test_the_old_output_joins_once(backend, scope, width):
-    x = integers((2, width))
+    x = positive((2, width))
     (y,) = apply(backend, "reduce sum {} {clear = false}", x, [np.ones(2, x.dtype)], scope=scope)
     assert_array_equal(y, x.sum(axis=1) + 1)
 
@@ -313,7 +316,7 @@ def test_max_propagates_nan_if_asked(backend, scope, dtype):
 
 
 def test_scan_from_shared_memory_into_a_fragment(backend):
-    x, y = integers((4, 100)), guarded((4, 100), np.float32)
+    x, y = positive((4, 100)), guarded((4, 100), np.float32)
     body = """
         tile.copy %x to %slab : !x, !slab
         tile.cumsum %slab into %tile dim 1 : !slab, !tile
@@ -359,14 +362,14 @@ def test_nan_beats_infinity_in_an_argmax(backend, scope):
 @each_scope
 @pytest.mark.parametrize("ties", [(5, 40, 100), (70, 600), (129, 512, 1023), (1022, 1023)], ids=str)
 def test_the_first_of_ties_in_different_warps(backend, scope, ties):
-    x = integers((1024,), np.int32)
+    x = positive((1024,), np.int32)
     x[list(ties)] = 5000
     assert reduce_rows(backend, "argmax", x, scope=scope) == ties[0]
 
 
 @pytest.mark.parametrize("length", [5, 100, 1000, 5000])
 def test_reverse_scan_keeps_the_order_of_operands(backend, length):
-    slopes, shifts = integers((2, length), np.int64, high=2**62) | 1
+    slopes, shifts = positive((2, length), np.int64, high=2**62) | 1
     expected, shift = [], 0
     for a, b in zip(slopes[::-1].tolist(), shifts[::-1].tolist(), strict=True):
         shift = (a * shift + b) % 2**64

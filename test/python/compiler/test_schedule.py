@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+import one_block
 import tilefold
-from arrays import assert_guards_intact, guarded, guarded_copy, on_backend, run
+from arrays import assert_guards_intact, guarded, guarded_copy, integers, on_backend, run
 
 # A schedule must never ask for a cluster that it then loses.
 pytestmark = pytest.mark.filterwarnings("error:.*one block does the work")
@@ -30,18 +31,7 @@ SHAPES = {
     "no rows": ((0, 5000), 1, set()),
 }
 
-AFFINE = """
-tile.reducer @affine identity {
-  %one = arith.constant 1 : i32
-  %zero = arith.constant 0 : i32
-  tile.yield %one, %zero : i32, i32
-} combine {
-^bb0(%a0: i32, %b0: i32, %a1: i32, %b1: i32):
-  %a = arith.muli %a0, %a1 : i32
-  %t = arith.muli %a1, %b0 : i32
-  %b = arith.addi %t, %b1 : i32
-  tile.yield %a, %b : i32, i32
-}"""
+AFFINE = one_block.AFFINE.replace("i64", "i32")
 
 
 def get_type(array, dynamic):
@@ -66,7 +56,7 @@ def apply(backend, op, dynamic=False, prelude="", **arrays):
 
 
 def make_integers(shape, dtype, low=0, high=7):
-    return guarded_copy(np.random.default_rng(0).integers(low, high, shape).astype(dtype))
+    return guarded_copy(integers(shape, dtype, low, high))
 
 
 def make_result(x, dim, dtype):
@@ -213,7 +203,7 @@ def test_transposed_and_sliced(backend, dynamic, dims, kind):
 @pytest.mark.parametrize("clear", [True, False])
 def test_a_kept_state_is_not_finished(backend, name, clear):
     shape, dim, _ = SHAPES[name]
-    x = np.random.default_rng(0).integers(-3, 4, shape).astype(np.float32)
+    x = integers(shape, np.float32, -3, 4)
     squares = (x * x).sum(dim, keepdims=True)
     y = guarded_copy(np.full_like(squares, 5))
     options = f"{{keep_state, clear = {str(clear).lower()}}}"

@@ -1,12 +1,14 @@
 """What happens at a tile's edges, from one tile to the next, and on the way to a narrow type."""
 
+import functools
+
 import ml_dtypes
 import numpy as np
 import pytest
 from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
 
-from arrays import assert_guards_intact, guarded, guarded_copy
+from arrays import assert_guards_intact, guarded, guarded_copy, integers
 from generator.elements import ELEMENTS
 from one_block import AFFINE, apply, fragment, run_block, shared
 
@@ -20,14 +22,13 @@ HEAD = """
     %head = tile.view %tile[0, 0] [3, %length] : !tile to !tile.fragment<3x?xf32>"""
 
 
-def integers(shape, dtype=np.float32):
-    return np.random.default_rng(0).integers(1, 100, shape).astype(dtype)
+positive = functools.partial(integers, low=1, high=100)
 
 
 @pytest.mark.parametrize("scope", [fragment, shared])
 @pytest.mark.parametrize(("pad", "value"), [("", 0), ("pad %pad", -7)])
 def test_a_copy_pads_with_real_values(backend, scope, pad, value):
-    x = guarded_copy(integers((3, 50)))
+    x = guarded_copy(positive((3, 50)))
     y, least = guarded((4, 64), np.float32), guarded((4,), np.float32)
     body = f"""
         %pad = arith.constant -7.0 : f32
@@ -41,7 +42,7 @@ def test_a_copy_pads_with_real_values(backend, scope, pad, value):
 
 @pytest.mark.parametrize("corner", [-70, -3, 0, 45, 50, 2**32])
 def test_a_copy_stays_inside_both_buffers(backend, corner):
-    x, y = guarded_copy(integers((50,))), guarded_copy(np.full(50, -1, np.float32))
+    x, y = guarded_copy(positive((50,))), guarded_copy(np.full(50, -1, np.float32))
     seen = guarded((64,), np.float32)
     body = """
         tile.copy %x[%corner] to %tile : !x, !tile
@@ -80,27 +81,27 @@ def reduce_in_tiles(backend, kind, x, length, results, at=""):
     ],
 )
 def test_state_carried_from_tile_to_tile(backend, kind, reference, length):
-    x = integers((3, 1000))
+    x = positive((3, 1000))
     expected = reference(x[:, :length].astype(np.float64))
     results = reduce_in_tiles(backend, kind, x, length, [np.float32] * len(expected))
     assert_allclose(results, expected, rtol=2**-19)
 
 
 def test_a_loop_of_no_tiles_gives_the_result_of_nothing(backend):
-    x = integers((3, 100))
+    x = positive((3, 100))
     results = reduce_in_tiles(backend, "welford", x, 0, [np.float32, np.float32, np.int64])
     assert_array_equal(results, [[nan] * 3, [nan] * 3, [0] * 3])
 
 
 def test_positions_count_across_tiles(backend):
-    x = integers((3, 1000))
+    x = positive((3, 1000))
     where, best = reduce_in_tiles(backend, "argmax", x, 1000, [np.int64, np.float32], "at %at")
     assert_array_equal(where, x.argmax(axis=1))
     assert_array_equal(best, x.max(axis=1))
 
 
 def test_a_reduction_goes_on_after_a_finish(backend):
-    x, y = integers((5, 300)), guarded((5,), np.float32)
+    x, y = positive((5, 300)), guarded((5,), np.float32)
     body = """
         %state = tile.reduce_begin sum
         scf.for %row = %c0 to %c5 step %c1 {
@@ -114,7 +115,7 @@ def test_a_reduction_goes_on_after_a_finish(backend):
 
 
 def test_tiles_are_taken_in_order_if_a_reducer_does_not_commute(backend):
-    a, b = integers((2, 500), np.int64) | 1
+    a, b = positive((2, 500), np.int64) | 1
     slope, shift = guarded((1,), np.int64), guarded((1,), np.int64)
     body = """
         %state = tile.reduce_begin @affine
@@ -133,7 +134,7 @@ def test_tiles_are_taken_in_order_if_a_reducer_does_not_commute(backend):
 @pytest.mark.parametrize("exclusive", ["", "exclusive"])
 @pytest.mark.parametrize("reverse", ["", "reverse"])
 def test_a_carry_scans_a_long_row(backend, exclusive, reverse):
-    x, y = integers((3, 1000)), guarded((3, 1000), np.float32)
+    x, y = positive((3, 1000)), guarded((3, 1000), np.float32)
     start = np.array([5, 60, 700], np.float32)
     total = guarded_copy(start)
     body = f"""
@@ -169,7 +170,7 @@ def test_an_exclusive_scan_shifts(backend, kind, values, expected):
 
 
 def test_default_dimensions(backend):
-    x = integers((5, 7))
+    x = positive((5, 7))
     assert_array_equal(apply(backend, "cumsum {}", x, [x])[0], x.cumsum(axis=0))
     assert_array_equal(apply(backend, "reduce sum {}", x, [x[:, 0]])[0], x.sum(axis=1))
 
@@ -213,6 +214,6 @@ def test_f8_rounds_to_even_and_saturates(backend, element, arch):
 @each_f8
 @each_arch
 def test_f8_sums_in_f32(backend, element, arch):
-    x = integers((3, 300)).astype(ELEMENTS[element].dtype)
+    x = positive((3, 300)).astype(ELEMENTS[element].dtype)
     (y,) = apply(backend, "reduce sum {}", x, [np.zeros(3, np.float32)], arch=arch)
     assert_array_equal(y, x.astype(np.float64).sum(axis=1))

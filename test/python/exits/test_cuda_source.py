@@ -1,29 +1,20 @@
 """The CUDA C is for people: it reads well, compiles alone, and its launcher works."""
 
-import ctypes
 import re
-import subprocess
 
+import numpy as np
 import pytest
+from launchers import CUDA_INVALID_VALUE, CUDA_SUCCESS, build_library, get_row_launcher
 
 import tilefold
 from arrays import assert_guards_intact, guarded, on_backend, random
-from programs import EXAMPLES, SOFTMAX
+from programs import CUMSUM, EXAMPLES, ROOT, SOFTMAX
 
-CUDA_SUCCESS = 0
-CUDA_INVALID_VALUE = 1
+SCAN = ROOT / "test/Target/Inputs/scan.mlir"
 
 
 def build_launcher(nvcc, folder, example, width, arch):
-    """Compiles the source, with no option that it relies on, and returns its launcher."""
-    source, library = folder / "kernel.cu", folder / "kernel.so"
-    source.write_text(tilefold.compile(example.program(width), arch=arch).get_kernel_source())
-    options = [f"-arch={arch}", "-Werror=all-warnings", "-shared", "-Xcompiler=-fPIC"]
-    subprocess.run([nvcc, *options, source, "-o", library], check=True)
-    launcher = getattr(ctypes.CDLL(str(library)), f"{example.name}_launch")
-    # x, y, rows, stream
-    launcher.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64, ctypes.c_void_p]
-    return launcher
+    return get_row_launcher(build_library(nvcc, folder, arch, example.program(width)), example.name)
 
 
 def test_softmax_is_short_and_keeps_its_buffer_names():
@@ -56,3 +47,28 @@ def test_the_launcher_runs(cupy, nvcc, tmp_path, example, width):
         assert launch(gpu_x.data.ptr, gpu_y.data.ptr, len(x), stream.ptr) == CUDA_SUCCESS
     example.check(x, y)
     assert_guards_intact(y)
+
+
+@pytest.fixture(scope="module")
+def scan_launch(nvcc, tmp_path_factory):
+    """The printed launcher of scan.mlir, on the default stream. It returns a cudaError_t."""
+    library = build_library(nvcc, tmp_path_factory.mktemp("launcher"), "sm_80", SCAN)
+    launch = get_row_launcher(library, "scan")
+    return lambda x, y, rows: launch(x, y, rows, None)
+
+
+def test_launcher_checks_before_it_launches(scan_launch):
+    x, y = 1 << 20, 1 << 50
+    assert scan_launch(x, y, 0) == CUDA_SUCCESS
+    assert scan_launch(x, y, -1) == CUDA_INVALID_VALUE
+    assert scan_launch(x + 4, y, 1) == CUDA_INVALID_VALUE
+    assert scan_launch(x, x + 4096 * 4 - 16, 1) == CUDA_INVALID_VALUE
+    assert scan_launch(x, y, 2**31) == CUDA_INVALID_VALUE
+
+
+def test_launcher_runs_the_kernel(cupy, scan_launch):
+    x = random((3, 4096), np.float32)
+    y = np.zeros_like(x)
+    with on_backend("cuda", x, y) as moved:
+        assert scan_launch(*(each.data.ptr for each in moved), len(x)) == CUDA_SUCCESS
+    CUMSUM.check(x, y)

@@ -13,7 +13,7 @@ from op_suite import BLOCKS, FLOATS, SIZE, THREADS, from_bits, to_bits
 from sync_cases import SYNC_SUITES
 
 import tilefold
-from arrays import assert_same_bits, on_backend, random, run
+from arrays import assert_same_bits, random, run
 from programs import CUMSUM, ROOT, SOFTMAX
 
 INPUTS = ROOT / "test" / "Target" / "Inputs"
@@ -118,33 +118,3 @@ def test_sums_have_the_simulators_bits(gpu_backend):
     run(INPUTS / "scan.mlir", "sim", x, simulated)
     run(INPUTS / "scan.mlir", gpu_backend, x, y)
     assert_same_bits(y, simulated)
-
-
-@pytest.fixture(scope="module")
-def scan_launch(nvcc, tmp_path_factory):
-    """The printed launcher of scan.mlir, on the default stream. It returns a cudaError_t."""
-    folder = tmp_path_factory.mktemp("launcher")
-    (folder / "scan.cu").write_text(tilefold.compile(INPUTS / "scan.mlir").get_kernel_source())
-    flags = ["-arch=sm_80", "-shared", "-Xcompiler=-fPIC"]
-    subprocess.run([nvcc, *flags, "scan.cu", "-o", "scan.so"], cwd=folder, check=True)
-    launch = ctypes.CDLL(str(folder / "scan.so")).scan_launch
-    launch.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64, ctypes.c_void_p]
-    return lambda x, y, rows: launch(x, y, rows, None)
-
-
-def test_launcher_checks_before_it_launches(scan_launch):
-    success, invalid_value = 0, 1
-    x, y = 1 << 20, 1 << 50
-    assert scan_launch(x, y, 0) == success
-    assert scan_launch(x, y, -1) == invalid_value
-    assert scan_launch(x + 4, y, 1) == invalid_value
-    assert scan_launch(x, x + 4096 * 4 - 16, 1) == invalid_value
-    assert scan_launch(x, y, 2**31) == invalid_value
-
-
-def test_launcher_runs_the_kernel(cupy, scan_launch):
-    x = random((3, 4096), np.float32)
-    y = np.zeros_like(x)
-    with on_backend("cuda", x, y) as moved:
-        assert scan_launch(*(each.data.ptr for each in moved), len(x)) == 0
-    CUMSUM.check(x, y)

@@ -1,24 +1,19 @@
 """Hand-written reductions and scans across blocks, and the workspaces that they borrow."""
 
 import ctypes
-import subprocess
 
 import numpy as np
 import pytest
+from launchers import CUDA_INVALID_VALUE, build_library
 
 import tilefold
-from arrays import on_backend, run
+from arrays import integers, on_backend, run
 from programs import ROOT
 
 TICKET, CHAIN, CLUSTER = (
     (ROOT / "test" / "Target" / "Inputs" / f"{name}.mlir").read_text()
     for name in ("ticket", "chain", "cluster")
 )
-
-
-def whole_numbers(shape, seed=0):
-    """Their sums are exact in any order."""
-    return np.random.default_rng(seed).integers(-8, 9, shape).astype(np.float32)
 
 
 def edit(program, *replacements):
@@ -29,20 +24,20 @@ def edit(program, *replacements):
 
 
 def sum_rows(program, backend, shape):
-    x, y = whole_numbers((*shape, 64)), np.zeros(shape[0], np.float32)
+    x, y = integers((*shape, 64)), np.zeros(shape[0], np.float32)
     run(program, backend, x, y)
     np.testing.assert_array_equal(y, x.sum((1, 2)))
 
 
 def scan_columns(program, backend, rows):
-    x = whole_numbers((rows, 64))
+    x = integers((rows, 64))
     y = np.zeros_like(x)
     run(program, backend, x, y)
     np.testing.assert_array_equal(y, x.cumsum(0))
 
 
 def sum_clusters(program, backend, size=16):
-    x = whole_numbers((9 * size, 64))
+    x = integers((9 * size, 64))
     y, z = np.zeros(9, np.float32), np.zeros(len(x), np.float32)
     run(program, backend, x, y, z)
     np.testing.assert_array_equal(y, x.reshape(9, -1).sum(1))
@@ -117,7 +112,7 @@ class Job:
     """Calls on arrays of its own. Few blocks of a chain are busy, so two jobs overlap."""
 
     def __init__(self, cupy, backend, seed, rows=3000):
-        self.values = whole_numbers((rows, 64), seed)
+        self.values = integers((rows, 64), seed=seed)
         self.x = cupy.asarray(self.values)
         self.scan, self.sums = cupy.zeros_like(self.x), cupy.zeros(rows // 100, np.float32)
         self.kernels = [tilefold.compile(each, backend=backend) for each in (CHAIN, TICKET)]
@@ -177,12 +172,7 @@ def test_a_workspace_grows_under_capture(cupy, gpu_backend):
 
 @pytest.fixture(scope="module")
 def launchers(nvcc, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("launchers")
-    for name, program in {"ticket.cu": TICKET, "cluster.cu": CLUSTER}.items():
-        (folder / name).write_text(tilefold.compile(program, arch="sm_90").get_kernel_source())
-    flags = ["-arch=sm_90", "-Werror=all-warnings", "-shared", "-Xcompiler=-fPIC", "-o", "both.so"]
-    subprocess.run([nvcc, *flags, "ticket.cu", "cluster.cu"], cwd=folder, check=True)
-    library = ctypes.CDLL(str(folder / "both.so"))
+    library = build_library(nvcc, tmp_path_factory.mktemp("launchers"), "sm_90", TICKET, CLUSTER)
     pointer, size = ctypes.c_void_p, ctypes.c_int64
     library.ticket_workspace_bytes.argtypes = [size, size]
     library.ticket_workspace_bytes.restype = size
@@ -192,14 +182,15 @@ def launchers(nvcc, tmp_path_factory):
 
 
 def test_launchers_size_and_check_a_call(launchers):
-    invalid_value = 1
     assert launchers.ticket_workspace_bytes(3, 20) == 256 + 512
-    assert launchers.ticket_launch(1 << 20, 1 << 30, 3, 20, (1 << 40) + 16, None) == invalid_value
-    assert launchers.cluster_launch(1 << 20, 1 << 30, 1 << 40, 17, 2, None) == invalid_value
+    assert (
+        launchers.ticket_launch(1 << 20, 1 << 30, 3, 20, (1 << 40) + 16, None) == CUDA_INVALID_VALUE
+    )
+    assert launchers.cluster_launch(1 << 20, 1 << 30, 1 << 40, 17, 2, None) == CUDA_INVALID_VALUE
 
 
 def test_launchers_run_the_protocols(cupy, launchers):
-    x = whole_numbers((3, 16, 64))
+    x = integers((3, 16, 64))
     by_ticket, by_cluster, by_block = (np.zeros(size, np.float32) for size in (3, 3, 48))
     workspace = cupy.zeros(launchers.ticket_workspace_bytes(3, 16), np.uint8)
     with on_backend("cuda", x, by_ticket, by_cluster, by_block) as moved:

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from tracing import call, integers, refused
+from tracing import call, refused
 
 import tilefold
 import tilefold.language as T
+from arrays import integers
 
 
 def run_each(backend, macro, values):

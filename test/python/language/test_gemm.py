@@ -8,11 +8,11 @@ import ml_dtypes
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from tracing import call, integers, refused
+from tracing import call, refused
 
 import tilefold
 import tilefold.language as T
-from arrays import assert_guards_intact, guarded, guarded_copy
+from arrays import assert_guards_intact, guarded, guarded_copy, integers
 
 Policy = T.GemmWarpPolicy
 DTYPES = {"float16": np.float16, "bfloat16": ml_dtypes.bfloat16}

@@ -9,10 +9,11 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from tracing import call, integers, refused
+from tracing import call, refused
 
 import tilefold
 import tilefold.language as T
+from arrays import integers
 
 
 def scale(x, factor=2, *, threads=32, dtype: T.dtype = T.float32):

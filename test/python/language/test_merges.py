@@ -6,11 +6,11 @@ import re
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from tracing import call, integers, refused
+from tracing import call, refused
 
 import tilefold
 import tilefold.language as T
-from arrays import random
+from arrays import integers, random
 
 TILE = (8, 32)
 each_dim = pytest.mark.parametrize("dim", [0, 1])

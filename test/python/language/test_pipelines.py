@@ -5,11 +5,11 @@ import re
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from tracing import call, integers, refused
+from tracing import call, refused
 
 import tilefold
 import tilefold.language as T
-from arrays import guarded_copy
+from arrays import guarded_copy, integers
 
 WIDTH = 256
 

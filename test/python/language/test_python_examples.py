@@ -7,10 +7,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from tracing import call, integers
+from tracing import call
 
 import tilefold
-from arrays import random
+from arrays import integers, random
 from programs import ROOT
 
 NAMES = sorted(path.stem for path in (ROOT / "examples").glob("*.py") if path.stem != "demo")

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from tracing import call, integers, refused
+from tracing import call, refused
 
 import tilefold
 import tilefold.language as T
-from arrays import assert_guards_intact, guarded_copy, random
+from arrays import assert_guards_intact, guarded_copy, integers, random
 from kinds import FLOAT_KINDS
 
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from tracing import call, integers, refused
+from tracing import call, refused
 
 import tilefold
 import tilefold.language as T
-from arrays import assert_guards_intact, guarded_copy
+from arrays import assert_guards_intact, guarded_copy, integers
 
 each_scope = pytest.mark.parametrize(
     "allocate", [T.alloc_fragment, T.alloc_shared], ids=["fragment", "shared"]

@@ -2,10 +2,11 @@
 
 import numpy as np
 from numpy.testing import assert_array_equal
-from tracing import call, integers, refused
+from tracing import call, refused
 
 import tilefold
 import tilefold.language as T
+from arrays import integers
 
 
 def test_a_scan_of_ones_own_across_blocks(backend):

@@ -3,7 +3,6 @@
 import contextlib
 import re
 
-import numpy as np
 import pytest
 
 import tilefold
@@ -21,11 +20,6 @@ def call(backend, kernel, *arguments, **settings):
         if isinstance(results, list):
             return [to_numpy(result) for result in results]
         return None if results is None else to_numpy(results)
-
-
-def integers(shape, dtype=np.float32, low=-9, high=10, seed=0):
-    """Small whole numbers, whose sums are exact in any order."""
-    return np.random.default_rng(seed).integers(low, high, shape).astype(dtype)
 
 
 @contextlib.contextmanager
