@@ -1,5 +1,7 @@
+import os
 import shutil
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +16,8 @@ def pytest_configure(config):
     patch.setenv("TILEFOLD_CACHE_DIR", folder.name)
     patch.delenv("TILEFOLD_CACHE_MB", raising=False)
     patch.delenv("TILEFOLD_DISABLE_CACHE", raising=False)
+    # So that plain `pytest` finds the tools. Installed ones come first.
+    patch.setenv("PATH", f"{os.environ['PATH']}:{Path(__file__).parents[2]}/build/bin")
 
 
 @pytest.fixture
