@@ -68,6 +68,11 @@ class Bench:
         return Measurement(microseconds, same)
 
 
+def release_memory() -> None:
+    torch.cuda.empty_cache()
+    time.sleep(_SETTLING_SECONDS)
+
+
 def measure_case(case: Case, contenders: Sequence[str], repeats: int) -> Result:
     """Raises only where this process can no longer use the GPU."""
     bench = Bench(case)
@@ -83,8 +88,7 @@ def measure_case(case: Case, contenders: Sequence[str], repeats: int) -> Result:
             result.errors[name] = f"{type(error).__name__}: {error}"
             torch.cuda.synchronize()
     del bench
-    torch.cuda.empty_cache()
-    time.sleep(_SETTLING_SECONDS)
+    release_memory()
     return result
 
 

@@ -10,6 +10,8 @@ REDUCTIONS = ("sum", "mean", "amax", "l2_norm", "argmax", "logsumexp", "var_mean
 SCANS = ("cumsum", "cumprod")
 NORMS = ("layer_norm", "rms_norm")
 OPS = (*REDUCTIONS, *SCANS, "softmax", *NORMS)
+#: The values that `top_k` takes from a row, and the scans of `iterated_cumsum`.
+TOP_K, SCAN_ROUNDS = 8, 8
 
 _SWEEP_BYTES = 1 << 28
 _RANDOM_BYTES = (50e6, 400e6)
@@ -17,7 +19,7 @@ _RANDOM_BYTES = (50e6, 400e6)
 
 @dataclass(frozen=True)
 class Case:
-    #: "cases", "examples", "random" or "sweep".
+    #: "cases", "examples", "random", "sweep" or "tilelang".
     suite: str
     op: str
     dtype: str
@@ -36,10 +38,14 @@ class Case:
 
     @property
     def output_bytes(self) -> int:
-        if self.op not in (*REDUCTIONS, "gemv"):
-            return self.input_bytes
         item = ITEM_BYTES[self.dtype]
-        row_bytes = {"argmax": 8, "var_mean": 2 * item}.get(self.op, item)
+        row_bytes = {
+            "argmax": 8,
+            "var_mean": 2 * item,
+            "gemv": item,
+            "quantize_fp8": self.length + 4,
+            "top_k": TOP_K * (item + 4),
+        }.get(self.op, item if self.op in REDUCTIONS else item * self.length)
         return math.prod(self.shape) // self.length * row_bytes
 
     def __str__(self) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from benchmarks.cases import Case
+from benchmarks.cases import SCAN_ROUNDS, TOP_K, Case
 
 #: Takes the input and then the parameters, and gives a tensor or a tuple of them.
 Call = Callable[..., Any]
@@ -19,6 +19,25 @@ class WrongResultError(Exception):
     """A kernel's values are wrong."""
 
 
+def _quantize_fp8(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Without the rounding, which the check allows for."""
+    scales = x.abs().amax(-1) / torch.finfo(torch.float8_e4m3fn).max
+    return x / scales[..., None], scales
+
+
+def _find_top_k(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """`torch.topk` leaves the order of equal values open."""
+    values, positions = x.sort(descending=True, stable=True)
+    return values[..., :TOP_K].clone(), positions[..., :TOP_K].int()
+
+
+def _iterate_cumsum(x: torch.Tensor, dim: int) -> torch.Tensor:
+    y = x
+    for _ in range(SCAN_ROUNDS):
+        y = x + y.cumsum(dim) / x.shape[dim]
+    return y
+
+
 def get_torch_op(case: Case) -> Call:
     dim, length = case.dim, case.length
     special: dict[str, Call] = {
@@ -26,6 +45,9 @@ def get_torch_op(case: Case) -> Call:
         "layer_norm": lambda x, weight, bias: functional.layer_norm(x, (length,), weight, bias),
         "rms_norm": lambda x, weight: functional.rms_norm(x, (length,), weight, 1e-5),
         "gemv": lambda x, vector: torch.mv(x, vector),
+        "quantize_fp8": _quantize_fp8,
+        "top_k": _find_top_k,
+        "iterated_cumsum": lambda x: _iterate_cumsum(x, dim),
     }
     if case.op in special:
         return special[case.op]
@@ -66,12 +88,22 @@ def _get_tolerance(case: Case) -> tuple[float, float]:
         "softmax": (0.0, 2**-14),
         "layer_norm": (2**-12, 0.0),
         "rms_norm": (0.0, 2**-16),
+        "quantize_fp8": (0.0, 2**-20),
+        "top_k": (0.0, 0.0),
+        "iterated_cumsum": (2**-18, 0.0),
     }[case.op]
 
 
+def _get_result_types(case: Case, expected: Any) -> list[torch.dtype]:
+    if case.op == "quantize_fp8":
+        return [torch.float8_e4m3fn, torch.float32]
+    floats = getattr(torch, case.dtype)
+    return [floats if each.is_floating_point() else each.dtype for each in as_tuple(expected)]
+
+
 def check_values(case: Case, result: Any, expected: Any) -> None:
-    for actual, exact in zip(as_tuple(result), as_tuple(expected), strict=True):
-        dtype = getattr(torch, case.dtype) if exact.is_floating_point() else exact.dtype
+    dtypes = _get_result_types(case, expected)
+    for actual, exact, dtype in zip(as_tuple(result), as_tuple(expected), dtypes, strict=True):
         if (actual.shape, actual.dtype) != (exact.shape, dtype):
             raise WrongResultError(f"the result is {actual.dtype} of shape {list(actual.shape)}")
         if exact.is_floating_point():

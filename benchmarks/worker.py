@@ -7,8 +7,8 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 
-def _call(name: str, seconds: float, *arguments: object) -> Any:
-    function = getattr(importlib.import_module("benchmarks.bench"), name)
+def _call(module: str, name: str, seconds: float, *arguments: object) -> Any:
+    function = getattr(importlib.import_module(module), name)
     # A kernel that never ends cannot be interrupted, so its process exits.
     faulthandler.dump_traceback_later(seconds, exit=True)
     try:
@@ -21,14 +21,15 @@ def _call(name: str, seconds: float, *arguments: object) -> Any:
 
 
 class Worker:
-    def __init__(self) -> None:
+    def __init__(self, module: str = "benchmarks.bench") -> None:
+        self._module = module
         self._pool: ProcessPoolExecutor | None = None
 
     def call(self, name: str, *arguments: object, seconds: float = 30) -> Any:
-        """Call a function of `benchmarks.bench`. After a RuntimeError the process is replaced."""
+        """Call a function of the module. After a RuntimeError the process is replaced."""
         self._pool = self._pool or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
         try:
-            return self._pool.submit(_call, name, seconds, *arguments).result()
+            return self._pool.submit(_call, self._module, name, seconds, *arguments).result()
         except RuntimeError:
             self.close()
             raise

@@ -1,0 +1,1 @@
+"""The same kernels through Tilefold and TileLang. See docs/beside-tilelang.md."""
