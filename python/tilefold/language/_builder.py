@@ -12,6 +12,10 @@ from tilefold.language._ir import Block, BlockKind, Op, Part, Value
 if TYPE_CHECKING:
     from tilefold.language._signature import Signature
 
+#: Printing recurses at each level, and the compiler's text may nest only twice as deep.
+_MOST_NESTED = 128
+_MOST_UNROLLED_TRIPS = 2**16
+
 
 class Key:
     """Stands for what a node computes. Nodes that compute the same thing share one."""
@@ -57,6 +61,7 @@ class Builder:
         self.effect_count = 0
         self._values: dict[Key, Value] = {}
         self._locator = Locator()
+        self._unrolled_trips = 1
 
     def locate(self) -> Location:
         return self._locator.locate()
@@ -101,6 +106,8 @@ class Builder:
 
     def open(self, kind: BlockKind, owner: object = None) -> Block:
         """Start a block. The op that holds it is appended once it is closed."""
+        if sum(each.kind != "launch" for each in self.block.walk_outwards()) > _MOST_NESTED:
+            raise error(f"loops and branches nest at most {_MOST_NESTED} deep")
         self.block = Block(kind, self.block, owner)
         self.loads.clear()
         return self.block
@@ -124,6 +131,24 @@ class Builder:
 
     def get_enclosing(self, *kinds: BlockKind) -> Block | None:
         return next((block for block in self.block.walk_outwards() if block.kind in kinds), None)
+
+    def check_unrolled(self, trips: range) -> None:
+        """Refuse a loop that would be traced too often, before it starts."""
+        if trips[_MOST_UNROLLED_TRIPS // self._unrolled_trips :]:
+            raise error(
+                f"loops that run at compile time take at most {_MOST_UNROLLED_TRIPS} trips, "
+                "counting those around them; use T.serial"
+            )
+
+    @contextlib.contextmanager
+    def unrolling(self, trips: range) -> Iterator[None]:
+        self.check_unrolled(trips)
+        outer = self._unrolled_trips
+        self._unrolled_trips *= len(trips)
+        try:
+            yield
+        finally:
+            self._unrolled_trips = outer
 
     @contextlib.contextmanager
     def activate(self) -> Iterator["Builder"]:

@@ -16,6 +16,8 @@ from tilefold.language._launch import WARP_SIZE, get_launch
 #: The digits are compared with the user's function on this many elements. Any digits give the same
 #: values, so a difference that goes unseen can only cost time.
 _SAMPLES = 509
+#: No block has more threads, and no thread more elements of a fragment.
+_LARGEST_RADIX = 1024
 
 
 class _Digit(NamedTuple):
@@ -98,7 +100,8 @@ class Fragment(Layout):
         digits, stride = [], 1
         while stride < self.shape[dim]:
             unit, radix = get_thread(stride), 2
-            while radix * stride < self.shape[dim] and get_thread(radix * stride) == radix * unit:
+            end = min(self.shape[dim], _LARGEST_RADIX * stride)
+            while radix * stride < end and get_thread(radix * stride) == radix * unit:
                 radix += 1
             digits.append(_Digit(unit, radix, dim, stride))
             stride *= radix

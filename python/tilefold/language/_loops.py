@@ -5,7 +5,7 @@ from typing import Any
 
 from tilefold.language import _affine
 from tilefold.language._arithmetic import ceildiv
-from tilefold.language._builder import Builder, get_launch_builder
+from tilefold.language._builder import Builder, find_builder, get_launch_builder
 from tilefold.language._casts import make_constant, to_index, to_static
 from tilefold.language._diagnostics import error
 from tilefold.language._dtypes import boolean
@@ -205,7 +205,10 @@ def unroll(
     if explicit:
         loop = SerialLoop(start, stop, step)
         bounds = loop.start, loop.stop, loop.step
-        return range(*(to_static(bound, "the bounds of an explicit T.unroll") for bound in bounds))
+        trips = range(*(to_static(bound, "the bounds of an explicit T.unroll") for bound in bounds))
+        if builder := find_builder():
+            builder.check_unrolled(trips)
+        return trips
     if unroll_factor is not None:
         factor = to_static(unroll_factor, "unroll_factor")
         return SerialLoop(start, stop, step, f" {{tile.unroll = {factor}}}")

@@ -3,13 +3,16 @@
 import contextlib
 import functools
 import inspect
+import statistics
+import sys
+import traceback
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from tilefold._errors import CompileError
 from tilefold.language._buffers import Element, Ref
 from tilefold.language._builder import Builder, get_builder
-from tilefold.language._diagnostics import error
+from tilefold.language._diagnostics import Location, error
 from tilefold.language._function import SourceFunction
 from tilefold.language._ir import Op, Printer, drop_unused, quote
 from tilefold.language._signature import AllDeclared, Signature, Undeclared
@@ -50,7 +53,18 @@ def _run_body(
             where = source.locate_parameter(name)
             arguments[name] = builder.signature.declare(builder, name, annotations[name], where)
     bound = inspect.BoundArguments(inspect.signature(source.function), arguments)
-    return source.tracer(*bound.args, **bound.kwargs)
+    try:
+        return source.tracer(*bound.args, **bound.kwargs)
+    except RecursionError as overflow:
+        message = f"this kernel nests too deeply for Python's {sys.getrecursionlimit()} frames"
+        raise error(message, _find_recurring_line(source, overflow)) from None
+
+
+def _find_recurring_line(source: SourceFunction, overflow: RecursionError) -> Location:
+    start = source.locate()
+    frames = traceback.walk_tb(overflow.__traceback__)
+    lines = [line for frame, line in frames if frame.f_code.co_filename == start.file]
+    return Location(start.file, statistics.mode(lines), 1) if lines else start
 
 
 def probe(

@@ -2,9 +2,10 @@
 
 Python cannot overload control flow or assignment, so these become calls on a `Scope`:
 
-    if x > 0:          with scope.branch(scope.read("x", x) > 0) as branch:
-        y = f(x)           if branch.enter_then():
-                               y = scope.bind("y", f(scope.read("x", x)))
+    if x > 0:          branch = scope.branch(scope.read("x", x) > 0)
+        y = f(x)       if branch.enter_then():
+                           y = scope.bind("y", f(scope.read("x", x)))
+                       branch.end()
 
 The methods of `Scope` and its helpers in `_scope.py` are called from here, by name.
 
@@ -54,8 +55,8 @@ def _defer(body: ast.expr, *names: str) -> ast.Lambda:
     return ast.Lambda(arguments, body)
 
 
-def _with(context: ast.expr, name: str, body: list[ast.stmt]) -> ast.With:
-    return ast.With([ast.withitem(context, _name(name, ast.Store))], body)
+def _let(name: str, value: ast.expr) -> ast.Assign:
+    return ast.Assign([_name(name, ast.Store)], value)
 
 
 def _place(new: _Node, old: ast.AST) -> _Node:
@@ -83,7 +84,7 @@ class Rewriter(ast.NodeTransformer):
         }
 
     def rewrite_body(self) -> list[ast.stmt]:
-        start = ast.Assign([_name(SCOPE, ast.Store)], ast.Call(_name(SCOPE_CLASS), [], []))
+        start = _let(SCOPE, ast.Call(_name(SCOPE_CLASS), [], []))
         bindings = [self._bind(name, _name(name), "introduce") for name in self._parameters]
         prologue = [_place(statement, self._definition) for statement in (start, *bindings)]
         return [*prologue, *self._visit_all(self._definition.body)]
@@ -133,7 +134,7 @@ class Rewriter(ast.NodeTransformer):
 
     def _bind(self, name: str, value: ast.expr, method: str = "bind") -> ast.stmt:
         old = [_defer(_name(name))] if name in self._outer_names and method == "bind" else []
-        return ast.Assign([_name(name, ast.Store)], _call(SCOPE, method, name, value, *old))
+        return _let(name, _call(SCOPE, method, name, value, *old))
 
     def _assign(self, target: ast.expr, value: ast.expr, method: str = "bind") -> list[ast.stmt]:
         if isinstance(target, ast.Name):
@@ -154,9 +155,7 @@ class Rewriter(ast.NodeTransformer):
         if len(node.targets) == 1:
             return self._assign(node.targets[0], self.visit(node.value))
         holder = self._make_name()
-        statements: list[ast.stmt] = [
-            ast.Assign([_name(holder, ast.Store)], self.visit(node.value))
-        ]
+        statements: list[ast.stmt] = [_let(holder, self.visit(node.value))]
         return statements + [
             new for each in node.targets for new in self._assign(each, _name(holder))
         ]
@@ -168,14 +167,14 @@ class Rewriter(ast.NodeTransformer):
             return [ast.Pass()]
         name = node.target.id
         declared = _call(SCOPE, "declare", name, _name(name), self.visit(node.annotation))
-        return [ast.Assign([_name(name, ast.Store)], declared)]
+        return [_let(name, declared)]
 
     def visit_AugAssign(self, node: ast.AugAssign) -> Any:
         if not isinstance(node.target, ast.Name):
             return self.generic_visit(node)
         holder, old = self._make_name(), self.visit(_place(_name(node.target.id), node))
         return [
-            ast.Assign([_name(holder, ast.Store)], old),
+            _let(holder, old),
             ast.AugAssign(_name(holder, ast.Store), node.op, self.visit(node.value)),
             self._bind(node.target.id, _name(holder)),
         ]
@@ -201,12 +200,14 @@ class Rewriter(ast.NodeTransformer):
 
     # Conditions
 
-    def visit_If(self, node: ast.If) -> ast.stmt:
+    def visit_If(self, node: ast.If) -> list[ast.stmt]:
+        # A `with` would count towards the 20 blocks that Python lets one function nest.
         branch = self._make_name()
         arms: list[ast.stmt] = [ast.If(_call(branch, "enter_then"), self._visit_all(node.body), [])]
         if node.orelse:
             arms.append(ast.If(_call(branch, "enter_else"), self._visit_all(node.orelse), []))
-        return _with(_call(SCOPE, "branch", self.visit(node.test)), branch, arms)
+        start = _let(branch, _call(SCOPE, "branch", self.visit(node.test)))
+        return [start, *arms, ast.Expr(_call(branch, "end"))]
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.expr:
         arms = _defer(self.visit(node.body)), _defer(self.visit(node.orelse))
@@ -251,7 +252,7 @@ class Rewriter(ast.NodeTransformer):
             return body, []
         return body, [ast.Expr(_call(loop, "enter_else")), *self._visit_all(node.orelse)]
 
-    def visit_For(self, node: ast.For) -> ast.stmt:
+    def visit_For(self, node: ast.For) -> list[ast.stmt]:
         loop, item = self._make_name(), self._make_name()
         is_range = isinstance(node.iter, ast.Call) and getattr(node.iter.func, "id", "") == "range"
         iterable = self.visit(node.iter)
@@ -260,16 +261,15 @@ class Rewriter(ast.NodeTransformer):
         body, orelse = self._visit_loop_body(loop, node)
         body = self._assign(node.target, _name(item), "introduce") + body
         statement = ast.For(_name(item, ast.Store), _call(loop, "iterate", iterable), body, orelse)
-        return _with(_call(SCOPE, "loop"), loop, [statement])
+        return [_let(loop, _call(SCOPE, "loop")), statement]
 
-    def visit_While(self, node: ast.While) -> ast.stmt:
+    def visit_While(self, node: ast.While) -> list[ast.stmt]:
         loop = self._make_name()
         is_endless = isinstance(node.test, ast.Constant) and bool(node.test.value)
         test = _call(loop, "end_test", self.visit(node.test), is_endless)
         condition = ast.BoolOp(ast.And(), [_call(loop, "begin_test"), test])
-        return _with(
-            _call(SCOPE, "loop"), loop, [ast.While(condition, *self._visit_loop_body(loop, node))]
-        )
+        statement = ast.While(condition, *self._visit_loop_body(loop, node))
+        return [_let(loop, _call(SCOPE, "loop")), statement]
 
     def visit_Break(self, node: ast.Break | ast.Continue) -> ast.stmt:
         return ast.If(_call(self._loops[-1], "jump", isinstance(node, ast.Break)), [node], [])
@@ -282,7 +282,8 @@ class Rewriter(ast.NodeTransformer):
             holder = self._make_name()
             if item.optional_vars:
                 body = self._assign(item.optional_vars, _name(holder), "introduce") + body
-            body = [_with(self.visit(item.context_expr), holder, body)]
+            context = ast.withitem(self.visit(item.context_expr), _name(holder, ast.Store))
+            body = [ast.With([context], body)]
         return body[0]
 
     def visit_Return(self, node: ast.Return) -> ast.stmt:

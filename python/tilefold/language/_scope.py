@@ -204,9 +204,6 @@ class _Branch:
             self._location = builder.locate()
             self._parts: list[Part] = builder.resolve("scf.if ", condition, " ")
 
-    def __enter__(self) -> "_Branch":
-        return self
-
     def enter_then(self) -> bool:
         if isinstance(self._condition, bool):
             return self._condition
@@ -220,8 +217,8 @@ class _Branch:
         self._arms.append(self._builder.open("branch", self._arms[0]))
         return True
 
-    def __exit__(self, exception_type: object, *_: object) -> None:
-        if exception_type is None and self._arms:
+    def end(self) -> None:
+        if self._arms:
             self._builder.close(self._arms[-1])
             arms: list[Part] = [part for arm in self._arms for part in (" else ", arm)]
             self._builder.append(Op(self._parts + arms[1:], self._location))
@@ -235,15 +232,13 @@ class _LoopStatement:
         self._outside = builder.block
         self._loop: Loop | None = None
 
-    def __enter__(self) -> "_LoopStatement":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        return None
-
     def iterate(self, iterable: Iterable[Any]) -> Iterator[Any]:
         if isinstance(iterable, Operand):
             raise error("cannot iterate over a scalar; use T.serial(n) or T.Parallel(n)")
+        if isinstance(iterable, range) and self._builder.get_enclosing("launch"):
+            with self._builder.unrolling(iterable):
+                yield from iterable
+            return
         for item in iterable:
             if self._builder.block is not self._outside:
                 if isinstance(iterable, enumerate | zip):
