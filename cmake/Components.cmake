@@ -37,11 +37,25 @@ target_precompile_headers(TilePrecompiled PRIVATE
 
 add_custom_target(TileGenerated)
 
-# tile_component(<name> SOURCES ... LINK ... [NO_PCH])
+# An outside project links LLVM as MLIR's own targets do, or it would get two.
+if(LLVM_LINK_LLVM_DYLIB)
+  set(TILE_LLVM_INTERFACE
+    "$<BUILD_INTERFACE:${TILE_LLVM_LIBRARIES}>" $<INSTALL_INTERFACE:LLVM>)
+else()
+  set(TILE_LLVM_INTERFACE ${TILE_LLVM_LIBRARIES})
+endif()
+
+# tile_component(Tile<Name> SOURCES ... LINK ... [NO_PCH]) is installed as
+# Tilefold::<Name>.
 function(tile_component name)
   cmake_parse_arguments(ARG "NO_PCH" "" "SOURCES;LINK" ${ARGN})
   add_library(${name} STATIC ${ARG_SOURCES})
-  target_link_libraries(${name} PUBLIC TileOptions ${ARG_LINK})
+  target_link_libraries(${name} PUBLIC $<BUILD_INTERFACE:TileOptions> ${ARG_LINK})
+  target_compile_features(${name} INTERFACE cxx_std_20)
+  string(REGEX REPLACE "^Tile" "" export_name ${name})
+  set_target_properties(${name} PROPERTIES EXPORT_NAME ${export_name})
+  install(TARGETS ${name} EXPORT TilefoldTargets
+    INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
   add_dependencies(${name} TileGenerated)
   if(NOT ARG_NO_PCH)
     target_precompile_headers(${name} REUSE_FROM TilePrecompiled)

@@ -13,7 +13,7 @@ fi
 
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
-cp -r --parents pyproject.toml python/tilefold "$stage"
+cp -r --parents pyproject.toml README.md python/tilefold "$stage"
 rm -f "$stage/python/tilefold/_native.abi3.so"
 llvm-strip $library -o "$stage/python/tilefold/_native.abi3.so"
 

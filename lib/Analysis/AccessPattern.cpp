@@ -38,9 +38,7 @@ static ViewFacts describeRoot(Value root) {
   info.extentMultiples.assign(type.getRank(), 1);
   info.strideMultiples.assign(type.getRank(), 1);
   if (auto argument = dyn_cast<BlockArgument>(root))
-    info = ArgumentInfo::get(
-        cast<FunctionOpInterface>(argument.getOwner()->getParentOp()),
-        argument.getArgNumber());
+    info = ArgumentInfo::get(argument);
 
   ViewFacts facts;
   facts.rootAlignment = info.alignment;

@@ -12,16 +12,14 @@ using namespace mlir::tile;
 bool tile::isUsedInPlace(OpOperand &operand) {
   auto op = cast<GemmOp>(operand.getOwner());
   Value buffer = operand.get();
-  bool isWholeFragment =
-      getScope(buffer) == Scope::Fragment && buffer == getRoot(buffer);
   if (&operand == &op.getCMutable())
-    return isWholeFragment;
+    return isWholeFragment(buffer);
   if (op.getDepth() % kMmaDepth != 0)
     return false;
   if (getScope(buffer) == Scope::Shared)
     return hasAlignedRows(buffer) &&
            getAllocatedBytes(getRoot(buffer)) % kMaxAccessBytes == 0;
-  return isWholeFragment && &operand == &op.getAMutable();
+  return isWholeFragment(buffer) && &operand == &op.getAMutable();
 }
 
 Layout tile::getPolicyLayout(GemmOp op) {

@@ -87,8 +87,7 @@ int IndexAnalysis::computeTrailingZeros(Value index) {
     auto stride = llvm::find(metadata.getStrides(), index);
     if (argument && stride != metadata.getStrides().end())
       return llvm::countr_zero<uint64_t>(
-          ArgumentInfo::get(op->getParentOfType<FunctionOpInterface>(),
-                            argument.getArgNumber())
+          ArgumentInfo::get(argument)
               .strideMultiples[stride - metadata.getStrides().begin()]);
   }
   if (auto dim = dyn_cast<memref::DimOp>(op)) {
@@ -98,8 +97,7 @@ int IndexAnalysis::computeTrailingZeros(Value index) {
     if (argument && argument.getOwner() == &function.front() && which &&
         static_cast<size_t>(*which) < getShape(argument).size())
       return llvm::countr_zero<uint64_t>(
-          ArgumentInfo::get(function, argument.getArgNumber())
-              .extentMultiples[*which]);
+          ArgumentInfo::get(argument).extentMultiples[*which]);
   }
   return 0;
 }

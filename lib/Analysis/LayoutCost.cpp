@@ -177,6 +177,9 @@ double tile::getRegisterCost(const Layout &layout, Type elementType) {
 }
 
 double tile::getConversionCost(Value fragment, int64_t warps) {
+  if (getAllocatedBytes(fragment) >
+      Architecture::of(fragment.getDefiningOp()).maxSharedBytes)
+    return kRefusalCost;
   double elements = ShapedType::getNumElements(getShape(fragment));
   return 4 * kBarrierCost +
          16 * kSharedAccessCost * elements / (warps * kWarpSize);

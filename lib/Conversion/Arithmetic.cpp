@@ -9,6 +9,7 @@
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "tile/Conversion/Flags.h"
+#include "tile/Dialect/Scalars.h"
 
 #include <cmath>
 #include <numbers>
@@ -54,7 +55,7 @@ static void guardShift(Operation *op) {
   ImplicitLocOpBuilder b(op->getLoc(), op);
   Value amount = op->getOperand(1);
   Type type = amount.getType();
-  unsigned width = type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
+  unsigned width = getBitWidth(type);
   op->setOperand(
       1, arith::AndIOp::create(b, amount, createInteger(b, type, width - 1)));
 }

@@ -1,4 +1,4 @@
-//===- Flags.cpp - Flags that the thread IR gives no meaning --------------===//
+//===- Flags.cpp - What both GPU exits tell their compilers ---------------===//
 
 #include "tile/Conversion/Flags.h"
 

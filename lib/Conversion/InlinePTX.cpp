@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "tile/Dialect/Ops.h"
+#include "tile/Dialect/Scalars.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -13,12 +14,6 @@ using namespace mlir::tile;
 using llvm::formatv;
 using enum InlinePTX::Role;
 
-static unsigned getBits(Type type) {
-  if (auto vector = dyn_cast<VectorType>(type))
-    return vector.getNumElements() * vector.getElementTypeBitWidth();
-  return type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
-}
-
 std::string InlinePTX::getConstraints(Role role, Type type) {
   if (role == Address)
     return gpu::GPUDialect::hasWorkgroupMemoryAddressSpace(
@@ -27,7 +22,7 @@ std::string InlinePTX::getConstraints(Role role, Type type) {
                : "l";
   if (role == Word)
     return "r";
-  unsigned bits = getBits(type);
+  unsigned bits = getBitWidth(type);
   if (isa<VectorType>(type))
     return std::string(bits / 32, 'r');
   if (bits == 16)
@@ -66,7 +61,7 @@ static std::string getQualifiers(Ordering ordering, Value buffer) {
 
 /// Such as "max.s32". Nothing where `atom` lacks the operation.
 static std::string getAtomicOperation(AtomicKind kind, Type type, int sm) {
-  std::string bits = std::to_string(getBits(type));
+  std::string bits = std::to_string(getBitWidth(type));
   StringRef name = stringifyEnum(kind);
   switch (kind) {
   case AtomicKind::Add:
@@ -74,7 +69,7 @@ static std::string getAtomicOperation(AtomicKind kind, Type type, int sm) {
       return "add.u" + bits;
     if (type.isBF16() && sm < 90)
       return "";
-    return (getBits(type) == 16 ? "add.noftz." : "add.") + spell(type);
+    return (getBitWidth(type) == 16 ? "add.noftz." : "add.") + spell(type);
   case AtomicKind::MaxS:
   case AtomicKind::MinS:
   case AtomicKind::MaxU:
@@ -94,7 +89,7 @@ static std::string getAtomicOperation(AtomicKind kind, Type type, int sm) {
 }
 
 static SmallVector<std::string> getCompareAndSwapLoop(RmwOp op) {
-  std::string bits = "b" + std::to_string(getBits(op.getType()));
+  std::string bits = "b" + std::to_string(getBitWidth(op.getType()));
   // Before sm_90 the only sum of two bf16 is a fused one, here with 1.
   std::string update =
       op.getKind() == AtomicKind::Add
@@ -142,7 +137,7 @@ static InlinePTX describe(RmwOp op, int sm) {
 static InlinePTX describe(AtomicLoadOp op) {
   std::string instruction =
       formatv("ld.{0}.b{1}", getQualifiers(op.getOrdering(), op.getBuffer()),
-              getBits(op.getType()));
+              getBitWidth(op.getType()));
   return {.name = toName(instruction),
           .lines = {instruction + " %0, [%1];"},
           .operands = {{"address", Address, 0}},
@@ -152,7 +147,7 @@ static InlinePTX describe(AtomicLoadOp op) {
 static InlinePTX describe(AtomicStoreOp op) {
   std::string instruction =
       formatv("st.{0}.b{1}", getQualifiers(op.getOrdering(), op.getBuffer()),
-              getBits(op.getValue().getType()));
+              getBitWidth(op.getValue().getType()));
   return {.name = toName(instruction),
           .lines = {instruction + " [%0], %1;"},
           .operands = {{"address", Address, 1}, {"value", Data, 0}}};
@@ -249,14 +244,14 @@ static std::pair<std::string, std::string> getStored(Type type,
                                                      unsigned first) {
   size_t count = InlinePTX::getConstraints(Data, type).size();
   if (count == 1)
-    return {formatv("b{0}", getBits(type)), formatv("%{0}", first)};
+    return {formatv("b{0}", getBitWidth(type)), formatv("%{0}", first)};
   return {formatv("v{0}.b32", count), listRegisters(first, count)};
 }
 
 /// Tells apart the values that take different registers.
 static std::string getSuffix(Type type) {
   if (isa<VectorType>(type))
-    return formatv("_{0}_bytes", getBits(type) / 8);
+    return formatv("_{0}_bytes", getBitWidth(type) / 8);
   return "_" + spell(type);
 }
 

@@ -22,12 +22,10 @@ using namespace llvm::NVPTXAS;
 static constexpr StringLiteral kSharedSymbol = "shared_memory";
 
 static AddressSpace getAddressSpace(MemRefType type) {
-  auto space = dyn_cast_or_null<gpu::AddressSpaceAttr>(type.getMemorySpace());
-  if (space && space.getValue() == gpu::AddressSpace::Workgroup)
+  Scope scope = getScope(type);
+  if (scope == Scope::Shared)
     return ADDRESS_SPACE_SHARED;
-  if (space && space.getValue() == gpu::AddressSpace::Private)
-    return ADDRESS_SPACE_GENERIC;
-  return ADDRESS_SPACE_GLOBAL;
+  return scope == Scope::Private ? ADDRESS_SPACE_GENERIC : ADDRESS_SPACE_GLOBAL;
 }
 
 static Type getPointerType(MemRefType type) {

@@ -33,7 +33,7 @@ void guardIntegerOps(gpu::GPUFuncOp kernel);
 void populateArithmeticPatterns(const LLVMTypeConverter &converter,
                                 RewritePatternSet &patterns);
 
-/// Converts atomics, fences, prefetches and the ops of clusters.
+/// Converts the ops that InlinePTX describes.
 void populateAssemblyPatterns(const LLVMTypeConverter &converter,
                               RewritePatternSet &patterns);
 

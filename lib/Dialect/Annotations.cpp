@@ -11,6 +11,11 @@
 using namespace mlir;
 using namespace mlir::tile;
 
+ArgumentInfo ArgumentInfo::get(BlockArgument argument) {
+  return get(cast<FunctionOpInterface>(argument.getOwner()->getParentOp()),
+             argument.getArgNumber());
+}
+
 ArgumentInfo ArgumentInfo::get(FunctionOpInterface function, unsigned index) {
   ArgumentInfo info;
   auto name = function.getArgAttrOfType<StringAttr>(index, kNameAttr);
@@ -152,8 +157,10 @@ LogicalResult TileDialect::verifyRegionArgAttribute(Operation *op, unsigned,
                                                     unsigned index,
                                                     NamedAttribute attribute) {
   auto function = cast<FunctionOpInterface>(op);
-  Location loc = function.isExternal() ? op->getLoc()
-                                       : function.getArgument(index).getLoc();
+  // The body has not been verified yet.
+  Location loc = index < function.getFunctionBody().getNumArguments()
+                     ? function.getArgument(index).getLoc()
+                     : op->getLoc();
   if (attribute.getName() == kNameAttr) {
     if (!isa<StringAttr>(attribute.getValue()))
       return emitExpected(loc, attribute) << "a string";

@@ -42,5 +42,6 @@ Architecture Architecture::of(Operation *op) {
 int64_t Architecture::getLargestCluster() const {
   if (!hasClusters())
     return 1;
-  return llvm::is_contained({90, 100, 103}, sm) ? kMaxClusterSize : 8;
+  return llvm::is_contained({90, 100, 103}, sm) ? kMaxClusterSize
+                                                : kPortableClusterSize;
 }

@@ -13,8 +13,8 @@
 using namespace mlir;
 using namespace mlir::tile;
 
-Scope tile::getScope(Value buffer) {
-  auto type = dyn_cast<BaseMemRefType>(buffer.getType());
+Scope tile::getScope(Type buffer) {
+  auto type = dyn_cast<BaseMemRefType>(buffer);
   if (!type)
     return Scope::Fragment;
   auto space =
@@ -51,15 +51,16 @@ Value tile::getUnsliced(Value fragment) {
   return fragment;
 }
 
+bool tile::isWholeFragment(Value buffer) {
+  return getScope(buffer) == Scope::Fragment && buffer == getRoot(buffer);
+}
+
 static std::optional<ArgumentInfo> getArgumentInfo(Value root) {
   auto argument = dyn_cast<BlockArgument>(root);
-  if (!argument || !argument.getOwner()->isEntryBlock())
+  if (!argument || !argument.getOwner()->isEntryBlock() ||
+      !isa<FunctionOpInterface>(argument.getOwner()->getParentOp()))
     return std::nullopt;
-  auto function =
-      dyn_cast<FunctionOpInterface>(argument.getOwner()->getParentOp());
-  if (!function)
-    return std::nullopt;
-  return ArgumentInfo::get(function, argument.getArgNumber());
+  return ArgumentInfo::get(argument);
 }
 
 bool tile::mayAlias(Value a, Value b) {
@@ -112,7 +113,7 @@ Type tile::getStorageType(Type bufferOrElement) {
 }
 
 int64_t tile::getStorageBytes(Type bufferOrElement) {
-  return getStorageType(bufferOrElement).getIntOrFloatBitWidth() / 8;
+  return getBitWidth(getStorageType(bufferOrElement)) / 8;
 }
 
 int64_t tile::getAllocatedBytes(Value root) {
@@ -155,6 +156,35 @@ bool tile::mayBeEqual(int64_t a, int64_t b) {
   return a == b || ShapedType::isDynamic(a) || ShapedType::isDynamic(b);
 }
 
+/// Within these limits, no product of extents, strides and bytes overflows.
+static LogicalResult verifySize(Operation *op, ShapedType type) {
+  if (!type.hasRank() || type.getRank() > kMaxRank)
+    return op->emitError() << "a buffer has at most " << kMaxRank
+                           << " dimensions, but found " << type;
+  auto count = [](int64_t n) -> uint64_t {
+    return ShapedType::isDynamic(n) ? 1 : std::max<int64_t>(std::abs(n), 1);
+  };
+  uint64_t elements = 1;
+  for (int64_t extent : type.getShape())
+    elements = llvm::SaturatingMultiply(elements, count(extent));
+  if (elements > kMaxSlots)
+    return op->emitError("a buffer has at most 2^40 elements");
+
+  auto memref = dyn_cast<MemRefType>(type);
+  auto strided =
+      memref ? dyn_cast<StridedLayoutAttr>(memref.getLayout()) : nullptr;
+  if (!strided)
+    return success();
+  uint64_t span = count(strided.getOffset());
+  for (auto [extent, stride] : llvm::zip(type.getShape(), strided.getStrides()))
+    span =
+        std::max(span, llvm::SaturatingMultiply(count(extent), count(stride)));
+  if (span > kMaxSlots)
+    return op->emitError() << "a buffer spans at most 2^40 elements, but found "
+                           << type;
+  return success();
+}
+
 LogicalResult tile::verifyBuffer(Operation *op, Value buffer) {
   Value root = getRoot(buffer);
   bool isGlobal = getScope(root) == Scope::Global;
@@ -167,10 +197,8 @@ LogicalResult tile::verifyBuffer(Operation *op, Value buffer) {
     return diagnostic;
   }
   for (Value view = buffer;; view = view.getDefiningOp()->getOperand(0)) {
-    auto type = cast<ShapedType>(view.getType());
-    if (!type.hasRank() || type.getRank() > kMaxRank)
-      return op->emitError() << "a buffer has at most " << kMaxRank
-                             << " dimensions, but found " << type;
+    if (failed(verifySize(op, cast<ShapedType>(view.getType()))))
+      return failure();
     if (view == root)
       break;
   }

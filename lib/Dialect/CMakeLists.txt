@@ -2,6 +2,7 @@ tile_component(TileDialect
   SOURCES
     Annotations.cpp
     Architecture.cpp
+    AtomicMerge.cpp
     Buffers.cpp
     ControlOps.cpp
     Dialect.cpp
@@ -15,8 +16,8 @@ tile_component(TileDialect
     Reduction.cpp
     Scalars.cpp
     StatisticKinds.cpp
-    SyncOps.cpp
     Syntax.cpp
+    ThreadArithmetic.cpp
     ThreadOps.cpp
     Types.cpp
     Uniformity.cpp

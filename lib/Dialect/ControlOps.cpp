@@ -6,7 +6,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tile/Dialect/Limits.h"
 #include "tile/Dialect/Ops.h"
-#include "tile/Dialect/ThreadOps.h"
+#include "tile/Dialect/ThreadArithmetic.h"
 #include "tile/Dialect/Uniformity.h"
 
 using namespace mlir;
@@ -26,7 +26,9 @@ bool tile::isWholeTensorOp(Operation *op) {
 }
 
 LogicalResult tile::verifyInLaunch(Operation *op) {
-  if (!op->getParentOfType<LaunchOp>() && !isWholeTensorOp(op))
+  bool isHostView =
+      isa<StridedViewOp>(op) && isa<func::FuncOp>(op->getParentOp());
+  if (!op->getParentOfType<LaunchOp>() && !isWholeTensorOp(op) && !isHostView)
     return op->emitOpError("must be inside a 'tile.launch'");
   return verifyOptionNames(op);
 }
@@ -72,6 +74,33 @@ static LogicalResult verifyBody(Operation *op, size_t extents) {
   return success();
 }
 
+static LogicalResult verifyChains(Operation *function) {
+  int64_t ops = 0;
+  function->walk([&](Operation *) { ++ops; });
+  if (ops <= kMaxChainedOps)
+    return success();
+
+  DenseMap<Operation *, int64_t> lengths;
+  WalkResult walk = function->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    int64_t longest = 0;
+    for (Value operand : op->getOperands()) {
+      Operation *source = operand.getDefiningOp();
+      longest = std::max(
+          longest,
+          lengths.lookup(source ? source
+                                : operand.getParentBlock()->getParentOp()));
+    }
+    if (longest == kMaxChainedOps)
+      return WalkResult(op->emitError()
+                        << "a chain has at most " << kMaxChainedOps
+                        << " ops that each use the result of the last; write "
+                           "it as a loop");
+    lengths[op] = op == function ? 0 : longest + 1;
+    return WalkResult::advance();
+  });
+  return failure(walk.wasInterrupted());
+}
+
 LogicalResult LaunchOp::verify() {
   int64_t threads = getThreadsAttr().getInt();
   if (threads < 1 || threads > kMaxThreads)
@@ -85,6 +114,10 @@ LogicalResult LaunchOp::verify() {
     return emitError() << "a grid has 1 to 3 dimensions, but found "
                        << getGrid().size();
   if (failed(verifyOptionNames(*this)))
+    return failure();
+  // Chains start on the host, so the first launch checks the whole function.
+  if (*this == *(*this)->getParentRegion()->op_begin<LaunchOp>() &&
+      failed(verifyChains((*this)->getParentOp())))
     return failure();
   return verifyBody(*this, getGrid().size());
 }
@@ -184,7 +217,6 @@ static LogicalResult verifyDivergent(Operation *statement,
 
 /// Whether a launch can hold it, outside the steps that the lowering makes.
 static bool isSupported(Operation *op) {
-
   if (auto dim = dyn_cast<memref::DimOp>(op))
     return static_cast<size_t>(dim.getConstantIndex().value_or(-1)) <
            getShape(dim.getSource()).size();

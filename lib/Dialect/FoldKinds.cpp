@@ -33,15 +33,17 @@ public:
   Fold(const KindRequest &request, Premap premap, Combiner combiner,
        Finisher finisher)
       : NamedReducer(request), premap(premap), finisher(finisher),
-        op(getOperator(combiner, request.accumulator, request.nanPropagate)) {
+        op(getOperator(combiner, request.accumulator, request.nanPropagate)),
+        // No magnitude is below 0.
+        startsFromZero(premap == Premap::Abs && (combiner == Combiner::Add ||
+                                                 combiner == Combiner::Max)) {
     traits.stateTypes = {request.accumulator};
     traits.operators = {op};
     traits.hasFinish = finisher != Finisher::None;
   }
 
   State identity(ImplicitLocOpBuilder &b) const override {
-    // No magnitude is below 0.
-    if (premap == Premap::Abs)
+    if (startsFromZero)
       return {getConstant(b, 0)};
     return Reducer::identity(b);
   }
@@ -98,6 +100,7 @@ private:
   Premap premap;
   Finisher finisher;
   Operator op;
+  bool startsFromZero;
 };
 
 /// The state is a value and its position.

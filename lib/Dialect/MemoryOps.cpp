@@ -10,11 +10,7 @@ using namespace mlir;
 using namespace mlir::tile;
 
 static LogicalResult verifyAllocSize(AllocOp op, LaunchOp launch) {
-  int64_t elements = 1;
-  for (int64_t extent : getShape(op))
-    if (llvm::MulOverflow(elements, extent, elements) || elements > kMaxSlots)
-      return op.emitError("a buffer has at most 2^40 elements");
-
+  int64_t elements = ShapedType::getNumElements(getShape(op));
   Scope scope = getScope(op);
   int64_t held = scope == Scope::Private ? elements : 0;
   if (scope == Scope::Fragment)

@@ -1,7 +1,7 @@
 //===- ReduceOps.cpp - Reductions and scans -------------------------------===//
 
 #include "tile/Dialect/Merge.h"
-#include "tile/Dialect/ThreadOps.h"
+#include "tile/Dialect/ThreadArithmetic.h"
 
 using namespace mlir;
 using namespace mlir::tile;

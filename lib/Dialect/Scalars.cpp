@@ -23,6 +23,18 @@ bool tile::isNarrowFloat(Type type) {
   return isa<Float16Type, BFloat16Type, Float8E4M3FNType, Float8E5M2Type>(type);
 }
 
+bool tile::isPackedPair(Type type) {
+  auto vector = dyn_cast<VectorType>(type);
+  return vector && vector.getShape().equals({2}) &&
+         isa<Float16Type, BFloat16Type>(vector.getElementType());
+}
+
+unsigned tile::getBitWidth(Type type) {
+  if (auto vector = dyn_cast<VectorType>(type))
+    return vector.getNumElements() * getBitWidth(vector.getElementType());
+  return type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
+}
+
 Value tile::createScalar(ImplicitLocOpBuilder &b, Type element, double number) {
   Type type = getValueType(element);
   if (isa<FloatType>(type))

@@ -123,6 +123,54 @@ void tile::printElementType(OpAsmPrinter &printer, Operation *,
   printer << element;
 }
 
+/// Whether an op outside `body` uses a value from anywhere within it.
+static bool isUsedOutside(Region &body) {
+  DenseSet<Operation *> inside;
+  SmallVector<Value> values;
+  body.walk([&](Block *block) {
+    llvm::append_range(values, block->getArguments());
+    for (Operation &op : *block) {
+      inside.insert(&op);
+      llvm::append_range(values, op.getResults());
+    }
+  });
+  return llvm::any_of(values, [&](Value value) {
+    return llvm::any_of(value.getUsers(), [&](Operation *user) {
+      return !inside.contains(user);
+    });
+  });
+}
+
+ParseResult tile::parseBody(OpAsmParser &parser, Region &body) {
+  SMLoc start = parser.getCurrentLocation();
+  ParseResult result = parser.parseRegion(body);
+  if (!isUsedOutside(body))
+    return result;
+  // After any error, a generated parser frees its regions under their users.
+  for (Block &block : body)
+    block.dropAllDefinedValueUses();
+  return failed(result) ? result
+                        : parser.emitError(start, "a value of this region is "
+                                                  "used before the region");
+}
+
+void tile::printBody(OpAsmPrinter &printer, Operation *, Region &body) {
+  printer.printRegion(body);
+}
+
+ParseResult tile::parseStepBody(OpAsmParser &parser, Region &body) {
+  Location loc = parser.getEncodedSourceLoc(parser.getNameLoc());
+  if (parseBody(parser, body))
+    return failure();
+  StepOp::ensureTerminator(body, parser.getBuilder(), loc);
+  return success();
+}
+
+void tile::printStepBody(OpAsmPrinter &printer, Operation *op, Region &body) {
+  printer.printRegion(body, /*printEntryBlockArgs=*/true,
+                      /*printBlockTerminators=*/op->getNumResults() > 0);
+}
+
 /// `(%i, %j) in`
 static ParseResult parseIndices(OpAsmParser &parser,
                                 SmallVectorImpl<OpAsmParser::Argument> &list) {
@@ -134,8 +182,8 @@ static ParseResult parseIndices(OpAsmParser &parser,
 }
 
 template <typename Op>
-static ParseResult parseBody(OpAsmParser &parser, OperationState &result,
-                             ArrayRef<OpAsmParser::Argument> indices) {
+static ParseResult parseIndexedBody(OpAsmParser &parser, OperationState &result,
+                                    ArrayRef<OpAsmParser::Argument> indices) {
   Region &body = *result.addRegion();
   if (parser.parseRegion(body, indices))
     return failure();
@@ -143,7 +191,7 @@ static ParseResult parseBody(OpAsmParser &parser, OperationState &result,
   return parser.parseOptionalAttrDict(result.attributes);
 }
 
-static void printBody(OpAsmPrinter &printer, Operation *op) {
+static void printIndexedBody(OpAsmPrinter &printer, Operation *op) {
   printer << ' ';
   printer.printRegion(op->getRegion(0), /*printEntryBlockArgs=*/false,
                       /*printBlockTerminators=*/false);
@@ -171,7 +219,7 @@ ParseResult LaunchOp::parse(OpAsmParser &parser, OperationState &result) {
     result.getOrAddProperties<Properties>().cluster =
         builder.getI64IntegerAttr(cluster);
   }
-  return parseBody<LaunchOp>(parser, result, blocks);
+  return parseIndexedBody<LaunchOp>(parser, result, blocks);
 }
 
 void LaunchOp::print(OpAsmPrinter &printer) {
@@ -179,7 +227,7 @@ void LaunchOp::print(OpAsmPrinter &printer) {
           << ") threads(" << getThreads() << ')';
   if (getCluster() != 1)
     printer << " cluster(" << getCluster() << ')';
-  printBody(printer, *this);
+  printIndexedBody(printer, *this);
 }
 
 ParseResult ParallelOp::parse(OpAsmParser &parser, OperationState &result) {
@@ -195,7 +243,7 @@ ParseResult ParallelOp::parse(OpAsmParser &parser, OperationState &result) {
       (succeeded(parser.parseOptionalKeyword("layout")) &&
        parser.parseAttribute(properties.layout)))
     return failure();
-  return parseBody<ParallelOp>(parser, result, indices);
+  return parseIndexedBody<ParallelOp>(parser, result, indices);
 }
 
 void ParallelOp::print(OpAsmPrinter &printer) {
@@ -205,7 +253,7 @@ void ParallelOp::print(OpAsmPrinter &printer) {
                         AsmParser::Delimiter::Paren);
   if (Attribute layout = getLayoutAttr())
     printer << " layout " << layout;
-  printBody(printer, *this);
+  printIndexedBody(printer, *this);
 }
 
 ParseResult AllocOp::parse(OpAsmParser &parser, OperationState &result) {

@@ -45,6 +45,14 @@ ParseResult parseElementType(OpAsmParser &parser, TypeAttr &element,
 void printElementType(OpAsmPrinter &printer, Operation *, TypeAttr element,
                       Type, Type);
 
+/// A region whose values nothing before it has named.
+ParseResult parseBody(OpAsmParser &parser, Region &body);
+void printBody(OpAsmPrinter &printer, Operation *, Region &body);
+
+/// The same, with a terminator that may be left out.
+ParseResult parseStepBody(OpAsmParser &parser, Region &body);
+void printStepBody(OpAsmPrinter &printer, Operation *, Region &body);
+
 } // namespace mlir::tile
 
 #endif // TILE_LIB_DIALECT_SYNTAX_H

@@ -1,61 +1,149 @@
-//===- ThreadOps.cpp - The arithmetic that a thread can do ----------------===//
+//===- ThreadOps.cpp - Verifiers of our own ops of the thread IR ----------===//
 
-#include "tile/Dialect/ThreadOps.h"
-
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "tile/Dialect/Annotations.h"
+#include "tile/Dialect/Ops.h"
 #include "tile/Dialect/Scalars.h"
 
 using namespace mlir;
+using namespace mlir::tile;
 
-bool tile::isScalarType(Type type) {
-  return type.isIndex() || (isElementType(type) && !type.isSignedInteger() &&
-                            !type.isUnsignedInteger());
+#include "tile/Dialect/Enums.cpp.inc"
+
+static bool isWord(Type type) {
+  return type.isSignlessInteger(32) || type.isSignlessInteger(64);
 }
 
-static bool isIntegerOp(Operation *op) {
-  using namespace arith;
-  return isa<AddIOp, SubIOp, MulIOp, DivSIOp, DivUIOp, RemSIOp, RemUIOp, AndIOp,
-             OrIOp, XOrIOp, ShLIOp, ShRSIOp, ShRUIOp, MinSIOp, MinUIOp, MaxSIOp,
-             MaxUIOp, CmpIOp, ExtSIOp, ExtUIOp, TruncIOp, IndexCastOp,
-             IndexCastUIOp>(op);
+static LogicalResult verifyScope(Operation *op, Value buffer, Scope scope) {
+  if (getScope(buffer) == scope)
+    return success();
+  return op->emitOpError("expects a ")
+         << (scope == Scope::Global ? "global" : "shared")
+         << " buffer, but got " << buffer.getType();
 }
 
-static bool isFloatOp(Operation *op) {
-  using namespace arith;
-  if (auto truncate = dyn_cast<TruncFOp>(op))
-    return !truncate.getRoundingmode();
-  return isa<AddFOp, SubFOp, MulFOp, DivFOp, RemFOp, NegFOp, MaxNumFOp,
-             MinNumFOp, MaximumFOp, MinimumFOp, CmpFOp, ExtFOp, SIToFPOp,
-             UIToFPOp, FPToSIOp, FPToUIOp>(op);
+bool RmwOp::supports(AtomicKind kind, Type element) {
+  bool isWideFloat = element.isF32() || element.isF64();
+  bool isFloat = isWideFloat || element.isF16() || element.isBF16();
+  switch (kind) {
+  case AtomicKind::Add:
+    return isWord(element) || isFloat;
+  case AtomicKind::MaxF:
+  case AtomicKind::MinF:
+    return isFloat;
+  case AtomicKind::Exchange:
+    return isWord(element) || isWideFloat;
+  default:
+    return isWord(element);
+  }
 }
 
-static bool isMathOp(Operation *op) {
-  using namespace math;
-  return isa<AbsFOp, AbsIOp, FmaOp, SqrtOp, RsqrtOp, ExpOp, Exp2Op, ExpM1Op,
-             LogOp, Log2Op, Log10Op, Log1pOp, PowFOp, SinOp, CosOp, TanOp,
-             TanhOp, ErfOp, FloorOp, CeilOp, TruncOp, RoundOp, RoundEvenOp,
-             CopySignOp, SinhOp, CoshOp, AsinOp, AcosOp, AtanOp, Atan2Op,
-             IsNaNOp, IsInfOp, IsFiniteOp, CtPopOp, CountLeadingZerosOp>(op);
+LogicalResult RmwOp::verify() {
+  if (!isInMemory(getBuffer()))
+    return emitOpError("expects a global or a shared buffer, but got ")
+           << getBuffer().getType();
+  if (!supports(getKind(), getType()))
+    return emitOpError("has no '")
+           << stringifyEnum(getKind()) << "' on " << getType();
+  return success();
 }
 
-bool tile::isThreadArithmetic(Operation *op) {
-  return isa<arith::ConstantOp, arith::SelectOp, arith::BitcastOp>(op) ||
-         isIntegerOp(op) || isFloatOp(op) || isMathOp(op);
+/// `ordered` is the one ordering besides `relaxed` that the op can have.
+template <typename Op>
+static LogicalResult verifyAtomicAccess(Op op, Ordering ordered) {
+  if (op.getOrdering() != Ordering::Relaxed && op.getOrdering() != ordered)
+    return op.emitOpError("expects 'relaxed' or '")
+           << stringifyEnum(ordered) << "', but got '"
+           << stringifyEnum(op.getOrdering()) << "'";
+  if (Type element = getElementType(op.getBuffer()); !isWord(element))
+    return op.emitOpError("expects i32 or i64, but got ") << element;
+  return verifyScope(op, op.getBuffer(), Scope::Global);
 }
 
-bool tile::isSourceArithmetic(Operation *op) {
-  return (isThreadArithmetic(op) ||
-          isa<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(
-              op)) &&
-         llvm::all_of(op->getOperandTypes(), isScalarType) &&
-         llvm::all_of(op->getResultTypes(), isScalarType);
+LogicalResult AtomicLoadOp::verify() {
+  return verifyAtomicAccess(*this, Ordering::Acquire);
 }
 
-bool tile::isScalarControlFlow(Operation *op) {
-  return isa<scf::ForOp, scf::IfOp, scf::WhileOp, scf::YieldOp,
-             scf::ConditionOp>(op) &&
-         llvm::all_of(op->getOperandTypes(), isScalarType) &&
-         llvm::all_of(op->getResultTypes(), isScalarType);
+LogicalResult AtomicStoreOp::verify() {
+  return verifyAtomicAccess(*this, Ordering::Release);
+}
+
+LogicalResult PrefetchOp::verify() {
+  return verifyScope(*this, getBuffer(), Scope::Global);
+}
+
+LogicalResult WorkspaceOp::verify() {
+  Type element = getType().getElementType();
+  if (!isElementType(element) ||
+      getType() != MemRefType::get(ShapedType::kDynamic, element))
+    return emitOpError("expects a flat global buffer, such as memref<?xi32>, "
+                       "but got ")
+           << getType();
+  return success();
+}
+
+bool AsyncCopyOp::supports(int64_t bytes) {
+  return bytes == 4 || bytes == 8 || bytes == kMaxAccessBytes;
+}
+
+int64_t AsyncCopyOp::getBytes() {
+  return getCountAttr().getInt() * getStorageBytes(getSource().getType());
+}
+
+LogicalResult AsyncCopyOp::verify() {
+  Type element = getElementType(getSource());
+  if (!isElementType(element) || element != getElementType(getDest()))
+    return emitOpError("expects two buffers of one element type, but got ")
+           << element << " and " << getElementType(getDest());
+  if (!supports(getBytes()))
+    return emitOpError("expects 4, 8 or 16 bytes, but got ") << getBytes();
+  if (failed(verifyScope(*this, getSource(), Scope::Global)))
+    return failure();
+  return verifyScope(*this, getDest(), Scope::Shared);
+}
+
+LogicalResult LdMatrixOp::verify() {
+  if (Type element = getElementType(getBuffer());
+      element != getType().getElementType())
+    return emitOpError("expects a vector of ")
+           << element << ", but got " << getType();
+  return verifyScope(*this, getBuffer(), Scope::Shared);
+}
+
+static LogicalResult verifyRemoteStore(Operation *op, Type type, Value buffer) {
+  Type element = getElementType(buffer);
+  auto vector = dyn_cast<VectorType>(type);
+  if ((vector ? vector.getElementType() : type) != element ||
+      !(isElementType(element) || element.isIndex()))
+    return op->emitOpError("expects ")
+           << element << " or a vector of it, but got " << type;
+  int64_t bytes =
+      (vector ? vector.getNumElements() : 1) * getStorageBytes(element);
+  if (bytes != 4 && bytes != 8 && bytes != kMaxAccessBytes)
+    return op->emitOpError("expects 4, 8 or 16 bytes, but got ") << bytes;
+  return verifyScope(op, buffer, Scope::Shared);
+}
+
+static LogicalResult verifyMBarriers(Operation *op, Value buffer) {
+  if (Type element = getElementType(buffer); !element.isSignlessInteger(64))
+    return op->emitOpError("expects mbarriers of i64, but got ") << element;
+  return verifyScope(op, buffer, Scope::Shared);
+}
+
+LogicalResult ClusterStoreOp::verify() {
+  return verifyRemoteStore(*this, getValue().getType(), getBuffer());
+}
+
+LogicalResult ClusterSendOp::verify() {
+  if (failed(verifyRemoteStore(*this, getValue().getType(), getBuffer())))
+    return failure();
+  return verifyMBarriers(*this, getBarriers());
+}
+
+LogicalResult MBarrierInitOp::verify() {
+  return verifyMBarriers(*this, getBuffer());
+}
+
+LogicalResult MBarrierWaitOp::verify() {
+  return verifyMBarriers(*this, getBuffer());
 }

@@ -5,4 +5,4 @@ tile_component(TileLayout NO_PCH
     Layout.cpp
     Mma.cpp
   LINK
-    LLVMSupport)
+    $<BUILD_INTERFACE:LLVMSupport> $<INSTALL_INTERFACE:MLIRSupport>)

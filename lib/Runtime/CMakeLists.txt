@@ -7,8 +7,8 @@ tile_component(TileRuntime
     Driver.cpp
     Executable.cpp
     Kernel.cpp
-    Nesting.cpp
     NVRTC.cpp
+    Screening.cpp
     Signature.cpp
     Source.cpp
     Specializer.cpp

@@ -3,6 +3,7 @@
 #include "Driver.h"
 
 #include "SharedLibrary.h"
+#include "tile/Dialect/Limits.h"
 #include "tile/Target/LaunchPlan.h"
 #include "llvm/ADT/ScopeExit.h"
 
@@ -271,7 +272,7 @@ Expected<Gpu::Function> Gpu::load(const std::string &image,
     if (Error error = optIn("reserving shared memory",
                             kFuncMaxDynamicSharedSizeBytes, launch.sharedBytes))
       return error;
-  if (launch.clusterSize > PlanLaunch::kPortableClusterSize)
+  if (launch.clusterSize > kPortableClusterSize)
     if (Error error = optIn("allowing a large cluster",
                             kFuncNonPortableClusterSizeAllowed, 1))
       return error;

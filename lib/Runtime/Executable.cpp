@@ -4,6 +4,7 @@
 
 #include "CachedSteps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "tile/Dialect/Limits.h"
 #include "tile/Target/Emit.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
@@ -99,10 +100,10 @@ Error Executable::evaluate(const Call &call,
     if (isEmpty(grid))
       continue;
     for (size_t axis = 0; axis < grid.size(); ++axis)
-      if (grid[axis] > PlanLaunch::kMaxGrid[axis])
+      if (grid[axis] > kMaxGrid[axis])
         return llvm::make_error<ArgumentValueError>(llvm::formatv(
             "'{0}' needs {1} blocks along {2}, but a grid has at most {3}",
-            plan.name, grid[axis], "xyz"[axis], PlanLaunch::kMaxGrid[axis]));
+            plan.name, grid[axis], "xyz"[axis], kMaxGrid[axis]));
     if (launch.clusterSize > 1 && grid[0] % launch.clusterSize != 0)
       return llvm::make_error<ArgumentValueError>(llvm::formatv(
           "'{0}' needs {1} blocks along x, which is not whole clusters of {2}",

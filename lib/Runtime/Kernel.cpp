@@ -159,11 +159,14 @@ Expected<std::string> Kernel::Impl::emit(Artifact artifact) {
       return cached::emitPTX(cache.get(), *lowered);
     case Artifact::Cubin:
       return emitCubin(*lowered);
-    case Artifact::Report: {
+    case Artifact::Report:
+    case Artifact::Explanation: {
       OwningOpRef<ModuleOp> copy = source->getModule().clone();
       (*copy)->setAttr(kArchAttr,
                        StringAttr::get(copy->getContext(), arch.name));
-      return reportPartials(*copy, /*place=*/true);
+      return artifact == Artifact::Report
+                 ? reportPartials(*copy, /*place=*/true)
+                 : explainReductions(*copy);
     }
     }
     llvm_unreachable("unknown artifact");
@@ -259,6 +262,14 @@ Expected<std::string> Kernel::report(StringRef source,
   if (Error error = impl.parse(source, options))
     return error;
   return impl.emit(Artifact::Report);
+}
+
+Expected<std::string> Kernel::explain(StringRef source,
+                                      const CompileOptions &options) {
+  Impl impl;
+  if (Error error = impl.parse(source, options))
+    return error;
+  return impl.emit(Artifact::Explanation);
 }
 
 StringRef Kernel::getName() const { return impl->getSignature().getName(); }

@@ -149,19 +149,9 @@ Error Signature::checkShape(unsigned index, const Argument &argument,
   return Error::success();
 }
 
-static void getDenseStrides(ArrayRef<int64_t> shape,
-                            SmallVectorImpl<int64_t> &strides) {
-  strides.resize_for_overwrite(shape.size());
-  // Wraps for a shape that is too large, which measuring the array then finds.
-  uint64_t stride = 1;
-  for (size_t dim = shape.size(); dim-- > 0; stride *= shape[dim])
-    strides[dim] = static_cast<int64_t>(stride);
-}
-
 static Error bindStrides(const PlanArgument &parameter, const Array &array,
                          bool isEmpty, SmallVectorImpl<int64_t> &strides) {
-  SmallVector<int64_t, 6> dense;
-  getDenseStrides(array.shape, dense);
+  SmallVector<int64_t> dense = getDenseStrides(array.shape);
   ArrayRef<int64_t> found = array.strides.empty() ? dense : array.strides;
   if (found.size() != dense.size())
     return refuse(parameter, "expected {0} strides, found {1}", dense.size(),

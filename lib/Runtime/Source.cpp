@@ -2,17 +2,19 @@
 
 #include "Source.h"
 
-#include "Nesting.h"
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/AsmParser/AsmParserState.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
+#include "mlir/Pass/PassManager.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Dialect.h"
 #include "tile/Runtime/Errors.h"
+#include "tile/Runtime/Screening.h"
+#include "tile/Transforms/Passes.h"
+#include "tile/Transforms/Pipeline.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/JSON.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -52,8 +54,9 @@ static void nameArguments(Block *block, const AsmParserState &state) {
 /// that the verifier's messages can use them too.
 static LogicalResult nameValues(ModuleOp module, const AsmParserState &state) {
   WalkResult walk = module.walk([&](Operation *op) {
-    // Only a well-formed function can take attributes on its arguments.
-    if (isa<FunctionOpInterface>(op) &&
+    // Only a well-formed function can take attributes on its arguments, and a
+    // module's verifier reads its launches before theirs has run.
+    if (isa<FunctionOpInterface, gpu::LaunchFuncOp>(op) &&
         failed(op->getName().verifyInvariants(op)))
       return WalkResult::interrupt();
     const AsmParserState::OperationDefinition *parsed = state.getOpDef(op);
@@ -69,22 +72,10 @@ static LogicalResult nameValues(ModuleOp module, const AsmParserState &state) {
   return failure(walk.wasInterrupted());
 }
 
-/// Unlike a diagnostic, this does not quote the line, which may be binary.
-static llvm::Error checkEncoding(StringRef text, StringRef fileName) {
-  size_t offset = text.find('\0');
-  if (llvm::json::isUTF8(text.take_front(offset), &offset) &&
-      offset == StringRef::npos)
-    return llvm::Error::success();
-  StringRef before = text.take_front(offset);
-  return llvm::make_error<CompileError>(llvm::formatv(
-      "{0}:{1}:{2}: error: expected UTF-8 text, found the byte {3:x2}",
-      fileName, before.count('\n') + 1, offset - before.rfind('\n'),
-      unsigned{text.bytes_begin()[offset]}));
-}
-
 Source::Source() : context(MLIRContext::Threading::DISABLED) {
   DialectRegistry registry;
   registerDialects(registry);
+  registerLinalgDialects(registry);
   context.appendDialectRegistry(registry);
   context.loadDialect<TileDialect>();
   context.printOpOnDiagnostic(false);
@@ -92,9 +83,7 @@ Source::Source() : context(MLIRContext::Threading::DISABLED) {
 
 llvm::Expected<std::unique_ptr<Source>>
 Source::parse(StringRef text, StringRef fileName, StringRef function) {
-  constexpr StringLiteral kByteOrderMark = "\xEF\xBB\xBF";
-  text.consume_front(kByteOrderMark);
-  if (llvm::Error error = checkEncoding(text, fileName))
+  if (llvm::Error error = screenText(text, fileName).moveInto(text))
     return error;
 
   std::unique_ptr<Source> source(new Source);
@@ -102,32 +91,23 @@ Source::parse(StringRef text, StringRef fileName, StringRef function) {
       llvm::MemoryBuffer::getMemBufferCopy(text, fileName), SMLoc());
   if (llvm::Error error = source->diagnose([&] {
         return success(succeeded(source->parseModule()) &&
-                       succeeded(source->selectFunction(function)));
+                       succeeded(source->selectFunction(function)) &&
+                       succeeded(source->convertLinalg()));
       }))
     return error;
   return source;
 }
 
 LogicalResult Source::parseModule() {
-  const llvm::MemoryBuffer *buffer =
-      buffers.getMemoryBuffer(buffers.getMainFileID());
-  auto locate = [&](const char *position) {
-    auto [line, column] =
-        buffers.getLineAndColumn(SMLoc::getFromPointer(position));
-    return FileLineColLoc::get(&context, buffer->getBufferIdentifier(), line,
-                               column);
-  };
-  if (const char *token = findExcessNesting(buffer->getBuffer()))
-    return emitError(locate(token))
-           << "the text nests more than " << kMaxNesting << " deep";
-
   Block block;
   AsmParserState state;
   ParserConfig config(&context, /*verifyAfterParse=*/false);
   if (failed(parseAsmSourceFile(buffers, &block, config, &state)))
     return failure();
+  StringRef fileName =
+      buffers.getMemoryBuffer(buffers.getMainFileID())->getBufferIdentifier();
   module = mlir::detail::constructContainerOpForParserIfNecessary<ModuleOp>(
-      &block, &context, locate(buffer->getBufferStart()));
+      &block, &context, FileLineColLoc::get(&context, fileName, 1, 1));
   return success(module && succeeded(nameValues(*module, state)) &&
                  succeeded(verify(*module)));
 }
@@ -161,6 +141,15 @@ LogicalResult Source::selectFunction(StringRef name) {
   llvm::for_each(functions, eraseIfUnused);
   module->walk([&](gpu::GPUFuncOp kernel) { eraseIfUnused(kernel); });
   return success();
+}
+
+/// Loading the dialect for the pass would slow down every other program.
+LogicalResult Source::convertLinalg() {
+  if (!context.getLoadedDialect("linalg"))
+    return success();
+  PassManager passes(&context);
+  passes.addPass(createConvertLinalgToTilePass());
+  return passes.run(*module);
 }
 
 bool Source::isThreadIR() const {

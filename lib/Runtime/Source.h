@@ -13,7 +13,8 @@
 namespace mlir::tile {
 
 /// A verified module cut down to one function, with the text that its
-/// diagnostics quote. Its values keep the names that the text gave them.
+/// diagnostics quote. Its values keep the names that the text gave them, and
+/// its linalg ops have become a tile program.
 class Source {
 public:
   /// `function` may be empty if the text has only one.
@@ -52,6 +53,7 @@ private:
 
   LogicalResult parseModule();
   LogicalResult selectFunction(StringRef name);
+  LogicalResult convertLinalg();
 
   MLIRContext context;
   llvm::SourceMgr buffers;

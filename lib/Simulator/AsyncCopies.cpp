@@ -8,6 +8,7 @@
 
 #include "Warp.h"
 
+#include "tile/Dialect/Annotations.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -30,7 +31,7 @@ Error Warp::readAsync(const Instruction &instruction) {
   if (isUndefined(instruction.operands[1]))
     return reportUndefined(instruction, instruction.operands[1],
                            "limits a copy by");
-  std::array<LaneMask, 17> lanesByCount = {};
+  std::array<LaneMask, kMaxAccessBytes + 1> lanesByCount = {};
   for (unsigned lane : LanesOf{active}) {
     uint64_t valid = getValidCount(instruction, lane);
     if (valid > instruction.count)

@@ -107,7 +107,7 @@ private:
 
   Error decodeParameters(gpu::GPUFuncOp function) {
     for (BlockArgument argument : function.getArguments()) {
-      auto info = ArgumentInfo::get(function, argument.getArgNumber());
+      auto info = ArgumentInfo::get(argument);
       Type type = argument.getType();
       if (isScalar(type)) {
         program.parameters.push_back({.name = info.name,
@@ -230,11 +230,9 @@ private:
 
     BufferInfo &buffer = addBuffer(result, op.getName().value_or("buffer"));
     buffer.size = type.getNumElements();
-    auto space = dyn_cast_or_null<gpu::AddressSpaceAttr>(type.getMemorySpace());
-    if (space && space.getValue() == gpu::AddressSpace::Private)
+    if (getScope(type) == Scope::Private)
       return placeInRegisters(op, buffer);
-    if (space && space.getValue() == gpu::AddressSpace::Workgroup &&
-        op.getOffset())
+    if (getScope(type) == Scope::Shared && op.getOffset())
       return placeInShared(op, buffer, *op.getOffset());
     return refuseOp(op, " that is neither private nor shared at an offset");
   }

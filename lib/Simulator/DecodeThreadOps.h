@@ -7,7 +7,7 @@
 
 namespace mlir::tile::sim {
 
-/// False if `op` is not an atomic, a fence, a prefetch or an op of clusters.
+/// False if `op` is not one of those.
 bool decodeThreadOp(ProgramBuilder &builder, Operation *op);
 
 } // namespace mlir::tile::sim

@@ -7,6 +7,7 @@
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Operation.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "tile/Dialect/Scalars.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::tile::sim {
@@ -22,8 +23,7 @@ inline std::string describe(Location location) {
 
 /// The bits in a scalar, or in an element.
 inline unsigned getWidth(Type type) {
-  type = getElementTypeOrSelf(type);
-  return type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
+  return getBitWidth(getElementTypeOrSelf(type));
 }
 
 inline unsigned getSlotCount(Type type) {

@@ -4,6 +4,8 @@
 
 #include "Libdevice.h"
 #include "tile/Dialect/Architecture.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
@@ -102,9 +104,28 @@ static void optimize(Module &module, TargetMachine &machine) {
       .run(module, modules);
 }
 
+namespace {
+/// Left to itself, LLVM prints each hint that it cannot follow, and ends the
+/// process at an error.
+struct ErrorCollector : DiagnosticHandler {
+  bool handleDiagnostics(const DiagnosticInfo &info) override {
+    raw_string_ostream stream(errors);
+    DiagnosticPrinterRawOStream printer(stream);
+    if (info.getSeverity() == DS_Error)
+      info.print(printer);
+    return true;
+  }
+
+  std::string errors;
+};
+} // namespace
+
 Expected<std::string> mlir::tile::runBackend(Module &module,
                                              const Architecture &architecture,
                                              BackendOutput output) {
+  auto collector = std::make_unique<ErrorCollector>();
+  const std::string &errors = collector->errors;
+  module.getContext().setDiagnosticHandler(std::move(collector));
   std::unique_ptr<TargetMachine> machine = createTargetMachine(architecture);
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
@@ -125,5 +146,7 @@ Expected<std::string> mlir::tile::runBackend(Module &module,
                                    CodeGenFileType::AssemblyFile))
     return createStringError("this build of LLVM cannot print PTX");
   passes.run(module);
+  if (!errors.empty())
+    return createStringError("LLVM cannot make PTX of this: " + errors);
   return std::string(text);
 }

@@ -2,10 +2,15 @@ find_program(TILEFOLD_NVCC nvcc HINTS ENV CUDA_HOME PATH_SUFFIXES bin
   DOC "The CUDA compiler, beside which libdevice is looked for")
 file(REAL_PATH "${TILEFOLD_NVCC}" nvcc)
 get_filename_component(nvcc_folder "${nvcc}" DIRECTORY)
-find_file(TILEFOLD_LIBDEVICE libdevice.10.bc REQUIRED
+find_file(TILEFOLD_LIBDEVICE libdevice.10.bc
   HINTS "${nvcc_folder}/.." /usr/local/cuda /usr/lib/cuda
   PATH_SUFFIXES nvvm/libdevice nvidia/cu13/nvvm/libdevice
   DOC "NVIDIA's libdevice.10.bc, which is embedded in the compiler")
+if(NOT EXISTS "${TILEFOLD_LIBDEVICE}")
+  message(FATAL_ERROR
+    "Tilefold embeds NVIDIA's libdevice.10.bc, and cannot find it. Install a CUDA "
+    "toolkit or the Python package nvidia-nvvm, and set TILEFOLD_LIBDEVICE to that file.")
+endif()
 set_source_files_properties(Libdevice.cpp PROPERTIES
   COMPILE_DEFINITIONS "TILEFOLD_LIBDEVICE=\"${TILEFOLD_LIBDEVICE}\""
   OBJECT_DEPENDS "${TILEFOLD_LIBDEVICE}")
@@ -33,6 +38,6 @@ tile_component(TileTarget
     ReadPlan.cpp
     WorkspaceLayout.cpp
   LINK
-    ${TILE_LLVM_LIBRARIES} TileConversion MLIRAnalysis
+    ${TILE_LLVM_INTERFACE} TileConversion MLIRAnalysis
     MLIRGPUToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation
     MLIRNVVMToLLVMIRTranslation MLIRTargetLLVMIRExport)

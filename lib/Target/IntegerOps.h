@@ -11,11 +11,6 @@ namespace mlir::tile {
 /// What an integer op other than a constant or a comparison computes.
 std::optional<PlanExpression::Kind> getIntegerKind(Operation *op);
 
-/// The bits of an integer, an index or a float.
-inline unsigned getBitWidth(Type type) {
-  return type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
-}
-
 } // namespace mlir::tile
 
 #endif // TILE_LIB_TARGET_INTEGEROPS_H

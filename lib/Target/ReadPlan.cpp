@@ -12,6 +12,7 @@
 #include "tile/Dialect/Architecture.h"
 #include "tile/Dialect/Limits.h"
 #include "tile/Dialect/Ops.h"
+#include "tile/Dialect/Scalars.h"
 #include "tile/Target/LaunchPlan.h"
 #include "llvm/ADT/TypeSwitch.h"
 

@@ -52,6 +52,8 @@ int mlir::tile::compileMain(int argc, char **argv) {
                  clEnumValN(Artifact::Cubin, "cubin", "A GPU binary"),
                  clEnumValN(Artifact::Report, "report",
                             "What each reduction takes, as JSON"),
+                 clEnumValN(Artifact::Explanation, "explain",
+                            "What happens to each reduction, in words"),
                  clEnumValN(Artifact::ThreadIR, "mlir", "The thread IR")),
       cl::cat(options.category));
   cl::opt<std::string> output(
@@ -68,6 +70,8 @@ int mlir::tile::compileMain(int argc, char **argv) {
       return createStringError("a cubin is binary; name a file with -o");
     if (artifact == Artifact::Report)
       return write(Kernel::report(program.text, program.options));
+    if (artifact == Artifact::Explanation)
+      return write(Kernel::explain(program.text, program.options));
     return program.withKernel(
         [&](const Kernel &kernel) { return write(kernel.emit(artifact)); });
   };

@@ -3,6 +3,8 @@ find_package(nlohmann_json 3.11 REQUIRED)
 tile_component(TileTransforms
   SOURCES
     CodeBuilder.cpp
+    Extents.cpp
+    KernelNames.cpp
     Launches.cpp
     Layouts/Conversions.cpp
     Layouts/HoistBroadcasts.cpp
@@ -14,9 +16,18 @@ tile_component(TileTransforms
     Layouts/StageGemms.cpp
     Layouts/StageOddRows.cpp
     Layouts/StageReductions.cpp
-    Layouts/Stretch.cpp
     Layouts/Tiling.cpp
+    Linalg/Combiner.cpp
+    Linalg/ConvertLinalg.cpp
+    Linalg/Host.cpp
+    Linalg/Loops.cpp
+    Linalg/Nest.cpp
+    Linalg/Softmax.cpp
+    Linalg/WholeTensor.cpp
+    PassOrder.cpp
     Pipeline.cpp
+    Preliminaries.cpp
+    Reducers.cpp
     Reductions/Accumulate.cpp
     Reductions/AssignPartials.cpp
     Reductions/Exchange.cpp
@@ -24,9 +35,12 @@ tile_component(TileTransforms
     Reductions/Operands.cpp
     Reductions/Partials.cpp
     Reductions/Peers.cpp
-    Reductions/Report.cpp
     Reductions/Scan.cpp
-    Reductions/Spelling.cpp
+    Reports/Explain.cpp
+    Reports/Report.cpp
+    Reports/Spelling.cpp
+    Reports/StageTable.cpp
+    Reports/Survey.cpp
     Schedule/Arrange.cpp
     Schedule/Blocks.cpp
     Schedule/Handoff.cpp
@@ -37,6 +51,7 @@ tile_component(TileTransforms
     Schedule/Rules.cpp
     Schedule/Scan.cpp
     Schedule/Schedule.cpp
+    Stretch.cpp
     Threads/Addressing.cpp
     Threads/AllocateShared.cpp
     Threads/CheckBudget.cpp
@@ -55,6 +70,8 @@ tile_component(TileTransforms
     Threads/Simplify.cpp
     Threads/VerifyThreads.cpp
   LINK
-    TileAnalysis MLIRArithTransforms MLIRPass MLIRTransforms)
+    TileAnalysis MLIRAffineUtils MLIRArithTransforms MLIRLinalgDialect MLIRPass
+    MLIRTransforms)
 target_include_directories(TileTransforms PRIVATE .)
-target_link_libraries(TileTransforms PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(TileTransforms PRIVATE
+  $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

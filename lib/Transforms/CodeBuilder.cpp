@@ -46,9 +46,9 @@ Value CodeBuilder::evaluate(const Fields &fields, Value counter,
   for (const Field &field : llvm::reverse(fields)) {
     if (field.weight == 0)
       continue;
-    Value digit = createOrFold<arith::DivUIOp>(counter, index(field.unit));
+    Value digit = divide(counter, index(field.unit));
     if (field.unit * field.radix < count)
-      digit = createOrFold<arith::RemUIOp>(digit, index(field.radix));
+      digit = wrap(digit, index(field.radix));
     sum = add(sum, mul(digit, field.weight));
   }
   return sum;
@@ -139,6 +139,15 @@ void CodeBuilder::loop(Value count, int64_t step, StringRef counter,
   body(name(loop.getInductionVar(), counter));
 }
 
+ParallelOp CodeBuilder::parallel(ArrayRef<OpFoldResult> extents,
+                                 function_ref<void(ValueRange)> body) {
+  auto loop = ParallelOp::create(*this, extents);
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(loop.getBody());
+  body(loop.getIndices());
+  return loop;
+}
+
 void CodeBuilder::when(Value condition, function_ref<void()> then,
                        function_ref<void()> otherwise) {
   if (!condition)
@@ -176,6 +185,13 @@ void CodeBuilder::step(function_ref<void()> body) {
   YieldOp::create(*this);
 }
 
+Value CodeBuilder::enterLaunch(Value blocks, int64_t threads) {
+  launch = LaunchOp::create(*this, blocks, threads);
+  LaunchOp::ensureTerminator(launch.getRegion(), *this, getLoc());
+  setInsertionPoint(launch.getBody()->getTerminator());
+  return name(launch.getBody()->addArgument(getIndexType(), getLoc()), "block");
+}
+
 Value CodeBuilder::load(Value storage, Value offset, Type elementType) {
   Value stored = memref::LoadOp::create(*this, storage, offset);
   return convertScalar(*this, stored, stored.getType(), elementType);
@@ -198,6 +214,12 @@ Value CodeBuilder::allocateShared(ArrayRef<int64_t> shape, Type elementType,
   auto type = MemRefType::get(shape, elementType, AffineMap(),
                               getMemorySpace(getContext(), Scope::Shared));
   return AllocOp::create(*this, type, name);
+}
+
+Value CodeBuilder::allocateWorkspace(Value count, Type elementType, bool zeroed,
+                                     const Twine &name) {
+  auto type = MemRefType::get(ShapedType::kDynamic, elementType);
+  return this->name(WorkspaceOp::create(*this, type, count, zeroed), name);
 }
 
 Value CodeBuilder::name(Value value, const Twine &name) {

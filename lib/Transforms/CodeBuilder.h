@@ -22,6 +22,10 @@ public:
   Value sub(Value a, Value b) { return createOrFold<arith::SubIOp>(a, b); }
   Value mul(Value a, Value b) { return createOrFold<arith::MulIOp>(a, b); }
   Value mul(Value a, int64_t b) { return mul(a, index(b)); }
+  /// These three take numbers that are not negative.
+  Value divide(Value a, Value b) { return createOrFold<arith::DivUIOp>(a, b); }
+  Value divideCeil(Value a, Value b) { return divide(add(a, add(b, -1)), b); }
+  Value wrap(Value a, Value b) { return createOrFold<arith::RemUIOp>(a, b); }
   Value min(Value a, Value b) { return createOrFold<arith::MinSIOp>(a, b); }
   /// To a multiple of a power of two.
   Value roundDown(Value value, int64_t unit) {
@@ -51,11 +55,18 @@ public:
   /// A loop that stays one, and is unrolled `factor` times.
   void loop(Value count, int64_t step, StringRef name,
             function_ref<void(Value)> body, int64_t factor = 1);
+  /// A `tile.parallel`, whose indices `body` gets.
+  ParallelOp parallel(ArrayRef<OpFoldResult> extents,
+                      function_ref<void(ValueRange)> body);
   void when(Value condition, function_ref<void()> then,
             function_ref<void()> otherwise = nullptr);
   Value choose(Value condition, function_ref<Value()> then, Value otherwise);
   /// Wraps per-thread code in a `tile.step`.
   void step(function_ref<void()> body);
+
+  /// Opens a launch of one dimension, and builds in it from now on. Gives the
+  /// block's number.
+  Value enterLaunch(Value blocks, int64_t threads);
 
   /// An element of a flat buffer, as a value of `elementType`.
   Value load(Value storage, Value offset, Type elementType);
@@ -63,6 +74,9 @@ public:
   Value allocatePrivate(int64_t size, Type elementType, const Twine &name);
   Value allocateShared(ArrayRef<int64_t> shape, Type elementType,
                        const Twine &name);
+  /// This goes before the launch.
+  Value allocateWorkspace(Value count, Type elementType, bool zeroed,
+                          const Twine &name);
 
   /// Suggests a name for the variable that holds `value` in generated code.
   Value name(Value value, const Twine &name);

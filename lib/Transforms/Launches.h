@@ -3,9 +3,8 @@
 #ifndef TILE_LIB_TRANSFORMS_LAUNCHES_H
 #define TILE_LIB_TRANSFORMS_LAUNCHES_H
 
-#include "tile/Analysis/ReductionBufferAnalysis.h"
+#include "tile/Dialect/Ops.h"
 #include "tile/Transforms/Passes.h"
-#include "llvm/ADT/StringSet.h"
 
 namespace mlir::tile {
 
@@ -30,28 +29,6 @@ bool mayWrite(Operation *op, Value buffer);
 
 /// Replaces each `tile.step` under `root` with its body.
 void inlineSteps(Operation *root);
-
-InFlightDiagnostic emitNeedsPass(Operation *op, StringRef pass);
-/// Report a launch that has not been through `tile-distribute`, or through
-/// `tile-allocate-shared` as well.
-LogicalResult checkDistributed(LaunchOp launch);
-LogicalResult checkAllocated(LaunchOp launch);
-
-/// Reports a reduction that has no exact footprint, or no plan yet.
-LogicalResult checkPlanned(const ReductionBufferAnalysis &analysis,
-                           bool acceptBounds);
-/// Reports one whose partials are not those of its plan.
-LogicalResult checkMaterialized(const PartialsPlan &info);
-
-/// Gives launches symbols that PTX and C take as they are.
-class KernelNames {
-public:
-  void reserve(StringRef symbol) { taken.insert(symbol); }
-  std::string choose(LaunchOp launch);
-
-private:
-  llvm::StringSet<> taken;
-};
 
 } // namespace mlir::tile
 

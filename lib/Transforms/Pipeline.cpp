@@ -32,12 +32,17 @@ struct SetTarget : tile::impl::SetTargetPassBase<SetTarget> {
 };
 } // namespace
 
-void tile::buildTileToThreadsPipeline(OpPassManager &pm,
+void tile::buildTileToLayoutsPipeline(OpPassManager &pm,
                                       const PipelineOptions &options) {
   pm.addPass(createSetTargetPass({options.arch}));
   pm.addPass(createSchedulePass());
   pm.addPass(createMergeBlocksPass());
   pm.addPass(createInferLayoutPass());
+}
+
+void tile::buildTileToThreadsPipeline(OpPassManager &pm,
+                                      const PipelineOptions &options) {
+  buildTileToLayoutsPipeline(pm, options);
   pm.addPass(createAssignPartialsPass());
   pm.addPass(createLowerWarpReductionsPass());
   pm.addPass(createDistributePass());

@@ -85,17 +85,6 @@ LogicalResult Caller::readInputs(PyObject *args,
   return success();
 }
 
-static SmallVector<int64_t> getDenseStrides(ArrayRef<int64_t> shape) {
-  SmallVector<int64_t> strides(shape.size());
-  // Wraps for a shape that is too large, which the allocator then refuses.
-  uint64_t stride = 1;
-  for (size_t dim = shape.size(); dim-- > 0;) {
-    strides[dim] = static_cast<int64_t>(stride);
-    stride *= std::max<int64_t>(shape[dim], 1);
-  }
-  return strides;
-}
-
 LogicalResult Caller::allocateOutputs(CallArguments &arguments,
                                       SmallVectorImpl<Object> &results) const {
   Object allocator = lookUpClass(allocators.get(), arguments.getFirstArray());

@@ -138,6 +138,7 @@ static PyObject *emit(PyObject *, PyObject *args) {
                           .Case("cuda", Artifact::CUDA)
                           .Case("ptx", Artifact::PTX)
                           .Case("report", Artifact::Report)
+                          .Case("explain", Artifact::Explanation)
                           .Default(Artifact::ThreadIR);
   auto text = withoutGIL([&] { return handle->kernel->emit(artifact); });
   if (!text)

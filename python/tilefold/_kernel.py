@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tilefold import _native
 from tilefold._arrays import ALLOCATORS, DTYPE_NAMES, READERS, allocate_like
@@ -18,6 +18,16 @@ from tilefold.language import PrimFunc
 from tilefold.language._diagnostics import quote_cells, respell
 from tilefold.language._sizes import Sizes
 from tilefold.profiler import Profiler, TensorSupplyType
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class _Text(str):
+    """A prompt or a notebook shows it as it would be printed."""
+
+    def __repr__(self) -> str:
+        return str(self)
 
 
 class Kernel(_native.Caller):
@@ -72,6 +82,43 @@ class Kernel(_native.Caller):
         """Return what each reduction takes, with its partials placed: see docs/report.md."""
         report: dict[str, Any] = json.loads(_native.emit(self._handle, "report"))
         return report
+
+    def explain(self) -> str:
+        """Return, in words, what each reduction does in registers, lanes, warps and blocks."""
+        return _Text(_native.emit(self._handle, "explain"))
+
+    def plot_layout(
+        self,
+        name: str,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        start: Sequence[int] | None = None,
+    ) -> "Figure":
+        """Draw which thread and register holds each element of a fragment.
+
+        Args:
+            name: The fragment's, as `report()` lists it.
+            path: A file to write, in the format that its suffix names, such as .png or .svg.
+            start: Of a large fragment, the first of the elements to label.
+
+        Returns:
+            A Matplotlib figure, which a notebook shows inline.
+        """
+        # Matplotlib takes longer to import than a kernel does to compile.
+        from tilefold._plot import draw_layout
+
+        fragments: dict[str, Any] = {}
+        for kernel in self.report()["kernels"]:
+            for fragment in kernel["fragments"]:
+                prefix = f"{kernel['name']}." if fragment["name"] in fragments else ""
+                fragments[prefix + fragment["name"]] = fragment
+        if name not in fragments:
+            known = ", ".join(fragments) or "none"
+            raise ValueError(f"{self._name} has no fragment named {name!r}; it has {known}")
+        figure = draw_layout(fragments[name], start)
+        if path is not None:
+            figure.savefig(path)
+        return figure
 
     def export_sources(
         self,

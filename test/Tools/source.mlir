@@ -25,11 +25,13 @@
 // RUN: printf 'f\000u\000' | not tile-compile - 2>&1 | FileCheck %s --check-prefix=WIDE
 // WIDE: <stdin>:1:2: error: expected UTF-8 text, found the byte 0x00
 
-// A byte-order mark and CRLF change nothing.
+// A byte-order mark, CRLF, tabs and comments in any script change nothing.
 // RUN: printf '\357\273\277' > windows.mlir
-// RUN: sed 's/$/\r/' %S/Inputs/scale.mlir >> windows.mlir
+// RUN: sed 's|  |\t|g; s|$| // größe 行\r|' %examples/softmax.mlir >> windows.mlir
 // RUN: tile-compile windows.mlir -o windows.cu
-// RUN: tile-compile %S/Inputs/scale.mlir | diff - windows.cu
+// RUN: tile-compile %examples/softmax.mlir | diff - windows.cu
+// RUN: tile-opt windows.mlir --tile-to-threads -o windows.threads
+// RUN: tile-opt %examples/softmax.mlir --tile-to-threads | diff - windows.threads
 
 // RUN: awk 'BEGIN { while (n++ < 30000) print "module {" }' > deep.mlir
 // RUN: not tile-compile deep.mlir 2>&1 | FileCheck %s --check-prefix=DEEP

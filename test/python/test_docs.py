@@ -1,6 +1,5 @@
 """The manual's examples work, and its reference is current."""
 
-import os
 import re
 import shlex
 import shutil
@@ -11,10 +10,10 @@ import pytest
 import tilefold
 from programs import ROOT
 
-GUIDES = [
-    "README.md",
-    *(f"docs/{name}.md" for name in ["architecture", "dialect", "semantics", "thread-ir", "tools"]),
-]
+PAGES = ["architecture", "dialect", "linalg", "seeing-inside", "semantics", "thread-ir", "tools"]
+GUIDES = ["README.md", *(f"docs/{name}.md" for name in PAGES)]
+# Other tests run the Python of the other pages, whose blocks build on each other.
+SCRIPTS = ["README.md", "docs/ops.md", "docs/seeing-inside.md"]
 # Its examples are those of the ODS descriptions.
 REFERENCE = "docs/reference-dialect.md"
 
@@ -86,11 +85,6 @@ def complete(excerpt):
     )
 
 
-@pytest.fixture(autouse=True)
-def _built_tools(monkeypatch):
-    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{ROOT}/build/bin")
-
-
 @pytest.fixture
 def folder(page, tmp_path, monkeypatch):
     """Works where the examples are, and each program of the page that names its file."""
@@ -134,7 +128,7 @@ def test_commands_work(page, code):
             assert re.fullmatch(pattern, output, re.DOTALL), output
 
 
-@pytest.mark.parametrize(("page", "code"), examples(["README.md", "docs/ops.md"], "python", bool))
+@pytest.mark.parametrize(("page", "code"), examples(SCRIPTS, "python", bool))
 @pytest.mark.usefixtures("folder")
 def test_python_runs(page, code):
     assert "assert" in code

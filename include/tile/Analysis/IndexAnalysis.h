@@ -14,8 +14,8 @@ constexpr int kAllZeros = 62;
 /// vector's worth of values.
 class IndexAnalysis {
 public:
-  /// `moving` is an index of a parallel loop.
-  explicit IndexAnalysis(BlockArgument moving) : moving(moving) {}
+  /// `moving` is an index of a parallel loop. Without one, nothing moves.
+  explicit IndexAnalysis(BlockArgument moving = {}) : moving(moving) {}
 
   /// How much `index` grows with each step, if that is a constant.
   std::optional<int64_t> getSlope(Value index);

@@ -1,4 +1,4 @@
-//===- Flags.h - Flags that the thread IR gives no meaning ------*- C++ -*-===//
+//===- Flags.h - What both GPU exits tell their compilers -------*- C++ -*-===//
 
 #ifndef TILE_CONVERSION_FLAGS_H
 #define TILE_CONVERSION_FLAGS_H

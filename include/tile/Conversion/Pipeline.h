@@ -12,7 +12,8 @@ namespace mlir::tile {
 void buildThreadsToNVVMPipeline(OpPassManager &pm);
 
 /// `buildTileToThreadsPipeline`, then `buildThreadsToNVVMPipeline`.
-void buildTileToNVVMPipeline(OpPassManager &pm, const PipelineOptions &options);
+void buildTileToNVVMPipeline(OpPassManager &pm,
+                             const PipelineOptions &options = {});
 
 /// Registers the pass of this folder and `--tile-to-nvvm`.
 void registerConversions();

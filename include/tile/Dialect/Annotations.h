@@ -39,6 +39,8 @@ constexpr int64_t kMaxAccessBytes = 16;
 /// The compiler relies on all of it, and a launch checks all of it.
 struct ArgumentInfo {
   static ArgumentInfo get(FunctionOpInterface function, unsigned index);
+  /// Of an argument of a function's entry block.
+  static ArgumentInfo get(BlockArgument argument);
 
   /// The user's name for the argument: any text. "arg<index>" if it has none.
   std::string name;

@@ -10,7 +10,8 @@ namespace mlir::tile {
 
 enum class Scope : uint8_t { Fragment, Private, Shared, Global };
 
-Scope getScope(Value buffer);
+Scope getScope(Type buffer);
+inline Scope getScope(Value buffer) { return getScope(buffer.getType()); }
 /// Whether threads can see each other's writes to it.
 bool isInMemory(Value buffer);
 Attribute getMemorySpace(MLIRContext *context, Scope scope);
@@ -19,6 +20,8 @@ Attribute getMemorySpace(MLIRContext *context, Scope scope);
 Value getRoot(Value buffer);
 /// The root or the reshape that a fragment is a slice of.
 Value getUnsliced(Value fragment);
+/// Whether it is a fragment, and no view of one.
+bool isWholeFragment(Value buffer);
 /// Whether two buffers can have an element in common.
 bool mayAlias(Value a, Value b);
 /// What the user calls its root.

@@ -123,7 +123,7 @@ def Tile_StepOp : Tile_Op<"step", [
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     (`varies` $varies^)? (`async` $async^)? (`whole` $whole^)?
-    (`->` type($results)^)? $region attr-dict
+    (`->` type($results)^)? custom<StepBody>($region) attr-dict
   }];
   let hasVerifier = 1;
 }

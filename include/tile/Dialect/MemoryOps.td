@@ -88,7 +88,8 @@ def Tile_StridedViewOp : Tile_Op<"strided_view", [
   let description = [{
     The offset and the strides count elements from the buffer's first. All of
     the view must lie in the buffer; nothing checks that. It can merge or
-    permute dimensions whose extents are dynamic.
+    permute dimensions whose extents are dynamic. Outside a launch, it gives a
+    whole-tensor op a permuted or broadcast operand.
 
     ```mlir
     %columns = tile.strided_view %x offset [0] extents [96, %n] strides [1, 96]

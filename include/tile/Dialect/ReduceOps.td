@@ -61,8 +61,9 @@ def Tile_ReducerOp : Tile_Op<"reducer", [
   let regions = (region SizedRegion<1>:$identity, MaxSizedRegion<1>:$map,
                         SizedRegion<1>:$combine, MaxSizedRegion<1>:$finish);
   let assemblyFormat = [{
-    $sym_name (`commutative` $commutative^)? `identity` $identity
-    (`map` $map^)? `combine` $combine (`finish` $finish^)? attr-dict
+    $sym_name (`commutative` $commutative^)? `identity` custom<Body>($identity)
+    (`map` custom<Body>($map)^)? `combine` custom<Body>($combine)
+    (`finish` custom<Body>($finish)^)? attr-dict
   }];
   let hasRegionVerifier = 1;
 }

@@ -16,6 +16,10 @@ bool isElementType(Type type);
 bool isUnsigned(Type element);
 /// f16, bf16 or an f8 type: they are stored, and computed with as f32.
 bool isNarrowFloat(Type type);
+/// Two f16 or bf16 values, on which one instruction computes.
+bool isPackedPair(Type type);
+/// Of an integer, an index, a float, or a vector of those.
+unsigned getBitWidth(Type type);
 
 /// `number` in the value type of `element`.
 Value createScalar(ImplicitLocOpBuilder &b, Type element, double number);

@@ -5,6 +5,7 @@
 
 #include "tile/Target/ElementType.h"
 #include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/SmallVector.h"
 
 #include <cstdint>
 #include <variant>
@@ -25,6 +26,18 @@ struct Array {
   int device = kHostDevice;
   bool writable = true;
 };
+
+/// Those of a row-major array. They wrap for a shape that no memory could hold.
+inline llvm::SmallVector<int64_t>
+getDenseStrides(llvm::ArrayRef<int64_t> shape) {
+  llvm::SmallVector<int64_t> strides(shape.size());
+  uint64_t stride = 1;
+  for (size_t dim = shape.size(); dim-- > 0;) {
+    strides[dim] = static_cast<int64_t>(stride);
+    stride *= std::max<int64_t>(shape[dim], 1);
+  }
+  return strides;
+}
 
 /// An array, a scalar, or nothing yet: see Kernel::inferShape. An integer may
 /// stand for a float, and a boolean is 0 or 1.

@@ -27,7 +27,15 @@ enum class Backend : uint8_t {
   CUDA,
 };
 
-enum class Artifact : uint8_t { ThreadIR, CUDA, LLVMIR, PTX, Cubin, Report };
+enum class Artifact : uint8_t {
+  ThreadIR,
+  CUDA,
+  LLVMIR,
+  PTX,
+  Cubin,
+  Report,
+  Explanation
+};
 
 struct CompileOptions {
   /// What diagnostics call the source.
@@ -58,10 +66,12 @@ public:
   static llvm::Expected<std::unique_ptr<Kernel>>
   compile(llvm::StringRef source, const CompileOptions &options = {});
 
-  /// The same as `Artifact::Report`, also for a program that cannot be compiled
-  /// because of its reductions or its size.
+  /// The same as `Artifact::Report` and `Artifact::Explanation`, also for a
+  /// program that cannot be compiled because of its reductions or its size.
   static llvm::Expected<std::string> report(llvm::StringRef source,
                                             const CompileOptions &options = {});
+  static llvm::Expected<std::string>
+  explain(llvm::StringRef source, const CompileOptions &options = {});
 
   ~Kernel();
 

@@ -127,12 +127,8 @@ struct KernelArgument {
 };
 
 struct PlanLaunch {
-  /// The most blocks that a grid can have along x, y and z.
-  static constexpr std::array<int64_t, 3> kMaxGrid = {INT32_MAX, 65535, 65535};
   /// A kernel must opt in to more shared memory than this.
   static constexpr int64_t kDefaultSharedBytes = 48 << 10;
-  /// And to a larger cluster than this.
-  static constexpr int64_t kPortableClusterSize = 8;
 
   /// The kernel's symbol in the thread IR, the PTX and the CUDA C alike.
   std::string kernel;

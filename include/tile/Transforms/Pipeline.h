@@ -15,10 +15,19 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
                      "else sm_90")};
 };
 
+/// The first passes of `buildTileToThreadsPipeline`. After them,
+/// `ReductionBufferAnalysis` knows the costs of each reduction.
+void buildTileToLayoutsPipeline(OpPassManager &pm,
+                                const PipelineOptions &options = {});
+
 /// Lowers a module of tile programs to kernels in the thread IR and their
 /// launch plans. Thread IR passes through unchanged, and is verified.
 void buildTileToThreadsPipeline(OpPassManager &pm,
-                                const PipelineOptions &options);
+                                const PipelineOptions &options = {});
+
+/// Adds the dialects that the input of `--convert-linalg-to-tile` is parsed
+/// with, besides those of `registerDialects`.
+void registerLinalgDialects(DialectRegistry &registry);
 
 /// Registers the passes of this folder and `--tile-to-threads`.
 void registerTransforms();

@@ -11,6 +11,10 @@ namespace mlir::tile {
 /// on a copy of `module`, and with `place` first assigns the partials there.
 FailureOr<std::string> reportPartials(ModuleOp module, bool place);
 
+/// For people: what each reduction does in registers, lanes, warps and blocks.
+/// It too works on a copy, whatever the status of each.
+FailureOr<std::string> explainReductions(ModuleOp module);
+
 } // namespace mlir::tile
 
 #endif // TILE_TRANSFORMS_REPORT_H

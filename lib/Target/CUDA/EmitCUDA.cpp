@@ -24,8 +24,8 @@ static constexpr StringLiteral kQuietWarnings =
 /// Tells the range analysis that a block's index fits an `int`.
 static void boundByLargestGrid(gpu::BlockIdOp op) {
   if (!op.getUpperBound())
-    op.setUpperBound(APInt(
-        64, PlanLaunch::kMaxGrid[llvm::to_underlying(op.getDimension())]));
+    op.setUpperBound(
+        APInt(64, kMaxGrid[llvm::to_underlying(op.getDimension())]));
 }
 
 static LogicalResult printKernels(ModuleOp module, cuda::Source &source) {

@@ -1,6 +1,5 @@
 //===- KernelPrinter.cpp - A kernel's statements in CUDA C ----------------===//
 
-#include "../IntegerOps.h"
 #include "Assembly.h"
 #include "Integers.h"
 #include "Printers.h"
@@ -15,6 +14,7 @@
 #include "tile/Conversion/Flags.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Ops.h"
+#include "tile/Dialect/Scalars.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::tile::cuda {
@@ -439,7 +439,7 @@ LogicalResult KernelPrinter::printBody(Block &block) {
 
 std::string KernelPrinter::declareParameter(gpu::GPUFuncOp kernel,
                                             BlockArgument parameter) {
-  ArgumentInfo info = ArgumentInfo::get(kernel, parameter.getArgNumber());
+  ArgumentInfo info = ArgumentInfo::get(parameter);
   auto buffer = dyn_cast<MemRefType>(parameter.getType());
   if (!buffer)
     return declare(parameter, getRange(parameter), info.name);

@@ -4,6 +4,7 @@
 #include "Printers.h"
 #include "Source.h"
 #include "Values.h"
+#include "tile/Dialect/Limits.h"
 #include "tile/Target/LaunchPlan.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
@@ -218,7 +219,7 @@ void LauncherPrinter::checkOverlaps() {
 }
 
 void LauncherPrinter::checkGrid(const PlanLaunch &launch) {
-  for (auto [id, limit] : llvm::zip_equal(launch.grid, PlanLaunch::kMaxGrid)) {
+  for (auto [id, limit] : llvm::zip_equal(launch.grid, kMaxGrid)) {
     Expression blocks = asSigned(get(id), 64);
     if (blocks.range.max > limit)
       refuseIf(printInfix(blocks, ">", {Twine(limit)}).text, "too many blocks");
@@ -275,7 +276,7 @@ std::string LauncherPrinter::printKernelArgument(KernelArgument argument) {
 void LauncherPrinter::printClusterLaunch(const PlanLaunch &launch,
                                          StringRef grid,
                                          ArrayRef<std::string> operands) {
-  if (launch.clusterSize > PlanLaunch::kPortableClusterSize)
+  if (launch.clusterSize > kPortableClusterSize)
     check("cudaFuncSetAttribute(" + launch.kernel +
           ", cudaFuncAttributeNonPortableClusterSizeAllowed, 1)");
   std::string cluster = source.takeName("cluster");

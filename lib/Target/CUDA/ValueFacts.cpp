@@ -2,12 +2,12 @@
 
 #include "ValueFacts.h"
 
-#include "../IntegerOps.h"
 #include "mlir/Analysis/DataFlow/IntegerRangeAnalysis.h"
 #include "mlir/Analysis/DataFlow/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "tile/Dialect/Scalars.h"
 
 namespace mlir::tile::cuda {
 

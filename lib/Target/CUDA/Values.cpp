@@ -9,6 +9,7 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "tile/Conversion/Flags.h"
+#include "tile/Dialect/Scalars.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -334,12 +335,6 @@ static MaybeExpression printFloatOp(Operation *op, Operands operands,
 // Pairs of 16-bit floats, packed in an `unsigned`
 //===----------------------------------------------------------------------===//
 
-static bool isPair(Type type) {
-  auto vector = dyn_cast<VectorType>(type);
-  return vector && vector.getShape().equals({2}) &&
-         isa<Float16Type, BFloat16Type>(vector.getElementType());
-}
-
 static MaybeExpression printPairOp(Operation *op, Operands operands) {
   Type element = getElementTypeOrSelf(op->getOperand(0));
   StringRef extreme = op->getName().stripDialect().take_front(3);
@@ -409,7 +404,7 @@ MaybeExpression printPureOp(Operation *op, Operands operands, bool pinsSums) {
     return std::nullopt;
   if (isa<arith::SelectOp>(op) && !op->getResult(0).getType().isIntOrIndex())
     return printConditional(operands[0], operands[1], operands[2]);
-  if (isPair(op->getOperand(0).getType()))
+  if (isPackedPair(op->getOperand(0).getType()))
     return printPairOp(op, operands);
   auto isScalar = [](Type type) { return type.isIntOrIndexOrFloat(); };
   if (!llvm::all_of(op->getOperandTypes(), isScalar) ||

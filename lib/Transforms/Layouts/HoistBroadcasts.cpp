@@ -12,7 +12,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/IRMapping.h"
 #include "tile/Dialect/Scalars.h"
-#include "tile/Dialect/ThreadOps.h"
+#include "tile/Dialect/ThreadArithmetic.h"
 
 using namespace mlir;
 using namespace mlir::tile;

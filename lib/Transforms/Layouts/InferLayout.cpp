@@ -2,6 +2,7 @@
 
 #include "Launches.h"
 #include "Layouts/Steps.h"
+#include "PassOrder.h"
 #include "tile/Dialect/Merge.h"
 #include "llvm/Support/ScopedPrinter.h"
 

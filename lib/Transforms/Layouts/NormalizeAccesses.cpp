@@ -1,5 +1,6 @@
 //===- NormalizeAccesses.cpp - Everything becomes loads and stores --------===//
 
+#include "Extents.h"
 #include "Launches.h"
 #include "Layouts/Steps.h"
 #include "Layouts/Tiling.h"
@@ -55,13 +56,10 @@ static void emitSerialLoops(CodeBuilder &b, ArrayRef<OpFoldResult> extents,
 static void replaceWithLoops(Operation *op, CodeBuilder &b,
                              ArrayRef<OpFoldResult> extents,
                              function_ref<void(ValueRange)> body) {
-  if (isCollective(op)) {
-    auto loop = ParallelOp::create(b, extents);
-    b.setInsertionPointToStart(loop.getBody());
-    body(loop.getIndices());
-  } else {
+  if (isCollective(op))
+    b.parallel(extents, body);
+  else
     emitSerialLoops(b, extents, {}, body);
-  }
   op->erase();
 }
 

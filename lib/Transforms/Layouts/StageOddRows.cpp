@@ -8,7 +8,7 @@
 
 #include "Launches.h"
 #include "Layouts/Steps.h"
-#include "Layouts/Stretch.h"
+#include "Stretch.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Architecture.h"
 

@@ -6,10 +6,11 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Extents.h"
 #include "Launches.h"
 #include "Layouts/Steps.h"
 #include "Layouts/Tiling.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "Preliminaries.h"
 #include "tile/Dialect/Annotations.h"
 
 #include <deque>
@@ -21,10 +22,6 @@ using namespace mlir::tile;
 /// What a thread loads for each tile: enough in flight to hide the latency.
 static constexpr int64_t kStreamedBytes = 64;
 static constexpr int64_t kMostStreamedElements = 32;
-
-static bool isWholeFragment(Value buffer) {
-  return getScope(buffer) == Scope::Fragment && buffer == getRoot(buffer);
-}
 
 /// The source's dimensions from the nearest in memory to the farthest, but with
 /// the reduced ones in their logical order, so that a tile is one stretch of
@@ -348,37 +345,6 @@ static void stageFinish(ReduceFinishOp op, const Reduction &reduction) {
     CopyOp::create(b, tile, ValueRange(), dest.get(), corner, nullptr, nullptr);
     dest.set(tile);
   }
-}
-
-void tile::guardAgainstNothing(CodeBuilder &b, const Reduction &reduction,
-                               ValueRange grid) {
-  Value source = reduction.getFirstSource();
-  auto isPositive = [&](OpFoldResult extent) {
-    return b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::sgt,
-                                         b.index(extent), b.index(0));
-  };
-  Value runs, hasElements;
-  for (Value blocks : grid)
-    runs = b.both(runs, isPositive(blocks));
-  for (int dim : reduction.dims)
-    hasElements = b.both(hasElements, isPositive(getExtent(b, source, dim)));
-  if (Value holds = b.compare(arith::CmpIPredicate::uge, hasElements, runs))
-    cf::AssertOp::create(b, holds,
-                         "'" + getBufferName(source) +
-                             "' is empty along a dimension that is reduced, so "
-                             "there is no position to give");
-}
-
-ScanOp tile::expandCumsum(CumsumOp op) {
-  OpBuilder b(op);
-  auto scan = ScanOp::create(
-      b, op.getLoc(), op.getReducer(), op.getSources(), op.getDests(),
-      op.getCarryIn(), op.getCarryOut(), op.getPosition(), op.getPartials(),
-      op.getDimsAttr(), op.getExclusiveAttr(), op.getReverseAttr(),
-      op.getAccumulatorAttr(), op.getNanPropagateAttr(), op.getCorrectionAttr(),
-      op.getFastDivAttr());
-  op.erase();
-  return scan;
 }
 
 static void stageCarried(const Reduction &reduction) {

@@ -8,12 +8,6 @@
 
 namespace mlir::tile {
 
-/// Replaces the op.
-ScanOp expandCumsum(CumsumOp op);
-/// Makes the host refuse a call that would reduce nothing in a grid that runs.
-void guardAgainstNothing(CodeBuilder &b, const Reduction &reduction,
-                         ValueRange grid);
-
 /// Afterwards the launch has a cluster only if its blocks can share the work.
 /// `infer` runs all the steps below, and is tried on a copy.
 LogicalResult settleCluster(LaunchOp launch,

@@ -7,13 +7,6 @@
 
 namespace mlir::tile {
 
-/// How far a buffer reaches along `dim`. A view ends where its source does.
-OpFoldResult getExtent(CodeBuilder &b, Value buffer, unsigned dim);
-SmallVector<OpFoldResult> getExtents(CodeBuilder &b, Value buffer);
-
-/// How many values of a register digit lie below `bound`. A run stays whole.
-int64_t getLiveRadix(const Digit &digit, int64_t bound);
-
 class Tiling {
 public:
   /// One tile, until `cut` says otherwise.

@@ -22,8 +22,7 @@ static Value getLocalIndex(CodeBuilder &b, const Accumulation &accumulation,
   if (accumulation.footprint.axes[dim].count <= kMostUnrolledTrips &&
       loop.getStaticTripCount())
     loop->setAttr(kUnrollAttr, b.getUnitAttr());
-  Value trip = b.createOrFold<arith::DivUIOp>(
-      b.sub(counter, loop.getLowerBound()), loop.getStep());
+  Value trip = b.divide(b.sub(counter, loop.getLowerBound()), loop.getStep());
   return trip.getType().isIndex()
              ? trip
              : arith::IndexCastOp::create(b, b.getIndexType(), trip);

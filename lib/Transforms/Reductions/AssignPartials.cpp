@@ -1,6 +1,7 @@
 //===- AssignPartials.cpp - tile-assign-partials --------------------------===//
 
 #include "Launches.h"
+#include "PassOrder.h"
 #include "tile/Analysis/ReductionBufferAnalysis.h"
 
 namespace mlir::tile {
@@ -43,33 +44,6 @@ static void remarkPlan(const PartialsPlan &info) {
          << ", reducing warps: " << info.plan.getReducingWarps()
          << ", private bytes: " << info.getPrivateBytes()
          << ", shared bytes: " << info.getSharedBytes();
-}
-
-LogicalResult tile::checkPlanned(const ReductionBufferAnalysis &analysis,
-                                 bool acceptBounds) {
-  for (const ReductionBufferInfo &info : analysis.getInfos()) {
-    if (info.status == FootprintStatus::Unsupported ||
-        (info.status == FootprintStatus::ConservativeBound && !acceptBounds))
-      return info.op->emitError(info.diagnostic);
-    if (!info.plan)
-      return emitNeedsPass(info.op, "tile-infer-layout");
-  }
-  return success();
-}
-
-LogicalResult tile::checkMaterialized(const PartialsPlan &info) {
-  if (info.isMaterialized())
-    return success();
-  Operation *op = info.reduction.op;
-  if (info.reduction.getPartials().empty())
-    return emitNeedsPass(op, "tile-assign-partials");
-  auto expected =
-      llvm::to_vector_of<Type>(info.getPartialTypes(Scope::Private));
-  llvm::append_range(expected, info.getPartialTypes(Scope::Shared));
-  return op->emitError()
-         << "the partials do not match the analysis: expected buffers of ("
-         << expected << ") that nothing else uses, but found ("
-         << OperandRange(info.reduction.getPartials()).getTypes() << ")";
 }
 
 namespace {

@@ -46,6 +46,14 @@ struct Strand {
 
 } // namespace
 
+/// Over fewer lanes than all, shuffles are faster.
+bool tile::usesRedux(const Reducer::Traits &traits, size_t part,
+                     const ReductionStage &stage) {
+  return !traits.operators.empty() && stage.radix == kWarpSize &&
+         getStorageBytes(traits.stateTypes[part]) <= 4 &&
+         std::ranges::count(kReduxes, traits.operators[part], &Redux::op) != 0;
+}
+
 static void addStrands(const Reducer &reducer, const StateBuffer &states,
                        const ReductionStage &stage,
                        SmallVectorImpl<Strand> &strands) {
@@ -54,11 +62,8 @@ static void addStrands(const Reducer &reducer, const StateBuffer &states,
     strands.push_back({states, &reducer, std::nullopt});
   for (auto [part, op] : llvm::enumerate(traits.operators)) {
     strands.push_back({states.getPart(part), &reducer, op});
-    // Over fewer lanes, shuffles are faster.
-    const Redux *redux = std::ranges::find(kReduxes, op, &Redux::op);
-    if (redux != std::end(kReduxes) && stage.radix == kWarpSize &&
-        getStorageBytes(traits.stateTypes[part]) <= 4)
-      strands.back().redux = redux;
+    if (usesRedux(traits, part, stage))
+      strands.back().redux = std::ranges::find(kReduxes, op, &Redux::op);
   }
 }
 

@@ -12,6 +12,11 @@ namespace mlir::tile {
 /// them, and those with equal plans share their rounds of shuffles too.
 void exchangeAcrossThreads(CodeBuilder &b, ArrayRef<const Partials *> group);
 
+/// Whether a lane stage of a reduction takes this part of its states by
+/// `redux.sync`, and not by shuffles.
+bool usesRedux(const Reducer::Traits &traits, size_t part,
+               const ReductionStage &stage);
+
 /// Lowers a scan: up through its stages for the totals, and back down with what
 /// comes before each.
 void emitScan(const Partials &partials);

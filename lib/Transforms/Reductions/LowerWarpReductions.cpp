@@ -1,6 +1,7 @@
 //===- LowerWarpReductions.cpp - tile-lower-warp-reductions ---------------===//
 
 #include "Launches.h"
+#include "PassOrder.h"
 #include "Reductions/Exchange.h"
 #include "Reductions/Operands.h"
 #include "mlir/IR/Dominance.h"

@@ -2,7 +2,7 @@
 
 #include "Reductions/Operands.h"
 
-#include "Layouts/Tiling.h"
+#include "Extents.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "tile/Analysis/IndexAnalysis.h"
@@ -160,7 +160,7 @@ Value SourceChunk::foldPacked(Operator op, bool magnitudes) const {
 
   auto pair = VectorType::get(2, element);
   bool isMax = op == Operator::MaxNum || op == Operator::Maximum;
-  APFloat worst = magnitudes
+  APFloat worst = magnitudes && isMax
                       ? APFloat::getZero(element.getFloatSemantics())
                       : APFloat::getInf(element.getFloatSemantics(), isMax);
   Value initial =

@@ -2,8 +2,8 @@
 
 #include "Schedule/Arrange.h"
 
+#include "Extents.h"
 #include "Launches.h"
-#include "Layouts/Tiling.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/PatternMatch.h"
 #include "mlir/Transforms/CSE.h"

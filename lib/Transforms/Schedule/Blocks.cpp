@@ -15,7 +15,7 @@ Blocks::Blocks(const Problem &problem, const Schedule &schedule)
     bool isWhole =
         dim.isReduced || (tile == dim.bound && getConstantIntValue(extent));
     tileCounts.push_back(isWhole ? b.index(1)
-                                 : divideCeil(extent, b.index(tile)));
+                                 : b.divideCeil(extent, b.index(tile)));
     groups = b.mul(groups, tileCounts.back());
     starts.push_back(b.index(0));
     // A bound must show in the IR for tiles to be sized by it.
@@ -26,22 +26,15 @@ Blocks::Blocks(const Problem &problem, const Schedule &schedule)
   wholeExtents = extents;
 }
 
-Value Blocks::divideCeil(Value x, Value y) {
-  return b.createOrFold<arith::DivUIOp>(b.add(x, b.add(y, -1)), y);
-}
-
 Value Blocks::launch(Value blocksPerGroup) {
-  auto op =
-      LaunchOp::create(b, b.mul(groups, blocksPerGroup), schedule.threads);
+  Value block = b.enterLaunch(b.mul(groups, blocksPerGroup), schedule.threads);
+  LaunchOp op = b.getLaunch();
   if (schedule.cluster > 1)
     op.setCluster(schedule.cluster);
   if (schedule.residentBlocks > 0)
     op->setAttr(kResidentBlocksAttr,
                 b.getI64IntegerAttr(schedule.residentBlocks));
-  LaunchOp::ensureTerminator(op.getRegion(), b, b.getLoc());
-  b = CodeBuilder(op.getBody()->getTerminator());
-  return b.name(op.getBody()->addArgument(b.getIndexType(), b.getLoc()),
-                "block");
+  return block;
 }
 
 void Blocks::selectGroup(Value group) {
@@ -51,8 +44,8 @@ void Blocks::selectGroup(Value group) {
   for (int dim : llvm::reverse(kept)) {
     Value number = group;
     if (dim != kept.front()) {
-      number = b.createOrFold<arith::RemUIOp>(group, tileCounts[dim]);
-      group = b.createOrFold<arith::DivUIOp>(group, tileCounts[dim]);
+      number = b.wrap(group, tileCounts[dim]);
+      group = b.divide(group, tileCounts[dim]);
     }
     select(dim, b.mul(number, schedule.tile[dim]),
            b.getIndexAttr(schedule.tile[dim]));

@@ -3,6 +3,7 @@
 #ifndef TILE_LIB_TRANSFORMS_SCHEDULE_BLOCKS_H
 #define TILE_LIB_TRANSFORMS_SCHEDULE_BLOCKS_H
 
+#include "Reducers.h"
 #include "Schedule/Handoff.h"
 #include "Schedule/Rules.h"
 
@@ -13,13 +14,6 @@ namespace mlir::tile {
 class Blocks {
 public:
   Blocks(const Problem &problem, const Schedule &schedule);
-
-  /// These two go before `launch`.
-  Value allocateWorkspace(Value count, Type element, bool zeroed,
-                          const Twine &name) {
-    return tile::allocateWorkspace(b, count, element, zeroed, name);
-  }
-  Value divideCeil(Value a, Value b);
 
   /// Opens a launch with `blocksPerGroup` blocks for each group, and builds in
   /// it from now on. Gives the block's number.

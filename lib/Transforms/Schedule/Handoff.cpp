@@ -7,14 +7,6 @@
 using namespace mlir;
 using namespace mlir::tile;
 
-Value tile::allocateWorkspace(CodeBuilder &b, Value count, Type element,
-                              bool zeroed, const Twine &name) {
-  return b.name(
-      WorkspaceOp::create(b, MemRefType::get(ShapedType::kDynamic, element),
-                          count, zeroed),
-      name);
-}
-
 Value tile::countIn(CodeBuilder &b, Value counters, Value which, Value count,
                     Ordering ordering) {
   Type word = b.getI32Type();
@@ -51,6 +43,19 @@ void tile::inLastBlock(CodeBuilder &b, Value counters, Value which, Value count,
   b.when(b.compare(arith::CmpIPredicate::eq, before, b.add(count, -1)), merge);
 }
 
+Value tile::poll(CodeBuilder &b, Value words, Value which,
+                 function_ref<Value(Value)> isPending) {
+  Type type = getElementType(words);
+  auto load = [&](OpBuilder &, Location, ValueRange) {
+    Value word = AtomicLoadOp::create(b, type, Ordering::Relaxed, words, which);
+    scf::ConditionOp::create(b, isPending(word), word);
+  };
+  auto retry = [&](OpBuilder &, Location, ValueRange) {
+    scf::YieldOp::create(b);
+  };
+  return scf::WhileOp::create(b, type, ValueRange(), load, retry).getResult(0);
+}
+
 void tile::signIn(CodeBuilder &b, Value counters, Value which) {
   Type word = b.getI32Type();
   b.when(b.isZero(ThreadIdOp::create(b, b.getIndexType())), [&] {
@@ -63,45 +68,12 @@ void tile::awaitSignatures(CodeBuilder &b, Value counters, Value which,
                            Value count) {
   Type word = b.getI32Type();
   Value wanted = arith::IndexCastOp::create(b, word, count);
-  auto load = [&](OpBuilder &, Location, ValueRange) {
-    Value found =
-        AtomicLoadOp::create(b, word, Ordering::Relaxed, counters, which);
-    scf::ConditionOp::create(
-        b, arith::CmpIOp::create(b, arith::CmpIPredicate::ne, found, wanted),
-        ValueRange());
-  };
-  auto retry = [&](OpBuilder &, Location, ValueRange) {
-    scf::YieldOp::create(b);
-  };
   b.when(b.isZero(ThreadIdOp::create(b, b.getIndexType())), [&] {
-    scf::WhileOp::create(b, TypeRange(), ValueRange(), load, retry);
+    poll(b, counters, which, [&](Value found) -> Value {
+      return arith::CmpIOp::create(b, arith::CmpIPredicate::ne, found, wanted);
+    });
     AtomicStoreOp::create(b, Ordering::Relaxed, createScalar(b, word, 0),
                           counters, which);
   });
   BarrierOp::create(b);
-}
-
-Attribute tile::defineMerger(const Reduction &reduction, bool finishes) {
-  const Reducer &reducer = *reduction.reducer;
-  ImplicitLocOpBuilder at(reduction.op->getLoc(), reduction.op->getContext());
-  auto op = ReducerOp::create(at, "merge", reducer.getTraits().commutes);
-  auto function = reduction.op->getParentOfType<func::FuncOp>();
-  SymbolTable(function->getParentOp()).insert(op, function->getIterator());
-
-  auto addState = [&](Block *block) {
-    return llvm::map_to_vector<4>(
-        reducer.getTraits().stateTypes, [&](Type type) -> Value {
-          return block->addArgument(getValueType(type), at.getLoc());
-        });
-  };
-  at.createBlock(&op.getIdentity());
-  YieldOp::create(at, reducer.identity(at));
-  Block *combine = at.createBlock(&op.getCombine());
-  State earlier = addState(combine);
-  YieldOp::create(at, reducer.combine(at, earlier, addState(combine)));
-  if (finishes) {
-    State state = addState(at.createBlock(&op.getFinish()));
-    YieldOp::create(at, reducer.finish(at, state));
-  }
-  return FlatSymbolRefAttr::get(op);
 }

@@ -4,13 +4,8 @@
 #define TILE_LIB_TRANSFORMS_SCHEDULE_HANDOFF_H
 
 #include "CodeBuilder.h"
-#include "tile/Dialect/Reduction.h"
 
 namespace mlir::tile {
-
-/// This goes before the launch.
-Value allocateWorkspace(CodeBuilder &b, Value count, Type element, bool zeroed,
-                        const Twine &name);
 
 /// Counts the block in at one of a zeroed workspace's counters, and gives the
 /// number that came before it. The last of `count` zeroes the counter again.
@@ -22,16 +17,17 @@ Value countIn(CodeBuilder &b, Value counters, Value which, Value count,
 void inLastBlock(CodeBuilder &b, Value counters, Value which, Value count,
                  function_ref<void()> merge);
 
+/// Reads a word of a workspace again and again while `isPending` holds of it,
+/// and gives the last one.
+Value poll(CodeBuilder &b, Value words, Value which,
+           function_ref<Value(Value)> isPending);
+
 /// Counts the block in without waiting to hear how many came before.
 void signIn(CodeBuilder &b, Value counters, Value which);
 
 /// Waits until `count` blocks have signed in, and zeroes the counter. They must
 /// be known to run.
 void awaitSignatures(CodeBuilder &b, Value counters, Value which, Value count);
-
-/// A reducer whose elements are the reduction's states. Its result is a state
-/// too, unless it `finishes`.
-Attribute defineMerger(const Reduction &reduction, bool finishes);
 
 } // namespace mlir::tile
 

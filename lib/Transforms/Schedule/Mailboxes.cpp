@@ -3,7 +3,6 @@
 #include "Schedule/Mailboxes.h"
 
 #include "Schedule/Handoff.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -21,8 +20,8 @@ int64_t Mailboxes::getBytesEach(ArrayRef<Type> stateTypes) {
 
 Mailboxes::Mailboxes(CodeBuilder &b, ArrayRef<Type> stateTypes, Value count)
     : b(b), types(stateTypes), wordsEach(getBytesEach(types) / kWordBytes),
-      words(allocateWorkspace(b, b.mul(count, wordsEach), b.getI64Type(),
-                              /*zeroed=*/true, "prefixes")) {}
+      words(b.allocateWorkspace(b.mul(count, wordsEach), b.getI64Type(),
+                                /*zeroed=*/true, "prefixes")) {}
 
 void Mailboxes::post(Value number, const State &state) {
   int64_t next = 0;
@@ -49,8 +48,8 @@ State Mailboxes::await(Value number) {
     unsigned width = type.getIntOrFloatBitWidth();
     Value bits = getWord(0);
     for (int64_t done = 0; done < width; done += kPayloadBits) {
-      Value piece = arith::AndIOp::create(b, poll(locate(number, next++)),
-                                          getWord(UINT32_MAX));
+      Value piece =
+          arith::AndIOp::create(b, read(number, next++), getWord(UINT32_MAX));
       bits = b.createOrFold<arith::OrIOp>(
           b.createOrFold<arith::ShLIOp>(piece, getWord(done)), bits);
     }
@@ -78,17 +77,9 @@ void Mailboxes::write(Value number, int64_t word, Value value) {
                    locate(number, word));
 }
 
-Value Mailboxes::poll(Value offset) {
-  Type type = b.getI64Type();
-  auto load = [&](OpBuilder &, Location, ValueRange) {
-    Value word =
-        AtomicLoadOp::create(b, type, Ordering::Relaxed, words, offset);
-    Value isEmpty =
-        arith::CmpIOp::create(b, arith::CmpIPredicate::eq, word, getWord(0));
-    scf::ConditionOp::create(b, isEmpty, word);
-  };
-  auto retry = [&](OpBuilder &, Location, ValueRange) {
-    scf::YieldOp::create(b);
-  };
-  return scf::WhileOp::create(b, type, ValueRange(), load, retry).getResult(0);
+Value Mailboxes::read(Value number, int64_t word) {
+  return poll(b, words, locate(number, word), [&](Value found) -> Value {
+    return arith::CmpIOp::create(b, arith::CmpIPredicate::eq, found,
+                                 getWord(0));
+  });
 }

@@ -24,7 +24,8 @@ private:
   Value getWord(int64_t number);
   Value locate(Value number, int64_t word);
   void write(Value number, int64_t word, Value value);
-  Value poll(Value offset);
+  /// Waits until the word has been written.
+  Value read(Value number, int64_t word);
 
   CodeBuilder &b;
   ArrayRef<Type> types;

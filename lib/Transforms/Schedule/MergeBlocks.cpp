@@ -8,8 +8,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Extents.h"
 #include "Launches.h"
-#include "Layouts/Tiling.h"
+#include "Reducers.h"
 #include "Schedule/Arrange.h"
 #include "Schedule/Handoff.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -128,8 +129,8 @@ LogicalResult OrderedMerges::add(const Reduction &reduction,
   Value first = b.mul(group, parts);
   for (Type type : reduction.getTraits().stateTypes) {
     Value workspace =
-        allocateWorkspace(host, host.mul(host.mul(groups, parts), results),
-                          type, /*zeroed=*/false, merge.name + "_states");
+        host.allocateWorkspace(host.mul(host.mul(groups, parts), results), type,
+                               /*zeroed=*/false, merge.name + "_states");
     own.push_back(view(workspace, b.add(first, part), b.index(1)));
     merge.states.push_back(view(workspace, first, parts));
   }
@@ -141,8 +142,8 @@ LogicalResult OrderedMerges::add(const Reduction &reduction,
 }
 
 void OrderedMerges::emitMerges() {
-  Value counters = allocateWorkspace(host, groups, host.getI32Type(),
-                                     /*zeroed=*/true, "arrivals");
+  Value counters = host.allocateWorkspace(groups, host.getI32Type(),
+                                          /*zeroed=*/true, "arrivals");
   CodeBuilder b(launch.getBody()->getTerminator());
   b.setLoc(pending.front().op->getLoc());
   inLastBlock(b, counters, group, parts, [&] {

@@ -65,6 +65,13 @@ public:
   View read(Value buffer, ArrayRef<OpFoldResult> expected) {
     if (auto cast = buffer.getDefiningOp<memref::CastOp>())
       return read(cast.getSource(), expected);
+    if (auto strided = buffer.getDefiningOp<StridedViewOp>())
+      return readStrided(strided, expected);
+    if (auto workspace = buffer.getDefiningOp<WorkspaceOp>())
+      return {buffer,
+              b.index(0),
+              {expect(buffer, 0, workspace.getCount(), expected)},
+              {Product(b.getIndexAttr(1))}};
     auto slice = buffer.getDefiningOp<memref::SubViewOp>();
     if (!slice)
       return readArgument(cast<BlockArgument>(buffer), expected);
@@ -116,11 +123,17 @@ private:
     return expected[dim];
   }
 
+  View readStrided(StridedViewOp op, ArrayRef<OpFoldResult> expected) {
+    View view{op.getSource(), b.index(op.getOffset()), {}, {}};
+    for (auto [dim, extent] : llvm::enumerate(op.getExtents()))
+      view.extents.push_back(expect(op, dim, extent, expected));
+    llvm::append_range(view.strides, op.getStrides());
+    return view;
+  }
+
   View readArgument(BlockArgument argument, ArrayRef<OpFoldResult> expected) {
     auto type = cast<MemRefType>(argument.getType());
-    auto info = ArgumentInfo::get(
-        cast<FunctionOpInterface>(argument.getOwner()->getParentOp()),
-        argument.getArgNumber());
+    auto info = ArgumentInfo::get(argument);
     View view{argument, b.index(0), {}, {}};
     for (auto [dim, name, bound] :
          llvm::enumerate(info.dims, info.extentBounds)) {

@@ -22,21 +22,18 @@ static std::optional<int64_t> getPeeledWidth(Blocks &blocks) {
   const Problem &problem = blocks.problem;
   const Problem::Operand &source = problem.sources.front();
   int last = problem.getRank() - 1;
-  if (blocks.schedule.cluster == 1 || problem.sources.size() != 1 ||
+  auto root = dyn_cast<BlockArgument>(source.root);
+  if (!root || blocks.schedule.cluster == 1 || problem.sources.size() != 1 ||
       !isOneInteger(source.strides.back()) ||
       !llvm::all_of(llvm::seq(last), [&](int dim) {
         return isOneInteger(blocks.getExtent(dim));
       }))
     return std::nullopt;
 
-  auto root = cast<BlockArgument>(source.root);
-  int64_t alignment = ArgumentInfo::get(cast<FunctionOpInterface>(
-                                            root.getOwner()->getParentOp()),
-                                        root.getArgNumber())
-                          .alignment;
+  int64_t alignment = ArgumentInfo::get(root).alignment;
   int64_t width =
       std::min(alignment, kMaxAccessBytes) / getStorageBytes(root.getType());
-  IndexAnalysis analysis(BlockArgument{});
+  IndexAnalysis analysis;
   Value offset = blocks.getOffset(source);
   // A head or a tail of one element could not span a cluster.
   if (width <= 2 || getConstantIntValue(offset))
@@ -104,15 +101,15 @@ public:
         b(blocks.b), cut(schedule.cutDim) {}
 
   void emit() {
-    Value steps = atLeastOne(blocks.divideCeil(b.index(blocks.getExtent(cut)),
-                                               b.index(schedule.tile[cut])));
+    Value steps = atLeastOne(b.divideCeil(b.index(blocks.getExtent(cut)),
+                                          b.index(schedule.tile[cut])));
     Value stepsEach =
-        b.name(blocks.divideCeil(steps, countWantedParts(steps)), "steps");
-    Value parts = b.name(blocks.divideCeil(steps, stepsEach), "parts");
+        b.name(b.divideCeil(steps, countWantedParts(steps)), "steps");
+    Value parts = b.name(b.divideCeil(steps, stepsEach), "parts");
     parts = b.min(parts, b.index(schedule.mostBlocks));
     Round last = allocateRound(parts, b.index(1)), first = last;
     if (schedule.bundle > 1) {
-      Value bundles = blocks.divideCeil(parts, b.index(schedule.bundle));
+      Value bundles = b.divideCeil(parts, b.index(schedule.bundle));
       first.counters = allocateCounters(bundles);
       last.count = b.min(bundles, b.index(llvm::divideCeilSigned(
                                       schedule.mostBlocks, schedule.bundle)));
@@ -120,8 +117,8 @@ public:
     }
 
     Value block = blocks.launch(parts);
-    Value group = b.createOrFold<arith::DivUIOp>(block, parts);
-    Value part = b.createOrFold<arith::RemUIOp>(block, parts);
+    Value group = b.divide(block, parts);
+    Value part = b.wrap(block, parts);
     blocks.selectGroup(group);
     auto share = [&] {
       Value length = b.mul(stepsEach, schedule.tile[cut]);
@@ -152,7 +149,7 @@ private:
                        Value part) {
     Value parts = first.count;
     Value size = b.index(schedule.bundle);
-    Value bundle = b.createOrFold<arith::DivUIOp>(part, size);
+    Value bundle = b.divide(part, size);
     Value start = b.mul(bundle, size);
     Value members = b.min(b.sub(parts, start), size);
     Value number = b.add(b.mul(group, last.count), bundle);
@@ -171,10 +168,9 @@ private:
 
   Value countWantedParts(Value steps) {
     auto share = [&](int64_t count) {
-      return atLeastOne(b.createOrFold<arith::DivUIOp>(
-          b.index(count), atLeastOne(blocks.groups)));
+      return atLeastOne(b.divide(b.index(count), atLeastOne(blocks.groups)));
     };
-    Value wanted = blocks.divideCeil(steps, b.index(schedule.stepsEach));
+    Value wanted = b.divideCeil(steps, b.index(schedule.stepsEach));
     return b.createOrFold<arith::MaxSIOp>(
         b.min(wanted, share(schedule.mostBlocks)), share(schedule.leastBlocks));
   }
@@ -186,15 +182,15 @@ private:
   SmallVector<Value> allocateStates(Value each) {
     return llvm::map_to_vector(
         problem.reduction.getTraits().stateTypes, [&](Type type) {
-          return blocks.allocateWorkspace(
+          return b.allocateWorkspace(
               b.mul(b.mul(blocks.groups, each), getOutputs()), type,
               /*zeroed=*/false, "states");
         });
   }
 
   Value allocateCounters(Value each) {
-    return blocks.allocateWorkspace(b.mul(blocks.groups, each), b.getI32Type(),
-                                    /*zeroed=*/true, "arrivals");
+    return b.allocateWorkspace(b.mul(blocks.groups, each), b.getI32Type(),
+                               /*zeroed=*/true, "arrivals");
   }
 
   Round allocateRound(Value states, Value counters) {

@@ -11,9 +11,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Layouts/Stretch.h"
 #include "Schedule/Blocks.h"
 #include "Schedule/Mailboxes.h"
+#include "Stretch.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Architecture.h"
 
@@ -41,9 +41,8 @@ public:
         reducer(*problem.reduction.reducer), dim(blocks.schedule.cutDim),
         length(blocks.schedule.tile[dim]),
         span(ShapedType::getNumElements(blocks.schedule.windows)),
-        turns(
-            blocks.divideCeil(b.index(blocks.getExtent(dim)), b.index(length))),
-        spansEach(blocks.divideCeil(turns, b.index(span))) {
+        turns(b.divideCeil(b.index(blocks.getExtent(dim)), b.index(length))),
+        spansEach(b.divideCeil(turns, b.index(span))) {
     int64_t unit = 1;
     for (int64_t members : blocks.schedule.windows) {
       levels.push_back({members, unit, spanSlots});
@@ -58,10 +57,10 @@ public:
                       b.mul(spans, ShapedType::getNumElements(
                                        blocks.getTileShape(spanSlots))));
     Value tickets =
-        blocks.allocateWorkspace(b.index(1), b.getI32Type(), true, "tickets");
-    Value readers = span > 1 ? blocks.allocateWorkspace(spans, b.getI32Type(),
-                                                        true, "readers")
-                             : nullptr;
+        b.allocateWorkspace(b.index(1), b.getI32Type(), true, "tickets");
+    Value readers =
+        span > 1 ? b.allocateWorkspace(spans, b.getI32Type(), true, "readers")
+                 : nullptr;
     Value block = blocks.launch(turns);
     Value count = b.mul(blocks.groups, turns);
     Value ahead = b.add(block, blocks.schedule.lookahead);
@@ -85,24 +84,19 @@ public:
   }
 
 private:
-  Value divide(Value x, Value y) {
-    return b.createOrFold<arith::DivUIOp>(x, y);
-  }
-  Value wrap(Value x, Value y) { return b.createOrFold<arith::RemUIOp>(x, y); }
-
   /// Tickets go through the tiles as they lie in memory, which DRAM likes best.
   void takeTile(Value ticket) {
     Value inner = blocks.countGroupsAfter(dim);
-    Value row = divide(ticket, inner);
-    Value group = wrap(ticket, inner);
+    Value row = b.divide(ticket, inner);
+    Value group = b.wrap(ticket, inner);
     turn = row;
     if (dim > 0) {
-      group = b.add(b.mul(divide(row, turns), inner), group);
-      turn = wrap(row, turns);
+      group = b.add(b.mul(b.divide(row, turns), inner), group);
+      turn = b.wrap(row, turns);
     }
     b.name(turn, "turn");
-    place = wrap(turn, b.index(span));
-    ownSpan = b.add(b.mul(group, spansEach), divide(turn, b.index(span)));
+    place = b.wrap(turn, b.index(span));
+    ownSpan = b.add(b.mul(group, spansEach), b.divide(turn, b.index(span)));
     blocks.selectGroup(group);
     Value number = isReverse() ? b.sub(b.add(turns, -1), turn) : turn;
     blocks.select(dim, b.mul(number, length), b.getIndexAttr(length));
@@ -134,16 +128,15 @@ private:
       return;
     int64_t line = kLineBytes / getStorageBytes(view.getType());
     extents.back() = getAsOpFoldResult(
-        b.min(blocks.divideCeil(b.index(extents.back()), b.index(line)),
+        b.min(b.divideCeil(b.index(extents.back()), b.index(line)),
               b.index(llvm::divideCeilSigned(longestRow, line))));
     strides.back() = b.getIndexAttr(line);
-    auto loop = ParallelOp::create(b, extents);
-    OpBuilder::InsertionGuard guard(b);
-    b.setInsertionPointToStart(loop.getBody());
-    Value offset = b.index(view.getOffset());
-    for (auto [index, stride] : llvm::zip_equal(loop.getIndices(), strides))
-      offset = b.add(offset, b.mul(index, b.index(stride)));
-    PrefetchOp::create(b, StorageOp::create(b, view.getSource()), offset);
+    b.parallel(extents, [&](ValueRange indices) {
+      Value offset = b.index(view.getOffset());
+      for (auto [index, stride] : llvm::zip_equal(indices, strides))
+        offset = b.add(offset, b.mul(index, b.index(stride)));
+      PrefetchOp::create(b, StorageOp::create(b, view.getSource()), offset);
+    });
   }
 
   bool isReverse() const {
@@ -214,11 +207,9 @@ private:
   }
 
   void forEachState(int64_t extent, function_ref<void(ValueRange)> body) {
-    auto loop = ParallelOp::create(
-        b, getAsIndexOpFoldResult(b.getContext(), blocks.getTileShape(extent)));
-    OpBuilder::InsertionGuard guard(b);
-    b.setInsertionPointToStart(loop.getBody());
-    body(loop.getIndices());
+    b.parallel(
+        getAsIndexOpFoldResult(b.getContext(), blocks.getTileShape(extent)),
+        body);
   }
 
   State load(ValueRange fragments, ValueRange at) {
@@ -239,19 +230,19 @@ private:
 
   /// Which member of its window of that level the tile belongs to.
   Value getMember(const WindowLevel &level) {
-    return wrap(divide(place, b.index(level.unit)), b.index(level.members));
+    return b.wrap(b.divide(place, b.index(level.unit)), b.index(level.members));
   }
 
   /// Slot 0 of that window.
   Value getFirstSlot(const WindowLevel &level) {
-    Value window = divide(place, b.index(level.unit * level.members));
+    Value window = b.divide(place, b.index(level.unit * level.members));
     return b.add(b.mul(window, level.members), level.firstSlot);
   }
 
   /// Whether the tile is the last of so many, and has a successor.
   Value ends(int64_t tiles) {
     return b.both(b.compare(CmpIPredicate::slt, b.add(turn, 1), turns),
-                  b.compare(CmpIPredicate::eq, wrap(place, b.index(tiles)),
+                  b.compare(CmpIPredicate::eq, b.wrap(place, b.index(tiles)),
                             b.index(tiles - 1)));
   }
 

@@ -1,7 +1,7 @@
 //===- Schedule.cpp - tile-schedule ---------------------------------------===//
 
 #include "Launches.h"
-#include "Layouts/Steps.h"
+#include "Preliminaries.h"
 #include "Schedule/Blocks.h"
 
 namespace mlir::tile {

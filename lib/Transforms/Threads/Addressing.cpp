@@ -26,7 +26,8 @@ Addressing::Addressing(func::FuncOp function) {
   for (memref::DimOp dim : dims) {
     Value root = getRoot(dim.getSource());
     std::optional<int64_t> which = dim.getConstantIndex();
-    if (!(arguments.contains(root) || root.getDefiningOp<AllocOp>()) ||
+    if (!(arguments.contains(root) ||
+          isa_and_nonnull<AllocOp, WorkspaceOp>(root.getDefiningOp())) ||
         !which ||
         static_cast<size_t>(*which) >= getShape(dim.getSource()).size())
       continue;
@@ -39,9 +40,7 @@ Addressing::Addressing(func::FuncOp function) {
 void Addressing::readArgument(OpBuilder &b, BlockArgument argument,
                               llvm::StringMap<Value> &named) {
   auto type = cast<MemRefType>(argument.getType());
-  auto info = ArgumentInfo::get(
-      cast<FunctionOpInterface>(argument.getOwner()->getParentOp()),
-      argument.getArgNumber());
+  auto info = ArgumentInfo::get(argument);
   Location loc = argument.getLoc();
   Argument &entry = arguments[argument];
   entry.storage = StorageOp::create(b, loc, argument);
@@ -129,12 +128,11 @@ static Terms splitTerms(CodeBuilder &b, Value index, int depth = 4) {
 /// The fixed term is a multiple of `period`, a power of two.
 static Terms splitPeriods(CodeBuilder &b, Value index, int64_t period) {
   auto [varying, fixed] = splitTerms(b, index);
-  if (IndexAnalysis(nullptr).getTrailingZeros(fixed) >=
+  if (IndexAnalysis().getTrailingZeros(fixed) >=
       llvm::countr_zero<uint64_t>(period))
     return {varying, fixed};
-  return {
-      b.add(varying, b.createOrFold<arith::RemUIOp>(fixed, b.index(period))),
-      b.mul(b.createOrFold<arith::DivUIOp>(fixed, b.index(period)), period)};
+  return {b.add(varying, b.wrap(fixed, b.index(period))),
+          b.mul(b.divide(fixed, b.index(period)), period)};
 }
 
 /// The offset of an element of a swizzled buffer, or of a reshape of one. The
@@ -143,10 +141,10 @@ static Terms splitPeriods(CodeBuilder &b, Value index, int64_t period) {
 static Value getSwizzledOffset(CodeBuilder &b, AllocOp root, Value buffer,
                                ValueRange indices) {
   auto divide = [&](Value value, int64_t by) {
-    return b.createOrFold<arith::DivUIOp>(value, b.index(by));
+    return b.divide(value, b.index(by));
   };
   auto wrap = [&](Value value, int64_t at) {
-    return b.createOrFold<arith::RemUIOp>(value, b.index(at));
+    return b.wrap(value, b.index(at));
   };
   ArrayRef<int64_t> shape = getShape(buffer);
   Value row = b.index(0), column = indices.back();

@@ -3,6 +3,7 @@
 #include "Threads/AllocateShared.h"
 
 #include "Launches.h"
+#include "PassOrder.h"
 #include "tile/Analysis/Lifetimes.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Architecture.h"

@@ -1,6 +1,7 @@
 //===- CheckBudget.cpp - tile-check-budget --------------------------------===//
 
 #include "Launches.h"
+#include "PassOrder.h"
 #include "tile/Analysis/Lifetimes.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Architecture.h"

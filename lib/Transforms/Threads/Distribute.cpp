@@ -1,6 +1,7 @@
 //===- Distribute.cpp - tile-distribute -----------------------------------===//
 
 #include "Launches.h"
+#include "PassOrder.h"
 #include "Threads/DistributeCopy.h"
 #include "Threads/DistributeGemm.h"
 #include "Threads/DistributeLoop.h"

@@ -308,7 +308,7 @@ private:
   void multiply(const Factors &factors, Value sums) {
     b.unroll(tilesDown, "m", [&](Value row) {
       Value lhs = loadVector(b, factors.left, row, kLeftElements);
-      Value isEven = b.isZero(b.createOrFold<arith::RemUIOp>(row, b.index(2)));
+      Value isEven = b.isZero(b.wrap(row, b.index(2)));
       b.unroll(tilesAcross, "n", [&](Value turn) {
         Value column = b.createOrFold<arith::SelectOp>(
             isEven, turn, b.sub(b.index(tilesAcross - 1), turn));

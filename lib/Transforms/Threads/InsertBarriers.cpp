@@ -10,6 +10,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Launches.h"
+#include "PassOrder.h"
 #include "Threads/Reach.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

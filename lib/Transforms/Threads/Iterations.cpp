@@ -2,7 +2,7 @@
 
 #include "Threads/Iterations.h"
 
-#include "Layouts/Tiling.h"
+#include "Extents.h"
 #include "tile/Analysis/IndexAnalysis.h"
 #include "tile/Dialect/Annotations.h"
 

@@ -1,13 +1,16 @@
 //===- OutlineKernels.cpp - tile-outline-kernels --------------------------===//
 
+#include "KernelNames.h"
 #include "Launches.h"
+#include "PassOrder.h"
 #include "Threads/Simplify.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "tile/Dialect/Annotations.h"
-#include "tile/Dialect/ThreadOps.h"
+#include "tile/Dialect/Limits.h"
+#include "tile/Dialect/ThreadArithmetic.h"
 
 namespace mlir::tile {
 #define GEN_PASS_DEF_OUTLINEKERNELSPASS
@@ -16,9 +19,6 @@ namespace mlir::tile {
 
 using namespace mlir;
 using namespace mlir::tile;
-
-static constexpr std::array<int64_t, 3> kLargestGrid = {INT32_MAX, 65535,
-                                                        65535};
 
 static void hoistAllocs(LaunchOp launch) {
   SmallVector<Operation *> allocs = collectOps<AllocOp>(launch);
@@ -148,7 +148,7 @@ static void moveBody(LaunchOp launch, gpu::GPUFuncOp kernel,
     int64_t cluster = axis == 0 ? launch.getCluster() : 1;
     int64_t bound =
         std::clamp<int64_t>(getConstantIntValue(blocks).value_or(INT64_MAX), 1,
-                            kLargestGrid[axis] / cluster);
+                            kMaxGrid[axis] / cluster);
     Location loc = launch.getBody()->getArgument(axis).getLoc();
     Value id = gpu::BlockIdOp::create(b, cluster == 1 ? loc : launch.getLoc(),
                                       static_cast<gpu::Dimension>(axis),

@@ -16,6 +16,7 @@
 
 #include "CodeBuilder.h"
 #include "Launches.h"
+#include "PassOrder.h"
 #include "Threads/AllocateShared.h"
 #include "Threads/Fetches.h"
 #include "mlir/IR/IRMapping.h"

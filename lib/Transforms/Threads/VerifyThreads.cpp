@@ -1,6 +1,7 @@
 //===- VerifyThreads.cpp - tile-verify-threads ----------------------------===//
 
 #include "Launches.h"
+#include "PassOrder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -11,7 +12,7 @@
 #include "tile/Dialect/Architecture.h"
 #include "tile/Dialect/Limits.h"
 #include "tile/Dialect/Scalars.h"
-#include "tile/Dialect/ThreadOps.h"
+#include "tile/Dialect/ThreadArithmetic.h"
 
 namespace mlir::tile {
 #define GEN_PASS_DEF_VERIFYTHREADSPASS
@@ -38,12 +39,6 @@ static bool isThreadType(Type type) {
     return false;
   int64_t bytes = vector.getNumElements() * getStorageBytes(vector);
   return llvm::isPowerOf2_64(bytes) && bytes <= kMaxAccessBytes;
-}
-
-static bool isPackedPair(Type type) {
-  auto vector = dyn_cast<VectorType>(type);
-  return vector && vector.getNumElements() == 2 &&
-         isa<Float16Type, BFloat16Type>(vector.getElementType());
 }
 
 /// Whether arithmetic is on types that it has instructions for.

@@ -61,7 +61,8 @@ def test_the_format():
     whole = tilefold.compile(ROOT / "examples/softmax.mlir").report()
     assert whole["version"] == 1
     [kernel] = whole["kernels"]
-    records = kernel.pop("reductions")
+    records, fragments = kernel.pop("reductions"), kernel.pop("fragments")
+    assert [fragment["name"] for fragment in fragments] == ["tile", "row_max", "row_sum"]
     totals = {"threads": 128, "cluster": 1, "shared_bytes": 32, "barriers": 2}
     assert kernel == {"name": "softmax_kernel", **totals}
     assert [set(record) for record in records] == [FIELDS, FIELDS]

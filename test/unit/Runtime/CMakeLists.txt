@@ -8,8 +8,8 @@ set_target_properties(MockCuda PROPERTIES
 
 tile_unit_test(RuntimeTest
   SOURCES
-    CacheTest.cpp CallTest.cpp DriverTest.cpp SourceTest.cpp SpecializerTest.cpp
-    WorkspaceTest.cpp
+    CacheTest.cpp CallTest.cpp DriverTest.cpp SharedLibraryTest.cpp
+    SourceTest.cpp SpecializerTest.cpp WorkspaceTest.cpp
   LINK TileRuntime MockCuda)
 target_include_directories(RuntimeTest PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 target_compile_definitions(RuntimeTest PRIVATE

@@ -1,7 +1,7 @@
 //===- Spelling.h - Index arithmetic as text for people ---------*- C++ -*-===//
 
-#ifndef TILE_LIB_TRANSFORMS_REDUCTIONS_SPELLING_H
-#define TILE_LIB_TRANSFORMS_REDUCTIONS_SPELLING_H
+#ifndef TILE_LIB_TRANSFORMS_REPORTS_SPELLING_H
+#define TILE_LIB_TRANSFORMS_REPORTS_SPELLING_H
 
 #include "tile/Analysis/Footprint.h"
 
@@ -13,4 +13,4 @@ std::string spell(const LinearForm &form);
 
 } // namespace mlir::tile
 
-#endif // TILE_LIB_TRANSFORMS_REDUCTIONS_SPELLING_H
+#endif // TILE_LIB_TRANSFORMS_REPORTS_SPELLING_H

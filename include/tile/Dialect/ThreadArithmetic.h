@@ -1,7 +1,7 @@
-//===- ThreadOps.h - The arithmetic that a thread can do --------*- C++ -*-===//
+//===- ThreadArithmetic.h - What a thread can compute -----------*- C++ -*-===//
 
-#ifndef TILE_DIALECT_THREADOPS_H
-#define TILE_DIALECT_THREADOPS_H
+#ifndef TILE_DIALECT_THREADARITHMETIC_H
+#define TILE_DIALECT_THREADARITHMETIC_H
 
 #include "mlir/IR/Operation.h"
 
@@ -22,4 +22,4 @@ bool isScalarControlFlow(Operation *op);
 
 } // namespace mlir::tile
 
-#endif // TILE_DIALECT_THREADOPS_H
+#endif // TILE_DIALECT_THREADARITHMETIC_H

@@ -1,8 +1,8 @@
 //===- Stretch.cpp - A tile that is one run of global memory --------------===//
 
-#include "Layouts/Stretch.h"
+#include "Stretch.h"
 
-#include "Layouts/Tiling.h"
+#include "Extents.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "tile/Analysis/IndexAnalysis.h"
@@ -32,18 +32,6 @@ static bool isNonNegative(Value index, int depth = 8) {
          llvm::all_of(op->getOperands(), holds);
 }
 
-static SmallVector<OpFoldResult> getStrides(CodeBuilder &b, Value buffer) {
-  if (auto view = buffer.getDefiningOp<StridedViewOp>())
-    return view.getStrides();
-  SmallVector<OpFoldResult> strides;
-  Value stride = b.index(1);
-  for (unsigned dim = getShape(buffer).size(); dim-- > 0;) {
-    strides.insert(strides.begin(), getAsOpFoldResult(stride));
-    stride = b.mul(stride, b.index(getExtent(b, buffer, dim)));
-  }
-  return strides;
-}
-
 /// Whether a tile takes whole rows from `lead` on, with no gaps between them.
 static bool isDenseFrom(size_t lead, Value buffer, ValueRange corner,
                         ArrayRef<int64_t> shape) {
@@ -70,10 +58,7 @@ std::optional<Stretch> Stretch::find(CodeBuilder &b, Value buffer,
   if (!root || lead == shape.size() || llvm::is_contained(shape, 0) ||
       !(view || cast<MemRefType>(root.getType()).getLayout().isIdentity()) ||
       getElementType(root).isInteger(1) ||
-      ArgumentInfo::get(
-          cast<FunctionOpInterface>(root.getOwner()->getParentOp()),
-          root.getArgNumber())
-              .alignment < kMaxAccessBytes ||
+      ArgumentInfo::get(root).alignment < kMaxAccessBytes ||
       !isDenseFrom(lead, buffer, corner, shape) || !isNonNegative(corner[lead]))
     return std::nullopt;
 

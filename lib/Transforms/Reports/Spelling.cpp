@@ -1,6 +1,6 @@
 //===- Spelling.cpp - Index arithmetic as text for people -----------------===//
 
-#include "Reductions/Spelling.h"
+#include "Reports/Spelling.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/StringExtras.h"

@@ -1,7 +1,7 @@
 //===- Stretch.h - A tile that is one run of global memory ------*- C++ -*-===//
 
-#ifndef TILE_LIB_TRANSFORMS_LAYOUTS_STRETCH_H
-#define TILE_LIB_TRANSFORMS_LAYOUTS_STRETCH_H
+#ifndef TILE_LIB_TRANSFORMS_STRETCH_H
+#define TILE_LIB_TRANSFORMS_STRETCH_H
 
 #include "CodeBuilder.h"
 
@@ -46,4 +46,4 @@ private:
 
 } // namespace mlir::tile
 
-#endif // TILE_LIB_TRANSFORMS_LAYOUTS_STRETCH_H
+#endif // TILE_LIB_TRANSFORMS_STRETCH_H

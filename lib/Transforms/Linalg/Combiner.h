@@ -1,0 +1,72 @@
+//===- Combiner.h - The reduction in a structured op's body -----*- C++ -*-===//
+
+#ifndef TILE_LIB_TRANSFORMS_LINALG_COMBINER_H
+#define TILE_LIB_TRANSFORMS_LINALG_COMBINER_H
+
+#include "Linalg/Nest.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace mlir::tile {
+
+/// How a body joins each iteration's terms to its accumulators, where that is
+/// known to be associative. Either each has an operator of its own, or all take
+/// their terms when one of them, the key, gets a strictly better one.
+class Combiner {
+public:
+  static std::optional<Combiner> find(const Nest &nest);
+
+  bool commutes() const { return !ranking; }
+  /// All that the terms and the other outputs are computed from, but constants.
+  ArrayRef<Value> getLeaves() const { return leaves.getArrayRef(); }
+  /// Of each accumulator. Narrow floats are combined in f32.
+  SmallVector<Type> getStateTypes() const;
+
+  /// Computes an iteration's terms, and the results of the other outputs.
+  State emitTerms(ImplicitLocOpBuilder &b, IRMapping &mapping) const;
+  /// A `tile.reducer` with no map, beside the function.
+  ReducerOp defineReducer() const;
+
+  /// A named kind that does all of it, for one input.
+  struct Kind {
+    StringRef name;
+    bool nanPropagate;
+  };
+  std::optional<Kind> findKind() const;
+  /// Whether fills have just given each accumulator its identity: that of the
+  /// named kind, or that of `defineReducer`.
+  bool startsFromIdentity(bool ofKind) const;
+
+private:
+  struct Part {
+    Value term;
+    /// Otherwise the ranking selects it.
+    std::optional<Operator> op;
+  };
+
+  struct Ranking {
+    /// Whether the key's term beats its accumulator.
+    Operation *comparison;
+    size_t key;
+    /// The extremum that this keeps.
+    Operator op;
+  };
+
+  explicit Combiner(const Nest &nest) : nest(&nest) {}
+
+  bool findRanking(Value condition);
+  bool collectSlice();
+  Value emitIdentity(ImplicitLocOpBuilder &b, size_t part, bool ofKind) const;
+  State combine(ImplicitLocOpBuilder &b, ValueRange earlier,
+                ValueRange later) const;
+
+  const Nest *nest;
+  SmallVector<Part, 2> parts;
+  std::optional<Ranking> ranking;
+  /// The ops that compute from the leaves, in order.
+  SmallVector<Operation *> slice;
+  SetVector<Value> leaves;
+};
+
+} // namespace mlir::tile
+
+#endif // TILE_LIB_TRANSFORMS_LINALG_COMBINER_H

@@ -1,0 +1,239 @@
+//===- ConvertLinalg.cpp - convert-linalg-to-tile -------------------------===//
+
+#include "Extents.h"
+#include "Linalg/Host.h"
+#include "Linalg/Lowerings.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/IR/Matchers.h"
+#include "tile/Dialect/Limits.h"
+#include "tile/Transforms/Passes.h"
+#include "tile/Transforms/Pipeline.h"
+
+namespace mlir::tile {
+#define GEN_PASS_DEF_CONVERTLINALGTOTILEPASS
+#include "tile/Transforms/Passes.h.inc"
+} // namespace mlir::tile
+
+using namespace mlir;
+using namespace mlir::tile;
+
+/// Up to so many iterations for each result, a block's threads would idle.
+static constexpr int64_t kMostSerialIterations = 64;
+
+/// One that nothing between it and `user` can see or undo.
+static linalg::FillOp findFill(Operation *user, Value buffer) {
+  for (Operation *op = user->getPrevNode(); op; op = op->getPrevNode()) {
+    auto fill = dyn_cast<linalg::FillOp>(op);
+    if (fill && fill.getOutputs().front() == buffer)
+      return fill;
+    if (fill ? mayAlias(fill.getOutputs().front(), buffer)
+             : !isMemoryEffectFree(op) && !isa<WorkspaceOp>(op))
+      break;
+  }
+  return nullptr;
+}
+
+static void readOperands(linalg::LinalgOp op, Nest &nest) {
+  auto read = [&](OpOperand &use) {
+    return Nest::Operand{use.get(), op.getMatchingIndexingMap(&use),
+                         op.getMatchingBlockArgument(&use)};
+  };
+  for (OpOperand *input : op.getDpsInputOperands())
+    nest.inputs.push_back(read(*input));
+  for (auto [use, result] :
+       llvm::zip_equal(op.getDpsInitsMutable(),
+                       nest.body->getTerminator()->getOperands())) {
+    Nest::Operand output = read(use);
+    output.result = result;
+    if (linalg::FillOp fill = findFill(op, output.value)) {
+      output.fill = fill;
+      matchPattern(fill.getInputs().front(), m_Constant(&output.filledWith));
+    }
+    bool stays =
+        !nest.reduced.empty() && llvm::none_of(nest.reduced, [&](int loop) {
+          return output.map.isFunctionOfDim(loop);
+        });
+    (stays ? nest.accumulators : nest.outputs).push_back(output);
+  }
+}
+
+/// Takes a static extent where there is one, and guards the others.
+static void readExtents(linalg::LinalgOp op, Nest &nest) {
+  CodeBuilder b(op);
+  for (unsigned loop : llvm::seq(op.getNumLoops())) {
+    SmallVector<std::pair<Value, unsigned>> dims;
+    op.mapIterationSpaceDimToAllOperandDims(loop, dims);
+    auto [buffer, dim] = std::ranges::min(dims, {}, [](const auto &it) {
+      return ShapedType::isDynamic(getShape(it.first)[it.second]);
+    });
+    nest.extents.push_back(getExtent(b, buffer, dim));
+    for (auto [other, along] : dims)
+      if (other != buffer || along != dim)
+        guardExtent(b, other, along, nest.extents.back());
+  }
+}
+
+/// This gives the body an argument for each counter, so the op is then invalid.
+static Nest readNest(linalg::LinalgOp op) {
+  Nest nest;
+  nest.op = op;
+  nest.body = op.getBlock();
+  for (int loop : llvm::seq<int>(op.getNumLoops())) {
+    bool isParallel =
+        llvm::all_of(op.getDpsInitsMutable(), [&](OpOperand &use) {
+          return llvm::is_contained(
+              op.getMatchingIndexingMap(&use).getResults(),
+              getAffineDimExpr(loop, op.getContext()));
+        });
+    (isParallel ? nest.parallel : nest.reduced).push_back(loop);
+    nest.counters.push_back(
+        nest.body->addArgument(IndexType::get(op.getContext()), op.getLoc()));
+  }
+  op->walk([&](linalg::IndexOp index) {
+    index.replaceAllUsesWith(nest.counters[index.getDim()]);
+    index.erase();
+  });
+  readOperands(op, nest);
+  readExtents(op, nest);
+  return nest;
+}
+
+static bool isShort(const Nest &nest) {
+  uint64_t iterations = 1;
+  for (int loop : nest.reduced)
+    iterations = llvm::SaturatingMultiply<uint64_t>(
+        iterations,
+        getConstantIntValue(nest.extents[loop]).value_or(INT64_MAX));
+  return iterations <= kMostSerialIterations;
+}
+
+static void convert(linalg::LinalgOp op) {
+  Nest nest = readNest(op);
+  std::optional<Combiner> combiner = Combiner::find(nest);
+  if (combiner && succeeded(emitWholeTensorReduce(nest, *combiner)))
+    return;
+  if (combiner && !isShort(nest))
+    return emitBlockPerResult(nest, *combiner);
+  if (!isShort(nest))
+    emitWarning(op.getLoc(),
+                "this body is not known to be associative, so one thread "
+                "computes each result, in order");
+  emitThreadPerResult(nest);
+}
+
+/// The verifier would find most of this later, but in ops of ours.
+static LogicalResult checkConvertible(Operation *op) {
+  if (llvm::any_of(op->getOperandTypes(), llvm::IsaPred<TensorType>))
+    return op->emitOpError("is on tensors; bufferize it first");
+  if (!isa<linalg::LinalgOp, linalg::SoftmaxOp>(op))
+    return op->emitOpError("has no conversion to the tile dialect");
+  if (!isa<func::FuncOp>(op->getParentOp()))
+    return op->emitOpError(
+        "must stand directly in a function, to become a launch");
+  for (Value operand : op->getOperands()) {
+    auto type = dyn_cast<BaseMemRefType>(operand.getType());
+    if (!type)
+      continue;
+    if (failed(verifyBuffer(op, operand)))
+      return failure();
+    Type element = type.getElementType();
+    if (!cast<MemRefType>(type).isStrided() ||
+        element != getValueType(element) ||
+        (isa<linalg::SoftmaxOp>(op) && !isa<FloatType>(element)))
+      return op->emitOpError() << "cannot be converted with " << type;
+  }
+  auto structured = dyn_cast<linalg::LinalgOp>(op);
+  if (structured && structured.getNumLoops() > kMaxRank)
+    return op->emitOpError()
+           << "has " << structured.getNumLoops() << " loops, but at most "
+           << kMaxRank << " are converted";
+  return success();
+}
+
+static LogicalResult replaceAllocation(memref::AllocOp op) {
+  MemRefType type = op.getType();
+  if (!type.getLayout().isIdentity() || type.getMemorySpace() ||
+      !isElementType(type.getElementType()))
+    return op.emitOpError() << "cannot become a workspace with " << type;
+  CodeBuilder b(op);
+  auto named = dyn_cast<NameLoc>(op.getLoc());
+  Value view =
+      allocateTemporary(b, op.getMixedSizes(), type.getElementType(),
+                        named ? named.getName().strref() : "temporary");
+  for (OpOperand &use : llvm::make_early_inc_range(op->getUses())) {
+    Operation *user = use.getOwner();
+    if (isa<memref::DeallocOp>(user))
+      user->erase();
+    else if (isa<linalg::LinalgOp, linalg::SoftmaxOp, memref::CopyOp>(user))
+      use.set(view);
+    else
+      use.set(b.createOrFold<memref::CastOp>(type, view));
+  }
+  op.erase();
+  return success();
+}
+
+static SmallVector<Operation *> collectLinalgOps(func::FuncOp function) {
+  SmallVector<Operation *> ops;
+  function.walk([&](Operation *op) {
+    if (isa_and_nonnull<linalg::LinalgDialect>(op->getDialect()) &&
+        !isa<linalg::YieldOp, linalg::IndexOp>(op))
+      ops.push_back(op);
+  });
+  return ops;
+}
+
+static LogicalResult convertFunction(func::FuncOp function) {
+  if (collectLinalgOps(function).empty())
+    return success();
+  for (auto op : llvm::to_vector(function.getOps<memref::AllocOp>()))
+    if (failed(replaceAllocation(op)))
+      return failure();
+  for (auto op : llvm::to_vector(function.getOps<memref::CopyOp>())) {
+    CodeBuilder b(op);
+    for (Value operand : op->getOperands())
+      if (failed(verifyBuffer(op, operand)))
+        return failure();
+    linalg::CopyOp::create(b, op.getSource(), op.getTarget());
+    op.erase();
+  }
+  SmallVector<Operation *> ops = collectLinalgOps(function);
+  if (!llvm::all_of(
+          ops, [](Operation *op) { return succeeded(checkConvertible(op)); }))
+    return failure();
+
+  // Fills wait, since a reduction that follows may need none.
+  llvm::erase_if(ops, llvm::IsaPred<linalg::FillOp>);
+  for (Operation *op : ops) {
+    if (auto softmax = dyn_cast<linalg::SoftmaxOp>(op))
+      emitSoftmax(op, softmax.getInput(), softmax.getOutput(),
+                  static_cast<int>(softmax.getDimension()));
+    else
+      convert(cast<linalg::LinalgOp>(op));
+    op->erase();
+  }
+  for (Operation *fill : collectLinalgOps(function)) {
+    convert(cast<linalg::LinalgOp>(fill));
+    fill->erase();
+  }
+  return success();
+}
+
+namespace {
+struct ConvertLinalgToTile
+    : tile::impl::ConvertLinalgToTilePassBase<ConvertLinalgToTile> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<TileDialect, linalg::LinalgDialect>();
+  }
+
+  void runOnOperation() override {
+    for (auto function : llvm::to_vector(getOperation().getOps<func::FuncOp>()))
+      if (failed(convertFunction(function)))
+        return signalPassFailure();
+  }
+};
+} // namespace
+
+void tile::registerLinalgDialects(DialectRegistry &registry) {
+  registry.insert<linalg::LinalgDialect, tensor::TensorDialect>();
+}

@@ -1,0 +1,51 @@
+// RUN: tile-opt %s --convert-linalg-to-tile --split-input-file --verify-diagnostics
+
+func.func @tensors(%x: tensor<4x8xf32>, %y: tensor<4xf32>) -> tensor<4xf32> {
+  // expected-error @below {{is on tensors; bufferize it first}}
+  %sums = linalg.reduce { arith.addf } ins(%x : tensor<4x8xf32>) outs(%y : tensor<4xf32>) dimensions = [1]
+  return %sums : tensor<4xf32>
+}
+
+// -----
+
+func.func @in_a_branch(%x: memref<8xf32>, %y: memref<f32>, %wanted: i1) {
+  scf.if %wanted {
+    // expected-error @below {{must stand directly in a function, to become a launch}}
+    linalg.reduce { arith.addf } ins(%x : memref<8xf32>) outs(%y : memref<f32>) dimensions = [0]
+  }
+  return
+}
+
+// -----
+
+func.func @softmax_of_integers(%x: memref<8xi32>, %y: memref<8xi32>) {
+  // expected-error @below {{cannot be converted with 'memref<8xi32>'}}
+  linalg.softmax dimension(0) ins(%x : memref<8xi32>) outs(%y : memref<8xi32>)
+  return
+}
+
+// -----
+
+func.func @strided_temporary(%x: memref<8xf32>) {
+  // expected-error @below {{cannot become a workspace with 'memref<8xf32, strided<[2]>>'}}
+  %spread = memref.alloc() : memref<8xf32, strided<[2]>>
+  linalg.copy ins(%x : memref<8xf32>) outs(%spread : memref<8xf32, strided<[2]>>)
+  return
+}
+
+// -----
+
+!five = memref<2x2x2x2x2xf32>
+func.func @too_many_loops(%x: !five, %y: !five) {
+  // expected-error @below {{has 10 loops, but at most 8 are converted}}
+  linalg.generic {
+      indexing_maps = [affine_map<(a, b, c, d, e, f, g, h, i, j) -> (a, b, c, d, e)>,
+                       affine_map<(a, b, c, d, e, f, g, h, i, j) -> (f, g, h, i, j)>],
+      iterator_types = ["reduction", "reduction", "reduction", "reduction", "reduction",
+                        "parallel", "parallel", "parallel", "parallel", "parallel"]}
+      ins(%x : !five) outs(%y : !five) {
+  ^body(%value: f32, %old: f32):
+    linalg.yield %value : f32
+  }
+  return
+}

@@ -1,0 +1,144 @@
+// RUN: tile-opt %s --convert-linalg-to-tile --split-input-file --verify-diagnostics | FileCheck %s
+
+// A fill with the identity is part of the reduction.
+// CHECK-LABEL: func @row_sum
+// CHECK-NOT: tile.launch
+// CHECK: tile.reduce sum %arg0 into %arg1 dim 1 :
+// CHECK-NOT: tile.launch
+func.func @row_sum(%x: memref<?x4096xf32>, %y: memref<?xf32>) {
+  %zero = arith.constant 0.0 : f32
+  linalg.fill ins(%zero : f32) outs(%y : memref<?xf32>)
+  linalg.reduce { arith.addf } ins(%x : memref<?x4096xf32>) outs(%y : memref<?xf32>) dimensions = [1]
+  return
+}
+
+// -----
+
+// Without one, the result joins what the output held.
+// CHECK-LABEL: func @column_max
+// CHECK: tile.reduce max %arg0 into %arg1 dim 0 {clear = false, nan_propagate}
+func.func @column_max(%x: memref<100x8xf32>, %y: memref<8xf32>) {
+  linalg.reduce { arith.maximumf } ins(%x : memref<100x8xf32>) outs(%y : memref<8xf32>) dimensions = [0]
+  return
+}
+
+// -----
+
+// A term becomes a reducer's map, and a broadcast input a view with a stride of 0.
+// CHECK: tile.reducer @combiner commutative
+// CHECK: map
+// CHECK: arith.mulf
+// CHECK-LABEL: func @gemv
+// CHECK: %[[ROWS:.*]] = tile.strided_view %arg1 offset [0] extents [64, 512] strides [0, 1]
+// CHECK: tile.reduce @combiner %arg0, %[[ROWS]] into %arg2 dim 1
+func.func @gemv(%a: memref<64x512xf32>, %x: memref<512xf32>, %y: memref<64xf32>) {
+  linalg.generic {
+      indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (j)>, affine_map<(i, j) -> (i)>],
+      iterator_types = ["parallel", "reduction"]}
+      ins(%a, %x : memref<64x512xf32>, memref<512xf32>) outs(%y : memref<64xf32>) {
+  ^body(%left: f32, %right: f32, %sum: f32):
+    %term = arith.mulf %left, %right : f32
+    %next = arith.addf %sum, %term : f32
+    linalg.yield %next : f32
+  }
+  return
+}
+
+// -----
+
+// A selection keeps the first of equals, so it does not commute.
+// CHECK: tile.reducer @combiner identity
+// CHECK-LABEL: func @argmax
+// CHECK: tile.reduce @combiner %arg0 into %arg1, %arg2 dim 1
+func.func @argmax(%x: memref<4x999xf32>, %best: memref<4xf32>, %at: memref<4xi32>) {
+  linalg.generic {
+      indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i)>, affine_map<(i, j) -> (i)>],
+      iterator_types = ["parallel", "reduction"]}
+      ins(%x : memref<4x999xf32>) outs(%best, %at : memref<4xf32>, memref<4xi32>) {
+  ^body(%value: f32, %largest: f32, %where: i32):
+    %j = linalg.index 1 : index
+    %here = arith.index_cast %j : index to i32
+    %wins = arith.cmpf ogt, %value, %largest : f32
+    %new_largest = arith.select %wins, %value, %largest : f32
+    %new_where = arith.select %wins, %here, %where : i32
+    linalg.yield %new_largest, %new_where : f32, i32
+  }
+  return
+}
+
+// -----
+
+// A reducer cannot see the scalar, so a block takes each result.
+// CHECK-LABEL: func @scaled_sum
+// CHECK: tile.launch
+// CHECK: tile.parallel {{.*}} in (700)
+// CHECK: tile.accumulate @combiner
+func.func @scaled_sum(%x: memref<6x700xf32>, %scale: f32, %y: memref<6xf32>) {
+  linalg.reduce ins(%x : memref<6x700xf32>) outs(%y : memref<6xf32>) dimensions = [1]
+    (%value: f32, %sum: f32) {
+      %term = arith.mulf %value, %scale : f32
+      %next = arith.addf %sum, %term : f32
+      linalg.yield %next : f32
+    }
+  return
+}
+
+// -----
+
+// CHECK-LABEL: func @alternating
+// CHECK: tile.parallel
+// CHECK: scf.for
+// CHECK: arith.subf
+func.func @alternating(%x: memref<6x700xf32>, %y: memref<6xf32>) {
+  // expected-warning @below {{this body is not known to be associative, so one thread computes each result, in order}}
+  linalg.reduce ins(%x : memref<6x700xf32>) outs(%y : memref<6xf32>) dimensions = [1]
+    (%value: f32, %old: f32) {
+      %next = arith.subf %value, %old : f32
+      linalg.yield %next : f32
+    }
+  return
+}
+
+// -----
+
+// CHECK-LABEL: func @softmax_in_registers
+// CHECK-NOT: tile.workspace
+// CHECK: tile.launch
+// CHECK: tile.reduce max
+// CHECK: tile.reduce sum
+func.func @softmax_in_registers(%x: memref<?x4096xbf16>, %y: memref<?x4096xbf16>) {
+  linalg.softmax dimension(1) ins(%x : memref<?x4096xbf16>) outs(%y : memref<?x4096xbf16>)
+  return
+}
+
+// -----
+
+// CHECK-LABEL: func @softmax_of_any_length
+// CHECK: tile.reduce logsumexp %arg0
+// CHECK: tile.launch
+func.func @softmax_of_any_length(%x: memref<8x?xf32>, %y: memref<8x?xf32>) {
+  linalg.softmax dimension(1) ins(%x : memref<8x?xf32>) outs(%y : memref<8x?xf32>)
+  return
+}
+
+// -----
+
+// CHECK-LABEL: func @temporary
+// CHECK: tile.workspace
+// CHECK-NOT: memref.{{(de)?}}alloc
+func.func @temporary(%x: memref<64xf32>, %y: memref<64xf32>) {
+  %between = memref.alloc() : memref<64xf32>
+  linalg.exp ins(%x : memref<64xf32>) outs(%between : memref<64xf32>)
+  memref.copy %between, %y : memref<64xf32> to memref<64xf32>
+  memref.dealloc %between : memref<64xf32>
+  return
+}
+
+// -----
+
+// CHECK-LABEL: func @no_linalg
+// CHECK: memref.alloc
+func.func @no_linalg() -> memref<4xf32> {
+  %kept = memref.alloc() : memref<4xf32>
+  return %kept : memref<4xf32>
+}
