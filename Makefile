@@ -1,6 +1,7 @@
 # Every target first installs what it needs. docs/building.md describes them.
 
 JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 600
 # The files that `lint` and `format` look at.
 FILES ?= $(wildcard $(shell git ls-files --cached --others --exclude-standard))
 
@@ -12,7 +13,8 @@ PYTHON_FILES = $(filter %.py %.pyi,$(FILES))
 # To mypy, the annotations of a kernel are not types.
 TYPED_FILES = $(filter-out test/% examples/%,$(PYTHON_FILES)) examples/demo.py
 
-.PHONY: build test lint lint-python lint-format lint-tidy format reference wheel demo clean
+.PHONY: build test build-sanitize sanitize fuzz lint lint-python lint-format lint-tidy format
+.PHONY: reference wheel demo clean
 .DELETE_ON_ERROR:
 
 build: $(VENV) build/build.ninja
@@ -30,6 +32,26 @@ test: build
 	$(TOOLCHAIN) .venv/bin/lit --succinct --verbose --workers $(JOBS) build/test
 	$(TOOLCHAIN) ctest --test-dir build --output-on-failure --parallel $(JOBS)
 	PATH="$$PWD/build/bin:$$PATH" $(TOOLCHAIN) .venv/bin/pytest --numprocesses $(JOBS) --dist worksteal
+
+build-sanitize sanitize fuzz: export TILEFOLD_SANITIZERS = 1
+# MLIR is not instrumented, and so does not unpoison what its inline functions poison in our code.
+# A report aborts, or `not` would take it for the error that a test expects.
+sanitize fuzz: export ASAN_OPTIONS = allow_user_poisoning=0:allocator_may_return_null=1:abort_on_error=1
+sanitize fuzz: export UBSAN_OPTIONS = print_stacktrace=1:abort_on_error=1
+
+build-sanitize: $(VENV)
+	test -f build-sanitize/build.ninja || $(TOOLCHAIN) scripts/configure-sanitize.sh $(CMAKE_ARGS)
+	$(TOOLCHAIN) cmake --build build-sanitize --parallel $(JOBS) --target all tile-fuzz
+
+sanitize: build-sanitize
+	$(TOOLCHAIN) .venv/bin/lit --succinct --verbose --workers $(JOBS) build-sanitize/test
+	$(TOOLCHAIN) ctest --test-dir build-sanitize --output-on-failure --parallel $(JOBS)
+	$(TOOLCHAIN) scripts/sanitized-pytest.sh --numprocesses $(JOBS) --dist worksteal
+
+fuzz: build build-sanitize
+	$(PYTHON) test/fuzz/seeds.py build-sanitize/corpus
+	$(TOOLCHAIN) build-sanitize/bin/tile-fuzz build-sanitize/corpus -max_total_time=$(FUZZ_SECONDS) \
+	  -max_len=8192 -timeout=120 -rss_limit_mb=4096 -artifact_prefix=build-sanitize/
 
 wheel: build
 	$(TOOLCHAIN) scripts/make-wheel.sh dist
@@ -61,4 +83,4 @@ reference:
 	$(TOOLCHAIN) scripts/make-reference.sh docs
 
 clean:
-	rm -rf build dist
+	rm -rf build build-sanitize dist

@@ -6,7 +6,7 @@ set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 conda_prefix=$root/.toolchain
 conda_packages=(mlir=22 llvmdev=22 clangxx=22 clang-tools=22 lld=22 cmake ninja ccache gtest gmock
-  nlohmann_json zlib zstd python=3.12)
+  compiler-rt=22 nlohmann_json zlib zstd python=3.12)
 
 has() { command -v "$1" >/dev/null; }
 
@@ -40,6 +40,10 @@ sys.exit(sys.version_info < (3, 11) or not os.path.exists(sysconfig.get_path("in
 PYTHON
 }
 
+has_sanitizers() {
+  [[ -f $(clang++ -print-file-name="libclang_rt.asan-$(uname -m).so" 2>/dev/null) ]]
+}
+
 # Sets `missing` to Debian's names for what the machine lacks.
 find_missing() {
   select_mlir
@@ -59,6 +63,7 @@ find_missing() {
   has_header nlohmann/json.hpp || missing+=(nlohmann-json3-dev)
   has_header gmock/gmock.h || missing+=(libgmock-dev libgtest-dev)
   has_python || missing+=(python3-dev python3-venv)
+  [[ -z ${TILEFOLD_SANITIZERS:-} ]] || has_sanitizers || missing+=(libclang-rt-22-dev)
 }
 
 install_from_debian() {
