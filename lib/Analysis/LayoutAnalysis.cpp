@@ -294,6 +294,11 @@ double Solver::getCost(const Trail &trail) {
     if ((layout && layout->spansBlocks()) ||
         (port.role == Port::Role::Store && node.spansBlocks()))
       cost += kLostClusterCost;
+    // A layout too large to pass on would seem to save all that the fragment's
+    // other uses cost.
+    if (!layout && node.placement && node.isSpannedBy(port) &&
+        node.placement->layout.getCount(Level::Register) > kMaxThreadElements)
+      cost += kRefusalCost;
     // A reduction's operand is converted into a fragment that does fit.
     if (node.reduction && node.placement)
       cost += getRegisterCost(*port.getFittingLayout(*node.placement),

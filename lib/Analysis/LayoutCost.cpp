@@ -27,7 +27,6 @@ static constexpr double kRegisterCost = 0.25;
 /// Words of one fragment past this many are likely to spill.
 static constexpr double kRoomyRegisters = 128;
 static constexpr double kSpillCost = 20;
-static constexpr double kRefusalCost = 1e15;
 static constexpr double kUnknownTripCount = 8;
 
 /// The byte addresses that the lanes of a warp start at.

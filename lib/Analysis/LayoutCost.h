@@ -12,6 +12,9 @@
 
 namespace mlir::tile {
 
+/// Of a layout that passes a limit.
+constexpr double kRefusalCost = 1e15;
+
 /// `bodyOps` counts what one iteration computes.
 double getLoopCost(const Layout &layout, ArrayRef<int64_t> bounds,
                    int64_t bodyOps, ArrayRef<AccessPattern> accesses);

@@ -101,3 +101,22 @@ func.func @scan_into_another_layout(%n: index) {
   }
   return
 }
+
+// However much the later uses cost, the load gains nothing by leaving them to another layout.
+// CHECK-LABEL: func.func @much_work_on_a_long_row(
+// CHECK-NOT: workgroup
+func.func @much_work_on_a_long_row(%n: index, %x: memref<4096xf32>) {
+  tile.launch blocks(%block) in (%n) threads(64) {
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %c100 = arith.constant 100 : index
+    // expected-remark @below {{'tile': registers}}
+    %tile = tile.alloc : !tile.fragment<4096xf32>
+    tile.copy %x to %tile : memref<4096xf32>, !tile.fragment<4096xf32>
+    scf.for %round = %c0 to %c100 step %c1 {
+      tile.scan sum %tile into %tile : !tile.fragment<4096xf32>, !tile.fragment<4096xf32>
+    }
+    tile.copy %tile to %x : !tile.fragment<4096xf32>, memref<4096xf32>
+  }
+  return
+}
