@@ -4,4 +4,4 @@ target_include_directories(tile-fuzz PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 target_compile_options(tile-fuzz PRIVATE
   -fno-sanitize-coverage=inline-8bit-counters,pc-table)
 target_link_libraries(tile-fuzz PRIVATE ${TILE_LLVM_LIBRARIES} TileRuntime)
-target_link_options(tile-fuzz PRIVATE -fsanitize=fuzzer)
+target_link_options(tile-fuzz PRIVATE -fsanitize=fuzzer -static-libasan)
