@@ -3,16 +3,15 @@
 #include "Backend.h"
 
 #include "Libdevice.h"
+#include "Peepholes.h"
 #include "tile/Dialect/Architecture.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
-#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
-#include "llvm/IR/PatternMatch.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
@@ -57,32 +56,6 @@ static void markConvergent(Module &module) {
               ->getAsmString()
               .contains(".aligned"))
         call->setConvergent();
-}
-
-/// From sm_90 on, ptxas drops the negation of an operand when it fuses two
-/// signed minima or maxima. It does not take a subtraction with a carry for
-/// one.
-static void hideNegations(Module &module) {
-  IRBuilder<> builder(module.getContext());
-  Type *word = builder.getInt32Ty();
-  auto *subtract = InlineAsm::get(FunctionType::get(word, {word, word}, false),
-                                  "sub.cc.u32 $0, $1, $2;", "=r,r,r",
-                                  /*hasSideEffects=*/false);
-  for (Function &function : module) {
-    for (Instruction &negation : make_early_inc_range(instructions(function))) {
-      Type *type = negation.getType();
-      Value *operand = nullptr;
-      if (!type->isIntegerTy() || type->getIntegerBitWidth() > 32 ||
-          !PatternMatch::match(
-              &negation, PatternMatch::m_Neg(PatternMatch::m_Value(operand))))
-        continue;
-      builder.SetInsertPoint(&negation);
-      Value *hidden = builder.CreateCall(
-          subtract, {builder.getInt32(0), builder.CreateSExt(operand, word)});
-      negation.replaceAllUsesWith(builder.CreateTrunc(hidden, type));
-      negation.eraseFromParent();
-    }
-  }
 }
 
 static void optimize(Module &module, TargetMachine &machine) {
@@ -133,7 +106,8 @@ Expected<std::string> mlir::tile::runBackend(Module &module,
   if (Error error = linkLibdevice(module))
     return error;
   optimize(module, *machine);
-  hideNegations(module);
+  for (Function &function : module)
+    applyPeepholes(function);
 
   SmallString<0> text;
   raw_svector_ostream stream(text);

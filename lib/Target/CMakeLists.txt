@@ -35,6 +35,7 @@ tile_component(TileTarget
     IntegerOps.cpp
     Kernels.cpp
     Libdevice.cpp
+    Peepholes.cpp
     ReadPlan.cpp
     WorkspaceLayout.cpp
   LINK
