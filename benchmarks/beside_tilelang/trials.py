@@ -22,13 +22,27 @@ _ROW_BLOCKS = {
 _SCAN_TILES = {
     (-1, _SHORT): [(8, _SHORT, 128), (16, _SHORT, 128), (32, _SHORT, 128), (32, _SHORT, 256)],
     (-1, _LONG): [(1, _LONG, 64), (1, _LONG, 128), (1, _LONG, 256), (4, _LONG, 256)],
-    (0, _SHORT): [(_SHORT, 8, 64), (_SHORT, 16, 128), (_SHORT, 32, 128), (_SHORT, 64, 256)],
+    (0, _SHORT): [
+        (_SHORT, 8, 64),
+        (_SHORT, 16, 128),
+        (_SHORT, 32, 128),
+        (_SHORT, 64, 256),
+        (_SHORT, 128, 512),
+        (_SHORT, 256, 1024),
+    ],
     (0, _LONG): [(_LONG, 4, 512), (_LONG, 8, 1024)],
 }
 #: By the axis: tiles that step along a long one. They give each warp a line of its own to scan.
 _SCAN_CHUNKS = {
     -1: [(4, 256, 128), (4, 1024, 128), (8, 512, 256)],
-    0: [(512, 8, 256), (256, 16, 256), (128, 32, 256), (256, 32, 512)],
+    0: [
+        (512, 8, 256),
+        (256, 16, 256),
+        (128, 32, 256),
+        (256, 32, 512),
+        (64, 64, 256),
+        (128, 64, 512),
+    ],
 }
 
 
