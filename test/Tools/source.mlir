@@ -17,6 +17,10 @@
 // RUN: tile-compile two.mlir --function=second --emit=mlir | FileCheck %s --check-prefix=SECOND --implicit-check-not=first
 // SECOND: @second({{.*}}{tile.name = "count"}, {{.*}}{tile.name = "given"}, %arg2: i32)
 
+// A declaration gets no launcher.
+// RUN: tile-compile two.mlir --function=first | FileCheck %s --check-prefix=LAUNCHER --implicit-check-not=declared
+// LAUNCHER: first_launch(
+
 // RUN: echo | not tile-compile - 2>&1 | FileCheck %s --check-prefix=EMPTY
 // EMPTY: error: expected a func.func with a body, found none
 
@@ -64,6 +68,7 @@ func.func @f(%a: i32) {
 }
 
 //--- two.mlir
+func.func private @declared(i32)
 func.func @first() {
   return
 }

@@ -55,6 +55,8 @@ static LogicalResult printKernels(ModuleOp module, cuda::Source &source) {
 
 static LogicalResult printLaunchers(ModuleOp module, cuda::Source &source) {
   for (auto function : module.getOps<func::FuncOp>()) {
+    if (function.isExternal())
+      continue;
     FailureOr<LaunchPlan> plan = LaunchPlan::read(function);
     if (failed(plan))
       return failure();
