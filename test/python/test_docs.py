@@ -135,6 +135,33 @@ def test_python_runs(page, code):
     exec(code, {})
 
 
+@pytest.mark.parametrize(("page", "code"), examples(["CONTRIBUTING.md"], "diff", bool))
+def test_a_patch_applies(page, code):
+    subprocess.run(["git", "apply", "--check"], input=code, text=True, cwd=ROOT, check=True)
+
+
+def get_anchors(path):
+    headings = re.findall(r"(?m)^#+ (.*)", path.read_text(encoding="utf-8"))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        str(path.relative_to(ROOT))
+        for at in [".", "docs", "benchmarks"]
+        for path in sorted((ROOT / at).glob("*.md"))
+    ],
+)
+def test_links_lead_somewhere(page):
+    path = ROOT / page
+    prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", path.read_text(encoding="utf-8"))
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = path.parent / name if name else path
+        assert target.exists()
+        assert not anchor or anchor in get_anchors(target), (name, anchor)
+
+
 @pytest.mark.skipif(not shutil.which("mlir-tblgen"), reason="needs mlir-tblgen")
 def test_the_reference_is_current(tmp_path):
     subprocess.run([ROOT / "scripts/make-reference.sh", tmp_path], check=True)

@@ -32,6 +32,8 @@ def test_the_wheel_stands_alone(tmp_path):
     assert "gpu.func" in capture(tools / "tile-opt", "--tile-to-threads", ROW_SUM.path, **there)
     assert ".entry" in capture(tools / "tile-compile", "--emit=ptx", ROW_SUM.path, **there)
     assert "--backend" in capture(tools / "tile-run", "--help", **there)
+    assert "It matches NumPy" in capture(sys.executable, ROOT / "examples/demo.py", "demo", **there)
+    assert "0.375" in capture(sys.executable, ROOT / "examples/softmax.py", **there)
     with pytest.raises(subprocess.CalledProcessError):
         capture(tools / "tile-compile", "--emit=ptx", "missing.mlir", **there)
 

@@ -96,7 +96,7 @@ def test_a_large_ragged_product(gpu_backend, shape):
 
 def test_every_kind_leaves_out_the_ragged_edge(backend):
     a, b = draw(5, 150, 16, np.float16)
-    check(backend, a / 64, b, tuple(FLOAT_KINDS), np.ones(150, np.float32))
+    check(backend, a / 64, b, _matmul_kernel.KINDS, np.ones(150, np.float32))
     check(backend, a / 64, b, ("max",), np.full(150, -1, np.float64))
 
 
