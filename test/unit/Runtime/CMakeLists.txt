@@ -5,6 +5,9 @@ set_target_properties(MockCuda PROPERTIES
   OUTPUT_NAME cuda
   SOVERSION 1
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/mock)
+# Like the real driver, it has types of its own for what the runtime passes as
+# integers and void pointers.
+target_compile_options(MockCuda PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 
 tile_unit_test(RuntimeTest
   SOURCES
