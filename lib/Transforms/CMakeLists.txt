@@ -22,6 +22,8 @@ tile_component(TileTransforms
     Linalg/Host.cpp
     Linalg/Loops.cpp
     Linalg/Nest.cpp
+    Linalg/PrepareArithmetic.cpp
+    Linalg/PrepareBuffers.cpp
     Linalg/Softmax.cpp
     Linalg/WholeTensor.cpp
     PassOrder.cpp

@@ -40,6 +40,10 @@ Value CodeBuilder::both(Value a, Value b) {
   return createOrFold<arith::AndIOp>(a, b);
 }
 
+Value CodeBuilder::either(Value a, Value b) {
+  return a && b ? createOrFold<arith::OrIOp>(a, b) : nullptr;
+}
+
 Value CodeBuilder::evaluate(const Fields &fields, Value counter,
                             int64_t count) {
   Value sum = index(0);

@@ -34,6 +34,7 @@ public:
   Value compare(arith::CmpIPredicate predicate, Value a, Value b);
   Value isZero(Value value);
   Value both(Value a, Value b);
+  Value either(Value a, Value b);
 
   /// `counter` is below `count`.
   Value evaluate(const Fields &fields, Value counter, int64_t count);

@@ -49,3 +49,52 @@ func.func @too_many_loops(%x: !five, %y: !five) {
   }
   return
 }
+
+// -----
+
+// expected-error @below {{a function cannot return a memref; make it an argument}}
+func.func @returns(%x: memref<8xf32>) -> memref<8xf32> {
+  %y = memref.alloc() : memref<8xf32>
+  linalg.copy ins(%x : memref<8xf32>) outs(%y : memref<8xf32>)
+  return %y : memref<8xf32>
+}
+
+// -----
+
+memref.global "private" constant @weights : memref<2xf32> = dense<[1.0, 2.0]>
+func.func @table(%y: memref<2xf32>) {
+  // expected-error @below {{is not a constant whose elements are all the same; pass it as an argument}}
+  %weights = memref.get_global @weights : memref<2xf32>
+  linalg.copy ins(%weights : memref<2xf32>) outs(%y : memref<2xf32>)
+  return
+}
+
+// -----
+
+func.func @on_the_host(%x: memref<f32>, %y: memref<8xf32>) {
+  // expected-error @below {{would touch the GPU's memory from the host}}
+  %value = memref.load %x[] : memref<f32>
+  linalg.fill ins(%value : f32) outs(%y : memref<8xf32>)
+  return
+}
+
+// -----
+
+func.func @indices(%x: memref<8xindex>, %y: memref<8xindex>) {
+  // expected-error @below {{store indices as i64}}
+  linalg.copy ins(%x : memref<8xindex>) outs(%y : memref<8xindex>)
+  return
+}
+
+// -----
+
+func.func @cube_roots(%x: memref<800xf32>, %y: memref<f32>) {
+  linalg.reduce ins(%x : memref<800xf32>) outs(%y : memref<f32>) dimensions = [0]
+    (%value: f32, %sum: f32) {
+      // expected-error @below {{is not among the ops that a body may hold}}
+      %root = math.cbrt %value : f32
+      %next = arith.addf %sum, %root : f32
+      linalg.yield %next : f32
+    }
+  return
+}

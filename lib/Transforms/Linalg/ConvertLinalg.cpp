@@ -3,9 +3,13 @@
 #include "Extents.h"
 #include "Linalg/Host.h"
 #include "Linalg/Lowerings.h"
+#include "Linalg/Prepare.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Matchers.h"
 #include "tile/Dialect/Limits.h"
+#include "tile/Dialect/ThreadArithmetic.h"
 #include "tile/Transforms/Passes.h"
 #include "tile/Transforms/Pipeline.h"
 
@@ -73,6 +77,40 @@ static void readExtents(linalg::LinalgOp op, Nest &nest) {
   }
 }
 
+/// Guards an index such as `i + k` at each corner of the loops, which is where
+/// a linear one is least and greatest.
+static void guardIndex(const Nest &nest, Value buffer, unsigned dim,
+                       AffineExpr index) {
+  CodeBuilder b(nest.op);
+  SmallVector<SmallVector<Value>> corners(
+      1, SmallVector<Value>(nest.extents.size(), b.index(0)));
+  Value iterations = b.index(1);
+  for (auto [loop, extent] : llvm::enumerate(nest.extents)) {
+    iterations = b.mul(iterations, b.index(extent));
+    if (!index.isFunctionOfDim(loop))
+      continue;
+    for (SmallVector<Value> corner : llvm::to_vector(corners)) {
+      corner[loop] = b.add(b.index(extent), -1);
+      corners.push_back(corner);
+    }
+  }
+  Value end = b.index(getExtent(b, buffer, dim)), isWithin;
+  for (ValueRange corner : corners) {
+    Value at = affine::expandAffineExpr(b, b.getLoc(), index, corner, {});
+    isWithin = b.both(isWithin, b.compare(arith::CmpIPredicate::ult, at, end));
+  }
+  guard(b, b.either(b.isZero(iterations), isWithin), buffer, dim,
+        "does not hold every index that the loops give it");
+}
+
+static void guardIndices(const Nest &nest) {
+  for (const Nest::Operand &operand : llvm::concat<const Nest::Operand>(
+           nest.inputs, nest.accumulators, nest.outputs))
+    for (auto [dim, index] : llvm::enumerate(operand.map.getResults()))
+      if (!isa<AffineDimExpr>(index))
+        guardIndex(nest, operand.value, dim, index);
+}
+
 /// This gives the body an argument for each counter, so the op is then invalid.
 static Nest readNest(linalg::LinalgOp op) {
   Nest nest;
@@ -95,6 +133,7 @@ static Nest readNest(linalg::LinalgOp op) {
   });
   readOperands(op, nest);
   readExtents(op, nest);
+  guardIndices(nest);
   return nest;
 }
 
@@ -121,6 +160,17 @@ static void convert(linalg::LinalgOp op) {
   emitThreadPerResult(nest);
 }
 
+static LogicalResult checkBody(Block *body) {
+  WalkResult result = body->walk([](Operation *op) -> WalkResult {
+    if (isSourceArithmetic(op) || isScalarControlFlow(op) ||
+        isa<linalg::IndexOp, linalg::YieldOp, memref::LoadOp, memref::DimOp>(
+            op))
+      return WalkResult::advance();
+    return op->emitOpError("is not among the ops that a body may hold");
+  });
+  return failure(result.wasInterrupted());
+}
+
 /// The verifier would find most of this later, but in ops of ours.
 static LogicalResult checkConvertible(Operation *op) {
   if (llvm::any_of(op->getOperandTypes(), llvm::IsaPred<TensorType>))
@@ -134,43 +184,25 @@ static LogicalResult checkConvertible(Operation *op) {
     auto type = dyn_cast<BaseMemRefType>(operand.getType());
     if (!type)
       continue;
+    Type element = type.getElementType();
+    if (element.isIndex())
+      return op->emitOpError()
+             << "cannot be converted with " << type << "; store indices as i64";
     if (failed(verifyBuffer(op, operand)))
       return failure();
-    Type element = type.getElementType();
     if (!cast<MemRefType>(type).isStrided() ||
         element != getValueType(element) ||
         (isa<linalg::SoftmaxOp>(op) && !isa<FloatType>(element)))
       return op->emitOpError() << "cannot be converted with " << type;
   }
   auto structured = dyn_cast<linalg::LinalgOp>(op);
-  if (structured && structured.getNumLoops() > kMaxRank)
+  if (!structured)
+    return success();
+  if (structured.getNumLoops() > kMaxRank)
     return op->emitOpError()
            << "has " << structured.getNumLoops() << " loops, but at most "
            << kMaxRank << " are converted";
-  return success();
-}
-
-static LogicalResult replaceAllocation(memref::AllocOp op) {
-  MemRefType type = op.getType();
-  if (!type.getLayout().isIdentity() || type.getMemorySpace() ||
-      !isElementType(type.getElementType()))
-    return op.emitOpError() << "cannot become a workspace with " << type;
-  CodeBuilder b(op);
-  auto named = dyn_cast<NameLoc>(op.getLoc());
-  Value view =
-      allocateTemporary(b, op.getMixedSizes(), type.getElementType(),
-                        named ? named.getName().strref() : "temporary");
-  for (OpOperand &use : llvm::make_early_inc_range(op->getUses())) {
-    Operation *user = use.getOwner();
-    if (isa<memref::DeallocOp>(user))
-      user->erase();
-    else if (isa<linalg::LinalgOp, linalg::SoftmaxOp, memref::CopyOp>(user))
-      use.set(view);
-    else
-      use.set(b.createOrFold<memref::CastOp>(type, view));
-  }
-  op.erase();
-  return success();
+  return checkBody(structured.getBlock());
 }
 
 static SmallVector<Operation *> collectLinalgOps(func::FuncOp function) {
@@ -186,17 +218,13 @@ static SmallVector<Operation *> collectLinalgOps(func::FuncOp function) {
 static LogicalResult convertFunction(func::FuncOp function) {
   if (collectLinalgOps(function).empty())
     return success();
-  for (auto op : llvm::to_vector(function.getOps<memref::AllocOp>()))
-    if (failed(replaceAllocation(op)))
-      return failure();
-  for (auto op : llvm::to_vector(function.getOps<memref::CopyOp>())) {
-    CodeBuilder b(op);
-    for (Value operand : op->getOperands())
-      if (failed(verifyBuffer(op, operand)))
-        return failure();
-    linalg::CopyOp::create(b, op.getSource(), op.getTarget());
-    op.erase();
-  }
+  if (llvm::any_of(function.getResultTypes(), llvm::IsaPred<BaseMemRefType>))
+    return emitError(function.getLoc(),
+                     "a function cannot return a memref; make it an argument, "
+                     "as mlir-opt's --buffer-results-to-out-params does");
+  prepareArithmetic(function);
+  if (failed(prepareBuffers(function)))
+    return failure();
   SmallVector<Operation *> ops = collectLinalgOps(function);
   if (!llvm::all_of(
           ops, [](Operation *op) { return succeeded(checkConvertible(op)); }))
@@ -227,13 +255,24 @@ struct ConvertLinalgToTile
   }
 
   void runOnOperation() override {
-    for (auto function : llvm::to_vector(getOperation().getOps<func::FuncOp>()))
+    ModuleOp module = getOperation();
+    auto isUsed = [&](memref::GlobalOp global) {
+      return !global.isPrivate() || !global.symbolKnownUseEmpty(module);
+    };
+    auto globals =
+        llvm::filter_to_vector(module.getOps<memref::GlobalOp>(), isUsed);
+    for (auto function : llvm::to_vector(module.getOps<func::FuncOp>()))
       if (failed(convertFunction(function)))
         return signalPassFailure();
+    // These have become fills.
+    for (memref::GlobalOp global : globals)
+      if (!isUsed(global))
+        global.erase();
   }
 };
 } // namespace
 
 void tile::registerLinalgDialects(DialectRegistry &registry) {
-  registry.insert<linalg::LinalgDialect, tensor::TensorDialect>();
+  registry.insert<affine::AffineDialect, linalg::LinalgDialect,
+                  tensor::TensorDialect>();
 }

@@ -11,15 +11,21 @@ using namespace mlir::tile;
 /// An unknown extent may well be short, so it leaves room for those before it.
 static constexpr int64_t kUnknownExtent = 256;
 
-void tile::guardExtent(CodeBuilder &b, Value buffer, unsigned dim,
-                       OpFoldResult extent) {
-  if (Value holds = b.compare(arith::CmpIPredicate::eq, b.index(extent),
-                              b.index(getExtent(b, buffer, dim))))
+void tile::guard(CodeBuilder &b, Value holds, Value buffer, unsigned dim,
+                 StringRef fault) {
+  if (holds)
     cf::AssertOp::create(b, holds,
                          "dimension " + std::to_string(dim) + " of '" +
-                             getBufferName(buffer) +
-                             "' does not have the extent that the other "
-                             "operands give it");
+                             getBufferName(buffer) + "' " + fault.str());
+}
+
+void tile::guardExtent(CodeBuilder &b, Value buffer, unsigned dim,
+                       OpFoldResult extent) {
+  guard(b,
+        b.compare(arith::CmpIPredicate::eq, b.index(extent),
+                  b.index(getExtent(b, buffer, dim))),
+        buffer, dim,
+        "does not have the extent that the other operands give it");
 }
 
 Value tile::allocateTemporary(CodeBuilder &b, ArrayRef<OpFoldResult> extents,

@@ -11,7 +11,9 @@ namespace mlir::tile {
 Value allocateTemporary(CodeBuilder &b, ArrayRef<OpFoldResult> extents,
                         Type element, const Twine &name);
 
-/// Makes the host refuse a call unless a dimension of `buffer` has `extent`.
+/// Makes the host refuse a call unless `holds`, and blame a buffer's dimension.
+void guard(CodeBuilder &b, Value holds, Value buffer, unsigned dim,
+           StringRef fault);
 void guardExtent(CodeBuilder &b, Value buffer, unsigned dim,
                  OpFoldResult extent);
 

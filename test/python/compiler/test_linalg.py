@@ -200,6 +200,23 @@ def test_a_compound_index(backend, taps):
     np.testing.assert_array_equal(y, np.correlate(a, b))
 
 
+@pytest.mark.parametrize(
+    ("index", "fits", "too_short"),
+    [("i + k", 12, 11), ("2 * i - k + 4", 19, 18), ("3 - k", 99, 99)],
+)
+def test_an_index_outside_its_operand_is_refused(index, fits, too_short):
+    b, y = integers(5), np.zeros(8, np.float32)
+    body = generic("ik", {"a": index, "b": "k"}, {"y": "i"}, MULTIPLY_AND_ADD)
+    kernel = tilefold.compile(write(body, dynamic=True, a=b, b=b, y=y))
+    with pytest.raises(ValueError, match="dimension 0 of 'a' does not hold every index"):
+        kernel(integers(too_short), b, y)
+    assert not y.any()
+    kernel(integers(0), b[:0], y)
+    taps = 5 if fits != too_short else 4
+    kernel(np.ones(fits, np.float32), b[:taps], y)
+    np.testing.assert_array_equal(y, b[:taps].sum())
+
+
 @pytest.mark.parametrize("width", [9, 700])
 def test_a_captured_scalar_and_a_second_output(backend, width):
     x, y, z = integers((6, width)), np.ones(6, np.float32), guarded((6, width), np.float32)
@@ -236,6 +253,46 @@ def test_argmax_takes_the_first_of_equals(backend, new_best, width):
     call(backend, fill("0xFF800000") + fill(-1, "i32", "at") + body, x=x, y=y, at=at)
     np.testing.assert_array_equal(y, np.nanmax(x, 1))
     assert at.tolist() == [*np.nanargmax(x[:3], 1), -1]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("compare", "keeps_old"),
+    [("ogt, %x_, %y_", False), ("ule, %x_, %y_", True), ("uge, %y_, %x_", True)],
+)
+def test_argmax_with_a_comparison_for_each_select(backend, compare, keeps_old):
+    x, y, at = integers((4, 3000)), guarded((4,), np.float32), guarded((4,), np.int32)
+    x[1, 0] = x[2, -1] = np.nan
+    order = -1 if keeps_old else 1
+    body = f"""
+    %j = linalg.index 1 : index
+    %shifted = affine.apply affine_map<(j) -> (j + 10)>(%j)
+    %here = arith.index_cast %shifted : index to i32
+    %first = arith.cmpf {compare} : f32
+    %best = arith.select %first, {", ".join(["%x_", "%y_"][::order])} : f32
+    %second = arith.cmpf {compare} : f32
+    %where = arith.select %second, {", ".join(["%here", "%at_"][::order])} : i32
+    linalg.yield %best, %where : f32, i32"""
+    body = generic("ij", {"x": "i, j"}, {"y": "i", "at": "i"}, body)
+    call(backend, fill("0xFF800000") + fill(-1, "i32", "at") + body, x=x, y=y, at=at)
+    np.testing.assert_array_equal(y, np.nanmax(x, 1))
+    np.testing.assert_array_equal(at, np.nanargmax(x, 1) + 10)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("predicate", ["sgt", "sge", "slt", "sle", "ugt", "uge", "ult", "ule"])
+@pytest.mark.parametrize("choices", ["%old, %new", "%new, %old"])
+def test_an_integer_extremum_written_as_a_select(backend, predicate, choices):
+    x, start = integers((3, 500), np.int32, -1000, 1000), integers(3, np.int32, seed=1)
+    y = guarded_copy(start)
+    body = f"""linalg.reduce ins(%x : $x) outs(%y : $y) dimensions = [1] (%new: i32, %old: i32) {{
+      %holds = arith.cmpi {predicate}, %old, %new : i32
+      %next = arith.select %holds, {choices} : i32
+      linalg.yield %next : i32
+    }}"""
+    call(backend, body, x=x, y=y)
+    extremum = "max" if (predicate[1] == "g") == choices.startswith("%old") else "min"
+    np.testing.assert_array_equal(y, fold(f"{extremum}{predicate[0]}i", x, start))
 
 
 def test_any_other_body_runs_in_order(backend):
@@ -289,6 +346,73 @@ def test_a_subview_as_an_operand(backend):
     linalg.reduce {{ arith.addf }} ins(%part : {part}) outs(%y : $y) dimensions = [1]"""
     call(backend, body, x=x, y=y)
     np.testing.assert_array_equal(y, x[2:6, 5:205:2].sum(1))
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_reshapes_regroup_the_elements(backend, dynamic):
+    x, y = integers((6, 4, 50)), np.zeros((3, 2), np.float32)
+    flat, pairs = ("?x?", "?x?x?") if dynamic else ("6x200", "3x2x200")
+    flat, pairs = f"memref<{flat}xf32>", f"memref<{pairs}xf32>"
+    body = f"""
+    %flat = memref.collapse_shape %x [[0], [1, 2]] : $x into {flat}
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %c2 = arith.constant 2 : index
+    %rows = memref.dim %flat, %c0 : {flat}
+    %width = memref.dim %flat, %c1 : {flat}
+    %half = affine.apply affine_map<()[n] -> (n floordiv 2)>()[%rows]
+    %pairs = memref.expand_shape %flat [[0, 1], [2]]
+        output_shape [{"%half, %c2, %width" if dynamic else "3, 2, 200"}] : {flat} into {pairs}
+    linalg.reduce {{ arith.addf }} ins(%pairs : {pairs}) outs(%y : $y) dimensions = [2]"""
+    call(backend, body, dynamic, x=x, y=y)
+    np.testing.assert_array_equal(y, x.reshape(3, 2, 200).sum(2))
+    if dynamic:
+        with pytest.raises(ValueError, match="dimension 0 of 'x' does not have the extent"):
+            call(backend, body, dynamic, x=integers((7, 4, 50)), y=y)
+
+
+def test_reshapes_and_subviews_of_each_other(backend):
+    x, y = integers((3, 8, 300)), guarded_copy(np.zeros((2, 1), np.float32))
+    part = "memref<4x100xf32, strided<[300, 2], offset: 3005>>"
+    groups = "memref<4x2x50xf32, strided<[300, 100, 2], offset: 3005>>"
+    last = "memref<2x50xf32, strided<[100, 2], offset: 3905>>"
+    body = f"""
+    %part = memref.subview %x[1, 2, 5] [1, 4, 100] [1, 1, 2] : $x to {part}
+    %groups = memref.expand_shape %part [[0], [1, 2]] output_shape [4, 2, 50] : {part} into {groups}
+    %last = memref.subview %groups[3, 0, 0] [1, 2, 50] [1, 1, 1] : {groups} to {last}
+    %sums = memref.collapse_shape %y [[0, 1]] : $y into memref<2xf32>
+    linalg.reduce {{ arith.addf }} ins(%last : {last}) outs(%sums : memref<2xf32>) dimensions = [1]"""
+    call(backend, body, x=x, y=y)
+    np.testing.assert_array_equal(y, x[1, 5, 5:205:2].reshape(2, 50).sum(1, keepdims=True))
+    assert_guards_intact(y)
+
+
+def test_rows_with_gaps_cannot_be_merged():
+    rows, flat = "memref<?x?xf32, strided<[?, 1]>>", "memref<?xf32, strided<[?]>>"
+    kernel = tilefold.compile(f"""func.func @f(%x: {rows}, %y: memref<f32>) {{
+      %flat = memref.collapse_shape %x [[0, 1]] : {rows} into {flat}
+      linalg.reduce {{ arith.addf }} ins(%flat : {flat}) outs(%y : memref<f32>) dimensions = [0]
+      return
+    }}""")
+    x, y = integers((4, 90)), np.zeros((), np.float32)
+    with pytest.raises(ValueError, match="dimension 0 of 'x' does not have the stride"):
+        kernel(x[:, :80], y)
+    kernel(x, y)
+    kernel(x[:1, :80], y)
+    assert y == x.sum() + x[0, :80].sum()
+
+
+def test_a_constant_and_a_buffer_on_the_stack(backend):
+    x, y = integers((4, 100)), guarded((4,), np.float32)
+    body = """
+    %threes = memref.get_global @threes : $y
+    %sums = memref.alloca() : $y
+    memref.copy %threes, %sums : $y to $y
+    linalg.reduce { arith.addf } ins(%x : $x) outs(%sums : $y) dimensions = [1]
+    linalg.mul ins(%sums, %threes : $y, $y) outs(%y : $y)"""
+    constant = 'memref.global "private" constant @threes : memref<4xf32> = dense<3.0>\n'
+    run(constant + write(body, x=x, y=y), backend, x, y)
+    np.testing.assert_array_equal(y, (x.sum(1) + 3) * 3)
 
 
 @pytest.mark.parametrize("dynamic", [False, True])

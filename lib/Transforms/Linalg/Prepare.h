@@ -1,0 +1,20 @@
+//===- Prepare.h - What comes before converting linalg ops ------*- C++ -*-===//
+
+#ifndef TILE_LIB_TRANSFORMS_LINALG_PREPARE_H
+#define TILE_LIB_TRANSFORMS_LINALG_PREPARE_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace mlir::tile {
+
+/// Rewrites the memref ops that bufferizing leaves, so that every buffer is an
+/// argument, a workspace or a view of one, and only linalg ops touch elements.
+LogicalResult prepareBuffers(func::FuncOp function);
+
+/// Expands `affine.apply`, and gives each choice in a body the one spelling
+/// that `Combiner` knows.
+void prepareArithmetic(func::FuncOp function);
+
+} // namespace mlir::tile
+
+#endif // TILE_LIB_TRANSFORMS_LINALG_PREPARE_H
