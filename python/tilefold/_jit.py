@@ -154,6 +154,9 @@ class JitFunction:
     def get_kernel_source(self, *args: Any, **kwargs: Any) -> str:
         return self.compile(*args, **kwargs).get_kernel_source()
 
+    def explain(self, *args: Any, **kwargs: Any) -> str:
+        return self.compile(*args, **kwargs).explain()
+
     def _find_inputs(self) -> tuple[dict[str, object], list[str]]:
         """Return the annotations in the signature, and every parameter that the kernel takes."""
         source, names = self._source, inspect.signature(self.func).parameters

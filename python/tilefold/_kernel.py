@@ -92,14 +92,15 @@ class Kernel(_native.Caller):
         name: str,
         path: str | os.PathLike[str] | None = None,
         *,
-        start: Sequence[int] | None = None,
+        start: int | Sequence[int] | None = None,
     ) -> "Figure":
         """Draw which thread and register holds each element of a fragment.
 
         Args:
             name: The fragment's, as `report()` lists it.
             path: A file to write, in the format that its suffix names, such as .png or .svg.
-            start: Of a large fragment, the first of the elements to label.
+            start: Of a large fragment, the first of the elements to label: an index for each
+                dimension.
 
         Returns:
             A Matplotlib figure, which a notebook shows inline.
@@ -111,11 +112,14 @@ class Kernel(_native.Caller):
         for kernel in self.report()["kernels"]:
             for fragment in kernel["fragments"]:
                 prefix = f"{kernel['name']}." if fragment["name"] in fragments else ""
-                fragments[prefix + fragment["name"]] = fragment
+                fragments[prefix + fragment["name"]] = kernel, fragment
         if name not in fragments:
             known = ", ".join(fragments) or "none"
             raise ValueError(f"{self._name} has no fragment named {name!r}; it has {known}")
-        figure = draw_layout(fragments[name], start)
+        kernel, fragment = fragments[name]
+        figure = draw_layout(
+            kernel, fragment, start if isinstance(start, Sequence | None) else [start]
+        )
         if path is not None:
             figure.savefig(path)
         return figure
@@ -200,8 +204,9 @@ def _read_program(program: PrimFunc | str | os.PathLike[str]) -> tuple[bytes, by
         return program.encode(), b"<string>"
     if isinstance(program, os.PathLike):
         return Path(program).read_bytes(), os.fsencode(program)
+    advice = "; its own compile(...) gives its kernel" if hasattr(program, "get_tir") else ""
     raise TypeError(
-        f"program must be a T.prim_func, MLIR text or a Path, got {type(program).__name__}"
+        f"program must be a T.prim_func, MLIR text or a Path, got {type(program).__name__}{advice}"
     )
 
 

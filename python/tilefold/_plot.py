@@ -103,14 +103,23 @@ def _draw_overview(axes: Axes, holders: Holders, shown: NDArray[np.int64]) -> No
     axes.tick_params(labelsize=7)
 
 
-def _describe(fragment: Mapping[str, Any], holders: Holders) -> str:
+def _describe(kernel: Mapping[str, Any], fragment: Mapping[str, Any], holders: Holders) -> str:
     shape = "x".join(map(str, fragment["shape"]))
     title = f"{fragment['name']}: {shape} {fragment['element']}"
     copies = f", the first of {holders.copies} that hold it" if holders.copies > 1 else ""
-    return f"{title}\nt is the thread{copies}; r is its register; each warp has a hue"
+    lines = [title, f"t is the thread{copies}; r is its register; each warp has a hue"]
+    threads = kernel["threads"]
+    whole_warps = threads + -threads % _WARP_SIZE
+    if (holders.thread % whole_warps >= threads).any():
+        lines.append(f"the block's {threads} threads are rounded up to {whole_warps}")
+    if kernel["cluster"] > 1:
+        lines.append(f"t counts through a cluster of {kernel['cluster']} blocks of {whole_warps}")
+    return "\n".join(lines)
 
 
-def draw_layout(fragment: Mapping[str, Any], start: Sequence[int] | None) -> Figure:
+def draw_layout(
+    kernel: Mapping[str, Any], fragment: Mapping[str, Any], start: Sequence[int] | None
+) -> Figure:
     """Label the elements from `start` on, under an overview if that is not all of them."""
     shape = fragment["shape"]
     start = [0] * len(shape) if start is None else start
@@ -128,7 +137,7 @@ def draw_layout(fragment: Mapping[str, Any], start: Sequence[int] | None) -> Fig
         heights.insert(0, min(0.5 + 0.12 * math.prod(shape[:-1]), 2.5))
     size = (max(width + 0.8, 6), sum(heights) + 0.7)
     figure = LayoutFigure(figsize=size, dpi=110, layout="constrained")
-    figure.suptitle(_describe(fragment, holders), fontsize=10, parse_math=False)
+    figure.suptitle(_describe(kernel, fragment, holders), fontsize=10, parse_math=False)
     *overview, cells = figure.subplots(len(heights), height_ratios=heights, squeeze=False)[:, 0]
     for axes in overview:
         _draw_overview(axes, holders, shown)

@@ -167,6 +167,8 @@ static std::string describeReductions(LaunchOp launch,
     table.addBlockMerge(origin.blockMerge);
     table.print(os, kIndent);
   }
+  if (origins.empty())
+    os << "\nIt has no reduction or scan for threads to share.\n";
   return text;
 }
 

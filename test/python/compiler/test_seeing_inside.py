@@ -120,6 +120,27 @@ def test_a_large_fragment_is_labelled_from_its_start():
     assert {at: thread for at, (thread, _) in labels.items()} == expected
 
 
+def test_a_row_is_labelled_from_a_plain_number():
+    kernel = laying_out((4096,), 128, lambda i: i % 128)
+    assert get_labels(kernel.plot_layout("marks", start=4000))[0, 0][0] == 4000 % 128
+
+
+def test_the_picture_accounts_for_the_lanes_that_fill_a_warp():
+    figure = reducing(T.reduce_sum, (2, 256), 1, 48, "float32").plot_layout("tile")
+    assert "48 threads are rounded up to 64" in figure.get_suptitle()
+
+
+def test_a_jit_function_explains_its_kernel():
+    @tilefold.jit
+    def clear(y: T.Tensor((64,), "int32")):
+        with T.Kernel(1, threads=64):
+            T.clear(y)
+
+    assert clear.explain().endswith("It has no reduction or scan for threads to share.\n")
+    with pytest.raises(TypeError, match=r"its own compile\(...\) gives its kernel"):
+        tilefold.compile(clear)
+
+
 def test_the_picture_goes_to_a_file_or_a_notebook(tmp_path):
     kernel = tilefold.compile(ROOT / "examples/softmax.mlir")
     figure = kernel.plot_layout("row_max", tmp_path / "layout.png")
