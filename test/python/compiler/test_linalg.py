@@ -381,7 +381,8 @@ def test_reshapes_and_subviews_of_each_other(backend):
     %groups = memref.expand_shape %part [[0], [1, 2]] output_shape [4, 2, 50] : {part} into {groups}
     %last = memref.subview %groups[3, 0, 0] [1, 2, 50] [1, 1, 1] : {groups} to {last}
     %sums = memref.collapse_shape %y [[0, 1]] : $y into memref<2xf32>
-    linalg.reduce {{ arith.addf }} ins(%last : {last}) outs(%sums : memref<2xf32>) dimensions = [1]"""
+    linalg.reduce {{ arith.addf }} ins(%last : {last}) outs(%sums : memref<2xf32>)
+        dimensions = [1]"""
     call(backend, body, x=x, y=y)
     np.testing.assert_array_equal(y, x[1, 5, 5:205:2].reshape(2, 50).sum(1, keepdims=True))
     assert_guards_intact(y)
