@@ -5,6 +5,7 @@ Neither PyTorch nor CuPy is imported here: a caller who holds their arrays has d
 
 import functools
 import importlib
+import math
 import numbers
 import sys
 from collections.abc import Callable
@@ -100,9 +101,14 @@ def _allocate_numpy(device: int, element_type: str, shape: tuple[int, ...], _: o
 
 
 def _allocate_cupy(device: int, element_type: str, shape: tuple[int, ...], _: object) -> Any:
+    return make_cupy_array(device, shape, get_numpy_dtype(DTYPE_NAMES[element_type]))
+
+
+def make_cupy_array(device: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+    """`cupy.empty` refuses the 8-bit floats, but an array over given memory may have any type."""
     cupy = sys.modules["cupy"]
     with cupy.cuda.Device(device):
-        return cupy.empty(shape, get_numpy_dtype(DTYPE_NAMES[element_type]))
+        return cupy.ndarray(shape, dtype, cupy.cuda.alloc(math.prod(shape) * dtype.itemsize))
 
 
 def _make_torch_allocator(torch: Any) -> _Allocator:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from tilefold._arrays import get_numpy_dtype, is_array, is_cupy, is_torch
+from tilefold._arrays import get_numpy_dtype, is_array, is_cupy, is_torch, make_cupy_array
 
 Shape = tuple[int, ...]
 
@@ -124,10 +124,10 @@ class CuPyGpu(Gpu):
         self._device.synchronize()
 
     def convert(self, floats: Any, dtype: str) -> Any:
-        # CuPy can hold every element type, but not convert to them all.
+        # CuPy cannot convert to every element type.
         values = super().convert(floats, dtype)
+        array = make_cupy_array(self._device.id, values.shape, values.dtype)
         with self.activate():
-            array = self._cupy.empty(values.shape, values.dtype)
             array.data.copy_from_host(values.ctypes.data, values.nbytes)
         return array
 

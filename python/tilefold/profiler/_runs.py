@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tilefold._arrays import is_array, is_torch
+from tilefold._arrays import is_array, is_cupy, is_torch
 from tilefold._parameter import KernelParam
 from tilefold.profiler._compare import assert_close
 
@@ -28,6 +28,9 @@ def protect_inputs(kernel: "Kernel", inputs: Sequence[Any]) -> list[Any]:
 def _copy(value: Any) -> Any:
     if not is_array(value):
         return value  # The kernel will say what is wrong with it.
+    if is_cupy(type(value)) and value.itemsize == 1:
+        # CuPy's own kernels do not know the 8-bit floats.
+        return value.view("uint8").copy(order="K").view(value.dtype)
     return value.detach().clone() if is_torch(type(value)) else value.copy(order="K")
 
 

@@ -1,11 +1,14 @@
 """CuPy's arrays, streams and graphs."""
 
+import sys
+
 import numpy as np
 import pytest
 
 import tilefold
 from arrays import guarded, on_backend, random
-from programs import CUMSUM, ROW_SUM
+from generator.elements import ELEMENTS
+from programs import CUMSUM, ROW_SUM, do_nothing
 
 
 @pytest.mark.parametrize("name", [None, "nvvm", "cuda"])
@@ -15,6 +18,20 @@ def test_gpu_arrays_need_no_named_backend(cupy, monkeypatch, name):
     x = random((5, 96), np.float32)
     y = tilefold.compile(ROW_SUM.program(96), out_idx=1)(cupy.asarray(x))
     ROW_SUM.check(x, y.get())
+
+
+@pytest.mark.parametrize("shape", [(), (0, 3), (2, 1, 5)], ids=str)
+@pytest.mark.parametrize("element_type", ELEMENTS)
+def test_makes_inputs_and_outputs_of_every_type(cupy, monkeypatch, element_type, shape):
+    # The profiler prefers PyTorch once any test has imported it.
+    monkeypatch.delitem(sys.modules, "torch", raising=False)
+    memref = f"memref<{''.join(f'{extent}x' for extent in shape)}{element_type}>"
+    kernel = tilefold.compile(do_nothing(memref, memref), out_idx=1)
+    x = kernel.get_profiler(tilefold.TensorSupplyType.One).run_once(lambda x: x)
+    y, ones = kernel(x), np.ones(shape, ELEMENTS[element_type].dtype)
+    assert isinstance(y, cupy.ndarray)
+    assert (y.shape, y.dtype, y.flags.c_contiguous) == (shape, ones.dtype, True)
+    assert cupy.ndarray(x.nbytes, np.uint8, x.data).get().tobytes() == ones.tobytes()
 
 
 def test_runs_in_the_order_of_the_current_stream(cupy, gpu_backend):
