@@ -26,6 +26,12 @@ if(NOT LLVM_VERSION_MAJOR EQUAL 22)
   message(FATAL_ERROR "Tilefold needs MLIR 22, but ${MLIR_DIR} is ${LLVM_VERSION}")
 endif()
 
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  message(FATAL_ERROR
+    "Tilefold needs clang, but the compiler is ${CMAKE_CXX_COMPILER}. "
+    "Unset CC and CXX, and it takes the clang beside MLIR.")
+endif()
+
 include(GNUInstallDirs)
 include(cmake/Components.cmake)
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -36,6 +37,36 @@ def test_the_wheel_stands_alone(tmp_path):
     assert "0.375" in capture(sys.executable, ROOT / "examples/softmax.py", **there)
     with pytest.raises(subprocess.CalledProcessError):
         capture(tools / "tile-compile", "--emit=ptx", "missing.mlir", **there)
+
+
+def configure_through_pip(folder, monkeypatch, **compilers):
+    """Stops short of the compiling, which takes ten minutes."""
+    if "TILEFOLD_LLVM" not in os.environ:
+        pytest.skip("needs the toolchain of `make test`")
+    monkeypatch.setenv("MLIR_DIR", f"{os.environ['TILEFOLD_LLVM']}/lib/cmake/mlir")
+    for name in ("CC", "CXX"):
+        monkeypatch.delenv(name, raising=False)
+    command = [sys.executable, "-m", "pip", "wheel", "--no-build-isolation", "--no-deps", ROOT]
+    command += ["--no-index", f"--wheel-dir={folder}", f"--config-settings=build-dir={folder}"]
+    command += [
+        "--config-settings=build.targets=TileGenerated",
+        "--config-settings=install.components=none",
+    ]
+    environment = os.environ | compilers
+    return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+
+
+def test_pip_builds_with_clang(tmp_path, monkeypatch):
+    done = configure_through_pip(tmp_path, monkeypatch)
+    assert done.returncode == 0, done.stderr
+    assert re.search(r"CMAKE_CXX_COMPILER:\w+=.*clang", (tmp_path / "CMakeCache.txt").read_text())
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="needs GCC")
+def test_pip_refuses_gcc(tmp_path, monkeypatch):
+    done = configure_through_pip(tmp_path, monkeypatch, CC="gcc", CXX="g++")
+    assert done.returncode != 0
+    assert "Tilefold needs clang" in done.stderr
 
 
 def test_the_demo(tmp_path):
