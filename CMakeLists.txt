@@ -19,7 +19,7 @@ if(NOT MLIR_FOUND)
   message(FATAL_ERROR
     "Tilefold needs MLIR 22. Install it, or set MLIR_DIR to its lib/cmake/mlir "
     "folder. On Debian:\n"
-    "  apt-get install libmlir-22-dev mlir-22-tools llvm-22-dev clang-22 "
+    "  apt-get install libmlir-22-dev mlir-22-tools llvm-22-dev clang-22 lld-22 "
     "libzstd-dev zlib1g-dev nlohmann-json3-dev")
 endif()
 if(NOT LLVM_VERSION_MAJOR EQUAL 22)

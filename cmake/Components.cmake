@@ -6,6 +6,9 @@
 llvm_map_components_to_libnames(TILE_LLVM_LIBRARIES
   NVPTXCodeGen NVPTXDesc NVPTXInfo Passes Linker IRReader BitWriter
   FrontendOpenMP)
+# That needs lld: GNU ld does not go back to an archive, so it links both copies.
+find_program(TILEFOLD_LLD ld.lld HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
+add_link_options(--ld-path=${TILEFOLD_LLD})
 
 add_library(TileOptions INTERFACE)
 target_include_directories(TileOptions INTERFACE ${PROJECT_SOURCE_DIR}/include)

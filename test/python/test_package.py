@@ -56,10 +56,11 @@ def configure_through_pip(folder, monkeypatch, **compilers):
     return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
 
 
-def test_pip_builds_with_clang(tmp_path, monkeypatch):
+def test_pip_builds_with_clang_and_lld(tmp_path, monkeypatch):
     done = configure_through_pip(tmp_path, monkeypatch)
     assert done.returncode == 0, done.stderr
     assert re.search(r"CMAKE_CXX_COMPILER:\w+=.*clang", (tmp_path / "CMakeCache.txt").read_text())
+    assert "ld.lld" in (tmp_path / "build.ninja").read_text()
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs GCC")
