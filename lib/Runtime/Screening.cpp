@@ -101,6 +101,42 @@ static const char *findArrayOfIndex(StringRef text) {
   return nullptr;
 }
 
+/// Where `text` stops being a list like `[0, 1]`, if it does.
+static const char *findFaultInList(StringRef text) {
+  const char *last = text.data();
+  auto take = [&] {
+    StringRef token = takeToken(text);
+    last = token.empty() ? last : token.data();
+    return token;
+  };
+  if (take() != "[")
+    return last;
+  StringRef token = take();
+  if (token == "]")
+    return nullptr;
+  for (unsigned number = 0; !token.getAsInteger(10, number); token = take())
+    if ((token = take()) != ",")
+      return token == "]" ? nullptr : last;
+  return last;
+}
+
+/// linalg's reduce, broadcast and transpose go on with a list that they failed
+/// to parse.
+static const char *findBadDimensionList(StringRef text) {
+  std::array<StringRef, 2> before;
+  for (StringRef token; !(token = takeToken(text)).empty();) {
+    // After these, the word is a key or part of a value's name.
+    bool isKeyword =
+        !is_contained<StringRef>({"{", "<", ",", "%", "-"}, before[0]);
+    if (token == "=" && isKeyword &&
+        (before[1] == "dimensions" || before[1] == "permutation"))
+      if (const char *fault = findFaultInList(text))
+        return fault;
+    before = {before[1], token};
+  }
+  return nullptr;
+}
+
 static const char *findBadByte(StringRef text) {
   size_t offset = text.find('\0');
   bool isValid = json::isUTF8(text.take_front(offset), &offset);
@@ -125,5 +161,7 @@ Expected<StringRef> mlir::tile::screenText(StringRef text, StringRef fileName) {
                   "the text nests more than " + Twine(kMaxNesting) + " deep");
   if (const char *type = findArrayOfIndex(text))
     return refuse(type, "expected an integer or a float type, such as i64");
+  if (const char *fault = findBadDimensionList(text))
+    return refuse(fault, "expected a list of dimensions, such as [0, 1]");
   return text;
 }

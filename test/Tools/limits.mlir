@@ -29,6 +29,16 @@
 // RUN: echo '#a = array<index: 1>' | not tile-compile - 2>&1 | FileCheck %s --check-prefix=INDEX
 // INDEX: <stdin>:1:12: error: expected an integer or a float type
 
+// RUN: echo 'linalg.reduce dimensions = 1' | not tile-compile - 2>&1 | FileCheck %s --check-prefix=LIST -DAT=28
+// RUN: echo 'linalg.reduce dimensions = [?]' | not tile-opt - 2>&1 | FileCheck %s --check-prefix=LIST -DAT=29
+// RUN: echo 'linalg.reduce dimensions = [0, 1' | not tile-compile - 2>&1 | FileCheck %s --check-prefix=LIST -DAT=32
+// RUN: echo 'linalg.broadcast dimensions = [0,]' | not tile-compile - 2>&1 | FileCheck %s --check-prefix=LIST -DAT=34
+// RUN: echo 'linalg.transpose permutation = [99999999999999999999]' | not tile-compile - 2>&1 | FileCheck %s --check-prefix=LIST -DAT=33
+// LIST: <stdin>:1:[[AT]]: error: expected a list of dimensions, such as [0, 1]
+
+// RUN: echo '%%dimensions = arith.constant {dimensions = 2, permutation = "none"} 7 : i32' | tile-opt - | FileCheck %s --check-prefix=KEYS
+// KEYS: arith.constant {dimensions = 2 : i64, permutation = "none"} 7
+
 //--- head.mlir
 func.func @f(%n: index, %y: memref<?xi32>) {
   tile.launch blocks(%block) in (%n) threads(32) {
