@@ -136,6 +136,39 @@ func.func @temporary(%x: memref<64xf32>, %y: memref<64xf32>) {
 
 // -----
 
+// CHECK-LABEL: func @reshaped
+// CHECK-NOT: {{memref.(collapse|expand)_shape|affine.apply}}
+// CHECK: tile.reduce sum
+func.func @reshaped(%x: memref<?x4x50xf32>, %y: memref<?x2xf32>) {
+  %c0 = arith.constant 0 : index
+  %flat = memref.collapse_shape %x [[0], [1, 2]] : memref<?x4x50xf32> into memref<?x200xf32>
+  %rows = memref.dim %flat, %c0 : memref<?x200xf32>
+  %half = affine.apply affine_map<()[n] -> (n floordiv 2)>()[%rows]
+  %pairs = memref.expand_shape %flat [[0, 1], [2]] output_shape [%half, 2, 200]
+      : memref<?x200xf32> into memref<?x2x200xf32>
+  linalg.reduce { arith.addf } ins(%pairs : memref<?x2x200xf32>) outs(%y : memref<?x2xf32>) dimensions = [2]
+  return
+}
+
+// -----
+
+memref.global "private" constant @threes : memref<4xf32> = dense<3.0>
+
+// CHECK-LABEL: func @constant_and_stack
+// CHECK-NOT: {{memref.(get_global|alloca)|linalg\.}}
+// CHECK: arith.constant 3.0
+// CHECK-NOT: {{memref.(get_global|alloca)|linalg\.}}
+func.func @constant_and_stack(%x: memref<8x4xf32>, %y: memref<4x8xf32>) {
+  %threes = memref.get_global @threes : memref<4xf32>
+  %wide = memref.alloca() : memref<4x8xf32>
+  linalg.broadcast ins(%threes : memref<4xf32>) outs(%wide : memref<4x8xf32>) dimensions = [1]
+  linalg.transpose ins(%x : memref<8x4xf32>) outs(%y : memref<4x8xf32>) permutation = [1, 0]
+  linalg.map { arith.mulf } ins(%y, %wide : memref<4x8xf32>, memref<4x8xf32>) outs(%y : memref<4x8xf32>)
+  return
+}
+
+// -----
+
 // CHECK-LABEL: func @no_linalg
 // CHECK: memref.alloc
 func.func @no_linalg() -> memref<4xf32> {

@@ -254,11 +254,11 @@ static LogicalResult markReadOnly(func::FuncOp host) {
 }
 
 static gpu::GPUModuleOp getKernelModule(ModuleOp module) {
-  for (auto kernels : module.getOps<gpu::GPUModuleOp>())
-    return kernels;
   OpBuilder b(module.getContext());
   module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
                   b.getUnitAttr());
+  for (auto kernels : module.getOps<gpu::GPUModuleOp>())
+    return kernels;
   auto kernels = gpu::GPUModuleOp::create(b, module.getLoc(), "kernels");
   SymbolTable(module).insert(kernels, module.getBody()->begin());
   return kernels;

@@ -1,0 +1,17 @@
+// RUN: tile-opt %s --tile-to-threads | FileCheck %s
+
+// A module of kernels that nothing launches yet needs no gpu.container_module.
+// CHECK: module attributes {gpu.container_module
+// CHECK: gpu.module @theirs {
+// CHECK-NEXT: gpu.func @zero_kernel
+// CHECK: gpu.launch_func @theirs::@zero_kernel
+gpu.module @theirs {
+}
+
+func.func @zero(%n: index, %y: memref<?xi32>) {
+  %zero = arith.constant 0 : i32
+  tile.launch blocks(%block) in (%n) threads(32) {
+    tile.store %zero, %y[%block] : memref<?xi32>
+  }
+  return
+}
