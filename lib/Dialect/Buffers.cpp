@@ -37,10 +37,16 @@ Attribute tile::getMemorySpace(MLIRContext *context, Scope scope) {
                                                  : gpu::AddressSpace::Private);
 }
 
-Value tile::getRoot(Value buffer) {
-  while (isa_and_nonnull<ViewOp, ReshapeOp, StridedViewOp, StorageOp,
+static bool isView(Value buffer) {
+  return isa_and_nonnull<ViewOp, ReshapeOp, StridedViewOp, StorageOp,
                          memref::SubViewOp, memref::CastOp>(
-      buffer.getDefiningOp()))
+      buffer.getDefiningOp());
+}
+
+Value tile::getRoot(Value buffer) {
+  // Verifiers run before dominance is checked, so they can meet a cycle.
+  llvm::SmallDenseSet<Value> seen;
+  while (isView(buffer) && seen.insert(buffer).second)
     buffer = buffer.getDefiningOp()->getOperand(0);
   return buffer;
 }
@@ -187,6 +193,8 @@ static LogicalResult verifySize(Operation *op, ShapedType type) {
 
 LogicalResult tile::verifyBuffer(Operation *op, Value buffer) {
   Value root = getRoot(buffer);
+  if (isView(root))
+    return emitError(root.getLoc(), "a buffer cannot be a view of itself");
   bool isGlobal = getScope(root) == Scope::Global;
   if (isGlobal ? !getArgumentInfo(root) && !root.getDefiningOp<WorkspaceOp>()
                : !root.getDefiningOp<AllocOp>()) {

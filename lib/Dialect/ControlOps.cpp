@@ -167,8 +167,11 @@ static Operation *getSingleThreadGuard(Operation *op,
     if (!compare || compare.getPredicate() != arith::CmpIPredicate::eq)
       continue;
     auto picksThread = [&](Value thread, Value number) {
-      while (auto cast = thread.getDefiningOp<arith::IndexCastOp>())
-        thread = cast.getIn();
+      // Dominance is not checked yet, so the casts may form a cycle.
+      llvm::SmallDenseSet<Value> seen;
+      while (thread.getDefiningOp<arith::IndexCastOp>() &&
+             seen.insert(thread).second)
+        thread = thread.getDefiningOp()->getOperand(0);
       return thread.getDefiningOp<ThreadIdOp>() && !uniformity.varies(number);
     };
     if (picksThread(compare.getLhs(), compare.getRhs()) ||
