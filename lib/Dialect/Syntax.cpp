@@ -182,10 +182,15 @@ static ParseResult parseIndices(OpAsmParser &parser,
 }
 
 template <typename Op>
-static ParseResult parseIndexedBody(OpAsmParser &parser, OperationState &result,
-                                    ArrayRef<OpAsmParser::Argument> indices) {
+static ParseResult
+parseIndexedBody(OpAsmParser &parser, OperationState &result,
+                 ArrayRef<OpAsmParser::Argument> indices,
+                 ArrayRef<OpAsmParser::UnresolvedOperand> extents) {
   Region &body = *result.addRegion();
-  if (parser.parseRegion(body, indices))
+  // An extent resolved before the body would dangle if the body defined it.
+  if (parser.parseRegion(body, indices) ||
+      parser.resolveOperands(extents, parser.getBuilder().getIndexType(),
+                             result.operands))
     return failure();
   Op::ensureTerminator(body, parser.getBuilder(), result.location);
   return parser.parseOptionalAttrDict(result.attributes);
@@ -205,7 +210,6 @@ ParseResult LaunchOp::parse(OpAsmParser &parser, OperationState &result) {
   int64_t threads = 0;
   if (parser.parseKeyword("blocks") || parseIndices(parser, blocks) ||
       parser.parseOperandList(grid, AsmParser::Delimiter::Paren) ||
-      parser.resolveOperands(grid, builder.getIndexType(), result.operands) ||
       parser.parseKeyword("threads") || parser.parseLParen() ||
       parser.parseInteger(threads) || parser.parseRParen())
     return failure();
@@ -219,7 +223,7 @@ ParseResult LaunchOp::parse(OpAsmParser &parser, OperationState &result) {
     result.getOrAddProperties<Properties>().cluster =
         builder.getI64IntegerAttr(cluster);
   }
-  return parseIndexedBody<LaunchOp>(parser, result, blocks);
+  return parseIndexedBody<LaunchOp>(parser, result, blocks, grid);
 }
 
 void LaunchOp::print(OpAsmPrinter &printer) {
@@ -238,12 +242,10 @@ ParseResult ParallelOp::parse(OpAsmParser &parser, OperationState &result) {
       parseDynamicIndexList(parser, extents, properties.static_extents,
                             /*valueTypes=*/nullptr,
                             AsmParser::Delimiter::Paren) ||
-      parser.resolveOperands(extents, parser.getBuilder().getIndexType(),
-                             result.operands) ||
       (succeeded(parser.parseOptionalKeyword("layout")) &&
        parser.parseAttribute(properties.layout)))
     return failure();
-  return parseIndexedBody<ParallelOp>(parser, result, indices);
+  return parseIndexedBody<ParallelOp>(parser, result, indices, extents);
 }
 
 void ParallelOp::print(OpAsmPrinter &printer) {

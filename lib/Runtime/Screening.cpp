@@ -4,6 +4,7 @@
 
 #include "tile/Dialect/Limits.h"
 #include "tile/Runtime/Errors.h"
+#include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -137,6 +138,31 @@ static const char *findBadDimensionList(StringRef text) {
   return nullptr;
 }
 
+/// scf.if, scf.while and linalg's ops look up their operands before their
+/// regions, and are left with freed ones if a region then defines them.
+static const char *findUndeclaredOperand(StringRef text) {
+  SmallVector<DenseSet<StringRef>> scopes(1);
+  StringRef previous, list;
+  for (StringRef token; !(token = takeToken(text)).empty(); previous = token) {
+    if (token == "{")
+      scopes.emplace_back();
+    else if (token == "}" && scopes.size() > 1)
+      scopes.pop_back();
+    else if (token == "(" || token == ")")
+      list = token == "(" ? previous : "";
+    if (token != "%")
+      continue;
+    StringRef name = takeToken(text);
+    bool isOperand = previous == "scf.if" || list == "ins" || list == "outs" ||
+                     (list == "scf.while" && previous == "=");
+    if (!isOperand)
+      scopes.back().insert(name);
+    else if (none_of(scopes, [&](auto &names) { return names.contains(name); }))
+      return token.data();
+  }
+  return nullptr;
+}
+
 static const char *findBadByte(StringRef text) {
   size_t offset = text.find('\0');
   bool isValid = json::isUTF8(text.take_front(offset), &offset);
@@ -163,5 +189,7 @@ Expected<StringRef> mlir::tile::screenText(StringRef text, StringRef fileName) {
     return refuse(type, "expected an integer or a float type, such as i64");
   if (const char *fault = findBadDimensionList(text))
     return refuse(fault, "expected a list of dimensions, such as [0, 1]");
+  if (const char *operand = findUndeclaredOperand(text))
+    return refuse(operand, "use of undeclared SSA value name");
   return text;
 }

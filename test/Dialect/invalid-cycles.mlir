@@ -38,3 +38,24 @@ func.func @guard_on_a_cycle(%n: index, %y: memref<32xi32>) {
   }
   return
 }
+
+// -----
+
+func.func @extent_from_the_body(%n: index) {
+  tile.launch blocks(%block) in (%n) threads(32) {
+    // expected-error @below {{use of undeclared SSA value name}}
+    tile.parallel (%i) in (%twice) {
+      %twice = arith.addi %i, %i : index
+    }
+  }
+  return
+}
+
+// -----
+
+func.func @grid_from_the_body() {
+  // expected-error @below {{use of undeclared SSA value name}}
+  tile.launch blocks(%block) in (%block) threads(32) {
+  }
+  return
+}

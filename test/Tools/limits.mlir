@@ -39,6 +39,11 @@
 // RUN: echo '%%dimensions = arith.constant {dimensions = 2, permutation = "none"} 7 : i32' | tile-opt - | FileCheck %s --check-prefix=KEYS
 // KEYS: arith.constant {dimensions = 2 : i64, permutation = "none"} 7
 
+// RUN: echo 'scf.if %%c { %%c = arith.constant true }' | not tile-compile - 2>&1 | FileCheck %s --check-prefix=LATE -DAT=8
+// RUN: echo 'scf.while (%%i = %%c) : (i1) -> () { %%c = arith.constant true' | not tile-opt - 2>&1 | FileCheck %s --check-prefix=LATE -DAT=17
+// RUN: echo 'linalg.reduce ins(%%a : memref<4xf32>) dimensions = [0] (%%a: f32) {}' | not tile-compile - 2>&1 | FileCheck %s --check-prefix=LATE -DAT=19
+// LATE: <stdin>:1:[[AT]]: error: use of undeclared SSA value name
+
 //--- head.mlir
 func.func @f(%n: index, %y: memref<?xi32>) {
   tile.launch blocks(%block) in (%n) threads(32) {
