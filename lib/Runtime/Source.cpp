@@ -72,6 +72,22 @@ static LogicalResult nameValues(ModuleOp module, const AsmParserState &state) {
   return failure(walk.wasInterrupted());
 }
 
+/// A parse that keeps names also looks up symbols, in ops not yet verified. So
+/// a plain one comes first.
+static LogicalResult checkSymbolTables(const llvm::SourceMgr &buffers,
+                                       const ParserConfig &config) {
+  Block block;
+  if (failed(parseAsmSourceFile(buffers, &block, config)))
+    return failure();
+  WalkResult walk = block.walk([](Operation *op) {
+    if (!op->hasTrait<OpTrait::SymbolTable>() ||
+        (op->getNumRegions() == 1 && op->getRegion(0).hasOneBlock()))
+      return WalkResult::advance();
+    return WalkResult(op->emitOpError("expected one region of one block"));
+  });
+  return failure(walk.wasInterrupted());
+}
+
 Source::Source() : context(MLIRContext::Threading::DISABLED) {
   DialectRegistry registry;
   registerDialects(registry);
@@ -102,7 +118,8 @@ LogicalResult Source::parseModule() {
   Block block;
   AsmParserState state;
   ParserConfig config(&context, /*verifyAfterParse=*/false);
-  if (failed(parseAsmSourceFile(buffers, &block, config, &state)))
+  if (failed(checkSymbolTables(buffers, config)) ||
+      failed(parseAsmSourceFile(buffers, &block, config, &state)))
     return failure();
   StringRef fileName =
       buffers.getMemoryBuffer(buffers.getMainFileID())->getBufferIdentifier();

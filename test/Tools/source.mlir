@@ -10,6 +10,9 @@
 // VERIFY:      invalid.mlir:2:11: error: 'arith.extsi' op operand type 'i32' and result type 'i8'
 // VERIFY-NEXT: %wide = arith.extsi
 
+// RUN: not tile-compile no-block.mlir 2>&1 | FileCheck %s --check-prefix=TABLE
+// TABLE: no-block.mlir:1:1: error: 'gpu.module' op expected one region of one block
+
 // RUN: not tile-compile two.mlir 2>&1 | FileCheck %s --check-prefix=SEVERAL
 // SEVERAL: error: there are several functions; name one of 'first', 'second'
 // RUN: not tile-compile two.mlir --function=third 2>&1 | FileCheck %s --check-prefix=UNKNOWN
@@ -64,6 +67,12 @@ func.func @f() {
 //--- invalid.mlir
 func.func @f(%a: i32) {
   %wide = arith.extsi %a : i32 to i8
+  return
+}
+
+//--- no-block.mlir
+"gpu.module"() <{sym_name = "kernels"}> ({}) : () -> ()
+func.func @f() attributes {uses = @kernels::@missing} {
   return
 }
 
