@@ -115,9 +115,11 @@ static const char *findFaultInList(StringRef text) {
   StringRef token = take();
   if (token == "]")
     return nullptr;
-  for (unsigned number = 0; !token.getAsInteger(10, number); token = take())
-    if ((token = take()) != ",")
-      return token == "]" ? nullptr : last;
+  for (unsigned number = 0; !token.getAsInteger(10, number); token = take()) {
+    StringRef separator = take();
+    if (separator != ",")
+      return separator == "]" ? nullptr : last;
+  }
   return last;
 }
 
