@@ -6,7 +6,8 @@ add_library(TilePython OBJECT
   binding/CallArguments.cpp
   binding/Caller.cpp
   binding/Handle.cpp
-  binding/Module.cpp)
+  binding/Module.cpp
+  binding/PyTorch.cpp)
 target_include_directories(TilePython SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
 target_link_libraries(TilePython PRIVATE TileOptions)
 add_dependencies(TilePython TileGenerated)

@@ -2,8 +2,6 @@
 
 #include "CallArguments.h"
 
-#include "DLPack.h"
-
 using namespace mlir;
 using namespace mlir::tile;
 using namespace mlir::tile::python;
@@ -82,6 +80,22 @@ LogicalResult CallArguments::read(unsigned index, PyObject *object) {
   return success();
 }
 
+LogicalResult CallArguments::readInput(unsigned index, PyObject *object) {
+  if (failed(read(index, object)))
+    return failure();
+  if (object == lastTensor && !parameters[index].readOnly)
+    writtenTensors.push_back(object);
+  return success();
+}
+
+LogicalResult CallArguments::noteWrites() const {
+  if (writtenTensors.empty())
+    return success();
+  Object tensors(makeTuple(writtenTensors,
+                           [](PyObject *each) { return Py_NewRef(each); }));
+  return tensors ? torch->noteWrites(tensors.get()) : failure();
+}
+
 LogicalResult CallArguments::readObject(PyObject *object, Argument &result) {
   Object reader = lookUpClass(readers, object);
   if (!reader)
@@ -130,17 +144,22 @@ LogicalResult CallArguments::readDescribed(PyObject *description,
   return success();
 }
 
-LogicalResult CallArguments::readTensor(PyObject *object, PyObject *exchangeAPI,
+LogicalResult CallArguments::readTensor(PyObject *object, PyObject *reader,
                                         Argument &result) {
   using enum dlpack::DeviceType;
-  const auto *api = static_cast<const dlpack::ExchangeAPI *>(
-      PyCapsule_GetPointer(exchangeAPI, dlpack::kCapsuleName));
-  if (!api || api->major != dlpack::kMajorVersion || !api->view)
-    return refuse(PyExc_TypeError,
-                  "its library has no views of DLPack's major version 1");
+  const dlpack::ExchangeAPI *api = nullptr;
   dlpack::Tensor tensor;
-  if (api->view(object, &tensor) != 0)
-    return failure();
+  if (const TorchReader *torchReader = TorchReader::unwrap(reader)) {
+    torch = torchReader;
+    lastTensor = object;
+    api = &torch->getExchangeAPI();
+    if (failed(torch->view(object, tensor)))
+      return failure();
+  } else {
+    api = dlpack::unwrapExchangeAPI(reader);
+    if (!api || api->view(object, &tensor) != 0)
+      return failure();
+  }
 
   std::optional<ElementType> type = getElementType(tensor);
   if (!type) {

@@ -4,6 +4,7 @@
 #define TILE_PYTHON_CALLARGUMENTS_H
 
 #include "CPython.h"
+#include "PyTorch.h"
 
 #include "tile/Runtime/Arguments.h"
 #include "tile/Target/LaunchPlan.h"
@@ -26,6 +27,13 @@ public:
   /// Sets argument `index` from `object`, which must outlive this.
   LogicalResult read(unsigned index, PyObject *object);
 
+  /// The same, for an argument that the caller gave, and whose library may
+  /// have to hear that it was written.
+  LogicalResult readInput(unsigned index, PyObject *object);
+
+  /// Tells PyTorch of the inputs that the kernel has written.
+  LogicalResult noteWrites() const;
+
   ArrayRef<Argument> get() const { return arguments; }
 
   /// The current stream of the first GPU array's library, if there is one.
@@ -38,7 +46,7 @@ public:
 private:
   LogicalResult readObject(PyObject *object, Argument &result);
   LogicalResult readDescribed(PyObject *description, Argument &result);
-  LogicalResult readTensor(PyObject *object, PyObject *exchangeAPI,
+  LogicalResult readTensor(PyObject *object, PyObject *reader,
                            Argument &result);
 
   PyObject *readers;
@@ -47,6 +55,10 @@ private:
   PyObject *firstArray = Py_None;
   int firstDevice = kHostDevice;
   std::optional<void *> stream;
+  /// The last of PyTorch's tensors to be read, and what read it.
+  PyObject *lastTensor = nullptr;
+  const TorchReader *torch = nullptr;
+  SmallVector<PyObject *, 4> writtenTensors;
   /// Holds shapes and strides.
   llvm::BumpPtrAllocatorImpl<llvm::MallocAllocator, 512> allocator;
 };

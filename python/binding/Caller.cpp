@@ -80,7 +80,7 @@ LogicalResult Caller::readInputs(PyObject *args,
     return failure();
   }
   for (size_t i = 0; i < count; ++i)
-    if (failed(arguments.read(inputs[i], PyTuple_GetItem(args, i))))
+    if (failed(arguments.readInput(inputs[i], PyTuple_GetItem(args, i))))
       return failure();
   return success();
 }
@@ -131,8 +131,16 @@ RunOptions Caller::getOptions(const CallArguments &arguments) const {
 LogicalResult Caller::run(const CallArguments &arguments) const {
   const Kernel &kernel = *handle->kernel;
   RunOptions options = getOptions(arguments);
-  if (llvm::Error error =
-          withoutGIL([&] { return kernel.run(arguments.get(), options); })) {
+  llvm::Error error =
+      withoutGIL([&] { return kernel.run(arguments.get(), options); });
+  // A run that fails part of the way has written too.
+  bool isRefused =
+      error.isA<ArgumentTypeError>() || error.isA<ArgumentValueError>();
+  if (!isRefused && failed(arguments.noteWrites())) {
+    llvm::consumeError(std::move(error));
+    return failure();
+  }
+  if (error) {
     raiseError(std::move(error));
     return failure();
   }

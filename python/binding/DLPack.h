@@ -9,6 +9,8 @@
 #ifndef TILE_PYTHON_DLPACK_H
 #define TILE_PYTHON_DLPACK_H
 
+#include "CPython.h"
+
 #include <cstdint>
 
 namespace mlir::tile::dlpack {
@@ -58,6 +60,17 @@ struct ExchangeAPI {
   int (*view)(void *object, Tensor *result);
   int (*getCurrentStream)(DeviceType type, int32_t device, void **result);
 };
+
+/// Raises and returns null unless `capsule` holds functions that we can use.
+inline const ExchangeAPI *unwrapExchangeAPI(PyObject *capsule) {
+  const auto *api = static_cast<const ExchangeAPI *>(
+      PyCapsule_GetPointer(capsule, kCapsuleName));
+  if (api && api->major == kMajorVersion && api->view)
+    return api;
+  PyErr_SetString(PyExc_TypeError,
+                  "its library has no views of DLPack's major version 1");
+  return nullptr;
+}
 
 } // namespace mlir::tile::dlpack
 

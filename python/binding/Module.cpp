@@ -6,6 +6,7 @@
 
 #include "Caller.h"
 #include "Handle.h"
+#include "PyTorch.h"
 
 #include "tile/Dialect/Architecture.h"
 #include "tile/Runtime/Cache.h"
@@ -195,6 +196,8 @@ PyMODINIT_FUNC PyInit__native() {
       {"set_nvrtc_path", setNVRTC, METH_O, nullptr},
       {"get_backend_variable", getBackendVariable, METH_NOARGS, nullptr},
       {"get_largest_cluster", getLargestCluster, METH_NOARGS, nullptr},
+      {"make_torch_reader", TorchReader::make, METH_VARARGS, nullptr},
+      {"is_ordinary_tensor", TorchReader::screen, METH_VARARGS, nullptr},
       {"opt_main", runTool<optMain>, METH_VARARGS, nullptr},
       {"compile_main", runTool<compileMain>, METH_VARARGS, nullptr},
       {"run_main", runTool<runMain>, METH_VARARGS, nullptr},

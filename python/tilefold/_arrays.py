@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from tilefold import _torch
+
 _HOST = -1
 
 #: The most dimensions that the dialect takes.
@@ -83,10 +85,11 @@ def _choose_reader(cls: type) -> object:
         return _read_numpy
     if is_cupy(cls):
         return _read_cupy
+    if is_torch(cls):
+        _torch.check_class(cls)
+        return _torch.get_reader()
     if exchange_api := getattr(cls, "__dlpack_c_exchange_api__", None):
         return exchange_api
-    if is_torch(cls):
-        raise TypeError("tensors need PyTorch 2.11 or later")
     if issubclass(cls, numbers.Integral | np.bool_):
         return int
     if issubclass(cls, numbers.Real) or (
@@ -152,8 +155,8 @@ class _ByClass(dict[type, object]):
         return self.setdefault(cls, self._choose(cls))
 
 
-#: How the binding reads an argument of each class: through a capsule of DLPack's C functions, or
-#: by calling a function that gives a `_Description`, an `int` or a `float`.
+#: How the binding reads an argument of each class: through a capsule, of our reader for PyTorch or
+#: of DLPack's C functions, or by calling a function that gives a `_Description` or a number.
 READERS = _ByClass(_choose_reader)
 
 #: The `_Allocator` of outputs, for the class of a call's first array or else that of None.

@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, NewType
 
 Handle = NewType("Handle", object)
@@ -6,6 +6,9 @@ Cache = NewType("Cache", object)
 
 #: Name, element type, shape, whether it is an array, whether it is written.
 _Parameter = tuple[str, str, tuple[int | str, ...], bool, bool]
+
+#: A module's variables, the name of one, and its value while nothing watches calls.
+_Flag = tuple[dict[str, Any], str, object]
 
 class Caller:
     def __init__(
@@ -35,6 +38,16 @@ def clear_cache(cache: Cache | None, /) -> None: ...
 def set_nvrtc_path(path: bytes, /) -> None: ...
 def get_backend_variable() -> str: ...
 def get_largest_cluster() -> int: ...
+def make_torch_reader(
+    exchange_api: object,
+    check: Callable[[Any], None],
+    increment_versions: Callable[[tuple[Any, ...]], None],
+    first_flag: _Flag,
+    second_flag: _Flag,
+    addresses: tuple[int, ...],
+    /,
+) -> object: ...
+def is_ordinary_tensor(reader: object, tensor: Any, /) -> bool: ...
 def opt_main(*argv: bytes) -> int: ...
 def compile_main(*argv: bytes) -> int: ...
 def run_main(*argv: bytes) -> int: ...

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from tilefold._kernel import Kernel, compile
 from tilefold._native import get_backend_variable
+from tilefold._torch import call_outside_graph, is_dynamo_tracing
 from tilefold.language import PrimFunc
 from tilefold.ops._libraries import ArrayType, Signature, get_library
 
@@ -33,6 +34,8 @@ def _find_call(
 
 def dispatch(prepare: Prepare, x: Any, *options: Any) -> Any:
     """Run an op of one array. This is the common call, so it repeats `find_call`'s fast path."""
+    if is_dynamo_tracing():
+        return call_outside_graph(dispatch, prepare, x, *options)
     signature = get_library(x.__class__).get_signature(x)
     try:
         call = _find_call(prepare, get_backend_variable(), (signature,), *options)
@@ -43,6 +46,8 @@ def dispatch(prepare: Prepare, x: Any, *options: Any) -> Any:
 
 def find_call(prepare: Prepare, x: Any, others: tuple[Any, ...], *options: Any) -> Call:
     """Return the call for `x` and for other arrays, each of which may be None."""
+    if is_dynamo_tracing():
+        return functools.partial(call_outside_graph, _find_and_call, prepare, x, others, options)
     signatures: list[Signature | None] = [get_library(x.__class__).get_signature(x)]
     for each in others:
         signatures.append(None if each is None else get_library(each.__class__).get_signature(each))
@@ -53,6 +58,10 @@ def find_call(prepare: Prepare, x: Any, others: tuple[Any, ...], *options: Any) 
             raise
     # An option that cannot be looked up still deserves the op's own error.
     return _find_call.__wrapped__(prepare, "", tuple(signatures), *options)
+
+
+def _find_and_call(prepare: Prepare, x: Any, others: Any, options: Any, *arguments: Any) -> Any:
+    return find_call(prepare, x, others, *options)(*arguments)
 
 
 # Never dropped: a CUDA graph may hold a kernel's launch for as long as the process lives.

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import math
-import sys
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -11,7 +10,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import tilefold.language as T
+from tilefold import _torch
 from tilefold._arrays import DTYPE_NAMES, allocate_like, is_cupy, is_torch
+from tilefold._native import is_ordinary_tensor
 
 #: The library, the dtype, the shape and the strides, as the library gives them.
 Signature: TypeAlias = tuple["Library", Hashable, Sequence[int], Sequence[int] | None]
@@ -101,9 +102,6 @@ class Library:
     def assign(self, target: Any, values: Any) -> None:
         target[...] = values
 
-    def note_write(self, array: Any) -> None:
-        pass
-
 
 class _CuPy(Library):
     name = "CuPy"
@@ -131,11 +129,9 @@ class _PyTorch(Library):
     has_byte_strides = False
 
     def get_signature(self, array: Any) -> Signature:
-        if array.requires_grad and sys.modules["torch"].is_grad_enabled():
-            raise ValueError(
-                "tilefold.ops has no gradients, but a tensor requires one; "
-                "pass its detach(), or call under torch.no_grad()"
-            )
+        if is_ordinary_tensor(_torch.get_reader(), array):
+            return self, array.dtype, array.shape, array.stride()
+        _torch.check_tensor(array)
         # A lazy negation is not in the memory that a kernel reads.
         return self, array.dtype, array.shape, None if array.is_neg() else array.stride()
 
@@ -151,11 +147,6 @@ class _PyTorch(Library):
     def assign(self, target: Any, values: Any) -> None:
         target.copy_(values)
 
-    def note_write(self, array: Any) -> None:
-        # So that autograd refuses a backward pass that saved the old values.
-        if not array.is_inference():
-            sys.modules["torch"].autograd.graph.increment_version(array)
-
 
 _NUMPY, _CUPY, _PYTORCH = Library(), _CuPy(), _PyTorch()
 
@@ -167,6 +158,7 @@ def get_library(cls: type) -> Library:
     if issubclass(cls, np.ndarray):
         return _NUMPY
     if is_torch(cls):
+        _torch.check_class(cls)
         return _PYTORCH
     if is_cupy(cls):
         return _CUPY

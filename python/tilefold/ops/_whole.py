@@ -160,7 +160,5 @@ def prepare_writing(x: ArrayType, op: WholeOp, outs: Sequence[ArrayType]) -> Cal
                 write_copies(x, *outs)
                 return
         kernel()(x, *outs)
-        for out in outs:
-            library.note_write(out)
 
     return write
