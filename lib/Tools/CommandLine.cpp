@@ -1,8 +1,9 @@
-//===- CommandLine.cpp - What tile-compile and tile-run share -------------===//
+//===- CommandLine.cpp - What the tools share -----------------------------===//
 
 #include "CommandLine.h"
 
 #include "tile/Simulator/Simulator.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"
 
@@ -24,6 +25,41 @@ Error mlir::tile::flush(raw_fd_ostream &os, StringRef name) {
   std::error_code code = os.error();
   os.clear_error();
   return code ? createFileError(name, code) : Error::success();
+}
+
+static Error writeInPlace(StringRef name, StringRef contents) {
+  std::error_code code;
+  raw_fd_ostream os(name, code);
+  if (code)
+    return createFileError(name, code);
+  os << contents;
+  return flush(os, name);
+}
+
+Error mlir::tile::writeFile(StringRef name, StringRef contents) {
+  if (name == "-") {
+    outs() << contents;
+    return flush(outs(), "standard output");
+  }
+  if (sys::fs::exists(name) && !sys::fs::is_regular_file(name))
+    return writeInPlace(name, contents);
+
+  SmallString<128> path;
+  if (sys::fs::real_path(name, path))
+    path = name;
+  Expected<sys::fs::TempFile> draft =
+      sys::fs::TempFile::create(path + ".%%%%%%%%");
+  if (!draft)
+    return createFileError(name, draft.takeError());
+  if (ErrorOr<sys::fs::perms> old = sys::fs::getPermissions(path))
+    std::ignore = sys::fs::setPermissions(draft->FD, *old);
+  raw_fd_ostream os(draft->FD, /*shouldClose=*/false);
+  os << contents;
+  if (Error error = flush(os, name))
+    return joinErrors(std::move(error), draft->discard());
+  if (Error error = draft->keep(path))
+    return createFileError(name, std::move(error));
+  return Error::success();
 }
 
 int KernelOptions::runTool(int argc, char **argv, StringRef overview,

@@ -1,4 +1,4 @@
-//===- CommandLine.h - What tile-compile and tile-run share -----*- C++ -*-===//
+//===- CommandLine.h - What the tools share ---------------------*- C++ -*-===//
 
 #ifndef TILE_LIB_TOOLS_COMMANDLINE_H
 #define TILE_LIB_TOOLS_COMMANDLINE_H
@@ -40,6 +40,10 @@ struct KernelOptions {
 
 /// Returns a failed write as an error; left in the stream, it would be fatal.
 llvm::Error flush(llvm::raw_fd_ostream &os, llvm::StringRef name);
+
+/// Replaces a file in one step, once all of it is written. A link stays a link,
+/// and a device or a pipe is written in place.
+llvm::Error writeFile(llvm::StringRef name, llvm::StringRef contents);
 
 } // namespace mlir::tile
 

@@ -7,41 +7,6 @@
 using namespace llvm;
 using namespace mlir::tile;
 
-static Error writeInPlace(StringRef name, StringRef contents) {
-  std::error_code code;
-  raw_fd_ostream os(name, code);
-  if (code)
-    return createFileError(name, code);
-  os << contents;
-  return flush(os, name);
-}
-
-/// Replaces a file in one step, once all of it is written. A link stays a link,
-/// and a device or a pipe is written in place.
-static Error writeFile(StringRef name, StringRef contents) {
-  if (name == "-") {
-    outs() << contents;
-    return Error::success();
-  }
-  if (sys::fs::exists(name) && !sys::fs::is_regular_file(name))
-    return writeInPlace(name, contents);
-
-  SmallString<128> path;
-  if (sys::fs::real_path(name, path))
-    path = name;
-  Expected<sys::fs::TempFile> draft =
-      sys::fs::TempFile::create(path + ".%%%%%%%%");
-  if (!draft)
-    return createFileError(name, draft.takeError());
-  raw_fd_ostream os(draft->FD, /*shouldClose=*/false);
-  os << contents;
-  if (Error error = flush(os, name))
-    return joinErrors(std::move(error), draft->discard());
-  if (Error error = draft->keep(path))
-    return createFileError(name, std::move(error));
-  return Error::success();
-}
-
 int mlir::tile::compileMain(int argc, char **argv) {
   KernelOptions options;
   cl::opt<Artifact> artifact(

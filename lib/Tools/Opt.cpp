@@ -1,9 +1,11 @@
 //===- Opt.cpp - tile-opt -------------------------------------------------===//
 
+#include "CommandLine.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Transforms/Passes.h"
 #include "tile/Conversion/Pipeline.h"
 #include "tile/Dialect/Dialect.h"
@@ -12,7 +14,6 @@
 #include "tile/Transforms/Pipeline.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/ToolOutputFile.h"
 
 using namespace mlir;
 
@@ -36,14 +37,26 @@ static LogicalResult runOnFile(StringRef inputName, StringRef outputName,
       return refuse(toString(text.takeError()));
     input = llvm::MemoryBuffer::getMemBufferCopy(*text, name);
   }
-  std::unique_ptr<llvm::ToolOutputFile> output =
-      openOutputFile(outputName, &cause);
-  if (!output)
-    return refuse(cause);
-  if (failed(MlirOptMain(output->os(), std::move(input), registry, config)))
+  // With --split-input-file, the parts that succeed are still printed.
+  if (outputName == "-")
+    return MlirOptMain(llvm::outs(), std::move(input), registry, config);
+  std::string output;
+  llvm::raw_string_ostream os(output);
+  if (failed(MlirOptMain(os, std::move(input), registry, config)))
     return failure();
-  output->keep();
+  if (llvm::Error error = tile::writeFile(outputName, output))
+    return refuse("error: " + toString(std::move(error)));
   return success();
+}
+
+/// Two of upstream's patterns drop a pair of index casts even if it wraps.
+static std::unique_ptr<Pass> createCanonicalizer() {
+  return createCanonicalizerPass(
+      GreedyRewriteConfig()
+          .setUseTopDownTraversal()
+          .setRegionSimplificationLevel(GreedySimplifyRegionLevel::Normal),
+      {"(anonymous namespace)::IndexCastOfIndexCast",
+       "(anonymous namespace)::IndexCastUIOfIndexCastUI"});
 }
 
 int mlir::tile::optMain(int argc, char **argv) {
@@ -51,7 +64,7 @@ int mlir::tile::optMain(int argc, char **argv) {
   registerDialects(registry);
   registerLinalgDialects(registry);
   registry.insert<LLVM::LLVMDialect, NVVM::NVVMDialect>();
-  registerCanonicalizerPass();
+  registerPass(createCanonicalizer);
   registerCSEPass();
   registerTransforms();
   registerConversions();
