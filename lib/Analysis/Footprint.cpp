@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tile/Dialect/Limits.h"
+#include "tile/Dialect/Scalars.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -70,10 +71,7 @@ public:
       origin.push_back(read(index));
     for (size_t dim = 0; dim < origin.size(); ++dim)
       for (auto [value, factor] : SmallVector(origin[dim].terms))
-        if (isCounter(value) &&
-            !llvm::any_of(axes, [&](const MovingAxis &axis) {
-              return axis.counter == value;
-            }))
+        if (isCounter(value) && !isAxis(value))
           addAxis(value);
     if (result.status == FootprintStatus::Unsupported)
       return result;
@@ -82,7 +80,7 @@ public:
       return std::tuple(axis.getDim(), -std::abs(axis.moves[axis.getDim()]),
                         -axis.count);
     });
-    checkOverlap();
+    checkWrapping(checkOverlap());
     checkSize();
     result.axes.assign(axes.begin(), axes.end());
     if (result.isExact())
@@ -134,6 +132,11 @@ private:
             isa<ParallelOp>(argument.getOwner()->getParentOp()));
   }
 
+  bool isAxis(Value counter) const {
+    return llvm::any_of(
+        axes, [&](const MovingAxis &axis) { return axis.counter == counter; });
+  }
+
   bool moves(const LinearForm &form) const {
     return llvm::any_of(form.terms,
                         [&](auto term) { return isCounter(term.first); });
@@ -179,13 +182,24 @@ private:
     return opaque;
   }
 
-  std::optional<LinearForm> computeArithmetic(Operation *arithmetic) {
-    if (isa<arith::IndexCastOp, arith::ExtSIOp>(arithmetic) &&
-        !arithmetic->getResult(0).getType().isInteger(8) &&
-        !arithmetic->getResult(0).getType().isInteger(16)) {
-      LinearForm form = read(arithmetic->getOperand(0));
-      return moves(form) ? std::optional(form) : std::nullopt;
+  /// A narrow integer equals its form only modulo its width; `checkWrapping`
+  /// sees whether that is enough.
+  std::optional<LinearForm> computeCast(Value from, Value to) {
+    LinearForm form = read(from);
+    if (!moves(form))
+      return std::nullopt;
+    if (unsigned width = getBitWidth(from.getType());
+        width < getBitWidth(to.getType())) {
+      narrowest = std::min(narrowest, width);
+      llvm::append_range(widened, llvm::make_first_range(form.terms));
     }
+    return form;
+  }
+
+  std::optional<LinearForm> computeArithmetic(Operation *arithmetic) {
+    if (isa<arith::IndexCastOp, arith::IndexCastUIOp, arith::ExtSIOp,
+            arith::ExtUIOp, arith::TruncIOp>(arithmetic))
+      return computeCast(arithmetic->getOperand(0), arithmetic->getResult(0));
     if (!isa<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::ShLIOp>(
             arithmetic))
       return std::nullopt;
@@ -220,7 +234,7 @@ private:
             "the index into " + getName() +
             " is not affine: it uses a loop whose start moves or whose step is "
             "not a constant; count that loop from 0 in constant steps");
-      count = getTripCount(loop, first, step);
+      count = getTripCount(loop, step);
       if (int64_t end = getUpperBound(loop.getUpperBound());
           !ShapedType::isDynamic(end) && first.terms.empty() &&
           first.constant >= 0)
@@ -250,14 +264,20 @@ private:
     axes.push_back(axis);
   }
 
-  std::optional<int64_t> getTripCount(scf::ForOp loop, const LinearForm &first,
-                                      int64_t step) {
+  std::optional<int64_t> getTripCount(scf::ForOp loop, int64_t step) {
+    Value start = loop.getLowerBound(), end = loop.getUpperBound();
+    // Bounds that were widened alike are at most as far apart as before.
+    Operation *cast = start.getDefiningOp(), *other = end.getDefiningOp();
+    bool isWidened =
+        isa_and_nonnull<arith::IndexCastOp, arith::IndexCastUIOp>(cast) &&
+        other && other->getName() == cast->getName() &&
+        other->getOperand(0).getType() == cast->getOperand(0).getType();
     // An end that is read from memory is not an error: it is only not known.
     Footprint before = result;
-    LinearForm length = read(loop.getUpperBound());
-    add(length, first, -1);
+    LinearForm length = read(isWidened ? other->getOperand(0) : end);
+    add(length, read(isWidened ? cast->getOperand(0) : start), -1);
     result = before;
-    if (!length.terms.empty())
+    if (!length.terms.empty() || (isWidened && length.constant < 0))
       return std::nullopt;
     return llvm::divideCeilSigned(std::max<int64_t>(length.constant, 0), step);
   }
@@ -282,7 +302,8 @@ private:
   }
 
   /// Each axis must step over all that the smaller ones of its index reach.
-  void checkOverlap() {
+  /// Gives how far each index moves in all.
+  SmallVector<int64_t> checkOverlap() {
     SmallVector<int64_t> reach(shape.size(), 0);
     for (const MovingAxis &axis : llvm::reverse(axes)) {
       size_t dim = axis.getDim();
@@ -297,6 +318,18 @@ private:
       reach[dim] =
           addProduct(reach[dim], move, std::max<int64_t>(axis.count - 1, 0));
     }
+    return reach;
+  }
+
+  /// Outputs stay apart if no index moves as far as its narrowest part wraps.
+  /// A counter that has wrapped does not cancel out, though.
+  void checkWrapping(ArrayRef<int64_t> reach) {
+    auto wraps = [&](int64_t span) { return !llvm::isUIntN(narrowest, span); };
+    auto cancels = [&](Value term) { return isCounter(term) && !isAxis(term); };
+    if (llvm::any_of(reach, wraps) || llvm::any_of(widened, cancels))
+      result.refuse("the index into " + getName() +
+                    " is not affine: it may wrap around in " +
+                    Twine(narrowest) + " bits; compute it in a wider type");
   }
 
   void checkSize() {
@@ -366,6 +399,10 @@ private:
   DenseMap<Value, LinearForm> forms;
   /// Stands for every `tile.thread_id`.
   Value thread;
+  /// The fewest bits that a moving part of the indices is computed in, and the
+  /// terms of such parts.
+  unsigned narrowest = 64;
+  SmallVector<Value> widened;
   /// The indices; in the end, with every counter at its first value.
   SmallVector<LinearForm, 2> origin;
   SmallVector<MovingAxis, 2> axes;

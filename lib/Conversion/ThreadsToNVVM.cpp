@@ -16,6 +16,7 @@
 #include "tile/Conversion/Flags.h"
 #include "tile/Conversion/Pipeline.h"
 #include "tile/Dialect/Annotations.h"
+#include "tile/Transforms/Passes.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -132,6 +133,10 @@ void tile::buildTileToNVVMPipeline(OpPassManager &pm,
 void tile::registerConversions() {
   PassRegistration<ConvertToNVVMPass>();
   PassPipelineRegistration<PipelineOptions>(
-      "tile-to-nvvm", "Lower tile programs to the LLVM and NVVM dialects",
-      buildTileToNVVMPipeline);
+      "tile-to-nvvm",
+      "Lower tile programs and linalg to the LLVM and NVVM dialects",
+      [](OpPassManager &pm, const PipelineOptions &options) {
+        pm.addPass(createConvertLinalgToTilePass());
+        buildTileToNVVMPipeline(pm, options);
+      });
 }

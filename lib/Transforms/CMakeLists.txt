@@ -4,6 +4,7 @@ tile_component(TileTransforms
   SOURCES
     CodeBuilder.cpp
     Extents.cpp
+    Folding.cpp
     KernelNames.cpp
     Launches.cpp
     Layouts/Conversions.cpp
@@ -20,12 +21,14 @@ tile_component(TileTransforms
     Linalg/Combiner.cpp
     Linalg/ConvertLinalg.cpp
     Linalg/Host.cpp
+    Linalg/IndexGuards.cpp
     Linalg/Loops.cpp
     Linalg/Nest.cpp
     Linalg/PrepareArithmetic.cpp
     Linalg/PrepareBuffers.cpp
     Linalg/Softmax.cpp
     Linalg/WholeTensor.cpp
+    Normalize.cpp
     PassOrder.cpp
     Pipeline.cpp
     Preliminaries.cpp

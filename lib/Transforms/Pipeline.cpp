@@ -35,6 +35,7 @@ struct SetTarget : tile::impl::SetTargetPassBase<SetTarget> {
 void tile::buildTileToLayoutsPipeline(OpPassManager &pm,
                                       const PipelineOptions &options) {
   pm.addPass(createSetTargetPass({options.arch}));
+  pm.addPass(createNormalizePass());
   pm.addPass(createSchedulePass());
   pm.addPass(createMergeBlocksPass());
   pm.addPass(createInferLayoutPass());
@@ -57,6 +58,9 @@ void tile::buildTileToThreadsPipeline(OpPassManager &pm,
 void tile::registerTransforms() {
   registerTilePasses();
   PassPipelineRegistration<PipelineOptions>(
-      "tile-to-threads", "Lower tile programs to the thread IR",
-      buildTileToThreadsPipeline);
+      "tile-to-threads", "Lower tile programs and linalg to the thread IR",
+      [](OpPassManager &pm, const PipelineOptions &options) {
+        pm.addPass(createConvertLinalgToTilePass());
+        buildTileToThreadsPipeline(pm, options);
+      });
 }

@@ -5,7 +5,8 @@
 // DEFINE: %{form} =
 // DEFINE: %{opt} = tile-opt %{form}
 // DEFINE: %{compare} = tile-opt %{input} --tile-to-threads > %t && \
-// DEFINE:   %{opt} --tile-set-target %{input} | %{opt} --tile-schedule \
+// DEFINE:   %{opt} --tile-set-target %{input} | %{opt} --tile-normalize \
+// DEFINE:   | %{opt} --tile-schedule \
 // DEFINE:   | %{opt} --tile-merge-blocks | %{opt} --tile-infer-layout \
 // DEFINE:   | %{opt} --tile-assign-partials | %{opt} --tile-lower-warp-reductions \
 // DEFINE:   | %{opt} --tile-distribute | %{opt} --tile-pipeline-loops \

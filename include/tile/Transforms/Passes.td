@@ -18,6 +18,16 @@ def SetTargetPass : Pass<"tile-set-target", "::mlir::ModuleOp"> {
                         "The target, such as sm_90. By default the module's own, else sm_90">];
 }
 
+def NormalizePass : Pass<"tile-normalize", "::mlir::ModuleOp"> {
+  let summary = "Folds constants, and gives each loop a signed 64-bit counter";
+  let description = [{
+    It folds only what run time would compute to the same bits. An `scf.for`
+    that is narrower, or `unsigned`, then counts in `index`, so that its counter
+    cannot wrap. Linalg ops and programs in nested modules are errors, since no
+    later pass would lower them.
+  }];
+}
+
 def SchedulePass : Pass<"tile-schedule", "::mlir::ModuleOp"> {
   let summary = "Turns each reduce and scan outside a launch into a launch";
   let description = [{

@@ -11,10 +11,29 @@
 
 namespace mlir::tile::cuda {
 
+namespace {
+/// Upstream reads the bounds of every loop as signed.
+class RangeAnalysis : public dataflow::IntegerRangeAnalysis {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(RangeAnalysis)
+  using IntegerRangeAnalysis::IntegerRangeAnalysis;
+
+  void visitNonControlFlowArguments(
+      Operation *op, const RegionSuccessor &successor,
+      ArrayRef<dataflow::IntegerValueRangeLattice *> lattices,
+      unsigned firstIndex) override {
+    if (auto loop = dyn_cast<scf::ForOp>(op); loop && loop.getUnsignedCmp())
+      return setToEntryState(getLatticeElement(loop.getInductionVar()));
+    IntegerRangeAnalysis::visitNonControlFlowArguments(op, successor, lattices,
+                                                       firstIndex);
+  }
+};
+} // namespace
+
 LogicalResult ValueFacts::analyze(Operation *module) {
   module->walk([&](Block *block) { findInlinable(*block); });
   dataflow::loadBaselineAnalyses(solver);
-  solver.load<dataflow::IntegerRangeAnalysis>();
+  solver.load<RangeAnalysis>();
   return solver.initializeAndRun(module);
 }
 

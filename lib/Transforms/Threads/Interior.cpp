@@ -2,6 +2,7 @@
 
 #include "Threads/Interior.h"
 
+#include "Folding.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "tile/Analysis/IndexAnalysis.h"
@@ -33,7 +34,7 @@ static Value testCorner(CodeBuilder &b, ParallelOp loop, const Access &access,
   SmallVector<Operation *> slice = *getPureSlice(access.indices, loop);
   for (Operation *op : slice) {
     Operation *copy = b.clone(*op, mapping);
-    if (SmallVector<Value> folded; succeeded(b.tryFold(copy, folded)))
+    if (SmallVector<Value> folded; succeeded(foldExactly(b, copy, folded)))
       mapping.map(op->getResults(), folded);
   }
   auto indices = llvm::map_to_vector(access.indices, [&](Value index) {

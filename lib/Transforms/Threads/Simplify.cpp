@@ -2,6 +2,7 @@
 
 #include "Threads/Simplify.h"
 
+#include "Folding.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -13,29 +14,39 @@
 using namespace mlir;
 using namespace mlir::tile;
 
-/// Any other flag would let the folder change results.
-static void dropFastMathFlags(gpu::GPUFuncOp kernel) {
-  kernel.walk([](arith::ArithFastMathInterface op) {
-    if (arith::FastMathFlagsAttr flags = op.getFastMathFlagsAttr())
-      op->setAttr(op.getFastMathAttrName(),
-                  arith::FastMathFlagsAttr::get(op.getContext(),
-                                                flags.getValue() &
-                                                    arith::FastMathFlags::afn));
-  });
-}
+namespace {
+/// Stands in for the driver's own folding.
+struct FoldExactly : RewritePattern {
+  explicit FoldExactly(MLIRContext *context)
+      : RewritePattern(MatchAnyOpTypeTag(), /*benefit=*/10, context) {}
+
+  LogicalResult matchAndRewrite(Operation *op,
+                                PatternRewriter &rewriter) const override {
+    SmallVector<Value> results;
+    if (failed(foldExactly(rewriter, op, results)))
+      return failure();
+    if (results.empty())
+      rewriter.modifyOpInPlace(op, [] {});
+    else
+      rewriter.replaceOp(op, results);
+    return success();
+  }
+};
+} // namespace
 
 static void canonicalize(gpu::GPUFuncOp kernel) {
   MLIRContext *context = kernel.getContext();
   RewritePatternSet patterns(context);
+  patterns.add<FoldExactly>(context);
   // Those of scf.if would merge guards, and a branch must not see what the
   // guard around it keeps out.
   scf::ForOp::getCanonicalizationPatterns(patterns, context);
   arith::AddIOp::getCanonicalizationPatterns(patterns, context);
   arith::SubIOp::getCanonicalizationPatterns(patterns, context);
   arith::MulIOp::getCanonicalizationPatterns(patterns, context);
-  arith::IndexCastOp::getCanonicalizationPatterns(patterns, context);
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
-  (void)applyPatternsGreedily(kernel, std::move(patterns));
+  (void)applyPatternsGreedily(kernel, std::move(patterns),
+                              GreedyRewriteConfig().enableFolding(false));
 }
 
 static void mergeEqualValues(gpu::GPUFuncOp kernel) {
@@ -45,7 +56,7 @@ static void mergeEqualValues(gpu::GPUFuncOp kernel) {
 }
 
 void tile::simplifyKernel(gpu::GPUFuncOp kernel) {
-  dropFastMathFlags(kernel);
+  dropFoldingFlags(kernel);
   mergeEqualValues(kernel);
   canonicalize(kernel);
   // This comes after folding, which would join two conversions into one.
