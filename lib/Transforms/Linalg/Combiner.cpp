@@ -184,6 +184,29 @@ SmallVector<Type> Combiner::getStateTypes() const {
   });
 }
 
+bool Combiner::mayStartAtNaN() const {
+  if (!ranking || !parts[ranking->key].op || !skipsNaN(*parts[ranking->key].op))
+    return false;
+  auto start = dyn_cast_if_present<FloatAttr>(
+      nest->accumulators[ranking->key].filledWith);
+  return !start || start.getValue().isNaN();
+}
+
+bool Combiner::stopsAtNaN() const {
+  return ranking && parts[ranking->key].op && keepsNaN(*parts[ranking->key].op);
+}
+
+void Combiner::rankByNewPart() {
+  ranking->stop = std::exchange(ranking->key, parts.size());
+  parts.push_back({parts[*ranking->stop].term, std::nullopt});
+}
+
+Value Combiner::emitKeyTerm(ImplicitLocOpBuilder &b, IRMapping &mapping) const {
+  for (Operation *op : slice)
+    b.clone(*op, mapping);
+  return mapping.lookupOrDefault(parts[ranking->key].term);
+}
+
 State Combiner::emitTerms(ImplicitLocOpBuilder &b, IRMapping &mapping) const {
   for (Operation *op : slice)
     b.clone(*op, mapping);
@@ -192,8 +215,7 @@ State Combiner::emitTerms(ImplicitLocOpBuilder &b, IRMapping &mapping) const {
     terms.push_back(convertScalar(b, mapping.lookupOrDefault(part.term),
                                   part.term.getType(), type));
   // A NaN never wins in the loop. Among other terms, it would never lose.
-  if (ranking && skipsNaN(ranking->op) &&
-      !keepsNaN(parts[ranking->key].op.value_or(ranking->op))) {
+  if (ranking && skipsNaN(ranking->op)) {
     Value &key = terms[ranking->key];
     key = applyOperator(b, ranking->op, key,
                         createIdentity(b, ranking->op, key.getType()));
@@ -205,8 +227,9 @@ Value Combiner::emitIdentity(ImplicitLocOpBuilder &b, size_t part,
                              bool ofKind) const {
   Type type = getStateTypes()[part];
   if (ranking)
-    return part == ranking->key ? createIdentity(b, ranking->op, type)
-                                : createScalar(b, type, 0);
+    return part == ranking->key || part == ranking->stop
+               ? createIdentity(b, ranking->op, type)
+               : createScalar(b, type, 0);
   // Where every element is NaN, only a kind gives an infinity.
   if (skipsNaN(*parts[part].op) && !ofKind)
     return createScalar(b, type, std::numeric_limits<double>::quiet_NaN());
@@ -223,11 +246,22 @@ State Combiner::combine(ImplicitLocOpBuilder &b, ValueRange earlier,
       operand.set((isTerm ? later : earlier)[ranking->key]);
     }
     wins = comparison->getResult(0);
+    if (ranking->stop) {
+      Value seen = earlier[*ranking->stop];
+      wins = arith::AndIOp::create(
+          b, wins,
+          arith::CmpFOp::create(b, arith::CmpFPredicate::ORD, seen, seen));
+    }
   }
   State state;
-  for (auto [part, old, next] : llvm::zip_equal(parts, earlier, later))
-    state.push_back(part.op ? applyOperator(b, *part.op, old, next)
-                            : arith::SelectOp::create(b, wins, next, old));
+  for (auto [part, old, next] : llvm::zip_equal(parts, earlier, later)) {
+    std::optional<Operator> op = part.op;
+    // After the prologue, a key is still NaN only if all of its terms are.
+    if (op && mayStartAtNaN())
+      op = op == Operator::MaxNum ? Operator::Maximum : Operator::Minimum;
+    state.push_back(op ? applyOperator(b, *op, old, next)
+                       : arith::SelectOp::create(b, wins, next, old));
+  }
   return state;
 }
 

@@ -21,6 +21,20 @@ public:
   /// Of each accumulator. Narrow floats are combined in f32.
   SmallVector<Type> getStateTypes() const;
 
+  /// Whether the loops treat a NaN in the key as no reducer of these parts can.
+  bool needsPrologue() const { return mayStartAtNaN() || stopsAtNaN(); }
+  /// A key kept by `maxnumf` that starts as NaN takes the first number, which
+  /// has not beaten it, so the others stay.
+  bool mayStartAtNaN() const;
+  /// Nothing beats a key kept by `maximumf` once it has met a NaN.
+  bool stopsAtNaN() const;
+  /// The key's place among the accumulators.
+  size_t getKey() const { return ranking->key; }
+  /// Ranks by a new last accumulator instead: the best term before any NaN.
+  void rankByNewPart();
+  /// Computes an iteration's term of the key, in its own type.
+  Value emitKeyTerm(ImplicitLocOpBuilder &b, IRMapping &mapping) const;
+
   /// Computes an iteration's terms, and the results of the other outputs.
   State emitTerms(ImplicitLocOpBuilder &b, IRMapping &mapping) const;
   /// A `tile.reducer` with no map, beside the function.
@@ -49,6 +63,8 @@ private:
     size_t key;
     /// The extremum that this keeps.
     Operator op;
+    /// A part whose NaN keeps all later terms from winning.
+    std::optional<size_t> stop = std::nullopt;
   };
 
   explicit Combiner(const Nest &nest) : nest(&nest) {}

@@ -2,10 +2,10 @@
 
 #include "Extents.h"
 #include "Linalg/Host.h"
+#include "Linalg/IndexGuards.h"
 #include "Linalg/Lowerings.h"
 #include "Linalg/Prepare.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
-#include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Matchers.h"
 #include "tile/Dialect/Limits.h"
@@ -66,7 +66,11 @@ static void readExtents(linalg::LinalgOp op, Nest &nest) {
   CodeBuilder b(op);
   for (unsigned loop : llvm::seq(op.getNumLoops())) {
     SmallVector<std::pair<Value, unsigned>> dims;
-    op.mapIterationSpaceDimToAllOperandDims(loop, dims);
+    for (OpOperand &use : op->getOpOperands())
+      for (auto [dim, index] :
+           llvm::enumerate(op.getMatchingIndexingMap(&use).getResults()))
+        if (index == b.getAffineDimExpr(loop))
+          dims.emplace_back(use.get(), dim);
     auto [buffer, dim] = std::ranges::min(dims, {}, [](const auto &it) {
       return ShapedType::isDynamic(getShape(it.first)[it.second]);
     });
@@ -75,40 +79,6 @@ static void readExtents(linalg::LinalgOp op, Nest &nest) {
       if (other != buffer || along != dim)
         guardExtent(b, other, along, nest.extents.back());
   }
-}
-
-/// Guards an index such as `i + k` at each corner of the loops, which is where
-/// a linear one is least and greatest.
-static void guardIndex(const Nest &nest, Value buffer, unsigned dim,
-                       AffineExpr index) {
-  CodeBuilder b(nest.op);
-  SmallVector<SmallVector<Value>> corners(
-      1, SmallVector<Value>(nest.extents.size(), b.index(0)));
-  Value iterations = b.index(1);
-  for (auto [loop, extent] : llvm::enumerate(nest.extents)) {
-    iterations = b.mul(iterations, b.index(extent));
-    if (!index.isFunctionOfDim(loop))
-      continue;
-    for (SmallVector<Value> corner : llvm::to_vector(corners)) {
-      corner[loop] = b.add(b.index(extent), -1);
-      corners.push_back(corner);
-    }
-  }
-  Value end = b.index(getExtent(b, buffer, dim)), isWithin;
-  for (ValueRange corner : corners) {
-    Value at = affine::expandAffineExpr(b, b.getLoc(), index, corner, {});
-    isWithin = b.both(isWithin, b.compare(arith::CmpIPredicate::ult, at, end));
-  }
-  guard(b, b.either(b.isZero(iterations), isWithin), buffer, dim,
-        "does not hold every index that the loops give it");
-}
-
-static void guardIndices(const Nest &nest) {
-  for (const Nest::Operand &operand : llvm::concat<const Nest::Operand>(
-           nest.inputs, nest.accumulators, nest.outputs))
-    for (auto [dim, index] : llvm::enumerate(operand.map.getResults()))
-      if (!isa<AffineDimExpr>(index))
-        guardIndex(nest, operand.value, dim, index);
 }
 
 /// This gives the body an argument for each counter, so the op is then invalid.
@@ -149,6 +119,11 @@ static bool isShort(const Nest &nest) {
 static void convert(linalg::LinalgOp op) {
   Nest nest = readNest(op);
   std::optional<Combiner> combiner = Combiner::find(nest);
+  if (combiner && combiner->needsPrologue()) {
+    if (isShort(nest))
+      return emitThreadPerResult(nest);
+    emitPrologue(nest, *combiner);
+  }
   if (combiner && succeeded(emitWholeTensorReduce(nest, *combiner)))
     return;
   if (combiner && !isShort(nest))
@@ -169,6 +144,25 @@ static LogicalResult checkBody(Block *body) {
     return op->emitOpError("is not among the ops that a body may hold");
   });
   return failure(result.wasInterrupted());
+}
+
+static LogicalResult checkDivisors(linalg::LinalgOp op) {
+  auto findBadDivisor = [](AffineExpr part) {
+    auto binary = dyn_cast<AffineBinaryOpExpr>(part);
+    if (!binary || part.getKind() == AffineExprKind::Add)
+      return WalkResult::advance();
+    auto constant = dyn_cast<AffineConstantExpr>(binary.getRHS());
+    return WalkResult(
+        success(constant && (part.getKind() == AffineExprKind::Mul ||
+                             constant.getValue() > 0)));
+  };
+  for (AffineMap map : op.getIndexingMapsArray())
+    for (AffineExpr index : map.getResults())
+      if (index.walk(findBadDivisor).wasInterrupted())
+        return op->emitOpError() << "expected only positive constants as "
+                                    "divisors, but found "
+                                 << AffineMapAttr::get(map);
+  return success();
 }
 
 /// The verifier would find most of this later, but in ops of ours.
@@ -202,7 +196,8 @@ static LogicalResult checkConvertible(Operation *op) {
     return op->emitOpError()
            << "has " << structured.getNumLoops() << " loops, but at most "
            << kMaxRank << " are converted";
-  return checkBody(structured.getBlock());
+  return success(succeeded(checkDivisors(structured)) &&
+                 succeeded(checkBody(structured.getBlock())));
 }
 
 static SmallVector<Operation *> collectLinalgOps(func::FuncOp function) {

@@ -4,6 +4,7 @@
 
 #include "Extents.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -13,7 +14,7 @@ static constexpr int64_t kUnknownExtent = 256;
 
 void tile::guard(CodeBuilder &b, Value holds, Value buffer, unsigned dim,
                  StringRef fault) {
-  if (holds)
+  if (holds && !matchPattern(holds, m_One()))
     cf::AssertOp::create(b, holds,
                          "dimension " + std::to_string(dim) + " of '" +
                              getBufferName(buffer) + "' " + fault.str());

@@ -91,8 +91,9 @@ static void emitSerialLoops(CodeBuilder &b, const Nest &nest,
     accumulator.store(b, result, start);
 }
 
-void tile::emitThreadPerResult(const Nest &nest) {
-  CodeBuilder b(nest.op);
+/// Opens a launch in which a thread takes each point of the parallel loops.
+static void forEachResult(CodeBuilder &b, const Nest &nest,
+                          function_ref<void(ArrayRef<Value>)> body) {
   SmallVector<int64_t> tile(nest.extents.size(), 1);
   widenTile(tile, nest.extents, nest.parallel,
             kThreads * (nest.reduced.empty() ? kElementsEach : 1));
@@ -111,6 +112,74 @@ void tile::emitThreadPerResult(const Nest &nest) {
   if (extents.empty())
     extents.push_back(b.getIndexAttr(1));
   b.parallel(extents, [&](ValueRange indices) {
-    emitSerialLoops(b, nest, advance(b, corner, nest.parallel, indices));
+    body(advance(b, corner, nest.parallel, indices));
   });
+}
+
+void tile::emitThreadPerResult(const Nest &nest) {
+  CodeBuilder b(nest.op);
+  forEachResult(
+      b, nest, [&](ArrayRef<Value> start) { emitSerialLoops(b, nest, start); });
+}
+
+/// The counters of a result's iteration of that number.
+static SmallVector<Value> getIteration(CodeBuilder &b, const Nest &nest,
+                                       ArrayRef<Value> start, Value number) {
+  SmallVector<Value> at(start);
+  for (int dim : llvm::reverse(nest.reduced)) {
+    at[dim] = b.wrap(number, b.index(nest.extents[dim]));
+    number = b.divide(number, b.index(nest.extents[dim]));
+  }
+  return at;
+}
+
+/// Replaces a NaN in the key with its first term that is a number.
+static void emitFirstNumber(const Nest &nest, const Combiner &combiner) {
+  CodeBuilder b(nest.op);
+  const Nest::Operand &key = nest.accumulators[combiner.getKey()];
+  Value count = b.index(1);
+  for (int dim : nest.reduced)
+    count = b.mul(count, b.index(nest.extents[dim]));
+  forEachResult(b, nest, [&](ArrayRef<Value> start) {
+    SmallVector<Value> initial = {b.index(0), key.load(b, start)};
+    auto search = scf::WhileOp::create(
+        b, ValueRange(initial).getTypes(), initial,
+        [&](OpBuilder &, Location, ValueRange state) {
+          Value isNaN = arith::CmpFOp::create(b, arith::CmpFPredicate::UNO,
+                                              state[1], state[1]);
+          Value hasMore = b.compare(arith::CmpIPredicate::slt, state[0], count);
+          scf::ConditionOp::create(b, b.both(isNaN, hasMore), state);
+        },
+        [&](OpBuilder &, Location, ValueRange state) {
+          IRMapping mapping =
+              nest.enter(b, getIteration(b, nest, start, state[0]));
+          Value term = combiner.emitKeyTerm(b, mapping);
+          scf::YieldOp::create(b, ValueRange{b.add(state[0], 1), term});
+        });
+    key.store(b, search.getResult(1), start);
+  });
+}
+
+/// Adds an accumulator that starts as the key does.
+static void duplicateKey(Nest &nest, size_t index) {
+  CodeBuilder b(nest.op);
+  Nest::Operand key = nest.accumulators[index];
+  auto extents = llvm::map_to_vector(
+      nest.parallel, [&](int dim) { return nest.extents[dim]; });
+  Nest::Operand copy{
+      allocateTemporary(b, extents, key.element.getType(), "best"),
+      AffineMap::getMultiDimMapWithTargets(
+          nest.extents.size(), llvm::to_vector_of<unsigned>(nest.parallel),
+          b.getContext()),
+      key.element};
+  forEachResult(
+      b, nest, [&](ArrayRef<Value> at) { copy.store(b, key.load(b, at), at); });
+  nest.accumulators.push_back(copy);
+}
+
+void tile::emitPrologue(Nest &nest, Combiner &combiner) {
+  if (combiner.mayStartAtNaN())
+    return emitFirstNumber(nest, combiner);
+  duplicateKey(nest, combiner.getKey());
+  combiner.rankByNewPart();
 }

@@ -24,6 +24,11 @@ void emitBlockPerResult(const Nest &nest, const Combiner &combiner);
 /// This is right for any body.
 void emitThreadPerResult(const Nest &nest);
 
+/// A launch that readies the accumulators of an argmax or an argmin, so that
+/// either reduction above treats NaN as the loops do. It may add one to both
+/// `nest` and `combiner`.
+void emitPrologue(Nest &nest, Combiner &combiner);
+
 void emitSoftmax(Operation *op, Value source, Value dest, int dim);
 
 } // namespace mlir::tile

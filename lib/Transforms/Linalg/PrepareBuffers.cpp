@@ -121,27 +121,38 @@ static SmallVector<Dimension> reshape(CodeBuilder &b, memref::ExpandShapeOp op,
   return dims;
 }
 
+/// The stride of an extent of 1, or of an empty array, may be anything.
 static SmallVector<Dimension>
 reshape(CodeBuilder &b, memref::CollapseShapeOp op, ArrayRef<Value> strides) {
+  using enum arith::CmpIPredicate;
+  SmallVector<Value> extents = getValueOrCreateConstantIndexOp(
+      b, b.getLoc(), getExtents(b, op.getSrc()));
+  Value isEmpty = createScalar(b, b.getI1Type(), 0);
+  for (Value extent : extents)
+    isEmpty = b.either(isEmpty, b.isZero(extent));
+  auto isOne = [&](Value extent) {
+    return b.createOrFold<arith::CmpIOp>(eq, extent, b.index(1));
+  };
+
   SmallVector<Dimension> dims;
-  for (const ReassociationIndices &group : op.getReassociationIndices()) {
-    Dimension merged{b.index(1), nullptr};
+  for (auto [group, declared] :
+       llvm::zip_equal(op.getReassociationIndices(),
+                       op.getResultType().getStridesAndOffset().first)) {
+    Dimension merged{b.index(1), b.index(declared)};
     for (int64_t dim : llvm::reverse(group)) {
-      Value extent = b.index(getExtent(b, op.getSrc(), dim));
-      if (isOneInteger(extent))
-        continue;
-      if (!merged.stride)
-        merged.stride = strides[dim];
-      else if (!op.getSrcType().getLayout().isIdentity())
+      if (ShapedType::isDynamic(declared))
+        merged.stride = b.createOrFold<arith::SelectOp>(
+            isOne(merged.extent), strides[dim], merged.stride);
+      if (!op.getSrcType().getLayout().isIdentity())
         guard(b,
-              b.either(b.compare(arith::CmpIPredicate::ule, extent, b.index(1)),
-                       b.compare(arith::CmpIPredicate::eq, strides[dim],
+              b.either(b.either(isEmpty, isOne(extents[dim])),
+                       b.compare(eq, strides[dim],
                                  b.mul(merged.stride, merged.extent))),
               op.getSrc(), dim,
               "does not have the stride that merging it with the next needs");
-      merged.extent = b.mul(merged.extent, extent);
+      merged.extent = b.mul(merged.extent, extents[dim]);
     }
-    dims.push_back({merged.extent, merged.stride ? merged.stride : b.index(1)});
+    dims.push_back(merged);
   }
   return dims;
 }

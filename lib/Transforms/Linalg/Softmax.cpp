@@ -92,14 +92,15 @@ private:
   /// Replaces each value with a function of it and of its row's statistic.
   void update(Value values, Value statistic,
               function_ref<Value(Value, Value)> compute) {
-    b.parallel(
-        getAsIndexOpFoldResult(b.getContext(), tile), [&](ValueRange at) {
-          SmallVector<Value> row(at);
-          row[dim] = b.index(0);
-          Value value = LoadOp::create(b, type, values, at, nullptr);
-          Value shared = LoadOp::create(b, type, statistic, row, nullptr);
-          StoreOp::create(b, compute(value, shared), values, at);
-        });
+    b.parallel(getAsIndexOpFoldResult(b.getContext(), getShape(values)),
+               [&](ValueRange at) {
+                 SmallVector<Value> row(at);
+                 row[dim] = b.index(0);
+                 Value value = LoadOp::create(b, type, values, at, nullptr);
+                 Value shared =
+                     LoadOp::create(b, type, statistic, row, nullptr);
+                 StoreOp::create(b, compute(value, shared), values, at);
+               });
   }
 
   void exponentiate(Value values, Value largest) {
@@ -143,7 +144,13 @@ private:
       CopyOp::create(b, array, row, statistic, ValueRange(), nullptr, nullptr);
       return statistic;
     };
-    exponentiate(values, fetch(found[1]));
+    Value largest = fetch(found[1]);
+    // The sum would have met inf - inf, which logsumexp steps around.
+    update(largest, largest, [&](Value value, Value) -> Value {
+      return arith::AddFOp::create(b, value,
+                                   arith::SubFOp::create(b, value, value));
+    });
+    exponentiate(values, largest);
     normalize(values, fetch(found[2]));
     storeTile(values);
   }
