@@ -124,12 +124,16 @@ static void remarkConversion(Operation *op, Value fragment) {
                    << "' goes through shared memory here";
 }
 
-static void convertAccesses(Operation *statement, ArrayRef<Access> accesses,
+/// Gives whether it has staged any.
+static bool convertAccesses(Operation *statement, ArrayRef<Access> accesses,
                             const Uniformity &uniformity, bool remarks) {
   llvm::MapVector<Value, SmallVector<Access, 2>> byFragment;
   for (const Access &access : accesses)
-    byFragment[getRoot(access.getBuffer())].push_back(access);
+    if (getScope(access.getBuffer()) == Scope::Fragment)
+      byFragment[getRoot(access.getBuffer())].push_back(access);
+  bool hasStaged = false;
   auto stage = [&](Value fragment, ArrayRef<Access> redirected) {
+    hasStaged = true;
     if (remarks)
       remarkConversion(statement, fragment);
     stageInShared(statement, fragment, redirected);
@@ -149,6 +153,7 @@ static void convertAccesses(Operation *statement, ArrayRef<Access> accesses,
   if (!stored.empty() && replicasWouldRace(statement))
     for (Value fragment : stored)
       stage(fragment, byFragment[fragment]);
+  return hasStaged;
 }
 
 void tile::insertConversions(LaunchOp launch, const LayoutAnalysis &layouts,
@@ -177,6 +182,9 @@ void tile::insertConversions(LaunchOp launch, const LayoutAnalysis &layouts,
   for (const Access &access : Access::collect(launch))
     if (getScope(access.getBuffer()) == Scope::Fragment)
       statements[uniformity.getStatement(access.op)].push_back(access);
-  for (const auto &[statement, accesses] : statements)
-    convertAccesses(statement, accesses, uniformity, remarks);
+  // A serial loop that gains a copy is no longer unrolled, so its counter stops
+  // being an index that fits.
+  for (bool hasStaged = true; std::exchange(hasStaged, false);)
+    for (const auto &[statement, accesses] : statements)
+      hasStaged |= convertAccesses(statement, accesses, uniformity, remarks);
 }

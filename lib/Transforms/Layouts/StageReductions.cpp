@@ -170,9 +170,16 @@ private:
   }
   bool isStreamed() const { return isCut(reduction.dims); }
 
+  /// No tile is empty, so a source of an empty type would fit none of ours.
+  bool readsInPlace() const {
+    return llvm::all_of(sources, [](Value source) {
+      return isInRegisters(source) && !llvm::is_contained(getShape(source), 0);
+    });
+  }
+
   /// Of a destination or a carry. Beside tiles of ours, it needs one too.
   bool isUsedAsItIs(Value buffer) const {
-    return isWholeFragment(buffer) && llvm::all_of(sources, isInRegisters);
+    return isWholeFragment(buffer) && readsInPlace();
   }
 
   SmallVector<int> getAllDims() const {
@@ -222,8 +229,12 @@ private:
       return tile;
     SmallVector<OpFoldResult> whole = getExtents(b, tile);
     SmallVector<OpFoldResult> extents = whole;
-    for (int dim : reduction.dims)
+    for (int dim : reduction.dims) {
       extents[dim] = tiling.getTileExtent(b, dim);
+      // As a value, 0 stays out of the type, which must fit the other tiles.
+      if (getConstantIntValue(extents[dim]).value_or(1) < 1)
+        extents[dim] = b.index(0);
+    }
     if (isEqualConstantIntOrValueArray(extents, whole))
       return tile;
     SmallVector<OpFoldResult> corner(extents.size(), b.getIndexAttr(0));
@@ -231,7 +242,7 @@ private:
   }
 
   SmallVector<Value> loadSources() {
-    if (llvm::all_of(sources, isInRegisters) && !isStreamed())
+    if (readsInPlace() && !isStreamed())
       return sources;
     return llvm::map_to_vector(sources, [&](Value source) {
       Value tile = allocateTile(getAllDims(), getElementType(source),

@@ -217,3 +217,19 @@ def test_f8_sums_in_f32(backend, element, arch):
     x = positive((3, 300)).astype(ELEMENTS[element].dtype)
     (y,) = apply(backend, "reduce sum {}", x, [np.zeros(3, np.float32)], arch=arch)
     assert_array_equal(y, x.astype(np.float64).sum(axis=1))
+
+
+def test_a_serial_loop_reads_one_fragment_and_scatters_to_another(backend):
+    x, y = np.arange(8, dtype=np.float32), np.zeros(8, np.float32)
+    body = """
+    tile.copy %x to %f : !x, !f
+    %thread = tile.thread_id
+    scf.for %trip = %c0 to %c4 step %c1 {
+      %value = tile.load %f[%trip] : !f
+      %pair = arith.muli %trip, %c2 : index
+      %j = arith.addi %thread, %pair : index
+      tile.store %value, %g[%j] : !g
+    }
+    tile.copy %g to %y : !g, !y"""
+    run_block(backend, body, 2, x=x, y=y, f=fragment("8xf32"), g=fragment("8xf32"))
+    assert_array_equal(y, x[np.arange(8) // 2])
