@@ -1,14 +1,24 @@
 """`jit`: functions that compile a kernel for the arguments that they are called with."""
 
+import ast
+import copy
 import functools
 import inspect
 import operator
+import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from inspect import Parameter
+from types import CellType, MethodType
 from typing import Any, NamedTuple, overload
 
+from tilefold import _torch
+from tilefold._arrays import is_torch
+from tilefold._guards import Guard
 from tilefold._kernel import Kernel, compile
+from tilefold._pickling import Portable, find_by_name
+from tilefold._settings import check_setting, freeze
+from tilefold._torch import call_outside_graph, is_dynamo_active, is_dynamo_tracing
 from tilefold.language._declarations import Tensor
 from tilefold.language._dtypes import DType
 from tilefold.language._function import SourceFunction, find_definition
@@ -41,6 +51,9 @@ class _Source(NamedTuple):
 class _Variant:
     """The kernels for one choice of settings, by the values of their constants."""
 
+    key: Hashable
+    #: The kernels are those of the function while this holds.
+    guard: Guard
     sources: list[_Source]
     kernels: dict[tuple[int, ...], Kernel] = field(default_factory=dict)
 
@@ -92,16 +105,9 @@ def _make_binder(
     return binder  # type: ignore[no-any-return]
 
 
-def _freeze(value: Any) -> Any:
-    """Return a key that tells settings apart, even 1 from 1.0, which make different kernels."""
-    kind = type(value)
-    if kind is int or kind is DType or kind is str:
-        return value
-    if kind is tuple or kind is list:
-        return tuple(map(_freeze, value))
-    if isinstance(value, dict):
-        return kind, frozenset((name, _freeze(each)) for name, each in value.items())
-    return kind, value.hex() if kind is float else value
+def _make_key(settings: tuple[Any, ...], constants: dict[str, Any]) -> Hashable:
+    key = tuple(map(freeze, settings))
+    return (key, freeze(sorted(constants.items()))) if constants else key
 
 
 class JitFunction:
@@ -113,13 +119,22 @@ class JitFunction:
         inspect.signature(compile).bind(None, **options)
         if not callable(func):
             raise TypeError(f"jit decorates a function, got {func!r}; compile takes a T.prim_func")
+        self._wrap(func, options)
+        self._set_up(*self._find_inputs())
+
+    def _wrap(self, func: Callable[..., Any], options: dict[str, Any]) -> None:
         functools.update_wrapper(self, func)
         self.func = func
         #: The arguments of `tilefold.compile`.
         self.options = options
         self._name = getattr(func, "__name__", "kernel")
-        self._source = SourceFunction(func) if find_definition(func) else None
-        self._annotations, self._inputs = self._find_inputs()
+        # Only a factory can do without its source.
+        names = func.__code__.co_names if inspect.isfunction(func) else ()
+        is_kernel = "Kernel" in names or "ClusterKernel" in names
+        self._source = SourceFunction(func) if is_kernel or find_definition(func) else None
+
+    def _set_up(self, annotations: dict[str, object], inputs: list[str]) -> None:
+        func, self._annotations, self._inputs = self.func, annotations, inputs
         #: Whether a call runs the kernel. Otherwise it returns the kernel.
         self.is_eager = bool(self._inputs or (self._source and self._source.has_launch()))
         self._settings = [
@@ -127,16 +142,20 @@ class JitFunction:
         ]
         self._bind = _make_binder(func, self._inputs, self.is_eager)
         self._variants: dict[Hashable, _Variant] = {}
+        #: By settings, constants and program. None is dropped, since a CUDA graph may launch it.
+        self._compiled: dict[Hashable, Kernel] = {}
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Run an eager kernel and return its outputs, or return a factory's kernel."""
+        if is_dynamo_tracing():
+            return call_outside_graph(self.__call__, *args, **kwargs)
         inputs, settings, constants = self._bind(*args, **kwargs)
         try:
-            variant = self._variants[_freeze((settings, constants) if constants else settings)]
+            variant = self._variants[_make_key(settings, constants)]
             kernel = variant.kernels[variant.read_constants(inputs)]
-        except (LookupError, TypeError, AttributeError):
+        except (LookupError, TypeError, AttributeError, RuntimeError):
             kernel = None
-        if kernel is None:
+        if kernel is None or not variant.guard.holds():
             self._require(self._inputs, inputs)
             kernel = self._get_kernel(_Call(inputs, settings, constants))
         return kernel(*inputs) if self.is_eager else kernel
@@ -147,15 +166,53 @@ class JitFunction:
 
     def get_tir(self, *args: Any, **kwargs: Any) -> PrimFunc:
         """Return the program that `compile` would compile."""
+        if is_dynamo_active():
+            program: PrimFunc = call_outside_graph(self.get_tir, *args, **kwargs)
+            return program
         call = _Call(*self._bind(*args, **kwargs))
         variant = self._get_variant(call)
-        return self._trace(call, variant, self._read_constants(call, variant))
+        values = self._read_constants(call, variant)
+        with variant.guard.watch():
+            return self._trace(call, variant, values)
 
     def get_kernel_source(self, *args: Any, **kwargs: Any) -> str:
         return self.compile(*args, **kwargs).get_kernel_source()
 
     def explain(self, *args: Any, **kwargs: Any) -> str:
         return self.compile(*args, **kwargs).explain()
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        if find_by_name(self) is self:
+            return str(vars(self)["__qualname__"])
+        state = self.func, self.options, self._annotations, self._inputs, self._find_captured()
+        # As state, since the function may refer to an object that holds this one.
+        return object.__new__, (type(self),), Portable(state)
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        func, options, annotations, inputs, captured = state
+        self._wrap(func, options)
+        if self._source:
+            self._source.cells.update({name: CellType(each) for name, each in captured.items()})
+        self._set_up(annotations, inputs)
+
+    def _find_captured(self) -> dict[str, Any]:
+        """Return the enclosing variables that only annotations left as text refer to."""
+        if self._source is None:
+            return {}
+        words = set(re.findall(r"\w+", ast.unparse(self._source.definition)))
+        names = words - {*self.func.__code__.co_freevars, *self.func.__code__.co_varnames}
+        return {n: cell.cell_contents for n, cell in self._source.cells.items() if n in names}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "JitFunction":
+        """Like a function, it is its own copy. A method is bound to the copy of its object."""
+        if not isinstance(self.func, MethodType):
+            return self
+        made = memo[id(self)] = object.__new__(type(self))
+        JitFunction.__init__(made, copy.deepcopy(self.func, memo), dict(self.options))
+        return made
+
+    def _get_guard(self, *args: Any, **kwargs: Any) -> Guard:
+        return self._get_variant(_Call(*self._bind(*args, **kwargs))).guard
 
     def _find_inputs(self) -> tuple[dict[str, object], list[str]]:
         """Return the annotations in the signature, and every parameter that the kernel takes."""
@@ -178,26 +235,38 @@ class JitFunction:
                 raise TypeError(f"{self._name}() is missing the argument '{name}'")
 
     def _get_kernel(self, call: _Call) -> Kernel:
+        if is_dynamo_active():
+            kernel: Kernel = call_outside_graph(self._get_kernel, call)
+            return kernel
         variant = self._get_variant(call)
         values = self._read_constants(call, variant)
         if values not in variant.kernels:
-            variant.kernels[values] = compile(self._trace(call, variant, values), **self.options)
+            with variant.guard.watch():
+                program = self._trace(call, variant, values)
+            key = variant.key, values, program.to_mlir(), repr(program.out_idx)
+            if key not in self._compiled:
+                self._compiled[key] = compile(program, **self.options)
+            variant.kernels[values] = self._compiled[key]
         return variant.kernels[values]
 
     def _get_variant(self, call: _Call) -> _Variant:
         self._require(self._settings, call.settings)
-        key = _freeze((call.settings, call.constants) if call.constants else call.settings)
+        key = _make_key(call.settings, call.constants)
         for name, value in zip(self._settings, call.settings, strict=True):
-            _check_setting(self._name, name, value)
-        if key not in self._variants:
-            self._variants[key] = _Variant(self._find_sources(call))
-        return self._variants[key]
+            check_setting(self._name, name, value)
+        variant = self._variants.get(key)
+        if variant is None or not variant.guard.holds():
+            cells = self._source.cells if self._source else {}
+            guard = Guard(self.func, self._name_settings(call), cells)
+            variant = self._variants[key] = _Variant(key, guard, self._find_sources(call, guard))
+        return variant
 
-    def _find_sources(self, call: _Call) -> list[_Source]:
+    def _find_sources(self, call: _Call, guard: Guard) -> list[_Source]:
         if self._source is None or not self._inputs:
             return []
         signature = Signature(self._inputs, call.constants, probes=True)
-        probe(self._source, signature, self._annotations, self._name_settings(call))
+        with guard.watch():
+            probe(self._source, signature, self._annotations, self._name_settings(call))
         found = ((name, signature.find_source(name)) for name in signature.unknown_constants)
         return [
             _Source(name, *place) for name, place in found if place and place[0] < len(self._inputs)
@@ -208,6 +277,9 @@ class JitFunction:
             array, parameter = call.inputs[position], self._inputs[position]
             if array is _ABSENT:
                 raise TypeError(f"{self._name}() needs the array '{parameter}', or {name}=...")
+            if is_torch(type(array)) and array.is_nested:
+                _torch.check_class(type(array))
+                _torch.check_tensor(array)
             if not hasattr(array, "shape"):
                 raise TypeError(f"'{parameter}': expected an array, got {type(array).__name__}")
             if dim >= len(array.shape):
@@ -239,19 +311,6 @@ class JitFunction:
         if (unused := call.constants.keys() - signature.used_constants) and not takes_any_keyword:
             raise TypeError(f"{self._name}() has no parameter or T.const named '{min(unused)}'")
         return program
-
-
-def _check_setting(function: str, name: str, value: Any) -> None:
-    is_array = hasattr(value, "__dlpack__")
-    try:
-        hash(_freeze(value))
-    except TypeError:
-        is_hashable = False
-    else:
-        is_hashable = True
-    if is_array or not is_hashable:
-        advice = f"annotate it with '{name}: T.Tensor(...)'" if is_array else "it must be hashable"
-        raise TypeError(f"{function}() compiles '{name}' in, got {type(value).__name__}; {advice}")
 
 
 @overload

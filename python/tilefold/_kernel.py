@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tilefold import _native
 from tilefold._arrays import ALLOCATORS, DTYPE_NAMES, READERS, allocate_like
@@ -14,6 +14,7 @@ from tilefold._cache import get_cache
 from tilefold._errors import CompileError
 from tilefold._nvrtc import locate_nvrtc
 from tilefold._parameter import KernelParam
+from tilefold._torch import call_outside_graph, is_dynamo_active
 from tilefold.language import PrimFunc
 from tilefold.language._diagnostics import quote_cells, respell
 from tilefold.language._sizes import Sizes
@@ -30,6 +31,18 @@ class _Text(str):
         return str(self)
 
 
+class _Recipe(NamedTuple):
+    """What `compile` has made of its arguments. A kernel is pickled as this."""
+
+    source: bytes
+    file_name: bytes
+    arch: str
+    #: For host arrays and for GPU arrays.
+    backends: tuple[str, str]
+    out_idx: int | Sequence[int] | None
+    prim_func: PrimFunc | None
+
+
 class Kernel(_native.Caller):
     """A compiled function, made by `tilefold.compile`. Several threads may call it at once.
 
@@ -44,6 +57,8 @@ class Kernel(_native.Caller):
     config: dict[str, Any] | None = None
     latency: float | None = None
     ref_latency: float | None = None
+
+    _recipe: _Recipe
 
     def __init__(
         self,
@@ -147,6 +162,14 @@ class Kernel(_native.Caller):
         inputs = [param.name for i, param in enumerate(self.params) if i not in self.out_idx]
         return f"<tilefold.Kernel {self._name}({', '.join(inputs)})>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        tuning = {name: getattr(self, name) for name in ("config", "latency", "ref_latency")}
+        return _build, (self._recipe._replace(out_idx=self.out_idx),), tuning
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Kernel":
+        """Like a function, it is its own copy."""
+        return self
+
     def _resolve_outputs(self, out_idx: int | Sequence[int] | None) -> list[int]:
         if out_idx is None:
             return []
@@ -230,6 +253,25 @@ def _choose_backends(backend: str | None) -> tuple[str, str]:
     return "sim", for_gpu
 
 
+def _build(recipe: _Recipe) -> Kernel:
+    if is_dynamo_active():
+        kernel: Kernel = call_outside_graph(_build, recipe)
+        return kernel
+    source, file_name, arch, backends, out_idx, prim_func = recipe
+    if backends[1] == "cuda":
+        locate_nvrtc()
+    try:
+        handle = _native.compile(source, file_name, arch, *backends, READERS, get_cache())
+    except CompileError as refusal:
+        message = respell(str(refusal)) if prim_func else str(refusal)
+        raise CompileError(quote_cells(message)) from None
+    kernel = Kernel(handle, out_idx, backends, prim_func)
+    if prim_func and any(map(prim_func._sizes.is_computed, kernel.out_idx)):
+        kernel = _SizingKernel(kernel, prim_func._sizes)
+    kernel._recipe = recipe
+    return kernel
+
+
 def compile(
     program: PrimFunc | str | os.PathLike[str],
     out_idx: int | Sequence[int] | None = None,
@@ -269,17 +311,5 @@ def compile(
     for_host, for_gpu = _choose_backends(backend)
     if not isinstance(arch, str | None):
         raise TypeError(f"arch must be a name such as 'sm_90', got {arch!r}")
-    if for_gpu == "cuda":
-        locate_nvrtc()
     prim_func = program if isinstance(program, PrimFunc) else None
-    try:
-        handle = _native.compile(
-            source, file_name, arch or "", for_host, for_gpu, READERS, get_cache()
-        )
-    except CompileError as refusal:
-        message = respell(str(refusal)) if prim_func else str(refusal)
-        raise CompileError(quote_cells(message)) from None
-    kernel = Kernel(handle, out_idx, (for_host, for_gpu), prim_func)
-    if prim_func and any(map(prim_func._sizes.is_computed, kernel.out_idx)):
-        return _SizingKernel(kernel, prim_func._sizes)
-    return kernel
+    return _build(_Recipe(source, file_name, arch or "", (for_host, for_gpu), out_idx, prim_func))

@@ -1,19 +1,35 @@
 """`autotune`: tuning at the first call of a `jit` function."""
 
+import copy
 import functools
 import inspect
 import threading
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
+from tilefold._guards import Guard
 from tilefold._jit import JitFunction
 from tilefold._kernel import Kernel
+from tilefold._pickling import Portable, find_by_name
+from tilefold._torch import call_outside_graph, is_dynamo_active, is_dynamo_tracing
 from tilefold.autotuner._configs import Config, Configs, get_arguments, get_name, read_configs
 from tilefold.autotuner._inputs import describe
 from tilefold.autotuner._search import AutotuneResult, Search, Settings
 
-#: The arguments to add to a call, and the tuning that chose them unless the caller did.
-_Choice = tuple[Config, AutotuneResult | None]
+
+class _Choice(NamedTuple):
+    #: What to add to a call.
+    arguments: Config
+    #: The tuning that chose them, unless the caller did.
+    result: AutotuneResult | None
+    #: Of what the kernel and a function that lists configurations read from outside.
+    guards: list[Guard]
+
+    def holds(self) -> bool:
+        for guard in self.guards:  # noqa: SIM110 (a generator takes longer than the guards do)
+            if not guard.holds():
+                return False
+        return True
 
 
 class TunedFunction:
@@ -38,15 +54,36 @@ class TunedFunction:
         self._lock = threading.RLock()
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        arguments, result = self._choose(args, kwargs)
+        if is_dynamo_tracing():
+            return call_outside_graph(self.__call__, *args, **kwargs)
+        arguments, result, _ = self._choose(args, kwargs)
         made = self._jit(*args, **kwargs, **arguments)
         return result.label(made) if result and isinstance(made, Kernel) else made
 
     def compile(self, *args: Any, **kwargs: Any) -> Kernel:
         """Return the fastest kernel for these arguments."""
-        arguments, result = self._choose(args, kwargs)
+        if is_dynamo_active():
+            chosen: Kernel = call_outside_graph(self.compile, *args, **kwargs)
+            return chosen
+        arguments, result, _ = self._choose(args, kwargs)
         kernel = self._jit.compile(*args, **kwargs, **arguments)
         return result.label(kernel) if result else kernel
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        if find_by_name(self) is self:
+            return str(vars(self)["__qualname__"])
+        state = self._jit, self._configs, vars(self._settings), self._ignored
+        return object.__new__, (type(self),), Portable(state)
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        jit, configs, settings, ignored = state
+        TunedFunction.__init__(self, jit, configs, Settings(**settings), ignored)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "TunedFunction":
+        jit = copy.deepcopy(self._jit, memo)
+        if jit is self._jit:
+            return self
+        return TunedFunction(jit, self._configs, self._settings, self._ignored)
 
     @property
     def _name(self) -> str:
@@ -62,22 +99,29 @@ class TunedFunction:
         return frozenset(zip(named, map(describe, named.values()), strict=True))
 
     def _choose(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Choice:
-        if choice := self._choices.get(self._make_key(args, kwargs)):
+        if (choice := self._choices.get(self._make_key(args, kwargs))) and choice.holds():
             return choice
+        if is_dynamo_active():
+            chosen: _Choice = call_outside_graph(self._choose, args, kwargs)
+            return chosen
         with self._lock:
             # Another thread may have tuned while this one waited.
-            if choice := self._choices.get(self._make_key(args, kwargs)):
+            if (choice := self._choices.get(self._make_key(args, kwargs))) and choice.holds():
                 return choice
-            configs = self._configs
+            configs, guards = self._configs, []
             if callable(configs):
-                configs = read_configs(configs(*args, **kwargs), self.func)
+                guards.append(Guard(configs, {}, {}))
+                with guards[0].watch():
+                    configs = read_configs(configs(*args, **kwargs), self.func)
             given = dict(zip(self._names, args, strict=False)) | kwargs
 
-            choice = {}, None
+            choice = _Choice({}, None, guards)
             if not any(name in given for config in configs for name in config):
                 build = functools.partial(self._jit.compile, *args, **kwargs)
                 result = Search(self._name, configs, self._settings, build, given).run(depth=2)
-                choice = get_arguments(result.config), result
+                arguments = get_arguments(result.config)
+                guards.append(self._jit._get_guard(*args, **kwargs, **arguments))
+                choice = _Choice(arguments, result, guards)
                 self._ignore_scalars(result.kernel)
             self._choices[self._make_key(args, kwargs)] = choice
             return choice

@@ -9,12 +9,11 @@ import functools
 import inspect
 import re
 import sys
-import tokenize
-import weakref
 from collections.abc import Callable
 from types import CellType, CodeType, FrameType, FunctionType
 from typing import Any
 
+from tilefold._source import find_syntax, get_class_name, share_source
 from tilefold.language._declarations import Tensor
 from tilefold.language._diagnostics import Location, error
 from tilefold.language._rewrite import SCOPE_CLASS, Rewriter, get_parameter_names, walk_own
@@ -24,33 +23,9 @@ from tilefold.language._scope import Scope
 _CACHE_SIZE = 512
 
 
-#: By the identity of the code, since code objects from different sources can compare equal.
-_DEFINITIONS: dict[int, ast.FunctionDef | None] = {}
-
-
 def find_definition(function: Callable[..., Any]) -> ast.FunctionDef | None:
     """Return the function's syntax, with the lines and columns that it has in its file."""
-    if not isinstance(function, FunctionType):
-        return None
-    code = function.__code__
-    if id(code) not in _DEFINITIONS:
-        _DEFINITIONS[id(code)] = _parse(function)
-        weakref.finalize(code, _DEFINITIONS.pop, id(code), None)
-    return _DEFINITIONS[id(code)]
-
-
-def _parse(function: FunctionType) -> ast.FunctionDef | None:
-    code = function.__code__
-    try:
-        lines = inspect.getblock(inspect.findsource(function)[0][code.co_firstlineno - 1 :])
-        text = "\n".join(line.rstrip("\r\n") for line in lines)
-        # Removing the indentation would move columns, and change strings that span lines.
-        head = "if 1:" if text.startswith((" ", "\t")) else ""
-        statement = ast.parse(head + "\n" * (code.co_firstlineno - 1) + text).body[0]
-    except (OSError, SyntaxError, IndexError, tokenize.TokenError):
-        return None
-    found = statement.body[0] if isinstance(statement, ast.If) else statement
-    return found if isinstance(found, ast.FunctionDef) and found.name == code.co_name else None
+    return find_syntax(function) if isinstance(function, FunctionType) else None
 
 
 @functools.lru_cache(_CACHE_SIZE)
@@ -107,6 +82,11 @@ class SourceFunction:
             for name, value in _capture_enclosing_names(code).items():
                 if name.isidentifier():
                     self._cells.setdefault(name, CellType(value))
+
+    @property
+    def cells(self) -> dict[str, CellType]:
+        """The variables of enclosing functions that its body and its annotations can read."""
+        return self._cells
 
     def locate(self, node: ast.stmt | ast.arg | None = None) -> Location:
         node = node or self.definition
@@ -165,9 +145,9 @@ class SourceFunction:
     def tracer(self) -> Callable[..., Any]:
         """The function rewritten, to be called while a builder is active."""
         original = self.function
-        # Python mangles no name in a class that is called `_`.
-        owner = ["_", *re.findall(r"(\w+)\.(?!<)", original.__code__.co_qualname)][-1]
+        owner = get_class_name(original.__code__)
         code = _compile(original.__code__.co_filename, owner, self.definition, tuple(self._cells))
+        share_source(code, original.__code__)
         closure = tuple(self._cells[name] for name in code.co_freevars)
         tracer = FunctionType(code, original.__globals__, None, original.__defaults__, closure)
         tracer.__kwdefaults__, tracer.__qualname__ = original.__kwdefaults__, original.__qualname__
