@@ -6,8 +6,8 @@ import pytest
 
 import tilefold
 from generator.campaign import run_campaign
-from generator.check import run_case
-from generator.coverage import find_unreached, format_counts
+from generator.check import check_seed, run_case
+from generator.coverage import GOALS, find_unreached, format_counts
 from generator.generate import generate
 
 CHUNKS = 8
@@ -15,21 +15,16 @@ CHUNK_SIZE = 800
 UNDECLARED = ["misaligned argument", "aliased arguments"]
 
 
-def assert_all_pass(outcome):
-    failures = [f"seed {seed}: {failure}" for seed, failure in sorted(outcome.failures.items())]
-    assert not failures, "\n".join([*failures, "`python -m generator --show SEED` prints one"])
-
-
 @pytest.mark.parametrize("first_seed", range(0, CHUNKS * CHUNK_SIZE, CHUNK_SIZE))
 def test_on_the_simulator(first_seed):
-    outcome = run_campaign(range(first_seed, first_seed + CHUNK_SIZE))
-    print(format_counts(outcome.reached))
-    assert_all_pass(outcome)
-    assert find_unreached(outcome.reached) == []
+    outcome = run_campaign(check_seed, range(first_seed, first_seed + CHUNK_SIZE))
+    print(format_counts(outcome.reached, GOALS))
+    outcome.assert_all_pass("generator")
+    assert find_unreached(outcome.reached, GOALS) == []
 
 
 def test_on_the_gpu(gpu_backend):
-    assert_all_pass(run_campaign(range(40), [gpu_backend]))
+    run_campaign(check_seed, range(40), [gpu_backend]).assert_all_pass("generator")
 
 
 def test_a_seed_fixes_its_case():

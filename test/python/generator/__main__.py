@@ -1,52 +1,11 @@
 """Checks generated programs against NumPy: python -m generator --count 20000 --workers 16"""
 
-import argparse
 import sys
 
-from .campaign import run_campaign
-from .coverage import find_unreached, format_counts
+from .check import check_seed
+from .command import main
+from .coverage import GOALS
 from .generate import generate
 
-
-def _parse_arguments():
-    parser = argparse.ArgumentParser(prog="python -m generator", description=__doc__)
-    parser.add_argument("--count", type=int, default=1000, help="how many programs")
-    parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--workers", type=int, default=1, help="how many processes")
-    parser.add_argument(
-        "--backends",
-        nargs="+",
-        choices=["sim", "nvvm", "cuda"],
-        default=["sim"],
-        help="a GPU back end is compared with the simulator too",
-    )
-    parser.add_argument("--show", type=int, metavar="SEED", help="only print this seed's program")
-    return parser.parse_args()
-
-
-def _print_failure(seed, failure):
-    # A fault of the generator itself leaves no program to show.
-    print(f"seed {seed}: {failure}", flush=True)
-    if not failure.startswith("Traceback"):
-        print(generate(seed).describe(), flush=True)
-
-
-def main():
-    options = _parse_arguments()
-    if options.show is not None:
-        print(generate(options.show).describe(), end="")
-        return 0
-    seeds = range(options.first_seed, options.first_seed + options.count)
-    outcome = run_campaign(seeds, options.backends, options.workers, _print_failure)
-    print(format_counts(outcome.reached))
-    for group, name in find_unreached(outcome.reached):
-        print(f"not reached: {group}: {name}")
-    passed = len(seeds) - len(outcome.failures)
-    print(f"{passed} of {len(seeds)} programs passed on {', '.join(options.backends)}")
-    if outcome.failures:
-        print("failing seeds:", *sorted(outcome.failures))
-    return 1 if outcome.failures else 0
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main("generator", __doc__, generate, check_seed, GOALS))

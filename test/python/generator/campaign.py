@@ -8,13 +8,7 @@ from dataclasses import dataclass, field
 
 import tilefold
 
-from .check import check, check_without_running
-from .coverage import count_levels
-from .generate import generate
-
 _PATIENCE_SECONDS = 300
-# Emitting GPU code and the report take several times as long as a run on the simulator.
-_THOROUGH_EVERY = 8
 
 
 @dataclass
@@ -23,16 +17,17 @@ class Outcome:
     failures: dict = field(default_factory=dict)
     reached: collections.Counter = field(default_factory=collections.Counter)
 
+    def assert_all_pass(self, package):
+        failures = [f"seed {seed}: {failure}" for seed, failure in sorted(self.failures.items())]
+        hint = f"`python -m {package} --show SEED` prints one"
+        assert not failures, "\n".join([*failures, hint])
 
-def _serve(connection, backends):
+
+def _serve(connection, check_seed, backends):
     tilefold.disable_cache()
     while (seed := connection.recv()) is not None:
         try:
-            case = generate(seed)
-            check(case, backends)
-            if seed % _THOROUGH_EVERY == 0:
-                case.reached.update(count_levels(check_without_running(case)))
-            connection.send((None, case.reached))
+            connection.send((None, check_seed(seed, backends)))
         except (AssertionError, tilefold.CompileError, tilefold.SimulationError) as error:
             connection.send((f"{type(error).__name__}: {error}", {}))
         except Exception:
@@ -40,11 +35,12 @@ def _serve(connection, backends):
 
 
 class _Worker:
-    def __init__(self, backends):
+    def __init__(self, check_seed, backends):
         # A forked process could not use CUDA.
         context = multiprocessing.get_context("spawn")
         self._connection, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs, backends), daemon=True)
+        arguments = theirs, check_seed, backends
+        self._process = context.Process(target=_serve, args=arguments, daemon=True)
         self._process.start()
         theirs.close()
 
@@ -69,11 +65,12 @@ class _Worker:
         self._connection.close()
 
 
-def run_campaign(seeds, backends=("sim",), workers=1, on_failure=lambda seed, failure: None):
+def run_campaign(check_seed, seeds, backends=("sim",), workers=1, on_failure=lambda *_: None):
+    """`check_seed(seed, backends)` raises an error, or counts what the seed's program reached."""
     waiting = collections.deque(seeds)
 
     def work():
-        results, worker = [], _Worker(backends)
+        results, worker = [], _Worker(check_seed, backends)
         try:
             while True:
                 try:
@@ -87,7 +84,7 @@ def run_campaign(seeds, backends=("sim",), workers=1, on_failure=lambda seed, fa
                 # After a fault on the GPU, every later call of that process fails.
                 if not worker.is_alive() or (failure and set(backends) != {"sim"}):
                     worker.stop()
-                    worker = _Worker(backends)
+                    worker = _Worker(check_seed, backends)
         finally:
             worker.stop()
 

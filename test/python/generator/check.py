@@ -5,7 +5,12 @@ import numpy as np
 import tilefold
 from arrays import assert_guards_intact, guarded, on_backend
 
+from .coverage import count_levels
+from .generate import generate
 from .scene import Argument
+
+# Emitting GPU code and the report take several times as long as a run on the simulator.
+_THOROUGH_EVERY = 8
 
 
 def _lay_out(argument):
@@ -90,3 +95,11 @@ def check_without_running(case):
         for record in launch["reductions"]:
             assert record["status"] == "exact", f"the report has {record}"
     return report
+
+
+def check_seed(seed, backends):
+    case = generate(seed)
+    check(case, backends)
+    if seed % _THOROUGH_EVERY == 0:
+        case.reached.update(count_levels(check_without_running(case)))
+    return case.reached

@@ -55,15 +55,15 @@ def count_levels(report):
     )
 
 
-def find_unreached(reached):
-    return [(group, name) for group in GOALS for name in GOALS[group] if not reached[group, name]]
+def find_unreached(reached, goals):
+    return [(group, name) for group in goals for name in goals[group] if not reached[group, name]]
 
 
-def format_counts(reached):
+def format_counts(reached, goals):
     def format_group(group):
         # Lines break between entries only.
-        entries = [f"{name}: {reached[group, name]},".replace(" ", "\0") for name in GOALS[group]]
+        entries = [f"{name}: {reached[group, name]},".replace(" ", "\0") for name in goals[group]]
         lines = textwrap.wrap(" ".join(entries).rstrip(","), 96, break_on_hyphens=False)
         return "\n  ".join([group, *lines]).replace("\0", " ")
 
-    return "\n".join(map(format_group, GOALS))
+    return "\n".join(map(format_group, goals))

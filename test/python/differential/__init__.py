@@ -1,0 +1,1 @@
+"""Generates kernels as Python source, and compares the compiler with plain Python on them."""

@@ -1,0 +1,58 @@
+"""Compiles and runs each variant of a generated kernel, and compares it with plain Python."""
+
+import collections
+import contextlib
+import itertools
+import linecache
+import traceback
+
+import numpy as np
+
+import tilefold
+from arrays import assert_guards_intact, guarded_copy, on_backend
+
+from .generate import generate
+
+_NUMBERS = itertools.count()
+
+
+@contextlib.contextmanager
+def _import_kernel(source):
+    """The tracer finds the source as it finds that of a notebook's cell."""
+    file, names = f"<kernel {next(_NUMBERS)}>", {"__name__": "generated"}
+    linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
+    try:
+        exec(compile(source, file, "exec"), names)
+        yield names["kernel"]
+    finally:
+        del linecache.cache[file]
+
+
+def run_variant(case, variant, backend):
+    arrays = [guarded_copy(values) for values in case.arrays.values()]
+    scalars = [value.item() for value in case.list_scalars(variant)]
+    with _import_kernel(case.write(variant)) as kernel, on_backend(backend, *arrays) as moved:
+        tilefold.jit(kernel, backend=backend)(*moved, *scalars)
+    for array, actual, expected in zip(case.arrays, arrays, case.expected[variant], strict=True):
+        # NaN equals NaN, and zeros of either sign are equal.
+        is_wrong = (actual != expected) & ((actual == actual) | (expected == expected))
+        if is_wrong.any():
+            at = tuple(np.argwhere(is_wrong)[0].tolist())
+            raise AssertionError(
+                f"wrong values: {is_wrong.sum()} of {actual.size}, "
+                f"and {array.name}{list(at)} is {actual[at]}, not {expected[at]}"
+            )
+        assert_guards_intact(actual)
+
+
+def check_seed(seed, backends):
+    """Gives what the seed's kernel reached, or raises `AssertionError`."""
+    case = generate(seed)
+    for variant, backend in itertools.product(case.expected, dict.fromkeys(["sim", *backends])):
+        try:
+            run_variant(case, variant, backend)
+        except (AssertionError, tilefold.CompileError, tilefold.SimulationError) as error:
+            raise AssertionError(f"{variant} on {backend}: {error}") from error
+        except Exception as error:
+            raise AssertionError(f"{variant} on {backend}: {traceback.format_exc()}") from error
+    return collections.Counter(case.reached)

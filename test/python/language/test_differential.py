@@ -1,0 +1,74 @@
+"""Generated kernels compute what plain Python does, however they are written."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from differential.case import SIZE_STYLES, Variant
+from differential.check import check_seed
+from differential.coverage import GOALS
+from differential.generate import generate
+from differential.model.rewrite import run
+from generator.campaign import run_campaign
+from generator.coverage import find_unreached, format_counts
+
+SEEDS = 300
+
+
+def test_on_the_simulator():
+    outcome = run_campaign(check_seed, range(SEEDS))
+    print(format_counts(outcome.reached, GOALS))
+    outcome.assert_all_pass("differential")
+    assert find_unreached(outcome.reached, GOALS) == []
+
+
+def test_on_the_gpu(gpu_backend):
+    run_campaign(check_seed, range(20), [gpu_backend]).assert_all_pass("differential")
+
+
+def test_a_seed_fixes_its_kernel():
+    """Even in another process, which orders its sets differently."""
+    command = [sys.executable, "-m", "differential", "--show", "7"]
+    shown = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True)
+    assert shown == generate(7).describe()
+
+
+def test_the_model_imports_nothing_of_the_compiler():
+    code = "import sys, differential.model.rewrite; assert 'tilefold' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[1], check=True)
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("x[-1 - i]", 8),
+        ("x[i - 1]", 0),
+        ("x[-1 + i]", 0),
+        ("x[2 - 3]", 0),
+        ("x[-T.int8(2)]", 4),
+        ("T.max(T.int32(60000) * 40503, i)", 0),
+        ("(i + 60000) * 40503", 2430180000),
+        ('T.cast(i + 130, "int8") + 128', 2),
+        ("T.ceildiv(T.int32(2000000000), 268435456)", 8),
+        ("T.float32(1.0) // 0.1", 9),
+        ("T.float8_e4m3fn(T.float8_e4m3fn(32) * 32)", 448),
+        ("T.uint8(200) + T.uint8(100) if i == 0 else i", 44),
+        ("(i > 0 and T.atomic_add(x[0], 5, return_prev=True)) + x[0]", 1),
+    ],
+)
+def test_the_model_gives_the_values_of_the_manual(expression, expected):
+    source = f"def kernel(x, y):\n with T.Kernel(1, threads=1) as i:\n  y[0] = {expression}"
+    y = np.full(1, -1, np.int64)
+    run(source, {}, [np.int32([1, 2, 4, 8]), y])
+    assert y[0] == expected
+
+
+def test_variants_that_share_a_prediction_mean_the_same():
+    for case in map(generate, range(20)):
+        first, expected = next(iter(case.expected.items()))
+        other = Variant(first.threads, SIZE_STYLES[1], is_explicit=True, has_constants=True)
+        for a, b in zip(case.predict(other), expected, strict=True):
+            assert a.tobytes() == b.tobytes()
