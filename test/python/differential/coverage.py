@@ -14,7 +14,7 @@ GOALS = {
     "statement": [
         *statements.STATEMENTS,
         *("break", "continue", "annotated assignment", "named subscript"),
-        *("T.Ref of an element", "T.Ref of a variable"),
+        *("T.Ref of an element", "T.Ref of a variable", "nested T.Parallel"),
     ],
     "loop": list(statements.LOOPS),
     "variable": list(statements.HOLDERS),
@@ -25,7 +25,7 @@ GOALS = {
     "integer": list(expressions.INTEGER_FORMS),
     "float": list(expressions.FLOAT_FORMS),
     "condition": list(expressions.CONDITION_FORMS),
-    "expression": [".shape", "typed constant", "atomic"],
+    "expression": [".shape", "typed constant", "atomic", "assignment in an operand"],
     "slice": list(tiles.SLICES),
     "copy": [*tiles.COPIES, "pad"],
     "tile": ["reduction of rows or columns", "scan in place", "scan with the default dim"],

@@ -119,6 +119,8 @@ def _choice(draft, scope, kind, depth, form):
     test, (then, otherwise) = condition(draft, scope, depth - 1), _pair(draft, scope, kind, depth)
     if kind == "int" and _may_update(scope) and draft.chance(0.3):
         then, otherwise = draft.shuffled([_atomic(draft, scope), draft.choice([then, otherwise])])
+    elif _may_assign(scope) and draft.chance(0.3):
+        then, otherwise = draft.shuffled([_call_macro(draft, scope, kind), otherwise])
     if form == "T.if_then_else" or scope.is_in_helper:
         return f"T.if_then_else({test}, {then}, {otherwise})"
     return f"({then} if {test} else {otherwise})"
@@ -163,6 +165,19 @@ def _call_helper(draft, scope, kind, depth):
     return f"{name}({', '.join(arguments)})"
 
 
+def _may_assign(scope):
+    return scope.variables and scope.allows_effects and not scope.is_in_helper
+
+
+def _call_macro(draft, scope, kind):
+    """An operand that changes a variable, which the expression around it may also read."""
+    draft.note("expression", "assignment in an operand")
+    name, variable, step = draft.name("macro"), draft.name("r"), draft.name("p")
+    body = [f"{variable} += {step}", f"return T.{draft.dtype(kind)}({variable})"]
+    draft.define(name, [variable, step], body, [variable])
+    return f"{name}({draft.choice(scope.variables)[0]}, {integer(draft, scope, 0)})"
+
+
 def _divisor(draft, scope, depth):
     if draft.chance(0.5):
         number = draft.choice([1, 2, 3, 4, 7, 32, 100, -1, -1, -3, -8, 2**28])
@@ -190,6 +205,12 @@ def _shared_form(draft, scope, kind, depth, form):
             return _choice(draft, scope, kind, depth, form)
         case "helper":
             return _call_helper(draft, scope, kind, depth - 1)
+        case "macro" if _may_assign(scope):
+            return _call_macro(draft, scope, kind)
+        case "macro":
+            return _leaf(draft, scope, kind, depth)
+        case "**":
+            return f"({expression(draft, scope, kind, depth - 1)} ** {draft.randint(2, 3)})"
         case "abs":
             return f"{draft.choice(['abs', 'T.abs'])}({expression(draft, scope, kind, depth - 1)})"
         case "negation":
@@ -199,15 +220,18 @@ def _shared_form(draft, scope, kind, depth, form):
 
 _SHARED_FORMS = {
     **{"+": 5, "-": 5, "*": 5, "cast": 6, "min": 2, "max": 2, "abs": 1, "negation": 2},
-    **{"T.if_then_else": 2, "if else": 2, "helper": 2},
+    **{"T.if_then_else": 2, "if else": 2, "helper": 2, "macro": 3, "**": 1},
 }
 INTEGER_FORMS = {
     **_SHARED_FORMS,
     **{"&": 1, "|": 1, "^": 1, "~": 1, "<<": 2, ">>": 2, "//": 3, "%": 3},
     **{"T.ceildiv": 2, "T.truncdiv": 1, "T.truncmod": 1, "T.clamp": 1},
 }
-FLOAT_FORMS = {**_SHARED_FORMS, "/": 3, "//": 2, "%": 2, "of an integer": 2}
-CONDITION_FORMS = {"comparison": 10, "chain": 1, "and": 2, "or": 2, "not": 1, "&": 1, "cast": 1}
+FLOAT_FORMS = {**_SHARED_FORMS, "/": 3, "//": 2, "%": 2, "of an integer": 2, "rounding": 2}
+CONDITION_FORMS = {
+    **{"comparison": 10, "chain": 1, "and": 2, "or": 2, "not": 1},
+    **{"&": 1, "cast": 1, "T.isnan": 0.5},
+}
 
 
 def integer(draft, scope, depth):
@@ -239,6 +263,9 @@ def floating(draft, scope, depth):
             if draft.chance(0.3):
                 divisor = f"(abs({floating(draft, scope, depth - 1)}) + 1)"
             return f"({floating(draft, scope, depth - 1)} {form} {divisor})"
+        case "rounding":
+            function = draft.choice(["floor", "ceil", "trunc", "nearbyint"])
+            return f"T.{function}({floating(draft, scope, depth - 1)})"
         case "of an integer":
             # Not of an index: where that is static, Python computes with it in doubles.
             return f"({load(draft, scope, 'int')} {draft.choice(['/ 3', '* 0.5', '+ 0.1'])})"
@@ -265,6 +292,8 @@ def condition(draft, scope, depth):
         case "cast":
             value = expression(draft, scope, draft.choice(["int", "float"]), depth - 1)
             return cast(draft, value, "bool")
+        case "T.isnan":
+            return f"T.isnan({floating(draft, scope, depth - 1)})"
         case "not":
             return f"(not {expression(draft, scope, draft.choice(['int', 'bool']), depth - 1)})"
         case "&":
@@ -274,6 +303,8 @@ def condition(draft, scope, depth):
     operands = [expression(draft, scope, kind, depth - 1) for kind in kinds]
     if _may_update(scope) and draft.chance(0.4):
         operands[-1] = f"{_atomic(draft, scope)} > 2"
+    elif _may_assign(scope) and draft.chance(0.3):
+        operands[-1] = _call_macro(draft, scope, "int")
     return f"({f' {form} '.join(operands)})"
 
 

@@ -23,7 +23,7 @@ _MOST_TRIPS = 40
 _MOST_OUTPUTS = 6
 LOOPS = {
     **{"T.serial": 3, "range": 2, "downwards": 3, "run-time start": 3, "run-time count": 2},
-    **{"T.unroll": 6, "T.grid": 1, "tuple": 1},
+    **{"T.unroll": 6, "run-time step": 1, "T.grid": 1, "tuple": 1},
 }
 HOLDERS = {"name": 5, "list": 2, "dictionary": 1, "attribute": 1}
 UPDATES = {"+": 5, "-": 2, "*": 1, "&": 1, "|": 1, "^": 1, "max": 2, "min": 2, "atomic": 1}
@@ -46,8 +46,7 @@ def _new_place(draft, scope, kind):
     dtype = widest if draft.chance(0.7) else draft.dtype()
     if scope.own:
         extents = [extent for _, extent in scope.own]
-        add = draft.add_destination if scope.level == "parallel" else draft.add_output
-        return own_place(draft, scope, add(dtype, extents)), get_kind(dtype)
+        return own_place(draft, scope, draft.add_destination(dtype, extents)), get_kind(dtype)
     array = draft.add_output(dtype, [draft.extent()])
     if draft.chance(0.4):
         return subscript(draft, scope, array, 1), get_kind(dtype)
@@ -112,6 +111,18 @@ def _set_variable(draft, scope):
     return [_assign(draft, scope, target, kind, draft.choice([kind, kind, "int"]))], scope
 
 
+def _swap(draft, scope):
+    """Both values are read before either is stored."""
+    if scope.variables and draft.chance(0.6):
+        first, second = (draft.choice(scope.variables)[0] for _ in range(2))
+    elif scope.level == "block":
+        array = draft.add_destination(draft.dtype(), [draft.extent()])
+        first, second = (subscript(draft, scope, array) for _ in range(2))
+    else:
+        first, second = (_new_place(draft, scope, "int")[0] for _ in range(2))
+    return [f"{first}, {second} = {second}, {first} + {integer(draft, scope, 1)}"], scope
+
+
 def _branch(draft, scope):
     inner = scope.but(depth=scope.depth + 1)
     lines = [f"if {condition(draft, scope, 2)}:", *indent(block(draft, inner))]
@@ -144,6 +155,10 @@ def _draw_iterable(draft, scope, form):
         case "run-time start":
             bounds = draft.choice([stop, f"{start} + 3", f"{stop}, {step}"])
             return f"{draft.choice(['T.serial', 'range'])}({start}, {bounds})", trips
+        case "run-time step":
+            step = f"{small_integer(draft, scope)} + 1"
+            bounds = draft.choice([f"{start}, {stop}, {step}", f"{stop}, {start}, -({step})"])
+            return f"T.serial({bounds})", trips
         case "run-time count":
             value = integer(draft, scope.but(allows_effects=False), 1)
             count = draft.choice([f"{value} % 5", f"T.ceildiv(T.int32({value}), {2**29})"])
@@ -269,6 +284,9 @@ def _parallel(draft, scope):
         extents[-1] = f"T.min({extent}, {small_integer(draft, scope)} + 1)"
     body = block(draft, inner)
     draft.busy.clear()
+    if len(names) > 1 and draft.chance(0.3):
+        draft.note("statement", "nested T.Parallel")
+        body = [f"for {names.pop()} in T.Parallel({extents.pop()}):", *indent(body)]
     return [f"for {', '.join(names)} in T.Parallel({', '.join(extents)}):", *indent(body)], scope
 
 
@@ -298,7 +316,7 @@ def _on_tiles(write):
 STATEMENTS = {
     **{"store": _store, "name": _bind, "variable": _declare, "set a variable": _set_variable},
     **{"if": _branch, "jump": _jump, "for": _loop, "while": _while, "macro": _call_macro},
-    **{"T.Parallel": _parallel, "update": _update, "threads": _by_threads},
+    **{"T.Parallel": _parallel, "update": _update, "threads": _by_threads, "swap": _swap},
     **{write.__name__: _on_tiles(write) for write in (tiles.copy, tiles.fill)},
     **{write.__name__: _on_tiles(write) for write in (tiles.reduce, tiles.scan)},
 }
@@ -306,7 +324,7 @@ STATEMENTS = {
 
 def _weigh(draft, scope, is_last):
     """A block ends with a statement that has an effect."""
-    weights = {"store": 6, "set a variable": 6 * bool(scope.variables)}
+    weights = {"store": 6, "swap": 0.7, "set a variable": 6 * bool(scope.variables)}
     if not is_last:
         weights |= {"name": 4, "variable": 4, "jump": 4 * bool(scope.jumps)}
     if scope.level == "parallel":

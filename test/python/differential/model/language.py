@@ -12,6 +12,7 @@ from .buffers import Buffer, Variable
 from .scalars import TYPES, Scalar, as_scalar, boolean, index
 
 _WARP_SIZE = 32
+_ON_FLOATS = {"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "nearbyint": np.rint}
 
 
 def _to_shape(shape):
@@ -40,6 +41,8 @@ class Language:
             setattr(self, f"reduce_{kind}", functools.partial(buffers.reduce, kind))
         for kind in ("sum", "max", "min"):
             setattr(self, f"cum{kind}", functools.partial(buffers.scan, kind))
+        for name, function in _ON_FLOATS.items():
+            setattr(self, name, functools.partial(scalars.apply_to_float, function))
         combines = {"add": operator.add, "max": self.max, "min": self.min, "or": operator.or_}
         for kind, combine in combines.items():
             setattr(self, f"atomic_{kind}", functools.partial(self._update, combine))
@@ -90,6 +93,9 @@ class Language:
 
     def clamp(self, value, low, high):
         return self.min(self.max(value, low), high)
+
+    def isnan(self, value):
+        return value != value
 
     def if_then_else(self, condition, then, otherwise):
         return scalars.choose(then, otherwise) if condition else scalars.choose(otherwise, then)

@@ -70,14 +70,22 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Assign(self, node):
         (target,) = node.targets
-        allocates = _is_from_t(getattr(node.value, "func", None), "alloc_var")
+        if _is_from_t(getattr(node.value, "func", None), "alloc_var"):
+            self._variables.add(target.id)
+            return ast.Assign([target], self.visit(node.value))
         value = self.visit(node.value)
+        if not isinstance(target, ast.Tuple) or not isinstance(node.value, ast.Tuple):
+            return self._assign(target, value)
+        names = [f"_{number}" for number in range(len(target.elts))]
+        kept = ast.Tuple([ast.Name(name, ast.Store()) for name in names], ast.Store())
+        values = (ast.Name(name, ast.Load()) for name in names)
+        return [ast.Assign([kept], value), *map(self._assign, target.elts, values)]
+
+    def _assign(self, target, value):
         if isinstance(target, ast.Subscript):
             holder, key = self.visit(target.value), self.visit(target.slice)
             return ast.Expr(_call("assign_item", value, holder, key))
-        if allocates:
-            self._variables.add(target.id)
-        elif isinstance(target, ast.Attribute) or getattr(target, "id", "") in self._variables:
+        if isinstance(target, ast.Attribute) or getattr(target, "id", "") in self._variables:
             target.ctx = ast.Load()
             return ast.Expr(ast.Call(_get(target, "store"), [value], []))
         return ast.Assign([target], value)

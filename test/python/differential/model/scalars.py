@@ -1,5 +1,6 @@
 """NumPy scalars that promote as the manual says, and know whether they are written negative."""
 
+import functools
 import operator
 
 import numpy as np
@@ -83,6 +84,10 @@ class Scalar:
     def __invert__(self):
         type = promote(self.type, INT32) if self.type.dtype.kind == "i" else self.type
         return Scalar(~self.to(type), type, not self.is_negative)
+
+    def __pow__(self, exponent):
+        power = functools.reduce(operator.mul, [self] * int(exponent))
+        return Scalar(power.value, power.type)
 
     def __abs__(self):
         return Scalar(abs(self.value), self.type)
@@ -181,6 +186,11 @@ def _divide(a, b):
     type = type if type.is_float else FLOAT32
     _check_divisor(b.to(type))
     return Scalar(_compute(operator.truediv, a, b, type), type)
+
+
+def apply_to_float(function, value):
+    type = _for_arithmetic(value.type)
+    return Scalar(_compute(lambda x, _: function(x), value, value, type), type)
 
 
 def _divide_towards_zero(a, b):
