@@ -14,12 +14,14 @@ def cross_entropy(logits, labels, ignore_index=-100, dtype=T.float32):
     loss = T.empty((rows,), T.float32)
 
     with T.Kernel(rows, threads=256) as row:
-        log_total = T.alloc_fragment(1, T.float32)
-        T.reduce_logsumexp(logits[row, :], log_total)
+        log_total, largest, total = (T.alloc_fragment(1, T.float32) for _ in range(3))
+        T.reduce_logsumexp(logits[row, :], (log_total, largest, total))
 
         if T.get_thread_binding() == 0:
             label = labels[row]
-            loss[row] = 0.0 if label == ignore_index else log_total[0] - logits[row, label]
+            # log_total - logit would lose the sum beside a large maximum.
+            gap = largest[0] - logits[row, label]
+            loss[row] = 0.0 if label == ignore_index else gap + T.log(total[0])
     return loss
 
 

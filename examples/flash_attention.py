@@ -64,7 +64,7 @@ def flash_attention(
                 result[i, j] *= decay[i]
 
             for i, j in T.Parallel(block_q, block_k):
-                scores[i, j] = T.fast_exp2(T.fma(scores[i, j], scale, -peak[i] * scale))
+                scores[i, j] = T.fast_exp2((scores[i, j] - peak[i]) * scale)
             T.reduce_sum(scores, total, dim=1, clear=False)
             T.copy(scores, weights)
             T.gemm(weights, v_tile, result, policy=by_rows)

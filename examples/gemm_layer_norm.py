@@ -43,10 +43,14 @@ def gemm_layer_norm(
         T.reduce(real, mean_square[rows], mean_of_squares, across=bx)
         T.copy(tile, c[top, left])
 
-    # No reduction is left, so each element is read once.
+    # As a rule no reduction is left, so each element is read once.
     with T.Kernel(m, threads=128) as row:
-        variance = T.max(mean_square[row] - mean[row] * mean[row], 0)
-        center, scale = mean[row], T.rsqrt(variance + epsilon)
+        middle, variance = T.alloc_fragment(1, T.float32), T.alloc_fragment(1, T.float32)
+        middle[0], variance[0] = mean[row], mean_square[row] - mean[row] * mean[row]
+        # Beside a large mean, that difference is mostly rounding.
+        if variance[0] * 64 < mean_square[row]:
+            T.reduce_welford(c[row, :], middle, variance)
+        center, scale = middle[0], T.rsqrt(variance[0] + epsilon)
         for j in T.Parallel(n):
             y[row, j] = (c[row, j] - center) * scale * gain[j] + shift[j]
     return c, mean, mean_square, y

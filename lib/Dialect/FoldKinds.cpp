@@ -26,13 +26,31 @@ static Operator getOperator(Combiner combiner, Type type, bool nanPropagate) {
   return (isUnsigned(type) ? kUnsigned : kSigned)[index];
 }
 
+/// A conversion to e5m2 saturates, but an infinity that was picked from such
+/// elements is one of them. `narrowed` is the conversion of `picked`.
+static Value keepInfinity(ImplicitLocOpBuilder &b, Type source, Value picked,
+                          Value narrowed) {
+  if (!isa<Float8E5M2Type>(source) || narrowed.getType() != source ||
+      !isa<FloatType>(picked.getType()))
+    return narrowed;
+  for (double infinity : {HUGE_VAL, -HUGE_VAL}) {
+    Value isInfinite =
+        arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ, picked,
+                              createScalar(b, picked.getType(), infinity));
+    narrowed = arith::SelectOp::create(
+        b, isInfinite, createScalar(b, source, infinity), narrowed);
+  }
+  return narrowed;
+}
+
 namespace {
 
 class Fold : public NamedReducer {
 public:
   Fold(const KindRequest &request, Premap premap, Combiner combiner,
        Finisher finisher)
-      : NamedReducer(request), premap(premap), finisher(finisher),
+      : NamedReducer(request), premap(premap), combiner(combiner),
+        finisher(finisher),
         op(getOperator(combiner, request.accumulator, request.nanPropagate)),
         // No magnitude is below 0.
         startsFromZero(premap == Premap::Abs && (combiner == Combiner::Add ||
@@ -79,10 +97,30 @@ public:
       result = math::SqrtOp::create(b, result);
     if (finisher == Finisher::Log)
       result = math::LogOp::create(b, result);
-    return {narrow(b, result, 0)};
+    Value narrowed = narrow(b, result, 0);
+    if (combiner != Combiner::Max && combiner != Combiner::Min)
+      return {narrowed};
+    if (request.comparesWide)
+      return {keepIdentity(b, result, narrowed)};
+    return {keepInfinity(b, request.getSourceType(), result, narrowed)};
   }
 
 private:
+  /// No elements give the destination's lowest or highest value, which the low
+  /// bits of the accumulator's are not.
+  Value keepIdentity(ImplicitLocOpBuilder &b, Value result,
+                     Value narrowed) const {
+    // These start from 0, which an element may well be.
+    if (startsFromZero || op == Operator::MaxU)
+      return narrowed;
+    Value isEmpty = arith::CmpIOp::create(b, arith::CmpIPredicate::eq, result,
+                                          identity(b).front());
+    Value end = createIdentity(
+        b, getOperator(combiner, request.destTypes.front(), false),
+        narrowed.getType());
+    return arith::SelectOp::create(b, isEmpty, end, narrowed);
+  }
+
   Value getMagnitude(ImplicitLocOpBuilder &b, Value x) const {
     Type type = request.getSourceType();
     if (isa<FloatType>(type)) {
@@ -98,6 +136,7 @@ private:
   }
 
   Premap premap;
+  Combiner combiner;
   Finisher finisher;
   Operator op;
   bool startsFromZero;
@@ -179,7 +218,8 @@ public:
     SmallVector<Value> results = {convertScalar(
         b, state[1], request.getCountType(), request.destTypes.front())};
     if (request.destTypes.size() > 1)
-      results.push_back(narrow(b, state[0], 1));
+      results.push_back(keepInfinity(b, request.getSourceType(), state[0],
+                                     narrow(b, state[0], 1)));
     return results;
   }
 

@@ -13,6 +13,9 @@ namespace {
 enum class Domain : uint8_t {
   /// Integers or floats, as the source and the destination suggest.
   Numbers,
+  /// Numbers, or their magnitudes, of which one is picked.
+  Extrema,
+  Magnitudes,
   Floats,
   Integers,
   Booleans,
@@ -57,10 +60,10 @@ static ArrayRef<Kind> getKinds() {
   static constexpr Kind kinds[] = {
       {"sum", Numbers, fold<Add>},
       {"prod", Numbers, fold<Mul>},
-      {"max", Numbers, fold<Max>, kNanPropagate},
-      {"min", Numbers, fold<Min>, kNanPropagate},
+      {"max", Extrema, fold<Max>, kNanPropagate},
+      {"min", Extrema, fold<Min>, kNanPropagate},
       {"abssum", Numbers, fold<Add, Premap::Abs>},
-      {"absmax", Numbers, fold<Max, Premap::Abs>, kNanPropagate},
+      {"absmax", Magnitudes, fold<Max, Premap::Abs>, kNanPropagate},
       {"sumsquare", Numbers, fold<Add, Premap::Square>},
       {"l2", Floats, fold<Add, Premap::Square, Finisher::Sqrt>},
       {"logsum", Floats, fold<Add, Premap::None, Finisher::Log>},
@@ -79,8 +82,31 @@ static ArrayRef<Kind> getKinds() {
   return kinds;
 }
 
-static Type getDefaultAccumulator(Domain domain, Type source, Type dest) {
+bool tile::holdsIntegers(Type wide, Type narrow) {
+  unsigned room = wide.getIntOrFloatBitWidth();
+  unsigned width = narrow.getIntOrFloatBitWidth();
+  return isUnsigned(wide) == isUnsigned(narrow)
+             ? room >= width
+             : isUnsigned(narrow) && room > width;
+}
+
+/// Whether an extremum would compare other integers in the destination's type
+/// than the source has. A state that is kept has to be of that type.
+static bool wouldWrap(Domain domain, const KindRequest &request) {
+  Type source = request.getSourceType(), dest = request.destTypes.front();
+  if ((domain != Domain::Extrema && domain != Domain::Magnitudes) ||
+      !source.isInteger() || !dest.isInteger() || request.keepsState)
+    return false;
+  if (domain == Domain::Magnitudes && isUnsigned(dest))
+    return dest.getIntOrFloatBitWidth() < source.getIntOrFloatBitWidth();
+  return !holdsIntegers(dest, source);
+}
+
+static Type getDefaultAccumulator(Domain domain, const KindRequest &request) {
+  Type source = request.getSourceType(), dest = request.destTypes.front();
   Builder builder(source.getContext());
+  if (request.comparesWide)
+    return source.isUnsignedInteger(64) ? source : builder.getI64Type();
   if (domain == Domain::Booleans)
     return builder.getI1Type();
   if (domain == Domain::Ranking)
@@ -169,9 +195,10 @@ std::unique_ptr<Reducer> Reducer::get(StringRef name,
     return nullptr;
   }
 
-  if (!request.accumulator)
-    request.accumulator = getDefaultAccumulator(
-        kind->domain, request.getSourceType(), request.destTypes.front());
+  if (!request.accumulator) {
+    request.comparesWide = wouldWrap(kind->domain, request);
+    request.accumulator = getDefaultAccumulator(kind->domain, request);
+  }
   if (failed(checkOptions(*kind, request, refuse)) ||
       failed(checkTypes(*kind, request, refuse)))
     return nullptr;

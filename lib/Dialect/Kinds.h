@@ -14,7 +14,14 @@ struct KindRequest : ReducerRequest {
   Type getCountType() const {
     return IntegerType::get(accumulator.getContext(), isShort ? 32 : 64);
   }
+
+  /// The accumulator was chosen to compare integers that the destination's
+  /// type would wrap.
+  bool comparesWide = false;
 };
+
+/// Whether one integer type has every value of another.
+bool holdsIntegers(Type wide, Type narrow);
 
 enum class Combiner : uint8_t { Add, Mul, Max, Min, And, Or, Xor };
 enum class Premap : uint8_t { None, Abs, Square };

@@ -2,6 +2,7 @@
 
 #include "tile/Dialect/Reduction.h"
 
+#include "Kinds.h"
 #include "tile/Dialect/Annotations.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -247,6 +248,23 @@ static std::unique_ptr<Reducer> findReducer(Operation *op, Attribute name,
   return nullptr;
 }
 
+/// An extremum compares in 64 bits where its destination would wrap, and then
+/// that type may wrap what the destination held.
+static LogicalResult verifyContinuable(Operation *op,
+                                       const Reduction &reduction,
+                                       const ReducerRequest &request) {
+  Type state = reduction.getTraits().stateTypes.front();
+  Type dest = request.destTypes.front();
+  if (request.accumulator || !state.isInteger(64) || !dest.isInteger() ||
+      !isa<StringAttr>(reduction.op->getAttr("reducer")) ||
+      holdsIntegers(state, dest))
+    return success();
+  return op->emitError() << "no type holds both the source's "
+                         << request.sourceTypes.front()
+                         << " and the destination's " << dest
+                         << "; name the 'accumulator' to compare them in";
+}
+
 static LogicalResult verifyAgainstReducer(const Reduction &reduction,
                                           const ReducerRequest &request) {
   const Reducer::Traits &traits = reduction.getTraits();
@@ -275,6 +293,9 @@ static LogicalResult verifyAgainstReducer(const Reduction &reduction,
       return output.op->emitError(
           "'clear = false' cannot continue from a finished result; carry the "
           "state across tiles with 'tile.reduce_begin' instead");
+    if (!output.clear && !request.keepsState &&
+        failed(verifyContinuable(output.op, reduction, request)))
+      return failure();
   }
   if (traits.needsElement && isa<ReduceOp>(reduction.op))
     for (int dim : reduction.dims)

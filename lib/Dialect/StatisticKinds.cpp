@@ -17,6 +17,12 @@ static Value maskWith(ImplicitLocOpBuilder &b, const Element &element,
   return selectState(b, element.isReal, {real}, {padding}).front();
 }
 
+static Value isFinite(ImplicitLocOpBuilder &b, Value x) {
+  Value magnitude = math::AbsFOp::create(b, x);
+  return arith::CmpFOp::create(b, CmpFPredicate::OLT, magnitude,
+                               createScalar(b, x.getType(), kInfinity));
+}
+
 namespace {
 
 /// The state is the largest element, and the sum of exp(x - largest).
@@ -54,11 +60,9 @@ public:
   /// Finds the largest first, so that each element takes one exponential.
   State foldChunk(ImplicitLocOpBuilder &b, const Chunk &chunk) const override {
     Value largest = findLargest(b, chunk);
-    Value isFinite = arith::CmpFOp::create(b, CmpFPredicate::OLT,
-                                           math::AbsFOp::create(b, largest),
-                                           getConstant(b, kInfinity));
     Value zero = getConstant(b, 0);
-    Value shift = arith::SelectOp::create(b, isFinite, largest, zero);
+    Value shift =
+        arith::SelectOp::create(b, isFinite(b, largest), largest, zero);
     State sum = chunk.fold({zero}, [&](const State &sum, const Element &next) {
       // The terms sum to 1 or more, so the fast exponential's error is lost in
       // the sum's.
@@ -243,18 +247,14 @@ public:
   State foldChunk(ImplicitLocOpBuilder &b, const Chunk &chunk) const override {
     Value zero = getConstant(b, 0);
     Value count = countReal(b, chunk);
-    Value total =
-        arith::SelectOp::create(b, isZero(b, count), getConstant(b, 1),
-                                addUp(b, chunk, /*squares=*/false));
-    Value mean = divide(b, total, toFloat(b, atLeastOne(b, count)));
+    Value mean = findMean(b, chunk, count);
     State spread =
         chunk.fold({zero}, [&](const State &sum, const Element &next) {
           Value deviation = maskWith(
               b, next, arith::SubFOp::create(b, widen(b, next), mean), zero);
           return State{math::FmaOp::create(b, deviation, deviation, sum[0])};
         });
-    return {count, arith::SelectOp::create(b, isZero(b, count), zero, mean),
-            spread[0]};
+    return {count, mean, spread[0]};
   }
 
   SmallVector<Value> finish(ImplicitLocOpBuilder &b,
@@ -263,6 +263,30 @@ public:
   }
 
 private:
+  /// Measures from one of the elements. A plain sum would round, and equal
+  /// elements would then deviate from their own mean.
+  Value findMean(ImplicitLocOpBuilder &b, const Chunk &chunk,
+                 Value count) const {
+    Value zero = getConstant(b, 0);
+    Value last = chunk.fold({zero}, [&](const State &so, const Element &next) {
+      return State{maskWith(b, next, widen(b, next), so[0])};
+    })[0];
+    Value origin = arith::SelectOp::create(b, isFinite(b, last), last, zero);
+    Value total = chunk.fold({zero}, [&](const State &so, const Element &next) {
+      Value distance = arith::SubFOp::create(b, widen(b, next), origin);
+      return State{
+          arith::AddFOp::create(b, so[0], maskWith(b, next, distance, zero))};
+    })[0];
+
+    // A GPU takes a slow path to divide 0.
+    Value isLevel = arith::CmpFOp::create(b, CmpFPredicate::OEQ, total, zero);
+    Value shift =
+        divide(b, arith::SelectOp::create(b, isLevel, getConstant(b, 1), total),
+               toFloat(b, atLeastOne(b, count)));
+    return arith::SelectOp::create(b, isLevel, origin,
+                                   arith::AddFOp::create(b, origin, shift));
+  }
+
   /// The quotient for an empty state is dropped, but a GPU would take a slow
   /// path to divide 0, or by it.
   Value atLeastOne(ImplicitLocOpBuilder &b, Value count) const {

@@ -3,7 +3,7 @@
 import abc
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import tilefold.language as T
@@ -17,13 +17,25 @@ class Rows:
 
     tile: Any
     axis: int
-    #: The position in its row of the tile's first element.
-    start: Any = 0
+    #: The array that the tile comes from, and the index of its first element there.
+    array: Any
+    corner: tuple[Any, ...]
 
     def allocate_statistic(self) -> Any:
         """A fragment with one element for each row."""
         shape = [1 if dim == self.axis else n for dim, n in enumerate(self.tile.shape)]
         return T.alloc_fragment(shape, self.tile.dtype)
+
+    def load_statistic(self, array: Any) -> Any:
+        """The first element of each of these rows in `array`."""
+        statistic = self.allocate_statistic()
+        T.copy(array[(*self.corner[: self.axis], 0, *self.corner[self.axis + 1 :])], statistic)
+        return statistic
+
+    def copy(self) -> "Rows":
+        tile = T.alloc_fragment(self.tile.shape, self.tile.dtype)
+        T.copy(self.tile, tile)
+        return replace(self, tile=tile)
 
     def reduce(self, kind: str) -> Any:
         statistic = self.allocate_statistic()
@@ -35,7 +47,8 @@ class Rows:
         for indices in T.Parallel(*self.tile.shape):
             index = indices if isinstance(indices, tuple) else (indices,)
             row = (*index[: self.axis], 0, *index[self.axis + 1 :])
-            self.tile[index] = function(self.tile[index], row, self.start + index[self.axis])
+            position = self.corner[self.axis] + index[self.axis]
+            self.tile[index] = function(self.tile[index], row, position)
 
 
 class Formula(abc.ABC):
@@ -91,8 +104,7 @@ class LogSoftmax(Softmax):
     def normalize(self, rows: Rows) -> None:
         largest = rows.reduce("max")
         rows.update(lambda value, row, _: value - largest[row])
-        weights = Rows(T.alloc_fragment(rows.tile.shape, rows.tile.dtype), rows.axis)
-        T.copy(rows.tile, weights.tile)
+        weights = rows.copy()
         weights.update(lambda value, *_: self.exp(value))
         total = weights.reduce("sum")
         rows.update(lambda value, row, _: value - T.log(total[row]))
@@ -142,9 +154,26 @@ class LayerNorm(_Norm):
 
     def normalize(self, rows: Rows) -> None:
         # In registers, centring first is as accurate as Welford's method, with fewer divisions.
-        total, count = rows.reduce("sum"), T.cast(self.length, rows.tile.dtype)
-        rows.update(lambda value, row, _: value - total[row] / count)
-        self.scale_by_squares(rows, rows.reduce("sumsquare"))
+        # A plain sum would round, and equal elements would then deviate from their own mean.
+        first, count = rows.load_statistic(rows.array), T.cast(self.length, rows.tile.dtype)
+        has_spare_bits = rows.array.dtype.bits < rows.tile.dtype.bits
+        distances = rows if has_spare_bits else rows.copy()
+        distances.update(lambda value, row, _: value - first[row])
+        total = distances.reduce("sum")
+        if has_spare_bits:
+            rows.update(lambda value, row, _: value - total[row] / count)
+            self.scale_by_squares(rows, rows.reduce("sumsquare"))
+            return
+
+        # The mean has no more bits than an element, so the deviations add up to what it missed.
+        rows.update(lambda value, row, _: value - (first[row] + total[row] / count))
+        missed, squares = rows.reduce("sum"), rows.reduce("sumsquare")
+
+        def scale(value: Any, row: tuple[Any, ...], position: Any) -> Any:
+            error = missed[row] / count
+            return self.scale(value - error, T.abs(squares[row] / count - error * error), position)
+
+        rows.update(scale)
 
     def apply(self, rows: Rows, statistics: Sequence[Any]) -> None:
         mean, variance = statistics

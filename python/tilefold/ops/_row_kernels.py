@@ -48,16 +48,14 @@ def _launch(op: RowOp, formula: Formula, x: Any, y: Any, found: Sequence[Any] = 
         if op.tiling.risks_running_alone:
             T.annotate_min_blocks_per_sm(2)
         corner = _find_corner(block, counts, shape)
-        rows = Rows(T.alloc_fragment(shape, op.compute_dtype), axis, corner[axis])
+        rows = Rows(T.alloc_fragment(shape, op.compute_dtype), axis, x, corner)
         if is_resident:
             T.copy(x[corner], rows.tile, pad=formula.neutral or 0)
             formula.normalize(rows)
         else:
             T.copy(x[corner], rows.tile)
-            statistics = [rows.allocate_statistic() for _ in formula.statistics]
-            for array, statistic in zip(found, statistics, strict=False):
-                T.copy(array[_replace(corner, axis, 0)], statistic)
-            formula.apply(rows, statistics)
+            statistics = found[: len(formula.statistics)]
+            formula.apply(rows, [rows.load_statistic(array) for array in statistics])
         T.copy(rows.tile, y[corner])
 
 

@@ -15,6 +15,7 @@ from tilefold.ops._declarations import (
 )
 from tilefold.ops._dispatch import Call, dispatch, get_kernel
 from tilefold.ops._libraries import ArrayType, is_float
+from tilefold.ops._overlap import share_memory
 
 
 class WholeOp(NamedTuple):
@@ -56,7 +57,11 @@ def _spell_argument(name: str, array: Declaration) -> str:
 def write_program(spec: tuple[WholeOp, tuple[Declaration, ...]]) -> str:
     op, arrays = spec
     attributes = list(op.attributes)
-    if is_float(arrays[0].dtype) and not is_float(op.dtype) and not op.kind.startswith("arg"):
+    if op.kind in ("max", "min"):
+        # Elements are compared as they are, and only the result is converted.
+        if not is_float(arrays[0].dtype):
+            attributes.append(f"accumulator = {arrays[0].element_type}")
+    elif is_float(arrays[0].dtype) and not is_float(op.dtype) and not op.kind.startswith("arg"):
         # Each element is truncated, not the result.
         attributes.append(f"accumulator = {arrays[1].element_type}")
     words = [
@@ -141,7 +146,12 @@ def prepare_writing(x: ArrayType, op: WholeOp, outs: Sequence[ArrayType]) -> Cal
         if 0 not in shape and any(n > 1 and not s for n, s in zip(shape, steps, strict=True)):
             raise ValueError(f"{op.name}: several elements of out share one address")
 
+    def check_apart(outs: Sequence[Any]) -> None:
+        if len(outs) > 1 and share_memory(library, *outs):
+            raise ValueError(f"{op.name}: the two arrays of out share an element")
+
     def write_copies(x: Any, *outs: Any) -> None:
+        check_apart(outs)
         results = dispatch(prepare_allocating, x, op)
         for out, result in zip(outs, results if len(outs) > 1 else [results], strict=True):
             library.assign(out, result)
@@ -151,14 +161,19 @@ def prepare_writing(x: ArrayType, op: WholeOp, outs: Sequence[ArrayType]) -> Cal
 
     get_address, x_bytes = library.get_address, x.span_bytes
     out_bytes = [out.span_bytes for out in outs]
+    widest = max(out_bytes)
     kernel = functools.cache(functools.partial(_prepare_kernel, x, op, outs))
 
     def write(x: Any, *outs: Any) -> None:
-        start = get_address(x)
+        start, previous = get_address(x), None
         for out, size in zip(outs, out_bytes, strict=True):
-            if -size < get_address(out) - start < x_bytes:
+            address = get_address(out)
+            if -size < address - start < x_bytes:
                 write_copies(x, *outs)
                 return
+            if previous is not None and abs(address - previous) < widest:
+                check_apart(outs)
+            previous = address
         kernel()(x, *outs)
 
     return write

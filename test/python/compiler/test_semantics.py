@@ -276,3 +276,42 @@ def test_the_old_output_is_not_mapped(backend, kind, expected):
 def test_a_finished_result_cannot_be_continued(kind):
     with pytest.raises(tilefold.CompileError, match="carry the state across tiles"):
         reduce_rows("sim", kind, np.ones(4, np.float32), flags="clear = false")
+
+
+@pytest.mark.parametrize("scope", ["fragment", "global"])
+@pytest.mark.parametrize(
+    ("kind", "values", "dest", "expected", "of_nothing"),
+    [
+        ("max", np.int32([3, -1]), np.uint32, 3, 0),
+        ("max", np.int32([257, 100]), np.int8, 1, -128),
+        ("min", np.int64([2**32, 5]), np.int32, 5, 2**31 - 1),
+        ("min", np.uint64([2**63, 5]), np.int64, 5, 2**63 - 1),
+        ("absmax", np.int16([-258, 100]), np.uint8, 2, 0),
+    ],
+)
+def test_extrema_compare_before_they_convert(
+    backend, scope, kind, values, dest, expected, of_nothing
+):
+    for length, result in [(2, expected), (0, of_nothing)]:
+        op = f"reduce {kind} {{}}"
+        assert reduce_head(backend, op, values, length, [dest(7)], scope=scope) == [result]
+
+
+def test_a_running_maximum_compares_before_it_converts(backend):
+    (y,) = apply(backend, "scan max {} exclusive", np.int32([100, 257, 2]), [np.zeros(3, np.int8)])
+    assert y.tolist() == [-128, 100, 1]
+
+
+def test_an_extremum_goes_on_from_a_value_that_its_source_cannot_hold(backend):
+    op, old = "reduce max {} {clear = false}", 4_000_000_000
+    assert reduce_head(backend, op, np.int32([3, -1]), 2, [np.uint32(old)]) == [old]
+    with pytest.raises(tilefold.CompileError, match="no type holds both"):
+        reduce_head(backend, op, np.int32([3, -1]), 2, [np.uint64(old)])
+
+
+def test_a_picked_infinity_stays_one_in_e5m2(backend):
+    x = np.array([1, -inf, inf], ml_dtypes.float8_e5m2)
+    assert reduce_head(backend, "reduce absmax {}", x, 2, [x[0]]) == [inf]
+    assert reduce_head(backend, "reduce argmin {}", x, 3, [np.int32(0), x[0]]) == [1, -inf]
+    (y,) = apply(backend, "scan max {}", x, [x])
+    assert y.tolist() == [1, 1, inf]

@@ -37,13 +37,11 @@ class Reducer:
         raise NotImplementedError
 
     def finish(self, *prefixes):
-        return [each.converted(to) for each, to in self._pair_state(prefixes)]
+        state = self.get_state(*prefixes)
+        return [each.converted(to) for each, to in zip(state, self.dests, strict=True)]
 
     def get_state(self, *prefixes):
         return [Bounds.exactly(each) for each in prefixes]
-
-    def _pair_state(self, prefixes):
-        return zip(self.get_state(*prefixes), self.dests, strict=True)
 
     def _prepend(self, start, parts):
         """Each part of the mapped elements, after the state to start from."""
@@ -85,6 +83,24 @@ def _get_ends(element):
     return (-np.inf, np.inf) if element.is_float else element.limits
 
 
+def _holds(wide, narrow):
+    return wide.limits[0] <= narrow.limits[0] and narrow.limits[1] <= wide.limits[1]
+
+
+def _would_wrap(kind, source, dest):
+    """Whether an extremum of integers cannot compare them in the destination's type."""
+    if kind == "absmax" and not dest.is_signed:
+        return dest.size < source.size or (dest.is_bool and not source.is_bool)
+    return kind in ("max", "min", "absmax") and not _holds(dest, source)
+
+
+def _convert_picked(picked, source, dest):
+    """A conversion to e5m2 saturates, but an infinity among its elements stays one."""
+    if source != dest or dest.name != "f8E5M2":
+        return picked.converted(dest)
+    return picked.map(lambda x: np.where(np.isinf(x), x.astype(dest.dtype), convert(x, dest)))
+
+
 def _draw_float_dest(draws, source):
     return source if source.is_float and draws.chance(0.4) else draws.element(FLOATS)
 
@@ -117,9 +133,16 @@ class Fold(_Named):
             self.accumulator = BOOL
         elif source.is_float or dest.is_float:
             self.accumulator = _get_float_accumulator(source, dest)
+        elif _would_wrap(kind, source, dest):
+            self.accumulator = source if source.name == "ui64" else I64
         else:
             self.accumulator = dest
         super().__init__(draws, kind, source, [dest], self.accumulator)
+        self.compares_wide = not self.options and self.accumulator not in (dest, BOOL, F32, F64)
+        # Without a name, a reduction could not go on from such a destination.
+        if self.compares_wide and not _holds(self.accumulator, dest):
+            self.options.append(f"accumulator = {self.accumulator}")
+            self.compares_wide = False
 
         self.is_extremum = self.operator in (np.maximum, np.minimum)
         self.skips_nan = self.is_extremum and not self._draw_flag(draws, "nan_propagate")
@@ -188,7 +211,13 @@ class Fold(_Named):
                 for log in (logs.low, logs.high)
             ]
             total = Bounds(ends[0].low, ends[1].high)
-        return [total.converted(self.dests[0])]
+        (dest,) = self.dests
+        if self.compares_wide and self.kind != "absmax":
+            end = dest.dtype.type(dest.limits[self.kind == "min"])
+            return [total.map(lambda x: np.where(x == self.identity[0], end, convert(x, dest)))]
+        if self.is_extremum:
+            return [_convert_picked(total, *self.sources, dest)]
+        return [total.converted(dest)]
 
 
 class ArgExtremum(_Named):
@@ -218,8 +247,10 @@ class ArgExtremum(_Named):
         winners = np.take_along_axis(best_first, ranks, axis=1)
         return [np.take_along_axis(each, winners, axis=1) for each in (x, at)]
 
-    def _pair_state(self, prefixes):
-        return zip(self.get_state(*prefixes)[::-1], self.dests, strict=False)
+    def finish(self, *prefixes):
+        value, position = self.get_state(*prefixes)
+        values = [_convert_picked(value, *self.sources, dest) for dest in self.dests[1:]]
+        return [position.converted(self.dests[0]), *values]
 
 
 class LogSumExp(_Named):

@@ -151,3 +151,37 @@ def test_gemm_layer_norm(backend, m, n, k):
     assert_allclose(mean_square, (exact * exact).mean(1), rtol=1e-5)
     normal = (exact - exact.mean(1, keepdims=True)) / np.sqrt(exact.var(1, keepdims=True) + 0.1)
     assert_allclose(y, normal * gain + shift, rtol=2**-10, atol=1e-2)
+
+
+@pytest.mark.parametrize("name", ["softmax", "online_softmax"])
+def test_softmax_of_a_masked_row(backend, name):
+    x = np.full((3, 100), -1e9, np.float32)
+    x[1], x[2, 7] = -np.inf, np.inf
+    y = call(backend, load(name), x)
+    assert_allclose(y[0], 0.01, rtol=1e-6)
+    assert np.isnan(y[1:]).all()
+
+
+def test_cross_entropy_of_a_masked_row(backend):
+    logits = np.full((1, 100), -1e9, np.float32)
+    assert_allclose(call(backend, load("cross_entropy"), logits, np.int64([3])), np.log(100), 1e-6)
+
+
+@pytest.mark.parametrize("value", [12345.678, 1e30])
+def test_layer_norm_of_equal_elements(backend, value):
+    x, ones = np.full((2, 1000), value, np.float32), np.ones(1000, np.float32)
+    assert_array_equal(call(backend, load("layer_norm"), x, ones, ones), 1)
+
+
+def test_gemm_layer_norm_far_from_zero(backend):
+    a, b = np.float16([[1000, 0.3, 0], [1000, 0, 1]]), np.ones((3, 100), np.float16)
+    b[2] = np.arange(100) % 2
+    zeros = np.zeros(100, np.float16)
+    y = call(backend, load("gemm_layer_norm"), a, b, zeros, zeros + 1, zeros)[-1]
+    assert_allclose(y, [zeros, 2 * b[2] - 1], atol=1e-3)
+
+
+def test_attention_with_large_scores(backend):
+    q = np.full((1, 4, 1, 32), 12_345, np.float16)
+    v = np.arange(4, dtype=np.float16).reshape(1, 4, 1, 1).repeat(32, axis=3)
+    assert_array_equal(call(backend, load("flash_attention"), q, q, v), 1.5)
