@@ -9,8 +9,11 @@ tile_component(TileAnalysis
     LayoutCost.cpp
     LayoutPorts.cpp
     Lifetimes.cpp
+    LinearReader.cpp
+    Overlap.cpp
     PartialsPlan.cpp
     ReductionBufferAnalysis.cpp
     ReductionPlan.cpp
+    ThreadAccesses.cpp
   LINK
     TileDialect)

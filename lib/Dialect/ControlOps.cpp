@@ -3,7 +3,6 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tile/Dialect/Limits.h"
 #include "tile/Dialect/Ops.h"
 #include "tile/Dialect/ThreadArithmetic.h"
@@ -155,69 +154,6 @@ static LogicalResult verifyCollective(Operation *op,
   return failure(result.wasInterrupted());
 }
 
-/// The `scf.if` around `op` that lets one thread in, if there is one.
-static Operation *getSingleThreadGuard(Operation *op,
-                                       const Uniformity &uniformity) {
-  Operation *outermost = nullptr;
-  for (; !isa<LaunchOp>(op); op = op->getParentOp()) {
-    auto guard = dyn_cast<scf::IfOp>(op->getParentOp());
-    if (!guard || op->getParentRegion() != &guard.getThenRegion())
-      continue;
-    auto compare = guard.getCondition().getDefiningOp<arith::CmpIOp>();
-    if (!compare || compare.getPredicate() != arith::CmpIPredicate::eq)
-      continue;
-    auto picksThread = [&](Value thread, Value number) {
-      // Dominance is not checked yet, so the casts may form a cycle.
-      llvm::SmallDenseSet<Value> seen;
-      while (thread.getDefiningOp<arith::IndexCastOp>() &&
-             seen.insert(thread).second)
-        thread = thread.getDefiningOp()->getOperand(0);
-      return thread.getDefiningOp<ThreadIdOp>() && !uniformity.varies(number);
-    };
-    if (picksThread(compare.getLhs(), compare.getRhs()) ||
-        picksThread(compare.getRhs(), compare.getLhs()))
-      outermost = guard;
-  }
-  return outermost;
-}
-
-/// No barrier can go inside divergent control flow, so threads must not talk to
-/// each other there.
-static LogicalResult verifyDivergent(Operation *statement,
-                                     const Uniformity &uniformity) {
-  SmallVector<Access> accesses = Access::collect(statement);
-  for (const Access &store : accesses) {
-    Scope scope = getScope(store.getBuffer());
-    if (!store.writes() || scope == Scope::Private)
-      continue;
-    Operation *guard = getSingleThreadGuard(store.op, uniformity);
-    for (const Access &load : accesses) {
-      // Reading first and writing elsewhere is how threads fold a tree.
-      Operation *loop = load.op->getParentOfType<LoopLikeOpInterface>();
-      while (loop && !loop->isAncestor(store.op))
-        loop = loop->getParentOfType<LoopLikeOpInterface>();
-      bool follows = &load > &store || (scope != Scope::Global && loop &&
-                                        statement->isAncestor(loop));
-      if (load.writes() || !follows ||
-          insideMutuallyExclusiveRegions(load.op, store.op) ||
-          getRoot(load.getBuffer()) != getRoot(store.getBuffer()) ||
-          (load.getBuffer() == store.getBuffer() &&
-           llvm::equal(load.indices, store.indices) && !guard) ||
-          (guard && guard == getSingleThreadGuard(load.op, uniformity)))
-        continue;
-      InFlightDiagnostic diagnostic =
-          load.op->emitError()
-          << "this may read what another thread writes to '"
-          << getBufferName(load.getBuffer())
-          << "', but no barrier can go inside control flow that differs by "
-             "thread; split it in two between the write and the read";
-      diagnostic.attachNote(store.op->getLoc()) << "the write is here";
-      return diagnostic;
-    }
-  }
-  return success();
-}
-
 /// Whether a launch can hold it, outside the steps that the lowering makes.
 static bool isSupported(Operation *op) {
   if (auto dim = dyn_cast<memref::DimOp>(op))
@@ -257,8 +193,6 @@ LogicalResult LaunchOp::verifyRegions() {
       return WalkResult::skip();
     if (isCollective(op) || isa<WarpReduceOp, gpu::BarrierOp>(op))
       return WalkResult(verifyCollective(op, uniformity));
-    if (uniformity.diverges(op) && uniformity.getStatement(op) == op)
-      return WalkResult(verifyDivergent(op, uniformity));
     return WalkResult::advance();
   });
   return failure(result.wasInterrupted());

@@ -12,6 +12,7 @@ tile_component(TileRuntime
     Signature.cpp
     Source.cpp
     Specializer.cpp
+    StreamedPairs.cpp
     Workspaces.cpp
   LINK
     TileSimulator TileTarget TileTransforms MLIRBytecodeWriter MLIRParser

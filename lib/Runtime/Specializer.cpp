@@ -65,7 +65,8 @@ static bool countsRows(StringRef name, ArrayRef<PlanArgument> parameters) {
 
 Specializer::Specializer(func::FuncOp source, ArrayRef<PlanArgument> parameters,
                          bool isLowered)
-    : parameters(parameters), open(parameters.size()), isLowered(isLowered) {
+    : parameters(parameters), open(parameters.size()),
+      streamed(StreamedPair::collect(source)), isLowered(isLowered) {
   for (unsigned index = 0; index < parameters.size(); ++index) {
     const PlanArgument &array = parameters[index];
     if (isLowered || !array.isBuffer)
@@ -167,6 +168,10 @@ Error Specializer::observeOverlap(const Call &call,
       if ((parameters[first].readOnly && parameters[second].readOnly) ||
           !mayOverlap(call.arguments[first], call.arguments[second]))
         continue;
+      for (const StreamedPair &pair : streamed)
+        if (std::minmax(pair.source, pair.dest) == std::minmax(first, second))
+          if (Error error = pair.check(call, parameters))
+            return error;
       for (unsigned index : {first, second}) {
         if (parameters[index].mayAlias)
           continue;

@@ -4,6 +4,7 @@
 #define TILE_LIB_RUNTIME_SPECIALIZER_H
 
 #include "Signature.h"
+#include "StreamedPairs.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Limits.h"
@@ -62,6 +63,7 @@ private:
 
   ArrayRef<PlanArgument> parameters;
   SmallVector<Open> open;
+  SmallVector<StreamedPair, 1> streamed;
   bool isLowered;
 };
 

@@ -7,10 +7,13 @@ tile_component(TileTransforms
     Folding.cpp
     KernelNames.cpp
     Launches.cpp
+    Layouts/CollidingStores.cpp
     Layouts/Conversions.cpp
     Layouts/HoistBroadcasts.cpp
     Layouts/InferLayout.cpp
     Layouts/NormalizeAccesses.cpp
+    Layouts/OrderThreads.cpp
+    Layouts/OverlappingCopies.cpp
     Layouts/SettleCluster.cpp
     Layouts/SharedTiles.cpp
     Layouts/StageAccumulations.cpp
@@ -51,6 +54,7 @@ tile_component(TileTransforms
     Schedule/Handoff.cpp
     Schedule/Mailboxes.cpp
     Schedule/MergeBlocks.cpp
+    Schedule/Overlaps.cpp
     Schedule/Problem.cpp
     Schedule/Reduce.cpp
     Schedule/Rules.cpp

@@ -129,25 +129,6 @@ func.func @differs_from_the_second_trip_on(%n: index) {
 
 // -----
 
-func.func @threads_talk_in_a_branch(%n: index, %value: f32) {
-  %c0 = arith.constant 0 : index
-  %c48 = arith.constant 48 : index
-  tile.launch blocks(%block) in (%n) threads(64) {
-    %slab = tile.alloc : memref<64xf32, #gpu.address_space<workgroup>>
-    %thread = tile.thread_id
-    %is_low = arith.cmpi ult, %thread, %c48 : index
-    scf.if %is_low {
-      // expected-note @below {{the write is here}}
-      tile.store %value, %slab[%thread] : memref<64xf32, #gpu.address_space<workgroup>>
-      // expected-error @below {{this may read what another thread writes to 'slab', but no barrier can go inside control flow that differs by thread; split it in two between the write and the read}}
-      %first = tile.load %slab[%c0] : memref<64xf32, #gpu.address_space<workgroup>>
-    }
-  }
-  return
-}
-
-// -----
-
 func.func @warp_reduce_in_a_branch(%n: index, %value: f32) {
   %c16 = arith.constant 16 : index
   tile.launch blocks(%block) in (%n) threads(32) {
@@ -186,24 +167,6 @@ func.func @old_value_of_an_atomic(%n: index, %y: memref<4xi32>, %value: i32) {
     %old = tile.atomic add %value, %y[%block] : memref<4xi32>
     // expected-error @below {{'tile.fill' is run by the whole block, so it cannot use a value that differs by thread}}
     tile.fill %y with %old : memref<4xi32>
-  }
-  return
-}
-
-// -----
-
-func.func @threads_talk_through_global_memory(%n: index, %y: memref<16xf32>, %value: f32) {
-  %c0 = arith.constant 0 : index
-  %c16 = arith.constant 16 : index
-  tile.launch blocks(%block) in (%n) threads(32) {
-    %thread = tile.thread_id
-    %is_low = arith.cmpi ult, %thread, %c16 : index
-    scf.if %is_low {
-      // expected-note @below {{the write is here}}
-      tile.store %value, %y[%thread] : memref<16xf32>
-      // expected-error @below {{this may read what another thread writes to 'arg1'}}
-      %first = tile.load %y[%c0] : memref<16xf32>
-    }
   }
   return
 }

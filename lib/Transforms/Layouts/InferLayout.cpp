@@ -44,8 +44,10 @@ struct InferLayout : tile::impl::InferLayoutPassBase<InferLayout> {
       return failure();
     stageReductions(launch);
     stageOddRows(launch);
-    if (failed(normalizeAccesses(launch)))
+    if (failed(normalizeAccesses(launch)) ||
+        failed(settleCollidingStores(launch)))
       return failure();
+    orderThreads(launch);
     stageAccumulations(launch);
     foldViews(launch);
     LayoutAnalysis layouts(launch);

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
 #include "tile/Analysis/IndexAnalysis.h"
+#include "tile/Analysis/Overlap.h"
 #include "tile/Dialect/Limits.h"
 
 using namespace mlir;
@@ -51,27 +52,32 @@ static void emitSerialLoops(CodeBuilder &b, ArrayRef<OpFoldResult> extents,
     b.loop(b.index(extent), 1, "i", descend);
 }
 
-/// Replaces a copy or a fill. With a private operand, each thread does all of
-/// it.
-static void replaceWithLoops(Operation *op, CodeBuilder &b,
-                             ArrayRef<OpFoldResult> extents,
-                             function_ref<void(ValueRange)> body) {
+/// For a copy or a fill. With a private operand, each thread does all of it.
+static void emitLoops(Operation *op, CodeBuilder &b,
+                      ArrayRef<OpFoldResult> extents,
+                      function_ref<void(ValueRange)> body) {
   if (isCollective(op))
     b.parallel(extents, body);
   else
     emitSerialLoops(b, extents, {}, body);
-  op->erase();
 }
 
 static void expandFill(FillOp op) {
   CodeBuilder b(op);
-  replaceWithLoops(op, b, getExtents(b, op.getBuffer()),
-                   [&](ValueRange indices) {
-                     StoreOp::create(b, op.getValue(), op.getBuffer(), indices);
-                   });
+  emitLoops(op, b, getExtents(b, op.getBuffer()), [&](ValueRange indices) {
+    StoreOp::create(b, op.getValue(), op.getBuffer(), indices);
+  });
+  op.erase();
 }
 
-static void expandCopy(CopyOp op) {
+/// A call sees to it that long arguments do not overlap in part.
+static bool mustReadFirst(const Overlap &overlap) {
+  return overlap.isHazard() &&
+         (getRoot(overlap.from.base) == getRoot(overlap.to.base) ||
+          overlap.isSmall());
+}
+
+static LogicalResult expandCopy(CopyOp op) {
   CodeBuilder b(op);
   SmallVector<CopyOp::Axis> axes = *op.getAxes();
   llvm::erase_if(axes, [](CopyOp::Axis axis) { return axis.extent == 1; });
@@ -89,17 +95,35 @@ static void expandCopy(CopyOp op) {
   SmallVector<Value> from = getCorner(op.getSource(), op.getSourceIndices());
   SmallVector<Value> to = getCorner(op.getDest(), op.getDestIndices());
 
-  replaceWithLoops(op, b, extents, [&](ValueRange indices) {
-    for (auto [axis, index] : llvm::zip_equal(axes, indices)) {
-      from[axis.sourceDim] = b.add(from[axis.sourceDim], index);
-      to[axis.destDim] = b.add(to[axis.destDim], index);
-    }
+  auto read = [&](ValueRange indices) {
+    SmallVector<Value> at = from;
+    for (auto [axis, index] : llvm::zip_equal(axes, indices))
+      at[axis.sourceDim] = b.add(at[axis.sourceDim], index);
     Type element = getElementType(op.getSource());
-    Value value = LoadOp::create(b, getValueType(element), op.getSource(), from,
+    Value value = LoadOp::create(b, getValueType(element), op.getSource(), at,
                                  op.getPad());
-    value = convertScalar(b, value, element, getElementType(op.getDest()));
-    StoreOp::create(b, value, op.getDest(), to);
-  });
+    return convertScalar(b, value, element, getElementType(op.getDest()));
+  };
+  auto write = [&](Value value, ValueRange indices) {
+    SmallVector<Value> at = to;
+    for (auto [axis, index] : llvm::zip_equal(axes, indices))
+      at[axis.destDim] = b.add(at[axis.destDim], index);
+    StoreOp::create(b, value, op.getDest(), at);
+  };
+  auto forEach = [&](ArrayRef<OpFoldResult> tile,
+                     function_ref<void(ValueRange)> body) {
+    emitLoops(op, b, tile, body);
+  };
+
+  SmallVector<Overlap, 1> overlaps = Overlap::collect(op);
+  if (llvm::none_of(overlaps, mustReadFirst))
+    forEach(extents,
+            [&](ValueRange indices) { write(read(indices), indices); });
+  else if (failed(copyThroughRegisters(b, overlaps.front(),
+                                       {extents, forEach, read, write})))
+    return failure();
+  op.erase();
+  return success();
 }
 
 /// The dimensions that accumulations reduce over, last first, if it pays to cut
@@ -229,7 +253,8 @@ LogicalResult tile::normalizeAccesses(LaunchOp launch) {
   for (Operation *op : collectOps<FillOp>(launch))
     expandFill(cast<FillOp>(op));
   for (Operation *op : collectOps<CopyOp>(launch))
-    expandCopy(cast<CopyOp>(op));
+    if (failed(expandCopy(cast<CopyOp>(op))))
+      return failure();
   for (Operation *op : collectOps<ParallelOp>(launch))
     cutIntoTiles(cast<ParallelOp>(op));
   return success();

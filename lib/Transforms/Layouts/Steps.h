@@ -8,6 +8,8 @@
 
 namespace mlir::tile {
 
+struct Overlap;
+
 /// Afterwards the launch has a cluster only if its blocks can share the work.
 /// `infer` runs all the steps below, and is tried on a copy.
 LogicalResult settleCluster(LaunchOp launch,
@@ -26,6 +28,26 @@ void stageOddRows(LaunchOp launch);
 /// Afterwards there are no copies or fills, and every parallel loop has a
 /// bound.
 LogicalResult normalizeAccesses(LaunchOp launch);
+
+/// Builds the parts of a copy. Indices count along its axes.
+struct CopyElements {
+  ArrayRef<OpFoldResult> extents;
+  function_ref<void(ArrayRef<OpFoldResult>, function_ref<void(ValueRange)>)>
+      forEach;
+  /// Gives it in the destination's type.
+  function_ref<Value(ValueRange)> read;
+  function_ref<void(Value, ValueRange)> write;
+};
+
+/// Emits a copy that acts as if it read everything first.
+LogicalResult copyThroughRegisters(CodeBuilder &b, const Overlap &overlap,
+                                   const CopyElements &elements);
+
+/// Afterwards no store of thread-level code is known to lose a thread's value.
+LogicalResult settleCollidingStores(LaunchOp launch);
+
+/// Afterwards no two threads can race within control flow that diverges.
+void orderThreads(LaunchOp launch);
 
 /// Afterwards each accumulation that has a bounded footprint has totals.
 void stageAccumulations(LaunchOp launch);

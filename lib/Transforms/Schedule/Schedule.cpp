@@ -3,6 +3,7 @@
 #include "Launches.h"
 #include "Preliminaries.h"
 #include "Schedule/Blocks.h"
+#include "Schedule/Overlaps.h"
 
 namespace mlir::tile {
 #define GEN_PASS_DEF_SCHEDULEPASS
@@ -32,6 +33,8 @@ static void schedule(Operation *op) {
 namespace {
 struct SchedulePass : tile::impl::SchedulePassBase<SchedulePass> {
   void runOnOperation() override {
+    if (failed(separateOverlaps(getOperation())))
+      return signalPassFailure();
     SmallVector<Operation *> ops;
     getOperation().walk([&](Operation *op) {
       if (isWholeTensorOp(op))

@@ -1,0 +1,44 @@
+//===- LinearReader.h - Indices as sums of multiples ------------*- C++ -*-===//
+
+#ifndef TILE_ANALYSIS_LINEARREADER_H
+#define TILE_ANALYSIS_LINEARREADER_H
+
+#include "tile/Analysis/Footprint.h"
+
+namespace mlir::tile {
+
+/// Whether a number fits 32 bits, so that a product of two cannot overflow.
+inline bool isSmall(int64_t number) { return llvm::isInt<32>(number); }
+
+/// Adds a multiple of `form`. Fails unless every number stays small.
+LogicalResult addMultiple(LinearForm &sum, const LinearForm &form,
+                          int64_t factor);
+
+/// Whether two values are one, or come from the same pure ops.
+bool areEquivalent(Value a, Value b);
+
+/// Reads integers of 32 bits or more as linear forms, in which equivalent
+/// values are one term. Such arithmetic is taken not to wrap.
+class LinearReader {
+public:
+  /// It does not look into a value that `isTerm`.
+  explicit LinearReader(std::function<bool(Value)> isTerm = nullptr)
+      : isTerm(std::move(isTerm)) {}
+
+  LinearForm read(OpFoldResult index);
+  /// The sum of `added` less that of `subtracted`, if it is a constant.
+  std::optional<int64_t> getDifference(ArrayRef<OpFoldResult> added,
+                                       ArrayRef<OpFoldResult> subtracted);
+
+private:
+  std::optional<LinearForm> readArithmetic(Value value);
+  Value getTerm(Value value);
+
+  std::function<bool(Value)> isTerm;
+  DenseMap<Value, LinearForm> forms;
+  SmallVector<Value> terms;
+};
+
+} // namespace mlir::tile
+
+#endif // TILE_ANALYSIS_LINEARREADER_H

@@ -1,0 +1,211 @@
+//===- Overlaps.cpp - Results that overlap their sources ------------------===//
+//
+// A long reduction or scan goes tile by tile, so an early result could replace
+// an element that is still to be read. Where two arguments overlap and neither
+// fits in registers, only a call can tell, and the runtime checks it.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Schedule/Overlaps.h"
+
+#include "Extents.h"
+#include "Preliminaries.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "tile/Analysis/LinearReader.h"
+#include "tile/Analysis/Overlap.h"
+#include "tile/Dialect/Merge.h"
+
+using namespace mlir;
+using namespace mlir::tile;
+
+using arith::CmpIPredicate;
+
+static std::string describe(const Overlap &overlap) {
+  return "the source and the destination overlap in '" +
+         getBufferName(overlap.to.base) +
+         "'; write the result to another buffer";
+}
+
+static LogicalResult refuse(const Overlap &overlap) {
+  return overlap.dest->getOwner()->emitError()
+         << "the source and the destination may overlap in '"
+         << getBufferName(overlap.to.base)
+         << "', and registers cannot hold the result; write it to another "
+            "buffer";
+}
+
+static Value getStart(CodeBuilder &b, const Window &window, unsigned dim) {
+  Value start = b.index(0);
+  for (OpFoldResult offset : window.ranges[dim].offsets)
+    start = b.add(start, b.index(offset));
+  return start;
+}
+
+static Value getLength(CodeBuilder &b, const Window &window, unsigned dim) {
+  OpFoldResult extent = window.ranges[dim].extent;
+  return b.index(extent ? extent : getExtent(b, window.base, dim));
+}
+
+/// Null if that is certain.
+static Value areApart(CodeBuilder &b, Value first, Value firstLength,
+                      Value second, Value secondLength) {
+  Value end = b.min(b.add(first, firstLength), b.add(second, secondLength));
+  return b.compare(CmpIPredicate::sle, end,
+                   b.createOrFold<arith::MaxSIOp>(first, second));
+}
+
+/// The test of Overlap::isHarmlessInOneBase, at run time.
+static Value isHarmless(CodeBuilder &b, const Overlap &overlap) {
+  const Window &from = overlap.from, &to = overlap.to;
+  Value holds = createScalar(b, b.getI1Type(), overlap.hasParallelAxes());
+  for (auto [ours, theirs] : overlap.axes)
+    holds = b.both(holds, b.compare(CmpIPredicate::eq, getStart(b, from, ours),
+                                    getStart(b, to, theirs)));
+  for (unsigned dim : llvm::seq<unsigned>(from.ranges.size()))
+    holds = b.either(
+        holds, areApart(b, getStart(b, from, dim), getLength(b, from, dim),
+                        getStart(b, to, dim), getLength(b, to, dim)));
+  return holds;
+}
+
+/// From its first element to the end of its last.
+static Value getSpan(CodeBuilder &b, StridedViewOp view) {
+  Value span = b.index(1);
+  for (auto [extent, stride] :
+       llvm::zip_equal(view.getExtents(), view.getStrides()))
+    span = b.add(span, b.mul(b.add(b.index(extent), -1), b.index(stride)));
+  return span;
+}
+
+/// Blocks share a whole-tensor op, so none can read all of it first.
+static LogicalResult guardCall(const Overlap &overlap) {
+  CodeBuilder b(overlap.dest->getOwner());
+  auto from = overlap.from.base.getDefiningOp<StridedViewOp>();
+  auto to = overlap.to.base.getDefiningOp<StridedViewOp>();
+  if (!overlap.hasOneBase() && (!from || !to))
+    return refuse(overlap);
+  Value holds = overlap.hasOneBase()
+                    ? isHarmless(b, overlap)
+                    : areApart(b, b.index(from.getOffset()), getSpan(b, from),
+                               b.index(to.getOffset()), getSpan(b, to));
+  if (holds)
+    cf::AssertOp::create(b, holds, describe(overlap));
+  return success();
+}
+
+static void emitCopy(CodeBuilder &b, Value from, Value to) {
+  CopyOp::create(b, from, ValueRange(), to, ValueRange(), /*pad=*/nullptr,
+                 /*shape=*/nullptr);
+}
+
+/// Of a scan's source, or of a reduction's result, which is the smaller.
+static void holdInRegisters(const Overlap &overlap) {
+  Operation *op = overlap.dest->getOwner();
+  auto reduce = dyn_cast<ReduceOp>(op);
+  OpOperand &held = reduce ? *overlap.dest : *overlap.source;
+  Value buffer = held.get();
+  CodeBuilder b(op);
+  held.set(AllocOp::create(
+      b,
+      FragmentType::get(getShape(overlap.dest->get()), getElementType(buffer)),
+      getBufferName(buffer) + "_held"));
+  if (!reduce || !reduce.getClear())
+    emitCopy(b, buffer, held.get());
+  b.setInsertionPointAfter(op);
+  if (reduce)
+    emitCopy(b, held.get(), buffer);
+}
+
+/// A copy within one buffer is right at any length, and so is a scan in place.
+static LogicalResult moveAndScanInPlace(const Overlap &overlap) {
+  Operation *op = overlap.dest->getOwner();
+  Value dest = overlap.dest->get();
+  auto isAlias = [&](Value operand) {
+    return isa<ShapedType>(operand.getType()) && mayAlias(operand, dest);
+  };
+  if (isa<ReduceOp>(op) || !overlap.hasOneBase() ||
+      !overlap.hasParallelAxes() ||
+      llvm::count_if(op->getOperands(), isAlias) > 2)
+    return refuse(overlap);
+  CodeBuilder b(op);
+  emitCopy(b, overlap.source->get(), dest);
+  overlap.source->set(dest);
+  return success();
+}
+
+static LogicalResult separate(const Overlap &overlap) {
+  // A fragment is one tile.
+  if (!isInMemory(overlap.source->get()) || !overlap.isHazard())
+    return success();
+  if (overlap.isSmall()) {
+    holdInRegisters(overlap);
+    return success();
+  }
+  if (getRoot(overlap.from.base) != getRoot(overlap.to.base))
+    return success();
+  return isWholeTensorOp(overlap.dest->getOwner())
+             ? guardCall(overlap)
+             : moveAndScanInPlace(overlap);
+}
+
+static bool mayRead(OpOperand &operand, Value dest) {
+  if (!isa<ShapedType>(operand.get().getType()) ||
+      getRoot(operand.get()) != getRoot(dest) ||
+      !hasEffect<MemoryEffects::Read>(operand.getOwner(), operand.get()))
+    return false;
+  auto copy = dyn_cast<CopyOp>(operand.getOwner());
+  Window read = Window::getUsed(operand), written = Window::get(dest);
+  return (!copy || &operand == &copy.getSourceMutable()) &&
+         !(areEquivalent(read.base, written.base) && read.isApartFrom(written));
+}
+
+/// Other blocks may not have run yet, so nothing can wait for a merge's result.
+static LogicalResult checkNotReadLater(Operation *merge, ValueRange dests) {
+  bool isLater = false;
+  WalkResult walk = merge->getParentOfType<LaunchOp>().walk([&](Operation *op) {
+    isLater |= op == merge;
+    auto reduce = dyn_cast<ReduceOp>(op);
+    MutableArrayRef<OpOperand> operands = op->getOpOperands();
+    if (reduce)
+      operands = operands.take_front(reduce.getSources().size());
+    if (!isLater || op == merge || isa<ReduceFinishOp>(op) ||
+        (isa<AtomicOp>(op) && op->use_empty()))
+      return WalkResult::advance();
+    for (Value dest : dests) {
+      if (llvm::none_of(operands,
+                        [&](OpOperand &it) { return mayRead(it, dest); }))
+        continue;
+      InFlightDiagnostic diagnostic =
+          op->emitError() << "blocks merge into '" << getBufferName(dest)
+                          << "', which has the result only when the launch "
+                             "ends; read it in a later launch";
+      diagnostic.attachNote(merge->getLoc()) << "the merge is here";
+      return WalkResult::interrupt();
+    }
+    return WalkResult::advance();
+  });
+  return failure(walk.wasInterrupted());
+}
+
+LogicalResult tile::separateOverlaps(Operation *root) {
+  SmallVector<Operation *> ops;
+  WalkResult walk = root->walk([&](Operation *op) -> WalkResult {
+    auto reduce = dyn_cast<ReduceOp>(op);
+    if (Merge::get(op).isShared())
+      return checkNotReadLater(
+          op, reduce ? reduce.getDests() : cast<ReduceFinishOp>(op).getDests());
+    if (isa<ReduceOp, ScanOp, CumsumOp>(op))
+      ops.push_back(op);
+    return WalkResult::advance();
+  });
+  if (walk.wasInterrupted())
+    return failure();
+  for (Operation *op : ops) {
+    // Mending one pair changes the others that share an operand with it.
+    for (size_t pair = 0, count = Overlap::collect(op).size(); pair < count;
+         ++pair)
+      if (failed(separate(Overlap::collect(op)[pair])))
+        return failure();
+  }
+  return success();
+}
