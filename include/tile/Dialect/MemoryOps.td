@@ -151,7 +151,7 @@ def Tile_CopyOp : Tile_Op<"copy", [
     the source is a fragment.
 
     What lies outside the source reads as `pad`, or else as 0. Nothing is
-    written outside the destination. The two must not overlap.
+    written outside the destination. If they overlap, it reads first.
 
     ```mlir
     tile.copy %x[%row, %c0] to %tile
