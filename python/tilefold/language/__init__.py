@@ -2,7 +2,7 @@
 
 import typing as _typing
 
-from tilefold.language import _arithmetic, _diagnostics, _dtypes, _expr, _hints, _math
+from tilefold.language import _arithmetic, _diagnostics, _dtypes, _hints, _math, _scalars
 from tilefold.language._accumulators import (
     alloc_reducer,
     finalize_reducer,
@@ -11,6 +11,7 @@ from tilefold.language._accumulators import (
 )
 from tilefold.language._allocation import alloc_fragment, alloc_local, alloc_shared, alloc_var
 from tilefold.language._arithmetic import (
+    Cast,
     align_up,
     bitwise_and,
     bitwise_not,
@@ -19,7 +20,7 @@ from tilefold.language._arithmetic import (
     ceildiv,
     floordiv,
     floormod,
-    if_then_else,
+    reinterpret,
     shift_left,
     shift_right,
     truncdiv,
@@ -31,8 +32,8 @@ from tilefold.language._atomics import (
     atomic_min,
     atomic_or,
 )
-from tilefold.language._buffers import Ref, annotate_safe_value
-from tilefold.language._casts import Cast, cast, reinterpret
+from tilefold.language._buffers import annotate_safe_value
+from tilefold.language._choices import if_then_else
 from tilefold.language._copies import clear, copy, fill
 from tilefold.language._declarations import StridedTensor, Tensor, const, dynamic, empty
 from tilefold.language._dtypes import (
@@ -146,11 +147,13 @@ from tilefold.language._math import (
     tanh,
     trunc,
 )
+from tilefold.language._memory import Ref
 from tilefold.language._parallel import Parallel, parallel
 from tilefold.language._prefetch import prefetch
 from tilefold.language._program import PrimFunc, macro, prim_func
 from tilefold.language._reducers import Reducer
 from tilefold.language._reductions import reduce, reduce_begin, reduce_finish, reduce_update, scan
+from tilefold.language._scalars import cast
 from tilefold.language._views import reshape, view
 from tilefold.language._warps import (
     warp_reduce_bitand,
@@ -168,11 +171,11 @@ any = Or = _arithmetic.logical_or
 Not = _arithmetic.logical_not
 max = _arithmetic.maximum
 min = _arithmetic.minimum
-pow = _arithmetic.power
+pow = _scalars.power
 round = _math.round_nearest
 bool = _dtypes.boolean
 dtype = _dtypes.DType
-PrimExpr = _expr.Expr
+PrimExpr = _scalars.Expr
 
 # TileLang's other spellings.
 short, int, long, uint, ulong = int16, int32, int64, uint32, uint64

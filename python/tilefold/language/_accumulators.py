@@ -1,58 +1,18 @@
 """Reducer buffers, which the iterations of `T.Parallel` loops combine values into."""
 
-import math
-import operator
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from tilefold.language._allocation import alloc_fragment
-from tilefold.language._arithmetic import maximum, minimum
-from tilefold.language._buffers import Buffer, Element
+from tilefold.language._buffers import Buffer
 from tilefold.language._builder import get_launch_builder
-from tilefold.language._casts import to_element
 from tilefold.language._copies import copy, fill
 from tilefold.language._diagnostics import error
 from tilefold.language._dtypes import DType
-from tilefold.language._expr import Expr, Scalar
-from tilefold.language._updates import spell_accumulate
-
-
-def _to_magnitude(element: Expr, dtype: DType) -> Expr:
-    """It is taken before the conversion, which could lose the sign, and is itself unsigned."""
-    magnitude = abs(element)
-    if element.dtype.kind == "int":
-        magnitude = to_element(magnitude, DType(f"u{element.dtype}"))
-    return to_element(magnitude, dtype)
-
-
-def _to_square(element: Expr, dtype: DType) -> Any:
-    return to_element(element, dtype) ** 2
-
-
-class _Fold(NamedTuple):
-    identity: float
-    combine: Callable[[Any, Any], Any]
-    #: Gives an element's state, in the accumulator's type.
-    map: Callable[[Expr, DType], Any] = to_element
-
-    def get_identity(self, dtype: DType) -> Scalar:
-        is_lowest_bool = dtype.kind == "bool" and self.identity == -math.inf
-        return to_element(0 if is_lowest_bool else self.identity, dtype)
-
-
-#: The kinds whose state is one number and that have no finish.
-FOLDS = {
-    "sum": _Fold(0, operator.add),
-    "prod": _Fold(1, operator.mul),
-    "max": _Fold(-math.inf, maximum),
-    "min": _Fold(math.inf, minimum),
-    "abssum": _Fold(0, operator.add, _to_magnitude),
-    "absmax": _Fold(0, maximum, _to_magnitude),
-    "sumsquare": _Fold(0, operator.add, _to_square),
-    "bitand": _Fold(-1, operator.and_),
-    "bitor": _Fold(0, operator.or_),
-    "bitxor": _Fold(0, operator.xor),
-}
+from tilefold.language._folds import FOLDS
+from tilefold.language._indices import to_term
+from tilefold.language._memory import Element
+from tilefold.language._scalars import Scalar, hold_as
+from tilefold.language._updates import emit_accumulate
 
 
 def alloc_reducer(
@@ -85,9 +45,9 @@ def reducer_update(target: Element, value: Scalar) -> None:
     builder = get_launch_builder("T.reducer_update")
     if not isinstance(target, Element):
         raise error(f"T.reducer_update takes an element, such as acc[i], but found {target!r}")
-    kind = _get_kind(target.buffer, "T.reducer_update")
-    target.buffer.note_access(is_write=True)
-    builder.perform(*spell_accumulate(builder, kind, value, target.buffer, target.indices))
+    array, indices = target.array, tuple(map(to_term, target.indices))
+    op = emit_accumulate(builder, _get_kind(array, "T.reducer_update"), value, array, indices)
+    array.record(builder, "accumulate", indices, hold_as(value, array.dtype), op)
 
 
 def finalize_reducer(

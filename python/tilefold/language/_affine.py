@@ -1,173 +1,218 @@
-"""Index arithmetic, kept as a sum of terms.
+"""Index arithmetic, kept as a sum of multiples of terms.
 
 In this form `(b + 1) * 8 - b * 8` is the number 8, so a slice has a static extent, and the compiler
-sees each loop index added last, which lets it prove alignment and vectorise.
+sees each loop index added last, which lets it prove alignment and vectorise. Regrouping is exact
+modulo 2⁶⁴, so it changes no value. What needs more than that asks whether a sum `is_exact`.
 """
 
-from collections.abc import Iterable
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeAlias
 
+from tilefold.language import _evaluation
 from tilefold.language._builder import Builder, Key, intern
-from tilefold.language._dtypes import DType, int32, int64
-from tilefold.language._expr import Computed, Constant, Counter, Expr, Index, Symbol, apply
+from tilefold.language._dtypes import index_type, wrap
 from tilefold.language._ir import Value
+from tilefold.language._terms import (
+    Affine,
+    Bounds,
+    Counter,
+    Instruction,
+    Size,
+    Term,
+    apply,
+    as_affine,
+    as_term,
+)
 
-_Term: TypeAlias = tuple[Expr, int]
+Multiple: TypeAlias = tuple[Term, int]
 #: A product of sums is multiplied out if that gives no more terms than this.
 _MAX_EXPANDED_TERMS = 4
+_MAX_WIDENED_DEPTH = 8
 
 
-class Sum(Expr):
+class Sum(Term):
     """Multiples of indices that are not sums themselves, plus a number."""
 
-    def __init__(self, terms: list[_Term], offset: int, dtype: DType) -> None:
-        key = intern("sum", offset, frozenset((atom.key, factor) for atom, factor in terms))
-        super().__init__(dtype, key, is_index=True)
-        self.terms, self.offset = terms, offset
-        self.depend_on(tuple(atom for atom, _ in terms))
-        self.low = offset + sum(k * (atom.low if k > 0 else atom.high) for atom, k in terms)
-        self.high = offset + sum(k * (atom.high if k > 0 else atom.low) for atom, k in terms)
+    op = "sum"
+
+    def __init__(self, multiples: list[Multiple], offset: int) -> None:
+        key = intern("sum", offset, frozenset((atom.key, factor) for atom, factor in multiples))
+        self.multiples, self.offset = multiples, offset
+        super().__init__(index_type, key, get_exact_bounds(self))
+        self.operands = tuple(atom for atom, _ in multiples)
 
     def materialize(self, builder: Builder) -> Value:
-        def get_depth(term: _Term) -> int:
-            return sum(1 for _ in builder.use(term[0]).block.walk_outwards())
+        def get_depth(multiple: Multiple) -> int:
+            return sum(1 for _ in builder.use(multiple[0]).block.walk_outwards())
 
         # What changes least often comes first, so that it can leave inner loops.
-        terms = sorted(self.terms, key=get_depth)
-        starts_with_offset = terms[0][1] < 0
-        total: Expr | None = as_operand(self.offset) if starts_with_offset else None
-        for atom, factor in terms:
-            term = atom if abs(factor) == 1 else apply("arith.muli", atom, as_operand(abs(factor)))
+        multiples = sorted(self.multiples, key=get_depth)
+        starts_with_offset = multiples[0][1] < 0
+        total: Term | None = as_term(self.offset) if starts_with_offset else None
+        for atom, factor in multiples:
+            term = atom if abs(factor) == 1 else apply("arith.muli", atom, as_term(abs(factor)))
             op = "arith.addi" if factor > 0 else "arith.subi"
             total = term if total is None else apply(op, total, term)
         assert total is not None
         if self.offset and not starts_with_offset:
-            total = apply("arith.addi", total, as_operand(self.offset))
+            total = apply("arith.addi", total, as_term(self.offset))
         return builder.use(total)
 
 
-def as_operand(index: Index) -> Expr:
-    if isinstance(index, Expr):
-        return index
-    return Constant((index + 2**63) % 2**64 - 2**63, int32, is_index=True)
-
-
-def get_terms(index: Index) -> tuple[list[_Term], int]:
+def get_multiples(index: Affine) -> tuple[list[Multiple], int]:
     if isinstance(index, Sum):
-        return index.terms, index.offset
+        return index.multiples, index.offset
+    index = index if isinstance(index, int) else as_affine(index)
     return ([], index) if isinstance(index, int) else ([(index, 1)], 0)
 
 
-def get_dtype(*indices: Index) -> DType:
-    is_wide = any(
-        not -(2**31) <= index < 2**31 if isinstance(index, int) else index.dtype is int64
-        for index in indices
-    )
-    return int64 if is_wide else int32
-
-
-def combine(multiples: Iterable[tuple[Index, int]], dtype: DType | None = None) -> Index:
-    """Return the sum of some multiples of indices."""
-    multiples = list(multiples)
-    dtype = dtype or get_dtype(*(number for pair in multiples for number in pair))
-    merged: dict[Key, _Term] = {}
-    total = 0
-    for index, scale in multiples:
-        terms, offset = get_terms(index)
-        total += offset * scale
-        for atom, factor in terms:
-            merged[atom.key] = atom, merged.get(atom.key, (atom, 0))[1] + factor * scale
-    terms = [term for term in merged.values() if term[1]]
-    if not terms:
-        return total
-    if len(terms) == 1 and terms[0][1] == 1 and not total and terms[0][0].dtype is dtype:
-        return terms[0][0]
-    return Sum(terms, total, dtype)
-
-
-def multiply(a: Index, b: Index) -> Index:
-    if isinstance(a, int):
-        return combine([(b, a)])
-    if isinstance(b, int):
-        return combine([(a, b)])
-    (left, left_offset), (right, right_offset) = get_terms(a), get_terms(b)
-    if (len(left) + bool(left_offset)) * (len(right) + bool(right_offset)) > _MAX_EXPANDED_TERMS:
-        return combine([(_multiply_atoms(a, b), 1)], get_dtype(a, b))
-    products: list[tuple[Index, int]] = [
-        (_multiply_atoms(x, y), m * n) for x, m in left for y, n in right
-    ]
-    products += [(a, right_offset), (b, left_offset), (left_offset, -right_offset)]
-    return combine(products, get_dtype(a, b))
-
-
-def _get_sort_name(factor: Expr) -> str:
-    """Puts symbols in order, so that `m * n` and `n * m` are one term."""
-    return factor.name if isinstance(factor, Symbol) else ""
-
-
-def _multiply_atoms(a: Expr, b: Expr) -> Expr:
-    product = apply("arith.muli", *sorted((a, b), key=_get_sort_name))
-    if a.low >= 0 and b.low >= 0:
-        product.low = a.low * b.low
-        product.high = a.high * b.high if a.high and b.high else 0
-    return product
-
-
-def split_multiple(index: Index, divisor: int) -> tuple[Index, Index]:
-    """Return q and r such that `index` is `q * divisor + r`, with as little in r as can be."""
-    terms, offset = get_terms(index)
-    whole = [(atom, factor // divisor) for atom, factor in terms if factor % divisor == 0]
-    rest = [(atom, factor) for atom, factor in terms if factor % divisor]
-    dtype = get_dtype(index)
+def get_exact_bounds(index: Affine) -> Bounds:
+    """Return the bounds of the sum that does not wrap."""
+    multiples, offset = get_multiples(index)
     return (
-        combine([*whole, (offset // divisor, 1)], dtype),
-        combine([*rest, (offset % divisor, 1)], dtype),
+        offset + sum(k * (atom.low if k > 0 else atom.high) for atom, k in multiples),
+        offset + sum(k * (atom.high if k > 0 else atom.low) for atom, k in multiples),
     )
 
 
-def is_nonnegative(index: Index) -> bool:
-    """Whether it can be proved to be 0 or more, given where the loops end."""
-    while isinstance(index, Expr) and index.low < 0:
-        for atom, factor in get_terms(index)[0]:
-            if factor < 0 and isinstance(atom, Counter):
-                index = combine([(index, 1), (atom, -factor), (atom.stop, factor), (1, -factor)])
+def may_wrap(index: Affine) -> bool:
+    return isinstance(index, Sum) and not index.is_exact
+
+
+def combine(scaled: Iterable[tuple[Affine, int]]) -> Affine:
+    """Return the sum of some multiples of indices."""
+    merged: dict[Key, Multiple] = {}
+    total = 0
+    for index, scale in scaled:
+        multiples, offset = get_multiples(index)
+        total += offset * scale
+        for atom, factor in multiples:
+            merged[atom.key] = atom, merged.get(atom.key, (atom, 0))[1] + factor * scale
+    multiples = [multiple for multiple in merged.values() if multiple[1]]
+    if not multiples:
+        return total
+    if len(multiples) == 1 and multiples[0][1] == 1 and not total:
+        return multiples[0][0]
+    return Sum(multiples, total)
+
+
+def add(*indices: Affine) -> Affine:
+    return combine((index, 1) for index in indices)
+
+
+def subtract(a: Affine, b: Affine) -> Affine:
+    return combine([(a, 1), (b, -1)])
+
+
+def multiply(a: Affine, b: Affine) -> Affine:
+    (left, left_offset), (right, right_offset) = get_multiples(a), get_multiples(b)
+    count = (len(left) + bool(left_offset)) * (len(right) + bool(right_offset))
+    if left and right and count > _MAX_EXPANDED_TERMS:
+        return multiply_factors([as_term(a), as_term(b)])
+    products: list[tuple[Affine, int]] = [
+        (multiply_factors([*get_factors(x), *get_factors(y)]), m * n)
+        for x, m in left
+        for y, n in right
+    ]
+    return combine([*products, (a, right_offset), (b, left_offset), (left_offset, -right_offset)])
+
+
+def get_factors(atom: Term, depth: int = 4) -> list[Term]:
+    if atom.op != "arith.muli" or not depth:
+        return [atom]
+    return [*get_factors(atom.operands[0], depth - 1), atom.operands[1]]
+
+
+def multiply_bounds(a: Term, b: Term) -> Bounds:
+    products = [x * y for x in (a.low, a.high) for y in (b.low, b.high)]
+    return min(products), max(products)
+
+
+def multiply_factors(factors: Iterable[Term]) -> Affine:
+    """Sizes are put in order, so that `m * n` and `n * m` are one term."""
+    product: Term | None = None
+    for factor in sorted(factors, key=lambda each: each.name if isinstance(each, Size) else ""):
+        if product is None:
+            product = factor
+        else:
+            product = apply("arith.muli", product, factor, bounds=multiply_bounds(product, factor))
+    return 1 if product is None else product
+
+
+def substitute(index: Affine, replacements: Mapping[Key, Affine]) -> Affine:
+    """Replace some of the terms that are summed."""
+    multiples, offset = get_multiples(index)
+    return combine([(offset, 1), *((replacements.get(atom.key, atom), k) for atom, k in multiples)])
+
+
+def split_multiple(index: Affine, divisor: int) -> tuple[Affine, Affine]:
+    """Return q and r such that `index` is `q * divisor + r`, with as little in r as can be."""
+    multiples, offset = get_multiples(index)
+    whole = [(atom, factor // divisor) for atom, factor in multiples if factor % divisor == 0]
+    rest = [(atom, factor) for atom, factor in multiples if factor % divisor]
+    return combine([*whole, (offset // divisor, 1)]), combine([*rest, (offset % divisor, 1)])
+
+
+def is_never_negative(index: Affine) -> bool:
+    """Whether the sum that does not wrap is proved to be 0 or more, given where the loops end."""
+    while get_exact_bounds(index)[0] < 0:
+        for atom, factor in get_multiples(index)[0]:
+            if factor < 0 and isinstance(atom, Counter) and not may_wrap(atom.stop):
+                index = substitute(index, {atom.key: subtract(atom.stop, 1)})
                 break
         else:
             return False
-    return isinstance(index, Expr) or index >= 0
+    return True
 
 
-def is_at_most(a: Index, b: Index) -> bool:
-    return is_nonnegative(combine([(b, 1), (a, -1)]))
+def is_at_most(a: Affine, b: Affine) -> bool:
+    return not may_wrap(a) and not may_wrap(b) and is_never_negative(subtract(b, a))
 
 
-def is_same(a: Index, b: Index) -> bool:
-    difference = combine([(a, 1), (b, -1)])
-    return isinstance(difference, int) and difference == 0
+def is_same(a: Affine, b: Affine) -> bool:
+    return a is b or subtract(a, b) == 0
 
 
-def show_bound(extent: Index) -> Index:
-    """Clamp an extent to the bound that we know for it, which the compiler may not find."""
-    if isinstance(extent, int) or extent.high >= 2**31 or extent.op == "arith.minsi":
-        return extent
-    return apply("arith.minsi", extent, as_operand(int(extent.high)))
-
-
-def widen_to_index(integer: Expr, depth: int = 8) -> Index:
-    """Convert an integer. Signed sums are taken apart, so `start + 4` is 4 more than `start`."""
-    if isinstance(integer, Constant):
-        return int(integer.number)
-    if integer.is_index:
+def widen(integer: Term, ignores_wrapping: bool = False, depth: int = _MAX_WIDENED_DEPTH) -> Affine:
+    """Convert an integer to an index. Arithmetic that cannot wrap first is taken apart."""
+    if (number := integer.get_number()) is not None:
+        return wrap(number, index_type)
+    if integer.dtype is index_type:
         return integer
-    dtype = int64 if integer.dtype.bits == 64 else int32
-    is_linear = integer.op in ("arith.addi", "arith.subi", "arith.muli")
-    if depth and is_linear and integer.dtype in (int32, int64):
-        a, b = (widen_to_index(operand, depth - 1) for operand in integer.operands)
-        if integer.op == "arith.muli":
-            return combine([(multiply(a, b), 1)], dtype)
-        return combine([(a, 1), (b, 1 if integer.op == "arith.addi" else -1)], dtype)
+    keeps_value = integer.is_exact or integer.dtype.bits >= (32 if ignores_wrapping else 64)
+    if depth and keeps_value and (widened := _WIDENED.get(integer.op)):
+        return widened(*(widen(each, ignores_wrapping, depth - 1) for each in integer.operands))
     op = "arith.index_castui" if integer.dtype.is_unsigned else "arith.index_cast"
-    index = Computed(op, (integer,), dtype, True, f" : {integer.type} to index")
-    if integer.dtype.kind != "uint" or integer.dtype.bits < 64:
-        index.low, index.high = integer.low, integer.high
-    return index
+    suffix, bounds = f" : {integer.type} to index", (integer.low, integer.high)
+    return Instruction(op, (integer,), index_type, suffix, bounds)
+
+
+_WIDENED: dict[str, Callable[..., Affine]] = {
+    **dict.fromkeys(["arith.index_cast", "arith.extsi", "arith.extui", "arith.trunci"], add),
+    "arith.addi": add,
+    "arith.subi": subtract,
+    "arith.muli": multiply,
+}
+
+
+def ignore_wrapping(index: Affine) -> Affine:
+    """Return what an index is if the 32-bit arithmetic in it does not overflow."""
+    casts = [atom for atom, _ in get_multiples(index)[0] if atom.op.startswith("arith.index_cast")]
+    return substitute(index, {atom.key: widen(atom.operands[0], True) for atom in casts})
+
+
+def evaluate(index: Affine, known: dict[Key, Any]) -> Any:
+    """Compute an integer from the values of its leaves. `known` also takes the steps between."""
+    if isinstance(index, int):
+        return wrap(index, index_type)
+    if index.key not in known:
+        if (number := index.get_number()) is not None:
+            return number
+        if isinstance(index, Sum):
+            multiples = (evaluate(a, known) * wrap(k, index_type) for a, k in index.multiples)
+            total = sum(multiples, wrap(index.offset, index_type))
+            known[index.key] = _evaluation.keep_low_bits(total, index_type)
+        else:
+            operands = [evaluate(operand, known) for operand in index.operands]
+            known[index.key] = _evaluation.evaluate(index.op, operands, index.dtype)
+    return known[index.key]

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from tilefold.language._buffers import Buffer, Ref, Space, read_shape
+from tilefold.language._buffers import Buffer
 from tilefold.language._builder import get_launch_builder
-from tilefold.language._casts import to_static
 from tilefold.language._diagnostics import error, unsupported
 from tilefold.language._dtypes import DType
-from tilefold.language._expr import Scalar
-from tilefold.language._ir import quote
+from tilefold.language._indices import read_shape, to_static
+from tilefold.language._memory import Ref, Space, allocate
+from tilefold.language._scalars import Scalar
 
 #: By TileLang's name for the scope.
 _SPACES: dict[str, Space] = {
@@ -25,13 +25,7 @@ def _allocate(construct: str, shape: Any, dtype: object, scope: str) -> Buffer:
     if scope not in _SPACES:
         raise unsupported(f"the scope {scope!r}")
     extents = [to_static(extent, f"the shape of a {construct}") for extent in read_shape(shape)]
-    buffer = Buffer(extents, DType(dtype), _SPACES[scope])
-
-    def get_text() -> str:
-        return f"tile.alloc {quote(buffer.name or buffer.space)} : {buffer.get_type()}"
-
-    builder.perform(get_text, result=buffer)
-    return buffer
+    return allocate(builder, Buffer(extents, DType(dtype), _SPACES[scope]))
 
 
 def alloc_fragment(shape: Any, dtype: object, scope: str = "local.fragment") -> Buffer:

@@ -3,30 +3,21 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tilefold.language import _affine
 from tilefold.language._arithmetic import minimum
-from tilefold.language._buffers import (
-    Buffer,
-    Element,
-    Ref,
-    Region,
-    format_shape,
-    list_indices,
-    to_region,
-)
 from tilefold.language._builder import get_launch_builder
-from tilefold.language._casts import to_element
+from tilefold.language._choices import AtomicCalls
 from tilefold.language._copies import Transfer, walk, walk_region
 from tilefold.language._diagnostics import error, unsupported
-from tilefold.language._expr import Expr, Index, Scalar
+from tilefold.language._indices import format_shape, is_same, to_term
+from tilefold.language._memory import Array, Element, Ref, Region, to_region
+from tilefold.language._scalars import Expr, Index, Scalar
+from tilefold.language._updates import emit_atomic
 
 
-def _update_element(kind: str, buffer: Buffer, indices: Sequence[Index], value: Scalar) -> Expr:
-    builder = get_launch_builder(f"T.atomic_{kind}")
-    buffer.note_access(is_write=True)
-    operands = [to_element(value, buffer.dtype), ", ", buffer, *list_indices(indices)]
-    old = Expr(buffer.dtype)
-    builder.perform(f"tile.atomic {kind} ", *operands, " : ", buffer.get_type, result=old)
+def _update_element(kind: str, array: Array, indices: Sequence[Index], value: Scalar) -> Expr:
+    builder, terms = get_launch_builder(f"T.atomic_{kind}"), tuple(map(to_term, indices))
+    op, old = emit_atomic(builder, kind, value, array, terms)
+    array.record(builder, "atomic", terms, old, op)
     return old
 
 
@@ -37,21 +28,24 @@ def _update(kind: str, dst: object, value: Any, memory_order: str | None, return
             f"{construct} with memory_order={memory_order!r}; its atomics are relaxed"
         )
     dest = to_region(dst, construct)
-    if dest.buffer.space not in ("global", "shared"):
-        raise error(f"{construct} updates global or shared memory, which {dest.buffer!r} is not in")
-    is_tile = isinstance(value, Buffer | Region)
+    if dest.array.space not in ("global", "shared"):
+        raise error(f"{construct} updates global or shared memory, which {dest.array!r} is not in")
+    is_tile = isinstance(value, Array | Region)
     if isinstance(dst, Element | Ref) and not is_tile:
-        old = _update_element(kind, dest.buffer, dest.corner, value)
-        return old if return_prev else None
+        old = _update_element(kind, dest.array, dest.corner, value)
+        if not return_prev:
+            return None
+        get_launch_builder(construct).get_state(AtomicCalls).add(old)
+        return old
     if return_prev:
         raise error(f"{construct} gives the old value of one element only, not of a tile")
     source = to_region(value, construct) if is_tile else None
-    if source and not all(_affine.is_same(extent, 1) for extent in source.shape):
+    if source is not None and not source.is_single():
         _update_tile(kind, Transfer.pair(value, dst, construct))
         return None
-    scalar = source.buffer.load(source.corner) if source else value
+    scalar = source.array.load(source.corner) if source is not None else value
     for place in walk_region(dest):
-        _update_element(kind, dest.buffer, place, scalar)
+        _update_element(kind, dest.array, place, scalar)
     return None
 
 
@@ -60,14 +54,14 @@ def _update_tile(kind: str, transfer: Transfer) -> None:
     pairs = transfer.get_extents()
     if any(isinstance(a, int) and isinstance(b, int) and a != b for a, b in pairs):
         raise error(
-            f"T.atomic_{kind} cannot pair {source!r}, which is {format_shape(source.shape)}, with "
-            f"{dest!r}, which is {format_shape(dest.shape)}"
+            f"T.atomic_{kind} cannot pair {source!r}, which is {format_shape(source.extents)}, "
+            f"with {dest!r}, which is {format_shape(dest.extents)}"
         )
-    extents = [a if _affine.is_same(a, b) else minimum(a, b) for a, b in pairs]
+    extents = [a if is_same(a, b) else minimum(a, b) for a, b in pairs]
     # The block does it once, even from a local buffer.
     for indices in walk(extents, dest):
         from_place, to_place = transfer.locate(indices)
-        _update_element(kind, dest.buffer, to_place, source.buffer.load(from_place))
+        _update_element(kind, dest.array, to_place, source.array.load(from_place))
 
 
 def atomic_add(

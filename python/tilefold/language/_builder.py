@@ -1,20 +1,19 @@
 """The state of one trace: where the next op goes, and which values it can see."""
 
 import contextlib
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from tilefold.language._diagnostics import Location, Locator, error
 from tilefold.language._ir import Block, BlockKind, Op, Part, Value
 
-if TYPE_CHECKING:
-    from tilefold.language._signature import Signature
-
 #: Printing recurses at each level, and the compiler's text may nest only twice as deep.
 _MOST_NESTED = 128
-_MOST_UNROLLED_TRIPS = 2**16
+_MOST_EFFECTS = 2**18
+
+_State = TypeVar("_State")
 
 
 class Key:
@@ -35,11 +34,13 @@ class Node:
 
     key: Key
     name: str | None = None
+    #: The value of a node that one op defines, and that cannot be computed again.
+    definition: Value | None = None
 
     def materialize(self, builder: "Builder") -> Value:
         """Emit the ops that compute it. Those that cannot be computed again end up here."""
         subject = f"'{self.name}'" if self.name else "this value"
-        if builder.signature is None:
+        if not builder.is_kernel:
             raise error(f"a reducer cannot use {subject}, which is not one of its arguments")
         raise error(
             f"{subject} belongs to a loop, a branch or a kernel that this line is not in; "
@@ -48,26 +49,52 @@ class Node:
 
 
 class Builder:
-    def __init__(self, signature: "Signature | None" = None) -> None:
-        #: None while the functions of a reducer are traced.
-        self.signature = signature
-        self.root = self.block = Block("function")
+    def __init__(self, signature: object = None) -> None:
+        """A reducer's functions have no signature."""
+        self.is_kernel = signature is not None
+        self.root = self.block = Block("function", owner=signature)
         #: The `tile.reducer` ops that go before the function.
         self.reducers: list[Op] = []
+        #: The value of each `T.dynamic` in use, which the signature defines, and its first use.
+        self.symbols: dict[str, tuple[Value, Location]] = {}
         #: The loads that nothing can have made stale.
         self.loads: dict[Key, Any] = {}
-        #: Each root buffer that was accessed, in order, and whether it was written.
-        self.accesses: list[tuple[Node, bool]] = []
+        #: Called before the current block changes.
+        self.observers: list[Callable[[], None]] = []
         self.effect_count = 0
         self._values: dict[Key, Value] = {}
+        self._states: dict[object, Any] = {}
         self._locator = Locator()
-        self._unrolled_trips = 1
+        #: The op that is being replaced, which what was computed after it does not reach.
+        self._replaced: Op | None = None
+        self._location: Location | None = None
+
+    def get_state(self, kind: Callable[["Builder"], _State]) -> _State:
+        """Return the one `kind(self)` of this trace."""
+        if kind not in self._states:
+            self._states[kind] = kind(self)
+        state: _State = self._states[kind]
+        return state
 
     def locate(self) -> Location:
-        return self._locator.locate()
+        return self._location or self._locator.locate()
+
+    @contextlib.contextmanager
+    def at(self, location: Location) -> Iterator[None]:
+        """Emit ops for a statement that the trace has already passed."""
+        outer, self._location = self._location, location
+        yield
+        self._location = outer
 
     def find(self, node: Node) -> Value | None:
         value = self._values.get(node.key)
+        if (
+            value
+            and self._replaced
+            and not node.definition
+            and value.serial > self._replaced.serial
+        ):
+            return None
         return value if value and value.block.is_open else None
 
     def use(self, node: Node) -> Value:
@@ -78,7 +105,7 @@ class Builder:
         return value
 
     def define(self, node: Node, value: Value) -> Value:
-        self._values[node.key] = value
+        self._values[node.key] = node.definition = value
         return value
 
     def resolve(self, *parts: Any) -> list[Part]:
@@ -99,8 +126,10 @@ class Builder:
         return self.append(op)
 
     def append(self, op: Op) -> Op:
-        self.block.ops.append(op)
         self.effect_count += 1
+        if self.effect_count > _MOST_EFFECTS:
+            raise error(f"a kernel has at most {_MOST_EFFECTS} statements once it is traced")
+        self.block.ops.append(op)
         self.loads.clear()
         return op
 
@@ -108,8 +137,9 @@ class Builder:
         """Start a block. The op that holds it is appended once it is closed."""
         if sum(each.kind != "launch" for each in self.block.walk_outwards()) > _MOST_NESTED:
             raise error(f"loops and branches nest at most {_MOST_NESTED} deep")
-        self.block = Block(kind, self.block, owner)
-        self.loads.clear()
+        self._move_to(Block(kind, self.block, owner, self.locate().line))
+        if kind != "branch":
+            self.loads.clear()
         return self.block
 
     def close(self, block: Block) -> None:
@@ -119,36 +149,45 @@ class Builder:
                 "decorate it with @T.macro"
             )
         if block.parent:
-            block.is_open, self.block = False, block.parent
-        self.loads.clear()
+            self._move_to(block.parent)
+            block.is_open = False
 
-    def dissolve(self, block: Block) -> None:
-        """Close a block that turned out not to be needed, and give its ops to its parent."""
+    @contextlib.contextmanager
+    def reopen(self, block: Block) -> Iterator[None]:
+        """Add to a closed block whose parent is the current one."""
+        self._move_to(block)
+        block.is_open = True
+        yield
         self.close(block)
+
+    @contextlib.contextmanager
+    def rewrite(self, op: Op, block: Block) -> Iterator[list[Op]]:
+        """Collect ops that can stand in place of one in a closed block."""
+        reopened = [each for each in block.walk_outwards() if not each.is_open]
+        outside, scratch = self.block, Block("inlined", block)
+        for each in reopened:
+            each.is_open = True
+        self.block, self._replaced = scratch, op
+        with self.at(op.location):
+            yield scratch.ops
+        self.block, self._replaced = outside, None
+        for each in (scratch, *reopened):
+            each.is_open = False
+
+    def dissolve(self, block: Block, kind: BlockKind) -> None:
+        """Give the ops of a closed block, which turned out not to be needed, to its parent."""
+        block.kind = kind
         self.block.ops += block.ops
         for result in (result for op in block.ops for result in op.results):
             result.block = self.block
 
+    def _move_to(self, block: Block) -> None:
+        for observe in self.observers:
+            observe()
+        self.block = block
+
     def get_enclosing(self, *kinds: BlockKind) -> Block | None:
         return next((block for block in self.block.walk_outwards() if block.kind in kinds), None)
-
-    def check_unrolled(self, trips: range) -> None:
-        """Refuse a loop that would be traced too often, before it starts."""
-        if trips[_MOST_UNROLLED_TRIPS // self._unrolled_trips :]:
-            raise error(
-                f"loops that run at compile time take at most {_MOST_UNROLLED_TRIPS} trips, "
-                "counting those around them; use T.serial"
-            )
-
-    @contextlib.contextmanager
-    def unrolling(self, trips: range) -> Iterator[None]:
-        self.check_unrolled(trips)
-        outer = self._unrolled_trips
-        self._unrolled_trips *= len(trips)
-        try:
-            yield
-        finally:
-            self._unrolled_trips = outer
 
     @contextlib.contextmanager
     def activate(self) -> Iterator["Builder"]:
@@ -163,6 +202,16 @@ _ACTIVE: ContextVar[Builder | None] = ContextVar("builder", default=None)
 find_builder = _ACTIVE.get
 
 
+@contextlib.contextmanager
+def suspend() -> Iterator[None]:
+    """Let an analysis make terms without emitting them."""
+    token = _ACTIVE.set(None)
+    try:
+        yield
+    finally:
+        _ACTIVE.reset(token)
+
+
 def get_builder(construct: str) -> Builder:
     builder = find_builder()
     if builder is None:
@@ -173,7 +222,7 @@ def get_builder(construct: str) -> Builder:
 def get_kernel_builder(construct: str) -> Builder:
     """For what may stand in a launch or outside one."""
     builder = get_builder(construct)
-    if builder.signature is None:
+    if not builder.is_kernel:
         raise error(f"{construct} cannot be part of a reducer, which only computes on scalars")
     return builder
 

@@ -1,19 +1,39 @@
 """Copies and fills of whole tiles."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from tilefold.language import _affine
-from tilefold.language._arithmetic import if_then_else, logical_and, minimum
-from tilefold.language._buffers import Element, Ref, Region, format_shape, list_indices, to_region
-from tilefold.language._builder import get_launch_builder
-from tilefold.language._casts import read, to_element
+from tilefold.language._arithmetic import ceildiv, logical_and, logical_or, minimum, select
+from tilefold.language._builder import Builder, get_launch_builder
 from tilefold.language._diagnostics import error
-from tilefold.language._expr import Index, Scalar
+from tilefold.language._indices import (
+    format_shape,
+    is_at_most,
+    is_nonnegative,
+    is_same,
+    list_indices,
+    to_index,
+    to_term,
+)
+from tilefold.language._ir import Op
 from tilefold.language._loops import grid
+from tilefold.language._memory import (
+    Array,
+    Element,
+    Load,
+    Ref,
+    Region,
+    allocate,
+    check_current,
+    to_region,
+)
 from tilefold.language._parallel import ParallelLoop
-from tilefold.language._views import Remapped
+from tilefold.language._scalars import Expr, Index, Scalar, hold_as, read
+
+#: How many elements of a copy that may overlap itself wait in registers at once.
+_STAGED_ELEMENTS = 1024
 
 
 class _Axis(NamedTuple):
@@ -42,16 +62,34 @@ def _lay_at_corner(tile: Sequence[Index], rank: int) -> dict[int, int] | None:
 
 
 def _grow_corner(corner: Region, tile: Region) -> Region:
-    places = _lay_at_corner(tile.shape, len(corner.shape))
+    places = _lay_at_corner(tile.extents, len(corner.extents))
     if places is None:
         raise error(
-            f"{tile!r} is {format_shape(tile.shape)}, which has too many dimensions to lie in "
-            f"{corner.buffer!r}"
+            f"{tile!r} is {format_shape(tile.extents)}, which has too many dimensions to lie in "
+            f"{corner.array!r}"
         )
-    shape = list(corner.shape)
+    extents = list(corner.extents)
     for dim, place in places.items():
-        shape[place] = tile.shape[dim]
-    return Region(corner.buffer, corner.corner, tuple(shape))
+        extents[place] = tile.extents[dim]
+    return Region(corner.array, corner.corner, extents)
+
+
+def _pair_dims(source: Region, dest: Region) -> tuple[list[int], list[int]]:
+    """Slices pair as in NumPy, whatever their lengths. Otherwise extents of 1 are left out."""
+    ours, theirs = ([d for d in range(len(r.extents)) if d not in r.points] for r in (source, dest))
+    long_dims = _find_long_dims(source.extents), _find_long_dims(dest.extents)
+    if len(long_dims[0]) == len(long_dims[1]):
+        return long_dims
+    if len(ours) == len(theirs):
+        pairs = [
+            (a, b)
+            for a, b in zip(ours, theirs, strict=True)
+            if a in long_dims[0] or b in long_dims[1]
+        ]
+        return [a for a, _ in pairs], [b for _, b in pairs]
+    if len(source.extents) == len(dest.extents):
+        return (sorted({*long_dims[0], *long_dims[1]}),) * 2
+    return long_dims
 
 
 @dataclass
@@ -66,29 +104,34 @@ class Transfer:
     def pair(cls, src: object, dst: object, construct: str) -> "Transfer":
         """An element stands for the corner of a tile with the other operand's shape."""
         source, dest = to_region(src, construct), to_region(dst, construct)
+        is_cut = isinstance(src, Region) and len(src.points) < len(src.extents)
         if isinstance(src, Element | Ref):
             source = _grow_corner(source, dest)
         elif isinstance(dst, Element | Ref):
             dest = _grow_corner(dest, source)
-        ours, theirs = _find_long_dims(source.shape), _find_long_dims(dest.shape)
-        if len(ours) != len(theirs) and len(source.shape) == len(dest.shape):
-            ours = theirs = sorted({*ours, *theirs})
+        ours, theirs = _pair_dims(source, dest)
         transfer = cls(source, dest, list(map(_Axis, ours, theirs)))
-        is_sliced = isinstance(src, Region) or isinstance(dst, Region)
+        is_sliced = is_cut or isinstance(dst, Region)
         if len(ours) != len(theirs) or any(
-            a != b and (not is_sliced or 1 in (a, b))
-            for a, b in transfer.get_extents()
+            a != b and not (is_sliced and transfer._has_lengths(axis))
+            for axis, (a, b) in zip(transfer.axes, transfer.get_extents(), strict=True)
             if isinstance(a, int) and isinstance(b, int)
         ):
             raise error(
-                f"{construct} cannot pair {source!r}, which is {format_shape(source.shape)}, with "
-                f"{dest!r}, which is {format_shape(dest.shape)}; for a part of a buffer, give a "
-                "slice or the element at its corner"
+                f"{construct} cannot pair {source!r}, which is {format_shape(source.extents)}, "
+                f"with {dest!r}, which is {format_shape(dest.extents)}; for a part of a buffer, "
+                "give a slice or the element at its corner"
             )
         return transfer
 
+    def _has_lengths(self, axis: _Axis) -> bool:
+        """Whether neither side has a single index there, or an extent of 1 to broadcast."""
+        if axis.source_dim in self.source.points or axis.dest_dim in self.dest.points:
+            return False
+        return not _is_unit(self.source.array.extents[axis.source_dim])
+
     def get_extents(self) -> list[tuple[Index, Index]]:
-        return [(self.source.shape[a], self.dest.shape[b]) for a, b in self.axes]
+        return [(self.source.extents[a], self.dest.extents[b]) for a, b in self.axes]
 
     def locate(self, indices: Sequence[Index]) -> tuple[list[Index], list[Index]]:
         """Return where an element of the tile is, in the source and in the destination."""
@@ -98,75 +141,188 @@ class Transfer:
             dest[axis.dest_dim] += index
         return source, dest
 
+    def is_shift(self) -> bool:
+        """Whether both slices lie the same way in one array."""
+        return self.source.array is self.dest.array and all(a == b for a, b in self.axes)
+
+    def may_overlap(self) -> bool:
+        """Whether an element may be written before it is read for another."""
+        source, dest = self.source, self.dest
+        if source.array.root is not dest.array.root or not self.axes:
+            return False
+        if source.array is not dest.array:
+            return True
+        sides = zip(source.corner, source.extents, dest.corner, dest.extents, strict=True)
+        if any(is_at_most(a + m, b) or is_at_most(b + n, a) for a, m, b, n in sides):
+            return False
+        return not (self.is_shift() and all(map(is_same, source.corner, dest.corner)))
+
+
+def is_inside(indices: Sequence[Index], shape: Sequence[Index]) -> Any:
+    conditions = []
+    for index, extent in zip(indices, shape, strict=True):
+        conditions.append(is_nonnegative(index) or to_index(index) >= 0)
+        conditions.append(is_at_most(index + 1, extent) or to_index(index) < extent)
+    return logical_and(*conditions)
+
+
+def _is_per_thread(*regions: Region) -> bool:
+    is_local = any(region.array.space == "local" for region in regions)
+    return is_local or bool(get_launch_builder("a loop").get_enclosing("parallel"))
+
 
 def walk(extents: Sequence[Index], *regions: Region) -> Iterator[Sequence[Index]]:
     """Trace a loop that the block shares, or that each thread runs whole for its own buffer."""
-    is_local = any(region.buffer.space == "local" for region in regions)
-    if not extents and (is_local or get_launch_builder("a loop").get_enclosing("parallel")):
+    if not extents and _is_per_thread(*regions):
         yield ()
         return
-    for indices in grid(*extents) if is_local else ParallelLoop(extents or [1]):
+    is_local = any(region.array.space == "local" for region in regions)
+    for indices in grid(*extents) if is_local else ParallelLoop(extents or [1], is_users=False):
         yield (indices if isinstance(indices, tuple) else (indices,))[: len(extents)]
 
 
 def walk_region(region: Region) -> Iterator[list[Index]]:
-    transfer = Transfer(region, region, [_Axis(dim, dim) for dim in _find_long_dims(region.shape)])
+    axes = [_Axis(dim, dim) for dim in _find_long_dims(region.extents)]
+    transfer = Transfer(region, region, axes)
     for indices in walk([extent for extent, _ in transfer.get_extents()], region):
         yield transfer.locate(indices)[0]
 
 
 def _has_own_op(*regions: Region) -> bool:
     builder = get_launch_builder("a copy or a fill")
-    if any(isinstance(region.buffer, Remapped) for region in regions):
-        return False
-    return builder.get_enclosing("parallel") is None
+    return all(each.array.is_operand for each in regions) and not builder.get_enclosing("parallel")
 
 
 def _spell_copy(transfer: Transfer) -> list[Any] | None:
     """Return the operands of a `tile.copy` that does the transfer, if one can."""
     source, dest = transfer.source, transfer.dest
-    if not all(_affine.is_same(a, b) for a, b in transfer.get_extents()):
+    if not all(is_same(a, b) for a, b in transfer.get_extents()):
         return None
     tile = dest if dest.is_whole() else source
     parts: list[Any] = []
     for side, region in enumerate((source, dest)):
-        parts += [" to "] * side + [region.buffer]
-        if region.is_whole() and (region is tile or tile.is_whole()):
+        parts += [" to "] * side + [region.array]
+        is_paired = len(_find_long_dims(region.extents)) == len(transfer.axes)
+        if is_paired and region.is_whole() and (region is tile or tile.is_whole()):
             continue
-        places = _lay_at_corner(tile.shape, len(region.shape)) or {}
-        if list(places.values()) != [axis[side] for axis in transfer.axes] or not region.shape:
+        places = _lay_at_corner(tile.extents, len(region.extents)) or {}
+        if list(places.values()) != [axis[side] for axis in transfer.axes] or not region.extents:
             return None
         parts += list_indices(region.corner)
     if not tile.is_whole():
-        if not all(isinstance(extent, int) for extent in tile.shape):
+        if not all(isinstance(extent, int) for extent in tile.extents):
             return None
-        parts.append(f" shape {list(tile.shape)}")
+        parts.append(f" shape {list(tile.extents)}")
     return parts
 
 
-def _copy_by_elements(transfer: Transfer, pad: Scalar) -> None:
-    source, dest = transfer.source.buffer, transfer.dest.buffer
-    extents = []
-    for axis, (ours, theirs) in zip(transfer.axes, transfer.get_extents(), strict=True):
-        # A fragment bounds the loop, which lets it stay in registers.
-        if source.space == "fragment" and dest.space != "fragment":
-            theirs = theirs if _affine.is_at_most(theirs, ours) else minimum(theirs, ours)
-        room = dest.shape[axis.dest_dim]
-        if dest.space == "fragment" and _affine.is_nonnegative(transfer.dest.corner[axis.dest_dim]):
-            theirs = theirs if _affine.is_at_most(theirs, room) else minimum(theirs, room)
-        extents.append(theirs)
-    for indices in walk(extents, transfer.source, transfer.dest):
-        from_place, to_place = transfer.locate(indices)
-        is_in_slice = logical_and(
-            *(
-                _affine.is_at_most(extent, ours) or index < ours
-                for index, extent, (ours, _) in zip(
-                    indices, extents, transfer.get_extents(), strict=True
-                )
-            )
+class _Copy:
+    """One `T.copy`. What lies outside the source is `pad`, in the destination's type."""
+
+    def __init__(self, builder: Builder, transfer: Transfer, pad: Scalar) -> None:
+        self._builder, self._transfer = builder, transfer
+        self._source, self._dest = transfer.source.array, transfer.dest.array
+        if pad is None and (safe := self._source.get_safe_value(builder)) is not None:
+            pad = hold_as(safe, self._source.dtype)
+        self._pad = hold_as(0 if pad is None else pad, self._dest.dtype)
+        #: The same in the source's type, which the dialect's ops take, if it survives that.
+        self._source_pad = None if pad is None else self._narrow(read(pad))
+        self._needs_select = pad is not None and self._source_pad is None
+
+    def _narrow(self, pad: Any) -> Expr | None:
+        if isinstance(pad, Expr) and pad.term.dtype is self._source.dtype:
+            return pad
+        narrowed = hold_as(self._pad, self._source.dtype)
+        return narrowed if hold_as(narrowed, self._dest.dtype).key is self._pad.key else None
+
+    def emit(self) -> None:
+        transfer = self._transfer
+        has_op = not self._needs_select and _has_own_op(transfer.source, transfer.dest)
+        if has_op and not transfer.may_overlap() and (operands := _spell_copy(transfer)):
+            padding = [] if self._source_pad is None else [" pad ", self._source_pad]
+            types = [" : ", self._source.get_type, ", ", self._dest.get_type]
+            self._record(self._builder.perform("tile.copy ", *operands, *padding, *types))
+        elif transfer.may_overlap():
+            self._move(self._get_lengths())
+        else:
+            lengths = self._get_lengths()
+            for indices in walk(lengths, transfer.source, transfer.dest):
+                self._dest.store(transfer.locate(indices)[1], self._load(indices, lengths))
+
+    def _record(self, op: Op) -> None:
+        corners = tuple(map(to_term, (*self._transfer.source.corner, *self._transfer.dest.corner)))
+        moved = Expr(Load(self._source, (*corners, self._pad.term)))
+        self._source.record(self._builder, "load", None, moved, op)
+        self._dest.record(self._builder, "store", None, moved, op)
+
+    def _get_lengths(self) -> list[Index]:
+        transfer, lengths = self._transfer, []
+        for axis, (ours, theirs) in zip(transfer.axes, transfer.get_extents(), strict=True):
+            # A fragment bounds the loop, which lets it stay in registers.
+            if self._source.space == "fragment" and self._dest.space != "fragment":
+                theirs = theirs if is_at_most(theirs, ours) else minimum(theirs, ours)
+            room = self._dest.extents[axis.dest_dim]
+            if self._dest.space == "fragment" and is_nonnegative(
+                transfer.dest.corner[axis.dest_dim]
+            ):
+                theirs = theirs if is_at_most(theirs, room) else minimum(theirs, room)
+            lengths.append(to_index(theirs))
+        return lengths
+
+    def _load(self, indices: Sequence[Index], lengths: Sequence[Index]) -> Expr:
+        place = self._transfer.locate(indices)[0]
+        limits = zip(indices, lengths, self._transfer.get_extents(), strict=True)
+        is_real = logical_and(
+            *(is_at_most(length, ours) or index < ours for index, length, (ours, _) in limits),
+            not self._needs_select or is_inside(place, self._source.extents),
         )
-        outside = to_element(0 if pad is None else pad, source.dtype)
-        dest.store(to_place, if_then_else(is_in_slice, source.load(from_place, pad), outside))
+        value = hold_as(self._source.load(place, self._source_pad), self._dest.dtype)
+        return hold_as(select(is_real, value, self._pad), self._dest.dtype)
+
+    def _move(self, lengths: list[Index]) -> None:
+        """Copy slices that may overlap, so that every element is read before it is overwritten."""
+        transfer = self._transfer
+        bounds = [max(to_term(length).high, 1) for length in lengths]
+        is_per_thread = _is_per_thread(transfer.source, transfer.dest)
+        if transfer.is_shift() and (is_per_thread or math.prod(bounds) > _STAGED_ELEMENTS):
+            return self._shift(lengths, 1 if is_per_thread else min(bounds[-1], _STAGED_ELEMENTS))
+        if math.prod(bounds) >= 2**31:
+            raise error(
+                f"these slices of {self._dest!r} may overlap, and their size has no bound; copy "
+                "through another buffer"
+            )
+        return self._stage([0] * len(lengths), lengths, bounds, lengths)
+
+    def _shift(self, lengths: list[Index], chunk: int) -> None:
+        """Go through the slices a piece at a time, starting at the end that is overwritten last."""
+        runs_forwards: Any = True
+        corners = zip(self._transfer.source.corner, self._transfer.dest.corner, strict=True)
+        for ours, theirs in reversed(list(corners)):
+            runs_forwards = logical_or(theirs < ours, logical_and(theirs == ours, runs_forwards))
+        counts = [*lengths[:-1], to_index(ceildiv(lengths[-1], chunk))]
+        for steps in grid(*counts):
+            listed = steps if isinstance(steps, tuple) else (steps,)
+            starts = [
+                select(runs_forwards, k, n - 1 - k) for k, n in zip(listed, counts, strict=True)
+            ]
+            starts[-1] *= chunk
+            ones = [1] * (len(lengths) - 1)
+            piece = [*ones, 1 if chunk == 1 else minimum(lengths[-1] - starts[-1], chunk)]
+            self._stage(starts, piece, [*ones, chunk], lengths)
+
+    def _stage(
+        self, starts: list[Any], piece: list[Any], bounds: list[int], lengths: list[Index]
+    ) -> None:
+        transfer = self._transfer
+        space = "local" if _is_per_thread(transfer.source, transfer.dest) else "fragment"
+        staged = allocate(self._builder, Array(bounds, self._dest.dtype, space))  # type: ignore[arg-type]
+        staged.name, region = self._dest.root.name, to_region(staged, "T.copy")
+        for indices in walk(piece, region):
+            shifted = [start + index for start, index in zip(starts, indices, strict=True)]
+            staged.store(indices, self._load(shifted, lengths))
+        for indices in walk(piece, region):
+            shifted = [start + index for start, index in zip(starts, indices, strict=True)]
+            self._dest.store(transfer.locate(shifted)[1], staged.load(indices))
 
 
 def copy(
@@ -183,34 +339,34 @@ def copy(
 ) -> None:
     """Copy a tile and convert its type. An operand is a buffer, a slice, or the tile's corner.
 
-    What lies outside the source reads as `pad`, or else as 0, and nothing is written outside the
+    What lies outside the source gives `pad`, or else 0, and nothing is written outside the
     destination. The other options are hints.
     """
     builder = get_launch_builder("T.copy")
-    transfer = Transfer.pair(src, dst, "T.copy")
-    source, dest = transfer.source.buffer, transfer.dest.buffer
-    pad = source.pad if pad is None else pad
     if isinstance(src, Element | Ref) and isinstance(dst, Element | Ref):
-        dest.store(dst.indices, source.load(src.indices, pad))
-    elif _has_own_op(transfer.source, transfer.dest) and (operands := _spell_copy(transfer)):
-        padding = [] if pad is None else [" pad ", to_element(pad, source.dtype)]
-        types = [" : ", source.get_type, ", ", dest.get_type]
-        builder.perform("tile.copy ", *operands, *padding, *types)
-    else:
-        _copy_by_elements(transfer, pad)
+        value = hold_as(src, dst.dtype)
+        if pad is not None:
+            is_real = is_inside(src.indices, src.array.extents)
+            value = select(is_real, value, hold_as(pad, dst.dtype))
+        dst.array.store(dst.indices, value)
+        return
+    transfer = Transfer.pair(src, dst, "T.copy")
+    if transfer.dest.is_single():
+        check_current(src, "T.copy")
+    _Copy(builder, transfer, pad).emit()
 
 
 def fill(buffer: object, value: Scalar, annotations: object = None) -> None:
     """Set every element of a buffer or a slice."""
     builder = get_launch_builder("T.fill")
     region = to_region(buffer, "T.fill")
-    element = to_element(read(value), region.dtype)
+    element, array = hold_as(value, region.dtype), region.array
     if region.is_whole() and _has_own_op(region):
-        whole = region.buffer
-        builder.perform("tile.fill ", whole, " with ", element, " : ", whole.get_type)
+        op = builder.perform("tile.fill ", array, " with ", element, " : ", array.get_type)
+        array.record(builder, "store", None, element, op)
         return
     for place in walk_region(region):
-        region.buffer.store(place, element)
+        array.store(place, element)
 
 
 def clear(buffer: object, annotations: object = None) -> None:

@@ -5,12 +5,13 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from tilefold.language._buffers import Buffer, read_shape
+from tilefold.language._buffers import Buffer
 from tilefold.language._builder import get_builder
-from tilefold.language._casts import to_static
 from tilefold.language._diagnostics import error
 from tilefold.language._dtypes import DType, float32
-from tilefold.language._expr import Index, Operand, Symbol
+from tilefold.language._indices import read_shape, to_static
+from tilefold.language._scalars import Index, Operand, Symbol
+from tilefold.language._static import StaticInt
 
 
 def _split_type(items: tuple[Any, ...], default: object) -> tuple[Any, object]:
@@ -54,29 +55,33 @@ def _define_each(names: str, define: Callable[[str], Any]) -> Any:
     return tuple(map(define, listed)) if len(listed) > 1 or "," in names else define(listed[0])
 
 
-def dynamic(name: str, dtype: object = "int32") -> Any:
-    """Name extents or strides that each call takes from its arrays: `M, N = T.dynamic("M, N")`."""
+def _name_index(dtype: object) -> DType:
     if DType(dtype).is_float:
         raise error(f"an extent is an integer, but found {DType(dtype)}")
-    index_dtype = DType("int64" if DType(dtype).bits == 64 else "int32")
+    return DType("int64" if DType(dtype).bits == 64 else "int32")
+
+
+def dynamic(name: str, dtype: object = "int32") -> Any:
+    """Name extents or strides that each call takes from its arrays: `M, N = T.dynamic("M, N")`."""
+    index_dtype = _name_index(dtype)
     return _define_each(name, lambda each: Symbol(each, index_dtype))
 
 
 def const(name: str, dtype: object = "int32") -> Any:
     """Name extents or strides for each of whose values an eager kernel is compiled anew."""
-    signature = get_builder("T.const").signature
+    signature = get_builder("T.const").root.owner
     if signature is None or signature.constants is None:
         raise error("T.const must be in a function that @tilefold.jit decorates directly")
-    constants = signature.constants
+    constants, index_dtype = signature.constants, _name_index(dtype)
 
     def define(each: str) -> Index:
         if each in constants:
             signature.used_constants.add(each)
-            return to_static(constants[each], each)
+            return StaticInt(to_static(constants[each], each), index_dtype)
         if not signature.probes:
             raise error(f"no parameter has '{each}' as an extent or a stride; pass {each}=...")
         signature.unknown_constants.append(each)
-        return Symbol(each, DType("int32"))
+        return Symbol(each, index_dtype)
 
     return _define_each(name, define)
 
@@ -84,6 +89,7 @@ def const(name: str, dtype: object = "int32") -> Any:
 def empty(*shape: Any, dtype: object = float32) -> Buffer:
     """Make an output, which each call allocates. The kernel must return it."""
     builder = get_builder("T.empty")
-    if builder.signature is None or builder.block is not builder.root:
+    if not builder.is_kernel or builder.block is not builder.root:
         raise error("T.empty must be outside T.Kernel")
-    return builder.signature.add_output(builder, Tensor(*_split_type(shape, dtype)))
+    output: Buffer = builder.root.owner.add_output(builder, Tensor(*_split_type(shape, dtype)))
+    return output

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from tilefold._errors import CompileError
 
-_OUR_MODULES = ("tilefold.language", "tilefold._jit", "contextlib")
+_OUR_MODULES = ("tilefold.language", "tilefold._jit", "contextlib", "functools")
 _SPELLINGS = {
     "clear = false": "clear=False",
     "tile.atomic": "T.atomic_add or its kin",
@@ -101,6 +101,6 @@ def refuse_name(name: str, known: list[str]) -> Exception:
     return _UnknownName(describe(f"Tilefold does not support T.{name}{hint}"))
 
 
-def warn(message: str) -> None:
-    file, line, _ = Locator().locate()
+def warn(message: str, where: Location | None = None) -> None:
+    file, line, _ = where or Locator().locate()
     warnings.warn_explicit(message, UserWarning, file, line)

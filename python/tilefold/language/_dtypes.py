@@ -1,5 +1,7 @@
 """Element types. Each is a string, and calling it casts."""
 
+import functools
+import math
 import sys
 from typing import Any, Literal
 
@@ -28,9 +30,6 @@ class DType(str):
         return _BY_NAME[name]
 
     def __call__(self, value: Any) -> Any:
-        # Casts are built on the types, so the import waits until here.
-        from tilefold.language._casts import convert
-
         return convert(value, self)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -64,6 +63,12 @@ class DType(str):
         return getattr(torch, self)
 
 
+@functools.singledispatch
+def convert(value: object, dtype: DType) -> Any:
+    """Cast a value. Each class of scalar registers how."""
+    raise error(f"expected a number or a scalar of the kernel, but found {value!r}")
+
+
 _BY_NAME: dict[str, DType] = {}
 
 
@@ -79,9 +84,14 @@ def _get_name(given: object) -> str:
     return ""
 
 
-def _define(name: str, kind: _Kind, bits: int, element_type: str, *aliases: str) -> DType:
+def _make(name: str, kind: _Kind, bits: int, element_type: str) -> DType:
     dtype = str.__new__(DType, name)
     dtype.kind, dtype.bits, dtype.element_type = kind, bits, element_type
+    return dtype
+
+
+def _define(name: str, kind: _Kind, bits: int, element_type: str, *aliases: str) -> DType:
+    dtype = _make(name, kind, bits, element_type)
     _BY_NAME.update(dict.fromkeys((name, *aliases), dtype))
     return dtype
 
@@ -101,6 +111,8 @@ float16 = _define("float16", "float", 16, "f16", "half")
 bfloat16 = _define("bfloat16", "float", 16, "bf16")
 float32 = _define("float32", "float", 32, "f32", "float")
 float64 = _define("float64", "float", 64, "f64", "double")
+#: What holds an index, whichever integer type it has by name. No buffer has it.
+index_type = _make("index", "int", 64, "index")
 
 _HIGHEST_FLOATS = {
     float8_e4m3fn: 448.0,
@@ -112,6 +124,7 @@ _HIGHEST_FLOATS = {
 }
 
 
+@functools.cache
 def get_limits(dtype: DType) -> tuple[Any, Any]:
     """Return the lowest and the highest finite value."""
     if dtype.is_float:
@@ -131,3 +144,39 @@ def promote(a: DType, b: DType) -> DType:
 def widen(dtype: DType) -> DType:
     """Return the type in which values of this one accumulate."""
     return float32 if dtype.is_float and dtype.bits < 32 else dtype
+
+
+def get_number_dtype(number: int | float) -> DType:
+    """Return the type that a Python number counts as."""
+    if isinstance(number, bool | float):
+        return boolean if isinstance(number, bool) else float32
+    for dtype in (int32, int64, uint64):
+        lowest, highest = get_limits(dtype)
+        if lowest <= number <= highest:
+            return dtype
+    raise error(f"{number} does not fit in 64 bits")
+
+
+def wrap(integer: int, dtype: DType) -> int:
+    """Keep the low bits of an integer."""
+    lowest: int = get_limits(dtype)[0]
+    return (integer - lowest) % (1 << dtype.bits) + lowest
+
+
+def convert_number(number: int | float, dtype: DType) -> int | float:
+    """Convert a 64-bit integer or float exactly as a kernel does when it runs."""
+    if dtype is boolean:
+        return int(number != 0)
+    lowest, highest = get_limits(dtype)
+    if not dtype.is_float:
+        if isinstance(number, int):
+            return wrap(int(number), dtype)
+        return 0 if math.isnan(number) else int(min(max(number, lowest), highest))
+    if dtype is float64:
+        return float(number)
+    with np.errstate(over="ignore"):
+        # NumPy rounds an integer once, where Python's `float` would make it twice.
+        single = float(np.array(number).astype(np.float32))
+        if dtype.bits == 8:
+            single = min(max(single, lowest), highest)
+        return float(dtype.as_numpy().type(single))

@@ -3,13 +3,14 @@
 import enum
 
 from tilefold.language._allocation import alloc_fragment, alloc_shared
-from tilefold.language._arithmetic import if_then_else
-from tilefold.language._buffers import Buffer, Region, format_shape, to_region
+from tilefold.language._arithmetic import select
 from tilefold.language._builder import get_launch_builder
-from tilefold.language._copies import copy, walk_region
+from tilefold.language._copies import copy, is_inside, walk_region
 from tilefold.language._diagnostics import error
-from tilefold.language._expr import Scalar
-from tilefold.language._views import Remapped, emit_slice, is_inside
+from tilefold.language._indices import format_shape
+from tilefold.language._memory import Array, Region, to_region
+from tilefold.language._scalars import Scalar
+from tilefold.language._views import emit_slice
 
 
 class GemmWarpPolicy(enum.IntEnum):
@@ -29,7 +30,7 @@ _POLICIES = {
 
 def _find_spare_dims(region: Region) -> list[int]:
     """Return the dimensions of extent 1 that a matrix does without, single indices first."""
-    shape = region.shape
+    shape = region.extents
     units = [dim for dim, extent in enumerate(shape) if isinstance(extent, int) and extent == 1]
     spare = sorted(units, key=lambda dim: dim not in region.points)[: max(len(shape) - 2, 0)]
     if len(shape) - len(spare) != 2 or not all(isinstance(extent, int) for extent in shape):
@@ -40,15 +41,15 @@ def _find_spare_dims(region: Region) -> list[int]:
     return spare
 
 
-def _emit_matrix(region: Region, is_read: bool = True) -> tuple[Buffer, bool]:
+def _emit_matrix(region: Region, is_read: bool = True) -> tuple[Array, bool]:
     """Return a slice as an operand, and whether that is a copy of it."""
-    source, spare = region.buffer, _find_spare_dims(region)
-    last = [start + extent - 1 for start, extent in zip(region.corner, region.shape, strict=True)]
-    is_whole = is_inside([*region.corner, *last], source.shape * 2) is True
-    if is_whole and not isinstance(source, Remapped) and not (spare and source.space == "fragment"):
+    source, spare = region.array, _find_spare_dims(region)
+    last = [start + extent - 1 for start, extent in zip(region.corner, region.extents, strict=True)]
+    is_whole = is_inside([*region.corner, *last], source.extents * 2) is True
+    if is_whole and source.is_operand and not (spare and source.space == "fragment"):
         return emit_slice(region, spare), False
     allocate = alloc_fragment if source.space == "fragment" else alloc_shared
-    matrix = allocate([n for dim, n in enumerate(region.shape) if dim not in spare], source.dtype)
+    matrix = allocate([n for dim, n in enumerate(region.extents) if dim not in spare], source.dtype)
     matrix.name = source.name
     if is_read:
         copy(region, matrix)
@@ -57,7 +58,7 @@ def _emit_matrix(region: Region, is_read: bool = True) -> tuple[Buffer, bool]:
 
 def _clear_if(condition: Scalar, region: Region) -> None:
     for place in walk_region(region):
-        region.buffer.store(place, if_then_else(condition, 0, region.buffer.load(place)))
+        region.array.store(place, select(condition, 0, region.array.load(place)))
 
 
 def gemm(

@@ -8,11 +8,28 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from tilefold.language._diagnostics import Location
 
-BlockKind: TypeAlias = Literal["function", "launch", "parallel", "loop", "branch"]
+#: The last two have given their ops to their parent: an operand that is computed whether or not it
+#: is chosen, and the test of a `while` that Python could decide.
+BlockKind: TypeAlias = Literal[
+    "function", "launch", "parallel", "loop", "branch", "speculated", "inlined"
+]
+
+
+class Condition(NamedTuple):
+    """A term that decides whether code runs."""
+
+    term: Any
+    #: What it is where the code runs. None if the code only depends on it, as on a loop's bound.
+    truth: bool | None
+    #: The number of the first access that it applies to.
+    since: int = 0
+
+
+_SERIALS = itertools.count()
 
 
 @dataclass(eq=False, slots=True)
@@ -20,6 +37,8 @@ class Value:
     block: "Block"
     #: What the user calls it.
     name: str | None = None
+    #: Tells which of two values or ops was made first.
+    serial: int = field(default_factory=_SERIALS.__next__)
 
 
 @dataclass(eq=False, slots=True)
@@ -40,6 +59,7 @@ class Op:
     results: tuple[Value, ...] = ()
     #: Whether it is dropped if nothing uses its results.
     is_pure: bool = False
+    serial: int = field(default_factory=_SERIALS.__next__)
 
     def get_blocks(self) -> list["Block"]:
         return [part for part in self.parts if isinstance(part, Block)]
@@ -49,8 +69,10 @@ class Op:
 class Block:
     kind: BlockKind
     parent: "Block | None" = None
-    #: The loop or launch whose body this is. For an `else`, the block of its `if`.
+    #: The signature, launch or loop whose body this is. For an `else`, the block of its `if`.
     owner: Any = None
+    line: int = 0
+    conditions: list[Condition] = field(default_factory=list)
     ops: list[Op] = field(default_factory=list)
     #: The text between the brace and the first op.
     header: list["Part"] = field(default_factory=list)
@@ -81,19 +103,35 @@ def separate(groups: Iterable[Iterable[Any]]) -> list[Any]:
     return [part for group in groups for part in (", ", *group)][1:]
 
 
-def drop_unused(block: Block, used: set[Value]) -> None:
-    """Remove the pure ops that nothing needs, and add what the others read to `used`."""
-    kept = []
+def find_used(block: Block, used: set[Value] | None = None) -> set[Value]:
+    """Return the values that the block's effects need."""
+    used = set() if used is None else used
     for op in reversed(block.ops):
-        if op.is_pure and used.isdisjoint(op.results):
-            continue
-        kept.append(op)
-        for part in reversed(op.parts):
-            if isinstance(part, Value):
-                used.add(part)
-            elif isinstance(part, Block):
-                drop_unused(part, used)
-    block.ops = kept[::-1]
+        if _is_needed(op, used):
+            for part in reversed(op.parts):
+                if isinstance(part, Value):
+                    used.add(part)
+                elif isinstance(part, Block):
+                    find_used(part, used)
+    return used
+
+
+def _is_needed(op: Op, used: set[Value]) -> bool:
+    return not op.is_pure or not used.isdisjoint(op.results)
+
+
+def drop_unused(block: Block) -> None:
+    used, pending = find_used(block), [block]
+    for each in pending:
+        each.ops = [op for op in each.ops if _is_needed(op, used)]
+        pending += [inner for op in each.ops for inner in op.get_blocks()]
+
+
+def replace_ops(block: Block, replacements: dict[Op, list[Op]]) -> None:
+    block.ops = [new for op in block.ops for new in replacements.get(op, [op])]
+    for op in block.ops:
+        for inner in op.get_blocks():
+            replace_ops(inner, replacements)
 
 
 class Printer:

@@ -4,17 +4,21 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from tilefold.language import _affine
-from tilefold.language._buffers import read_shape
 from tilefold.language._builder import Builder, get_builder, get_launch_builder
-from tilefold.language._casts import to_static
 from tilefold.language._diagnostics import error, unsupported
-from tilefold.language._expr import Counter, Index, Scalar
+from tilefold.language._indices import read_shape, show_extents, to_affine, to_static, to_term
 from tilefold.language._ir import Argument, Op, Value, separate
+from tilefold.language._memory import AccessLog
+from tilefold.language._private import check_private_buffers
+from tilefold.language._scalars import Expr, Index, LoopIndex, Scalar
+from tilefold.language._static import StaticInt
+from tilefold.language._terms import Counter
+from tilefold.language._thread_updates import settle_thread_updates
 
 WARP_SIZE = 32
 _DEFAULT_THREADS = 128
 _MOST_RESIDENT_BLOCKS = 16
+_MOST_BLOCKS = 2**31 - 1
 
 
 class Kernel:
@@ -29,9 +33,9 @@ class Kernel:
         name: str | None = None,
     ) -> None:
         builder = get_builder("T.Kernel")
-        if builder.signature is None or builder.block is not builder.root:
+        if not builder.is_kernel or builder.block is not builder.root:
             raise error("T.Kernel cannot be inside another, or under a run-time condition")
-        builder.signature.check_complete()
+        builder.root.owner.check_complete()
         if prelude:
             raise unsupported("T.Kernel's 'prelude'")
         self._builder = builder
@@ -49,18 +53,25 @@ class Kernel:
 
     def __enter__(self) -> Any:
         builder = self._builder
-        self._extents = builder.resolve(*map(_affine.as_operand, self.grid))
+        self._extents = builder.resolve(*map(to_term, self.grid))
         self._body = builder.open("launch", self)
-        self.blocks = [Counter(0, extent) for extent in self.grid]
-        self._values = [builder.define(block, Value(self._body)) for block in self.blocks]
-        self.thread = Counter(0, self.thread_count)
-        builder.define(self.thread, builder.compute("tile.thread_id"))
+        self._first_access = len(builder.get_state(AccessLog))
+        self.block_counters = [Counter(0, to_affine(n), most=_MOST_BLOCKS) for n in self.grid]
+        self._values = [builder.define(block, Value(self._body)) for block in self.block_counters]
+        self.blocks = list(map(LoopIndex, self.block_counters))
+        self._thread = Counter(0, self.thread_count)
+        builder.define(self._thread, builder.compute("tile.thread_id"))
+        self.thread = Expr(self._thread)
         return self.blocks[0] if len(self.blocks) == 1 else tuple(self.blocks)
 
     def __exit__(self, exception_type: object, *_: object) -> None:
         if exception_type is not None:
             return
         self._builder.close(self._body)
+        log = self._builder.get_state(AccessLog)
+        accesses = log.keep_used(log[self._first_access :], self._body)
+        check_private_buffers(self._body, accesses)
+        settle_thread_updates(self._builder, self._body, self._thread, accesses)
         blocks = separate([Argument(value)] for value in self._values)
         grid = separate([extent] for extent in self._extents)
         parts = [
@@ -144,11 +155,11 @@ def get_block_bindings() -> list[Index]:
 
 
 def get_block_binding(dim: int = 0) -> Any:
-    return _pick([*get_block_bindings(), 0, 0], dim)
+    return _pick([*get_block_bindings(), StaticInt(0), StaticInt(0)], dim)
 
 
 def get_block_extents() -> list[Index]:
-    return [*_get_launch("a grid's size").grid, 1, 1][:3]
+    return list(show_extents([*_get_launch("a grid's size").grid, 1, 1][:3]))
 
 
 def get_block_extent(dim: int = 0) -> Any:

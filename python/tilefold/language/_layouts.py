@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilefold.language._buffers import Buffer, format_shape, read_buffer_map, read_shape
 from tilefold.language._builder import get_launch_builder
-from tilefold.language._casts import to_static
 from tilefold.language._diagnostics import error, warn
-from tilefold.language._expr import Index
+from tilefold.language._indices import format_shape, read_shape, to_static
 from tilefold.language._launch import WARP_SIZE, get_launch
+from tilefold.language._memory import Array, read_buffer_map
+from tilefold.language._scalars import Index
 
 #: The digits are compared with the user's function on this many elements. Any digits give the same
 #: values, so a difference that goes unseen can only cost time.
@@ -141,7 +141,7 @@ def _fill_with_replicas(digits: list[_Digit], threads: int) -> list[_Digit] | No
     return split
 
 
-def annotate_layout(layout_map: Mapping[Buffer, object]) -> None:
+def annotate_layout(layout_map: Mapping[Array, object]) -> None:
     """Fix the layouts of fragments, each by a `T.Fragment`. Those of other buffers are hints."""
     for buffer, layout in read_buffer_map(layout_map, "T.annotate_layout"):
         if buffer.space != "fragment":
@@ -149,6 +149,6 @@ def annotate_layout(layout_map: Mapping[Buffer, object]) -> None:
         if not isinstance(layout, Fragment):
             raise error(f"the fragment {buffer!r} takes a T.Fragment as its layout")
         if buffer.root is buffer:
-            buffer.layout = layout.fit(buffer.shape)
+            buffer.layout = layout.fit(buffer.extents)
         else:
             warn(f"{buffer!r} shares the layout of {buffer.root!r}, so its own is dropped")

@@ -4,24 +4,25 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tilefold.language._accumulators import FOLDS
 from tilefold.language._allocation import alloc_var
-from tilefold.language._arithmetic import if_then_else, logical_and, logical_or
-from tilefold.language._buffers import Region, format_shape, to_region
+from tilefold.language._arithmetic import logical_and, logical_or, select
 from tilefold.language._copies import walk
 from tilefold.language._diagnostics import error, unsupported
 from tilefold.language._dtypes import DType, promote, widen
+from tilefold.language._folds import FOLDS
+from tilefold.language._indices import format_shape
 from tilefold.language._loops import grid
+from tilefold.language._memory import Region, to_region
 from tilefold.language._views import clip_length
 
 
 def _test_each(construct: str, operand: object, start: bool, join: Callable[..., Any]) -> Any:
     region = to_region(operand, construct)
     result = alloc_var("bool", start)
-    for offsets in grid(*region.shape):
+    for offsets in grid(*region.extents):
         listed = offsets if isinstance(offsets, tuple) else (offsets,)
         result.write(
-            join(result, region.buffer.load(list(map(operator.add, region.corner, listed))))
+            join(result, region.array.load(list(map(operator.add, region.corner, listed))))
         )
     return result.read()
 
@@ -45,18 +46,18 @@ def _check_options(kind: str, options: Mapping[str, Any]) -> None:
 
 def _match_kept_dims(source: Region, dest: Region, dims: list[int]) -> dict[int, int]:
     """Map each dimension of the source that is not reduced to that of the destination."""
-    rank = len(source.shape)
+    rank = len(source.extents)
     if not all(-rank <= dim < rank for dim in dims):
-        raise error(f"dim {dims} is out of range for shape {format_shape(source.shape)}")
+        raise error(f"dim {dims} is out of range for shape {format_shape(source.extents)}")
     kept = [dim for dim in range(rank) if dim not in dims and dim - rank not in dims]
-    places = {dim: dim if len(dest.shape) == rank else n for n, dim in enumerate(kept)}
-    expected = [1] * max(len(dest.shape), len(kept))
+    places = {dim: dim if len(dest.extents) == rank else n for n, dim in enumerate(kept)}
+    expected = [1] * max(len(dest.extents), len(kept))
     for dim, dest_dim in places.items():
-        expected[dest_dim] = int(source.shape[dim])
-    if expected != list(map(int, dest.shape)):
+        expected[dest_dim] = int(source.extents[dim])
+    if expected != list(map(int, dest.extents)):
         raise error(
-            f"reducing {format_shape(source.shape)} along dim {dims} gives shape "
-            f"{format_shape(expected)}, but {dest!r} is {format_shape(dest.shape)}"
+            f"reducing {format_shape(source.extents)} along dim {dims} gives shape "
+            f"{format_shape(expected)}, but {dest!r} is {format_shape(dest.extents)}"
         )
     return places
 
@@ -73,29 +74,29 @@ def reduce_in_thread(
     if not isinstance(kind, str) or kind not in FOLDS or len(sources) + len(dests) != 2:
         raise unsupported(f"reductions of local buffers, other than {', '.join(FOLDS)}")
     (source,), (dest,), fold = sources, dests, FOLDS[kind]
-    if source.buffer.space != "local" or dest.buffer.space != "local":
+    if source.array.space != "local" or dest.array.space != "local":
         raise error("a local buffer can only be reduced into another local buffer or a variable")
     _check_options(kind, options)
-    kept, rank = _match_kept_dims(source, dest, dims), len(source.shape)
+    kept, rank = _match_kept_dims(source, dest, dims), len(source.extents)
     lengths = {
-        dim: clip_length(source.corner[dim], source.shape[dim], source.buffer.shape[dim])
+        dim: clip_length(source.corner[dim], source.extents[dim], source.array.extents[dim])
         for dim in range(rank)
         if dim not in kept
     }
 
     dtype = widen(promote(source.dtype, dest.dtype)) if source.dtype.is_float else widen(dest.dtype)
     dtype = DType(options.get("accum_dtype") or dtype)
-    for outer in walk([source.shape[dim] for dim in kept], source):
+    for outer in walk([source.extents[dim] for dim in kept], source):
         place = list(dest.corner)
         for dest_dim, index in zip(kept.values(), outer, strict=True):
             place[dest_dim] += index
-        total = alloc_var(dtype, fold.get_identity(dtype) if clear else dest.buffer.load(place))
+        total = alloc_var(dtype, fold.get_identity(dtype) if clear else dest.array.load(place))
         for inner in walk(list(lengths.values()), source):
             offsets = dict(zip((*kept, *lengths), (*outer, *inner), strict=True))
-            element = source.buffer.load([source.corner[dim] + offsets[dim] for dim in range(rank)])
+            element = source.array.load([source.corner[dim] + offsets[dim] for dim in range(rank)])
             value, old = fold.map(element, dtype), total.read()
             result = fold.combine(old, value)
             if options.get("nan_propagate") and dtype.is_float:
-                result = if_then_else((old != old) | (value != value), old + value, result)
+                result = select((old != old) | (value != value), old + value, result)
             total.write(result)
-        dest.buffer.store(place, total)
+        dest.array.store(place, total)

@@ -3,14 +3,19 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from tilefold.language import _affine
 from tilefold.language._arithmetic import ceildiv
 from tilefold.language._builder import Builder, find_builder, get_launch_builder
-from tilefold.language._casts import make_constant, to_index, to_static
 from tilefold.language._diagnostics import error
-from tilefold.language._dtypes import boolean
-from tilefold.language._expr import Counter, Index, Scalar
-from tilefold.language._ir import Argument, Block, BlockKind, Op, Part, Value
+from tilefold.language._dtypes import DType, boolean, int32, int64
+from tilefold.language._history import find_between
+from tilefold.language._indices import is_same, to_affine, to_index, to_static, to_term
+from tilefold.language._ir import Block, BlockKind, Condition, Op, Part, Value
+from tilefold.language._memory import AccessLog
+from tilefold.language._nests import spell_for
+from tilefold.language._scalars import Index, LoopIndex, Scalar, get_dtype, make_constant, read
+from tilefold.language._static import StaticInt
+from tilefold.language._terms import Counter, Term, as_term
+from tilefold.language._unrolling import Unrolling
 
 _FLAG_TYPE = "memref<i1, #gpu.address_space<private>>"
 _MOST_STAGES = 16
@@ -48,6 +53,18 @@ class Loop:
             self.is_looping = self.is_looping or Value(self.body, "is_looping")
             self.builder.append(self._store(self.is_looping, False))
         self._jumps.add(self.builder.append(self._store(self._is_iterating, False)))
+        self._note_skipping(is_break)
+
+    def _note_skipping(self, is_break: bool) -> None:
+        """What follows a jump runs only if its conditions fail. A `break` ends later trips too."""
+        now = len(self.builder.get_state(AccessLog))
+        branches = find_between(self.builder.block, self.body, "branch")
+        conditions = [each for branch in branches for each in branch.conditions]
+        if len(conditions) == 1:
+            self.body.conditions.append(Condition(conditions[0].term, not conditions[0].truth, now))
+        if is_break or len(conditions) > 1:
+            since = 0 if is_break else now
+            self.body.conditions += [Condition(each.term, None, since) for each in conditions]
 
     def close_body(self) -> None:
         self.builder.close(self.body)
@@ -83,49 +100,40 @@ class Loop:
         return Op(["tile.store ", value, ", ", flag, f"[] : {_FLAG_TYPE}"], self.location)
 
 
-def spell_for(counter: Value, bounds: list[Part], body: Block) -> list[Part]:
-    start, stop, step = bounds
-    return [
-        "scf.for ",
-        Argument(counter, None),
-        " = ",
-        start,
-        " to ",
-        stop,
-        " step ",
-        step,
-        " ",
-        body,
-    ]
-
-
 class SerialLoop(Loop):
     def __init__(self, start: Scalar, stop: Scalar, step: Scalar, attributes: str = "") -> None:
         if stop is None:
             start, stop = 0, start
         self.start, self.stop = to_index(start), to_index(stop)
         self.step = 1 if step is None else to_index(step)
-        if _affine.is_same(self.step, 0):
+        if is_same(self.step, 0):
             raise error("a loop's step cannot be 0")
+        is_wide = any(
+            get_dtype(read(each)).bits == 64 for each in (start, step) if each is not None
+        )
+        #: That of its index, by name.
+        self.dtype: DType = int64 if is_wide else int32
         self._attributes = attributes
 
     def has_static_count(self) -> bool:
-        return isinstance(self.stop - self.start, int) and isinstance(self.step, int)
+        return isinstance(to_index(self.stop - self.start), int) and isinstance(self.step, int)
 
     def begin(self) -> Index:
         builder = get_launch_builder("a run-time loop")
         start, stop, step = self.start, self.stop, self.step
         # Counting from 0 keeps a static number of trips visible, and serves any step.
-        counts_trips = not isinstance(step, int) or step < 0 or not isinstance(start, int)
-        if counts_trips:
-            start, stop, step = 0, ceildiv(stop - start, step), 1
-        self._bounds = builder.resolve(*map(_affine.as_operand, (start, stop, step)))
-        if isinstance(start, int) and isinstance(stop, int) and stop > start:
-            stop = range(start, stop, step)[-1] + 1
-        counter = Counter(start, stop)
+        if isinstance(start, int) and isinstance(step, int) and step > 0:
+            counter, origin, scale = Counter(start, to_affine(stop), step), 0, 1
+        else:
+            counter = Counter(0, to_affine(ceildiv(stop - start, step)))
+            origin, scale = start, step  # type: ignore[assignment]
+        bounds = list(map(as_term, (counter.low, counter.stop, counter.step)))
+        self._bounds = builder.resolve(*bounds)
         self.open_body(builder, "loop")
         self._counter = builder.define(counter, Value(self.body))
-        return self.start + counter * self.step if counts_trips else counter
+        if not counter.count:
+            self.body.conditions.append(Condition(bounds[1], None))
+        return LoopIndex(to_term(origin + LoopIndex(counter) * scale), self.dtype)
 
     def end(self) -> None:
         self.close_body()
@@ -136,10 +144,14 @@ class SerialLoop(Loop):
 
 
 class WhileLoop(Loop):
-    def __init__(self, builder: Builder, test: Block, condition: Value) -> None:
-        """`test` is a closed block that computes the condition."""
-        self._test, self._condition = test, condition
+    def __init__(self, builder: Builder, test: Block, condition: Term) -> None:
+        """`test` is the current block, which computes the condition."""
+        self._test, self._condition = test, builder.use(condition)
+        builder.close(test)
         self.open_body(builder, "loop")
+        self.body.conditions.append(Condition(condition, None))
+        # The test repeats with the body, so what it reads is read in the loop.
+        test.parent = self.body
 
     def end(self) -> None:
         self.close_body()
@@ -200,15 +212,15 @@ def unroll(
 ) -> Iterable[Any]:
     """A serial loop that is unrolled `unroll_factor` times, or whole if its length is static.
 
-    An `explicit` one runs at compile time, so its index is a Python number.
+    An `explicit` one runs at compile time, so its index is also a Python integer.
     """
     if explicit:
         loop = SerialLoop(start, stop, step)
         bounds = loop.start, loop.stop, loop.step
         trips = range(*(to_static(bound, "the bounds of an explicit T.unroll") for bound in bounds))
         if builder := find_builder():
-            builder.check_unrolled(trips)
-        return trips
+            builder.get_state(Unrolling).check(len(trips[: 2**62]))
+        return [StaticInt(number, loop.dtype) for number in trips]
     if unroll_factor is not None:
         factor = to_static(unroll_factor, "unroll_factor")
         return SerialLoop(start, stop, step, f" {{tile.unroll = {factor}}}")
@@ -232,7 +244,13 @@ def grid(*extents: Scalar) -> Iterator[Any]:
 
 def loop_break() -> None:
     """Leave the innermost run-time loop."""
-    body = get_launch_builder("T.loop_break").get_enclosing("loop", "parallel")
+    builder = get_launch_builder("T.loop_break")
+    body = builder.get_enclosing("loop", "parallel")
     if body is None:
-        raise error("T.loop_break must be inside a loop")
+        raise error("T.loop_break must be inside a run-time loop")
+    if builder.get_state(Unrolling).is_innermost(body):
+        raise error(
+            "the loop around this T.loop_break runs at compile time; leave it with 'break', or "
+            "loop over T.serial"
+        )
     body.owner.jump(is_break=True)

@@ -4,25 +4,35 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from tilefold.language._arithmetic import maximum, minimum, power, to_floats
-from tilefold.language._casts import get_dtype, make_constant, read, to_element
+from tilefold.language._arithmetic import maximum, minimum
 from tilefold.language._diagnostics import error
 from tilefold.language._dtypes import DType, boolean, float32, get_limits, widen
-from tilefold.language._expr import Computed, Expr, Scalar, apply
+from tilefold.language._scalars import (
+    Expr,
+    Scalar,
+    call,
+    get_dtype,
+    hold_as,
+    make_constant,
+    power,
+    read,
+    to_floats,
+)
+from tilefold.language._terms import Instruction
 
 _APPROXIMATE = " fastmath<afn>"
 
 
 def _define(op: str, flags: str = "") -> Callable[[Scalar], Expr]:
     def function(x: Scalar) -> Expr:
-        return apply(op, *to_floats(x), flags=flags)
+        return call(op, *to_floats(x), flags=flags)
 
     return function
 
 
 def _define_binary(op: str, flags: str = "") -> Callable[[Scalar, Scalar], Expr]:
     def function(x: Scalar, y: Scalar) -> Expr:
-        return apply(op, *to_floats(x, y), flags=flags)
+        return call(op, *to_floats(x, y), flags=flags)
 
     return function
 
@@ -30,7 +40,7 @@ def _define_binary(op: str, flags: str = "") -> Callable[[Scalar, Scalar], Expr]
 def _define_rounding(op: str) -> Callable[[Scalar], Any]:
     def function(x: Scalar) -> Any:
         x = read(x)
-        return apply(op, *to_floats(x)) if get_dtype(x).is_float else x
+        return call(op, *to_floats(x)) if get_dtype(x).is_float else x
 
     return function
 
@@ -38,7 +48,7 @@ def _define_rounding(op: str) -> Callable[[Scalar], Any]:
 def _define_test(op: str) -> Callable[[Scalar], Expr]:
     def function(x: Scalar) -> Expr:
         (value,) = to_floats(x)
-        return Computed(op, (value,), boolean, False, f" : {value.type}")
+        return Expr(Instruction(op, (value.term,), boolean, f" : {value.term.type}"))
 
     return function
 
@@ -48,7 +58,7 @@ def _define_bit_count(op: str) -> Callable[[Scalar], Expr]:
         x = read(x)
         if get_dtype(x).is_float:
             raise error(f"only an integer's bits can be counted, but found {get_dtype(x)}")
-        return apply(op, to_element(x, get_dtype(x)))
+        return call(op, hold_as(x, get_dtype(x)))
 
     return function
 
@@ -109,7 +119,7 @@ def round_nearest(x: Scalar, rounding_mode: str = "ties-to-even") -> Any:
 
 def fma(x: Scalar, y: Scalar, z: Scalar) -> Expr:
     """`x * y + z`, rounded once."""
-    return apply("math.fma", *to_floats(x, y, z))
+    return call("math.fma", *to_floats(x, y, z))
 
 
 def exp10(x: Scalar) -> Any:
@@ -118,7 +128,7 @@ def exp10(x: Scalar) -> Any:
 
 def sigmoid(x: Scalar) -> Expr:
     (value,) = to_floats(x)
-    return to_element(1 / (1 + exp(-to_element(value, widen(value.dtype)))), value.dtype)
+    return hold_as(1 / (1 + exp(-hold_as(value, widen(value.dtype)))), value.dtype)
 
 
 def clamp(dst: Scalar, min_val: Scalar, max_val: Scalar) -> Any:

@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 
-from tilefold.language import _affine
-from tilefold.language._buffers import read_shape
 from tilefold.language._builder import get_launch_builder
-from tilefold.language._casts import to_static
 from tilefold.language._diagnostics import error
+from tilefold.language._indices import is_same, read_shape, to_static
 from tilefold.language._launch import Kernel, get_launch
 
 
@@ -34,7 +32,7 @@ def spell_merge(across: object, merge: str | None) -> str:
         return f" across {dims}"
     if merge != "store":
         raise error(f"expected 'ordered', 'atomic' or 'store' for merge, but found {merge!r}")
-    if not all(_affine.is_same(launch.grid[dim], 1) for dim in dims):
+    if not all(is_same(launch.grid[dim], 1) for dim in dims):
         raise error("with merge='store', the blocks along 'across' would overwrite one another")
     return ""
 

@@ -10,11 +10,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from tilefold._errors import CompileError
-from tilefold.language._buffers import Element, Ref
 from tilefold.language._builder import Builder, get_builder
 from tilefold.language._diagnostics import Location, error
 from tilefold.language._function import SourceFunction
 from tilefold.language._ir import Op, Printer, drop_unused, quote
+from tilefold.language._memory import Element, Ref
 from tilefold.language._signature import AllDeclared, Signature, Undeclared
 from tilefold.language._sizes import Sizes
 
@@ -45,13 +45,13 @@ def _run_body(
     known: Mapping[str, Any],
 ) -> Any:
     """Trace a kernel's body. The parameters that are not `known` are those of the kernel."""
-    assert builder.signature is not None
+    signature: Signature = builder.root.owner
     arguments = dict(known)
-    for name in builder.signature.inputs:
+    for name in signature.inputs:
         arguments[name] = Undeclared(name)
         if name in annotations:
             where = source.locate_parameter(name)
-            arguments[name] = builder.signature.declare(builder, name, annotations[name], where)
+            arguments[name] = signature.declare(builder, name, annotations[name], where)
     bound = inspect.BoundArguments(inspect.signature(source.function), arguments)
     try:
         return source.tracer(*bound.args, **bound.kwargs)
@@ -96,7 +96,7 @@ def trace(
         builder.close(builder.root)
         arguments = signature.finish(builder)
     builder.root.ops.append(Op(["return"], location))
-    drop_unused(builder.root, set())
+    drop_unused(builder.root)
     function = Op([f"func.func @{quote(name)}(", *arguments, ") ", builder.root], location)
     text = "".join(Printer().print(op) for op in (*builder.reducers, function))
     sizes = Sizes([parameter.node for parameter in signature.get_parameters()])
@@ -146,9 +146,11 @@ def macro(func: Callable[..., Any] | None = None) -> Any:
         bound = signature.bind(*args, **kwargs)
         for name, value in bound.arguments.items():
             if name in references and isinstance(value, Element):
-                bound.arguments[name] = Ref(value.buffer, value.indices)
+                bound.arguments[name] = Ref(value.array, value.indices)
             elif name in references and not isinstance(value, Ref):
                 raise error(f"'{name}' is a T.Ref, so it takes a variable or a buffer's element")
+            elif name not in references and isinstance(value, Ref):
+                bound.arguments[name] = value.read()
         return source.tracer(*bound.args, **bound.kwargs)
 
     return expand

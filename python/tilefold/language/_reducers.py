@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tilefold.language._builder import Builder
-from tilefold.language._casts import get_dtype, read, to_element
 from tilefold.language._diagnostics import error
-from tilefold.language._dtypes import DType, int64, promote, widen
-from tilefold.language._expr import Expr
+from tilefold.language._dtypes import DType, index_type, int64, promote, widen
 from tilefold.language._ir import Argument, Block, Op, Part, Value, drop_unused, separate
+from tilefold.language._scalars import Expr, get_dtype, hold_as, read
+from tilefold.language._terms import Term
 
 
 def _as_list(values: Any) -> list[Any]:
@@ -21,7 +21,7 @@ class _Function:
     def __init__(self, arguments: Sequence[Expr]) -> None:
         self._builder = builder = Builder()
         declared = [
-            Argument(builder.define(each, Value(builder.root)), f": {each.type}")
+            Argument(builder.define(each.term, Value(builder.root)), f": {each.term.type}")
             for each in arguments
         ]
         if declared:
@@ -35,10 +35,10 @@ class _Function:
         if len(results) != len(dtypes):
             raise error(f"expected {len(dtypes)} value(s) from '{name}', but found {len(results)}")
         with self._builder.activate() as builder:
-            values = separate([to_element(*pair)] for pair in zip(results, dtypes, strict=True))
+            values = separate([hold_as(*pair)] for pair in zip(results, dtypes, strict=True))
             types = ", ".join(dtype.value_type for dtype in dtypes)
             builder.perform("tile.yield ", *values, f" : {types}")
-        drop_unused(builder.root, set())
+        drop_unused(builder.root)
         return builder.root
 
 
@@ -91,9 +91,9 @@ class Reducer:
         return tuple(parts) if self._is_tuple else parts[0]
 
     def _trace_map(self, sources: Sequence[DType]) -> tuple[Block, list[DType]]:
-        arguments = [Expr(widen(dtype)) for dtype in sources]
+        arguments = [Expr(Term(widen(dtype))) for dtype in sources]
         if self._with_position:
-            arguments.append(Expr(int64, is_index=True))
+            arguments.append(Expr(Term(index_type), int64))
         traced = _Function(arguments)
         results = traced.call(self._map or (lambda *elements: elements), *arguments)
         if len(results) != len(self._identity):
@@ -108,13 +108,13 @@ class Reducer:
         return traced.finish(results, state, "map"), state
 
     def _trace_combine(self, state: list[DType]) -> Block:
-        earlier, later = ([Expr(dtype) for dtype in state] for _ in range(2))
+        earlier, later = ([Expr(Term(dtype)) for dtype in state] for _ in range(2))
         traced = _Function(earlier + later)
         results = traced.call(self._combine, self._pack(earlier), self._pack(later))
         return traced.finish(results, state, "combine")
 
     def _trace_finish(self, state: list[DType], dests: Sequence[DType]) -> Block:
-        parts = [Expr(dtype) for dtype in state]
+        parts = [Expr(Term(dtype)) for dtype in state]
         traced = _Function(parts)
         results = traced.call(self._finish or (lambda whole: whole), self._pack(parts))
         return traced.finish(results, dests, "finish")

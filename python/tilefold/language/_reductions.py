@@ -4,19 +4,18 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
-from tilefold.language import _affine
 from tilefold.language._allocation import alloc_fragment
-from tilefold.language._buffers import Buffer, Region, to_region
 from tilefold.language._builder import Builder, Key, Node, get_kernel_builder, get_launch_builder
-from tilefold.language._casts import to_index, to_static
 from tilefold.language._copies import copy
 from tilefold.language._diagnostics import error
 from tilefold.language._dtypes import DType
-from tilefold.language._expr import Scalar
+from tilefold.language._indices import to_static, to_term
 from tilefold.language._ir import separate
 from tilefold.language._local_reductions import reduce_in_thread
+from tilefold.language._memory import Array, Region, check_current, to_region
 from tilefold.language._merges import spell_arrangement, spell_merge
 from tilefold.language._reducers import Reducer
+from tilefold.language._scalars import Scalar
 from tilefold.language._views import emit_slice
 
 Dims: TypeAlias = int | Sequence[int]
@@ -30,15 +29,30 @@ def _to_regions(operands: object, construct: str) -> list[Region]:
     return [to_region(operand, construct) for operand in listed]
 
 
+def _to_sources(operands: object, construct: str) -> list[Region]:
+    for operand in operands if isinstance(operands, tuple | list) else [operands]:
+        check_current(operand, construct)
+    return _to_regions(operands, construct)
+
+
+def _skip_points(source: Region, dims: list[int]) -> list[int]:
+    """A dimension that was given a single index is counted again as NumPy does, without those."""
+    rank = len(source.extents)
+    sliced = [dim for dim in range(rank) if dim not in source.points]
+    if len(dims) == 1 and -len(sliced) <= dims[0] < len(sliced) and dims[0] % rank in source.points:
+        return [sliced[dims[0]]]
+    return dims
+
+
 def _get_dtypes(regions: Sequence[Region]) -> list[DType]:
     return [region.dtype for region in regions]
 
 
-def _list(buffers: Sequence[Buffer]) -> list[Any]:
+def _list(buffers: Sequence[Array]) -> list[Any]:
     return separate([buffer] for buffer in buffers)
 
 
-def _list_types(buffers: Sequence[Buffer]) -> list[Any]:
+def _list_types(buffers: Sequence[Array]) -> list[Any]:
     return separate([buffer.get_type] for buffer in buffers)
 
 
@@ -77,29 +91,32 @@ def _spell_options(options: dict[str, Any], clear: bool = True, more: Sequence[s
 @contextlib.contextmanager
 def _fit_results(
     regions: Sequence[Region], ranks: Sequence[int], is_read: bool, is_written: bool = True
-) -> Iterator[list[Buffer]]:
+) -> Iterator[list[Array]]:
     """Give slices as operands of one of the `ranks`, by dropping dimensions with a single index."""
-    operands, staged = [], []
+    operands: list[Array] = []
+    staged = []
     for region in regions:
-        rank = len(region.shape)
+        rank = len(region.extents)
         excess = 0 if rank in ranks and not region.points else rank - max(min(ranks), 1)
         dropped = region.points[:excess] if 0 < excess <= len(region.points) else ()
-        shape = [extent for dim, extent in enumerate(region.shape) if dim not in dropped]
-        if dropped and region.buffer.space == "fragment":
+        shape = [extent for dim, extent in enumerate(region.extents) if dim not in dropped]
+        if dropped and region.array.space == "fragment":
             operands.append(alloc_fragment(shape, region.dtype))
-            operands[-1].name = region.buffer.name
+            operands[-1].name = region.array.name
             staged.append((operands[-1], region))
             if is_read:
                 copy(region, operands[-1])
         else:
             operands.append(emit_slice(region, dropped))
     yield operands
+    for region in regions if is_written else ():
+        region.array.root.version += 1
     for operand, region in staged if is_written else ():
         copy(operand, region)
 
 
 def _get_result_ranks(source: Region, dims: list[int]) -> tuple[int, int]:
-    return len(source.shape) - len(dims), len(source.shape)
+    return len(source.extents) - len(dims), len(source.extents)
 
 
 def reduce(
@@ -134,13 +151,15 @@ def reduce(
         options: `accum_dtype`, and those of the kind: `nan_propagate`, `correction`, `fast_div`.
     """
     builder = get_kernel_builder("a reduction")
-    sources, dests = _to_regions(buffer, "a reduction"), _to_regions(out, "a reduction")
+    sources, dests = _to_sources(buffer, "a reduction"), _to_regions(out, "a reduction")
     dims = _read_dims(dim)
+    if all(dest.is_single() for dest in dests):
+        dims = _skip_points(sources[0], dims)
     if to_static(batch, "batch") < 1:
         raise error(f"batch must be at least 1, but found {batch}")
     clause = [*_spell_position(position), spell_merge(across, merge)]
     arrangement = spell_arrangement(threads, read_width, write_width)
-    if any(region.buffer.space == "local" for region in sources + dests):
+    if any(region.array.space == "local" for region in sources + dests):
         if clause != [""] or arrangement:
             raise error("a thread reduces a local buffer alone, with no merge, position or widths")
         reduce_in_thread(sources, dests, reduce_type, dims, clear, options)
@@ -156,10 +175,10 @@ def reduce(
 
 
 def _spell_position(position: Scalar) -> list[Any]:
-    return [] if position is None else [" at ", _affine.as_operand(to_index(position))]
+    return [] if position is None else [" at ", to_term(position)]
 
 
-def _spell_carry(keyword: str, buffers: list[Buffer]) -> list[Any]:
+def _spell_carry(keyword: str, buffers: list[Array]) -> list[Any]:
     return [f" {keyword}(", *_list(buffers), " : ", *_list_types(buffers), ")"] if buffers else []
 
 
@@ -187,12 +206,15 @@ def scan(
         position: That of the tile's first element, for a reducer that uses positions.
     """
     builder = get_kernel_builder("a scan")
-    sources = _to_regions(src, "a scan")
+    sources = _to_sources(src, "a scan")
     dests = [] if dst is None else _to_regions(dst, "a scan")
     carries = [
         [] if each is None else _to_regions(each, "a carry") for each in (carry_in, carry_out)
     ]
     dims = _read_dims(dim)
+    # With a carry for each element of a row, a scan of that one row is a step down the columns.
+    if all(carry.is_single() for carry in (*carries[0], *carries[1])):
+        dims = _skip_points(sources[0], dims)
     reducer = _spell_reducer(builder, reduce_type, sources, dests or sources)
     inputs = [emit_slice(source) for source in sources]
     ranks = _get_result_ranks(sources[0], dims)
@@ -248,7 +270,7 @@ def reduce_update(state: Reduction, src: object, position: Scalar = None) -> Non
     """Add a tile. `position` is that of its first element, for a reducer that uses positions."""
     builder = get_launch_builder("T.reduce_update")
     _check_state(state, "T.reduce_update")
-    sources = _to_regions(src, "T.reduce_update")
+    sources = _to_sources(src, "T.reduce_update")
     state.sources = state.sources or sources
     inputs = [emit_slice(source) for source in sources]
     operands = [*_list(inputs), " into ", state, *_spell_position(position)]

@@ -4,16 +4,17 @@ Python cannot overload control flow or assignment, so these become calls on a `S
 
     if x > 0:          branch = scope.branch(scope.read("x", x) > 0)
         y = f(x)       if branch.enter_then():
-                           y = scope.bind("y", f(scope.read("x", x)))
+                           y = scope.bind("y", f(scope.read("x", x)), True)
                        branch.end()
 
-The methods of `Scope` and its helpers in `_scope.py` are called from here, by name.
+The methods of `Scope`, `Branch` and `LoopStatement` are called from here, by name.
 
 Nodes keep their places, so tracebacks and locations show the user's own lines.
 """
 
 import ast
 import itertools
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
@@ -67,6 +68,49 @@ def _place(new: _Node, old: ast.AST) -> _Node:
     return new
 
 
+def _compare(left: ast.expr, op: ast.cmpop, right: ast.expr) -> ast.expr:
+    if not isinstance(op, ast.In | ast.NotIn):
+        return ast.Compare(left, [op], [right])
+    test = _call(SCOPE, "contains", left, right)
+    return test if isinstance(op, ast.In) else _call(SCOPE, "negate", test)
+
+
+def _find_mutated_names(definition: ast.FunctionDef) -> set[str]:
+    """Return those that are assigned more than once, or subscripted."""
+    nodes = list(ast.walk(definition))
+    stores = Counter(n.id for n in nodes if isinstance(n, ast.Name) and type(n.ctx) is ast.Store)
+    subscripted = (node.value for node in nodes if isinstance(node, ast.Subscript))
+    return {name for name, count in stores.items() if count > 1} | {
+        base.id for base in subscripted if isinstance(base, ast.Name)
+    }
+
+
+def _get_callee(call: ast.Call) -> str:
+    return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+
+
+def _get_select_operands(call: ast.Call) -> list[ast.expr] | None:
+    """Return the condition and both values, if they can be put off until one is chosen."""
+    named = [each.arg for each in call.keywords]
+    if any(isinstance(node, ast.Starred | ast.NamedExpr) for node in call.args):
+        return None
+    is_complete = (
+        named == ["cond", "t", "f"][len(call.args) :] and len(call.args + call.keywords) == 3
+    )
+    return [*call.args, *(each.value for each in call.keywords)] if is_complete else None
+
+
+def _only_computes(node: ast.expr) -> bool:
+    """Whether it calls none of the user's functions, which might change something."""
+
+    def is_ours(call: ast.Call) -> bool:
+        is_builtin = isinstance(call.func, ast.Name) and call.func.id in ("min", "max", "abs")
+        owner = getattr(getattr(call.func, "value", None), "id", "")
+        return is_builtin or owner == "T" or _get_callee(call) == "astype"
+
+    return all(is_ours(inner) for inner in ast.walk(node) if isinstance(inner, ast.Call))
+
+
 class Rewriter(ast.NodeTransformer):
     def __init__(self, file: str, definition: ast.FunctionDef) -> None:
         self._file = file
@@ -82,9 +126,11 @@ class Rewriter(ast.NodeTransformer):
             if isinstance(node, ast.Nonlocal | ast.Global)
             for name in node.names
         }
+        self._mutated = _find_mutated_names(definition)
 
     def rewrite_body(self) -> list[ast.stmt]:
-        start = _let(SCOPE, ast.Call(_name(SCOPE_CLASS), [], []))
+        outer_names: list[ast.expr] = [ast.Constant(name) for name in sorted(self._outer_names)]
+        start = _let(SCOPE, ast.Call(_name(SCOPE_CLASS), outer_names, []))
         bindings = [self._bind(name, _name(name), "introduce") for name in self._parameters]
         prologue = [_place(statement, self._definition) for statement in (start, *bindings)]
         return [*prologue, *self._visit_all(self._definition.body)]
@@ -109,8 +155,10 @@ class Rewriter(ast.NodeTransformer):
 
     visit_Yield = visit_YieldFrom = visit_Await = _refuse  # noqa: N815
 
-    def _keep(self, node: ast.AST) -> ast.AST:
-        return node
+    def _keep(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> list[ast.stmt]:
+        if not isinstance(node, ast.ClassDef):
+            node.args.defaults = list(map(self._visit_owner, node.args.defaults))
+        return [node, self._bind(node.name, _name(node.name), "introduce")]
 
     visit_FunctionDef = visit_AsyncFunctionDef = visit_ClassDef = _keep  # noqa: N815
 
@@ -123,18 +171,62 @@ class Rewriter(ast.NodeTransformer):
     def visit_Name(self, node: ast.Name) -> ast.expr:
         return self._look_up(node, "read") if isinstance(node.ctx, ast.Load) else node
 
-    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
-        # In `v[0]`, a variable stands for its buffer and is not read.
-        base = node.value
-        node.value = (
-            self._look_up(base, "look_up") if isinstance(base, ast.Name) else self.visit(base)
-        )
-        node.slice = self.visit(node.slice)
+    def _visit_owner(self, node: ast.expr) -> ast.expr:
+        """Of `owner[key]` or `owner.name`, which uses only a part of it. A variable is not read."""
+        if isinstance(node, ast.Name):
+            return self._look_up(node, "look_up")
+        if isinstance(node, ast.Subscript | ast.Attribute):
+            return self._open(node)
+        visited: ast.expr = self.visit(node)
+        return visited
+
+    def _open(self, node: ast.Subscript | ast.Attribute) -> ast.expr:
+        owner, is_load = self._visit_owner(node.value), isinstance(node.ctx, ast.Load)
+        if isinstance(node.ctx, ast.Store):
+            owner = _call(SCOPE, "open_target", owner)
+        if isinstance(node, ast.Subscript):
+            node.slice = self.visit(node.slice)
+            if is_load:
+                owner = _call(SCOPE, "open_item", owner)
+                node.slice = _place(_call(SCOPE, "pick", node.slice), node)
+        elif is_load:
+            owner = _call(SCOPE, "open_attribute", owner, node.attr)
+        node.value = _place(owner, node)
         return node
 
+    def visit_Subscript(self, node: ast.Subscript | ast.Attribute) -> ast.expr:
+        member = self._open(node)
+        return _call(SCOPE, "use", member) if isinstance(node.ctx, ast.Load) else member
+
+    visit_Attribute = visit_Subscript  # noqa: N815
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        if isinstance(node.op, ast.Sub):
+            return _call(SCOPE, "subtract", self.visit(node.left), self.visit(node.right))
+        return self.generic_visit(node)
+
     def _bind(self, name: str, value: ast.expr, method: str = "bind") -> ast.stmt:
-        old = [_defer(_name(name))] if name in self._outer_names and method == "bind" else []
-        return _let(name, _call(SCOPE, method, name, value, *old))
+        is_outer = name in self._outer_names
+        if method != "bind" and not is_outer:
+            return _let(name, _call(SCOPE, method, name, value))
+        old = [_defer(_name(name))] if is_outer else []
+        return _let(name, _call(SCOPE, "bind", name, value, name not in self._mutated, *old))
+
+    def _visit_assigned(
+        self, value: ast.expr, target: ast.expr | None = None, is_loaded: bool = False
+    ) -> ast.expr:
+        """Visit what is assigned to the target, or else returned."""
+        if isinstance(value, ast.Tuple) and not any(type(e) is ast.Starred for e in value.elts):
+            targets: list[Any] = getattr(target, "elts", [None] * len(value.elts) * is_loaded)
+            if len(targets) == len(value.elts) and ast.Starred not in map(type, targets):
+                pairs = zip(value.elts, targets, strict=True)
+                value.elts = [self._visit_assigned(*pair, is_loaded) for pair in pairs]
+                return value
+        visited: ast.expr = self.visit(value)
+        if isinstance(value, ast.Subscript | ast.Attribute | ast.Call):
+            hold = _call(SCOPE, "hold", visited, is_loaded, isinstance(value, ast.Call))
+            return _place(hold, value)
+        return visited
 
     def _assign(self, target: ast.expr, value: ast.expr, method: str = "bind") -> list[ast.stmt]:
         if isinstance(target, ast.Name):
@@ -153,7 +245,7 @@ class Rewriter(ast.NodeTransformer):
 
     def visit_Assign(self, node: ast.Assign) -> list[ast.stmt]:
         if len(node.targets) == 1:
-            return self._assign(node.targets[0], self.visit(node.value))
+            return self._assign(node.targets[0], self._visit_assigned(node.value, node.targets[0]))
         holder = self._make_name()
         statements: list[ast.stmt] = [_let(holder, self.visit(node.value))]
         return statements + [
@@ -162,7 +254,10 @@ class Rewriter(ast.NodeTransformer):
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> list[ast.stmt]:
         if node.value is not None:
-            return self._assign(node.target, self.visit(node.value))
+            value = self._visit_assigned(node.value, node.target)
+            if isinstance(node.annotation, ast.Name | ast.Attribute | ast.Call):
+                value = _call(SCOPE, "annotate", value, _defer(node.annotation))
+            return self._assign(node.target, value)
         if not (isinstance(node.target, ast.Name) and node.target.id in self._parameters):
             return [ast.Pass()]
         name = node.target.id
@@ -172,15 +267,19 @@ class Rewriter(ast.NodeTransformer):
     def visit_AugAssign(self, node: ast.AugAssign) -> Any:
         if not isinstance(node.target, ast.Name):
             return self.generic_visit(node)
-        holder, old = self._make_name(), self.visit(_place(_name(node.target.id), node))
+        before, after = self._make_name(), self._make_name()
+        result: ast.expr = _name(after)
+        if isinstance(node.op, ast.Sub):
+            result = _call(SCOPE, "place", _name(before), result)
+        old = self.visit(_place(_name(node.target.id), node))
         return [
-            _let(holder, old),
-            ast.AugAssign(_name(holder, ast.Store), node.op, self.visit(node.value)),
-            self._bind(node.target.id, _name(holder)),
+            ast.Assign([_name(before, ast.Store), _name(after, ast.Store)], old),
+            ast.AugAssign(_name(after, ast.Store), node.op, self.visit(node.value)),
+            self._bind(node.target.id, result),
         ]
 
     def visit_NamedExpr(self, node: ast.NamedExpr) -> ast.expr:
-        node.value = _call(SCOPE, "bind", node.target.id, self.visit(node.value))
+        node.value = _call(SCOPE, "bind", node.target.id, self.visit(node.value), False)
         return node
 
     def _visit_inner_scope(self, node: ast.expr) -> ast.AST:
@@ -210,8 +309,9 @@ class Rewriter(ast.NodeTransformer):
         return [start, *arms, ast.Expr(_call(branch, "end"))]
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.expr:
+        can_peek = _only_computes(node.body), _only_computes(node.orelse)
         arms = _defer(self.visit(node.body)), _defer(self.visit(node.orelse))
-        return _call(SCOPE, "choose", self.visit(node.test), *arms)
+        return _call(SCOPE, "choose", self.visit(node.test), *arms, *can_peek)
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
         first, *others = map(self.visit, node.values)
@@ -224,10 +324,10 @@ class Rewriter(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         if len(node.ops) == 1:
-            return self.generic_visit(node)
+            return _compare(self.visit(node.left), node.ops[0], self.visit(node.comparators[0]))
         links = []
         for op, right in zip(node.ops, node.comparators, strict=True):
-            test = _defer(ast.Compare(_name("a"), [op], [_name("b")]), "a", "b")
+            test = _defer(_compare(_name("a"), op, _name("b")), "a", "b")
             links.append(ast.Tuple([test, _defer(self.visit(right))], ast.Load()))
         return _call(SCOPE, "compare", self.visit(node.left), *links)
 
@@ -237,9 +337,26 @@ class Rewriter(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         is_extremum = isinstance(node.func, ast.Name) and node.func.id in ("min", "max")
+        is_select = _get_callee(node) in ("if_then_else", "Select")
         self.generic_visit(node)
         if is_extremum:
             node.func = _call(SCOPE, "adapt", node.func)
+        if is_select and (operands := _get_select_operands(node)):
+            test, *arms = operands
+            node.args, node.keywords = [node.func, test, *map(_defer, arms)], []
+            node.func = ast.Attribute(_name(SCOPE), "call_select", ast.Load())
+        return node
+
+    def visit_Expr(self, node: ast.Expr) -> ast.AST:
+        call = node.value
+        if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Attribute):
+            return self.generic_visit(node)
+        if call.func.attr not in ("append", "extend", "add"):
+            return self.generic_visit(node)
+        method = _call(SCOPE, "add_to", self._visit_owner(call.func.value), call.func.attr)
+        call.func = ast.Constant(None)
+        self.generic_visit(call)
+        call.func = method
         return node
 
     # Loops and blocks
@@ -261,7 +378,7 @@ class Rewriter(ast.NodeTransformer):
         body, orelse = self._visit_loop_body(loop, node)
         body = self._assign(node.target, _name(item), "introduce") + body
         statement = ast.For(_name(item, ast.Store), _call(loop, "iterate", iterable), body, orelse)
-        return [_let(loop, _call(SCOPE, "loop")), statement]
+        return [_let(loop, _call(SCOPE, "loop")), statement, ast.Expr(_call(loop, "finish"))]
 
     def visit_While(self, node: ast.While) -> list[ast.stmt]:
         loop = self._make_name()
@@ -269,7 +386,7 @@ class Rewriter(ast.NodeTransformer):
         test = _call(loop, "end_test", self.visit(node.test), is_endless)
         condition = ast.BoolOp(ast.And(), [_call(loop, "begin_test"), test])
         statement = ast.While(condition, *self._visit_loop_body(loop, node))
-        return [_let(loop, _call(SCOPE, "loop")), statement]
+        return [_let(loop, _call(SCOPE, "loop")), statement, ast.Expr(_call(loop, "finish"))]
 
     def visit_Break(self, node: ast.Break | ast.Continue) -> ast.stmt:
         return ast.If(_call(self._loops[-1], "jump", isinstance(node, ast.Break)), [node], [])
@@ -287,7 +404,8 @@ class Rewriter(ast.NodeTransformer):
         return body[0]
 
     def visit_Return(self, node: ast.Return) -> ast.stmt:
-        return ast.Return(_call(SCOPE, "leave", self.visit(node.value) if node.value else None))
+        value = self._visit_assigned(node.value, is_loaded=True) if node.value else None
+        return ast.Return(_call(SCOPE, "leave", value))
 
     def visit_match_case(self, node: ast.match_case) -> ast.AST:
         node.body = self._visit_all(node.body)

@@ -1,286 +1,282 @@
 """What the statements of a rewritten function do: one `Scope` serves one call."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from types import ModuleType
 from typing import Any
 
-from tilefold.language import _arithmetic
-from tilefold.language._buffers import Buffer, Ref, Region, give_name
-from tilefold.language._builder import Builder, get_builder, get_launch_builder
-from tilefold.language._casts import make_constant, to_condition
-from tilefold.language._diagnostics import error, unsupported
-from tilefold.language._dtypes import boolean
-from tilefold.language._expr import Expr, Operand
-from tilefold.language._ir import Block, Op, Part, quote
-from tilefold.language._loops import Loop, WhileLoop, serial
+from tilefold.language import _arithmetic, _choices
+from tilefold.language._arithmetic import logical_and, logical_not, logical_or, to_condition
+from tilefold.language._builder import Node, find_builder, get_builder
+from tilefold.language._choices import Branch, Deferred
+from tilefold.language._diagnostics import unsupported
+from tilefold.language._dtypes import DType
+from tilefold.language._history import HINT, History, get_region
+from tilefold.language._ir import quote
+from tilefold.language._loop_statements import LoopStatement
+from tilefold.language._loops import serial
+from tilefold.language._members import Held, Target, store_if_variable, to_slot
+from tilefold.language._memory import Array, Ref, Region
+from tilefold.language._objects import Attribute, Watcher
+from tilefold.language._scalars import Expr, Operand, cast, is_scalar
 from tilefold.language._signature import Undeclared
-
-_HINT = "to carry a value out of a loop or a branch, or between iterations, use T.alloc_var"
-
-
-def _get_region(block: Block) -> Block:
-    """The innermost block that may run other than once. A launch's body is not one."""
-    return next(each for each in block.walk_outwards() if each.kind != "launch")
-
-
-@dataclass
-class _Binding:
-    value: Any
-    block: Block
-    line: int = 0
-    last_reader: Block | None = None
+from tilefold.language._static import StaticInt, get_static_dtype
+from tilefold.language._terms import Literal
+from tilefold.language._unrolling import Unrolling
 
 
 class Scope:
-    def __init__(self) -> None:
-        self._builder = get_builder("a macro")
-        self._region = _get_region(self._builder.block)
-        #: A name's assignments that may still matter, oldest first. Python knows only the last,
-        #: which is wrong if it was traced under a condition that need not hold here.
-        self._bindings: dict[str | None, list[_Binding]] = {}
+    def __init__(self, *outer_names: str) -> None:
+        """`outer_names` are those that the function declares `global` or `nonlocal`."""
+        self._builder = builder = get_builder("a macro")
+        self._watcher = builder.get_state(Watcher)
+        self._region = get_region(builder.block)
+        self._outer_names = outer_names
+        self._outer_loops = len(builder.get_state(Unrolling).loops)
+        self._histories: dict[str, History] = {}
+        #: Those whose subscripts are being evaluated.
+        self._owners: list[Any] = []
 
     # Names
 
+    def _find(self, name: str, value: Any) -> History | None:
+        if name in self._outer_names:
+            return self._watcher.adopt_name(name, value)
+        history = self._histories.get(name)
+        if history is None:
+            return self._watcher.find_name(name, value)
+        if history.get_last() is not value:
+            # A plain function may have assigned it as a `nonlocal`.
+            self._watcher.catch_up()
+        return history if history.get_last() is value else None
+
     def look_up(self, name: str | None, value: Any) -> Any:
-        bindings = self._bindings.get(name)
-        if not bindings or bindings[-1].value is not value:
-            return value
-        block = self._builder.block
-        reaching = [each for each in bindings if not _is_in_other_arm(each.block, block)]
-        if not reaching:
-            raise error(f"'{name}' is only assigned in the other arm of this 'if'")
-        last = reaching[-1]
-        if not last.block.is_open and any(each.value is not last.value for each in reaching):
-            raise error(
-                f"'{name}' is assigned on line {last.line}, in a run-time loop or branch that this "
-                f"line is not in; {_HINT}"
-            )
-        last.last_reader = block
-        return last.value
+        history = self._find(name, value) if name else None
+        return history.read(self._builder.block) if history else value
 
     def read(self, name: str | None, value: Any) -> Any:
         value = self.look_up(name, value)
-        return value.read() if isinstance(value, Ref) else value
+        return value.read() if isinstance(value, Ref) else self.use(value)
 
     def introduce(self, name: str, value: Any) -> Any:
         """Bind a name, even if it was that of a variable."""
-        block = _get_region(self._builder.block)
-        bindings = self._bindings.setdefault(name, [])
-        while bindings and bindings[-1].block.is_inside(block):
-            bindings.pop()
-        bindings.append(_Binding(value, block, self._builder.locate().line))
-        give_name(value, name)
+        history = self._histories.setdefault(name, History(f"'{name}'"))
+        history.restart(value, self._builder.block, self._builder.locate().line)
+        return self._note_binding(name, history)
+
+    def _note_binding(self, name: str, history: History) -> Any:
+        value = history.get_last()
+        self._watcher.register(name, history)
+        self._watcher.watch(value, self._builder.block)
+        _give_name(value, name)
         return value
 
-    def bind(self, name: str, value: Any, get_outer: Callable[[], Any] | None = None) -> Any:
-        visible = [each for each in self._bindings.get(name, ()) if each.block.is_open]
-        old = visible[-1].value if visible else _try_to_get(get_outer)
-        if isinstance(old, Ref) and name != "_" and not isinstance(value, Ref | Buffer | Region):
-            if self._builder.find(old.buffer):
-                old.write(value)
-                return self._bindings[name][-1].value if visible else old
-        elif visible and old is not value:
-            self._check_not_carried(name, visible[-1])
-        return self.introduce(name, value)
-
-    def _check_not_carried(self, name: str, old: _Binding) -> None:
-        for block in self._builder.block.walk_outwards():
-            if block is old.block:
-                return
-            if block.kind == "loop" and old.last_reader and old.last_reader.is_inside(block):
-                raise error(
-                    f"'{name}' is read and then assigned in a run-time loop, but each iteration "
-                    f"would read the value from line {old.line}; {_HINT}"
-                )
+    def bind(self, name: str, value: Any, is_final: bool, get_old: Deferred | None = None) -> Any:
+        """`is_final` says that the function neither assigns the name again nor subscripts it."""
+        if get_old:
+            history = self._watcher.adopt_name(name, _try_to_get(get_old))
+        else:
+            history = self._histories.setdefault(name, History(f"'{name}'"))
+        old = history.get_visible()
+        is_variable = name != "_" and isinstance(old, Ref) and self._builder.find(old.array)
+        if is_variable and store_if_variable(old, value):
+            return history.get_last()
+        if isinstance(value, Held):
+            value = value.detach() if is_final else value.variable
+        if get_old:
+            self._watcher.check_unconditional(f"'{name}'", history.get_home(self._builder.root))
+        history.write(value, self._builder.block, self._builder.locate().line)
+        return self._note_binding(name, history)
 
     def declare(self, name: str, value: Any, annotation: object) -> Any:
-        """Give a parameter of an eager kernel its type. Other annotations mean nothing."""
-        signature = self._builder.signature
-        if not isinstance(value, Undeclared) or signature is None:
+        """Give a parameter of an eager kernel its type."""
+        if not isinstance(value, Undeclared) or not self._builder.is_kernel:
             return value
+        signature = self._builder.root.owner
         return self.introduce(name, signature.declare(self._builder, value.name, annotation))
 
+    @staticmethod
+    def annotate(value: Any, get_annotation: Deferred) -> Any:
+        """`name: T.float32 = value` converts. Other annotations mean nothing, as in Python."""
+        dtype = _try_to_get(get_annotation)
+        if not isinstance(dtype, DType) or isinstance(value, Ref):
+            return value
+        return (
+            cast(value.detach() if isinstance(value, Held) else value, dtype)
+            if is_scalar(value)
+            else value
+        )
+
     def leave(self, value: Any) -> Any:
-        if _get_region(self._builder.block) is not self._region:
-            raise unsupported(f"'return' in a run-time loop or branch; {_HINT}")
+        if get_region(self._builder.block) is not self._region:
+            raise unsupported(f"'return' in a run-time loop or branch; {HINT}")
+        del self._builder.get_state(Unrolling).loops[self._outer_loops :]
         return value
+
+    # Items and attributes
+
+    def open_attribute(self, owner: Any, name: str) -> Any:
+        self._read_slot(owner, Attribute(name))
+        return owner
+
+    def open_item(self, owner: Any) -> Any:
+        """`owner[key]` is `open_item(owner)[pick(key)]`, so that Python raises its own errors."""
+        self._owners.append(owner)
+        return owner
+
+    def pick(self, key: Any) -> Any:
+        owner = self._owners.pop()
+        self._read_slot(owner, to_slot(owner, key))
+        return key
+
+    def _read_slot(self, owner: Any, slot: Hashable) -> None:
+        if watched := self._watcher.watch(owner, self._builder.root):
+            self._watcher.read_slot(watched, slot)
+
+    def open_target(self, owner: Any) -> Any:
+        root = self._builder.root
+        if isinstance(owner, ModuleType):
+            self._watcher.check_unconditional(f"an attribute of {owner.__name__}", root)
+        watched = self._watcher.watch(owner, root)
+        return Target(self._watcher, watched) if watched else owner
+
+    def use(self, value: Any) -> Any:
+        self._watcher.read(value)
+        return value
+
+    def add_to(self, owner: Any, method: str) -> Any:
+        """Return a method that only adds to a container, and so does not read it."""
+        if type(owner) in (list, set):
+            self._watcher.watch(owner, self._builder.root)
+            return getattr(owner, method)
+        return getattr(self.use(owner), method)
+
+    @staticmethod
+    def hold(value: Any, is_loaded: bool, is_result: bool) -> Any:
+        """Python copies what it assigns, so load a variable before anything stores to it."""
+        if not isinstance(value, Ref) or (is_result and not value.array.name):
+            return value
+        return value.read() if is_loaded else Held(value)
+
+    # Operators
+
+    @staticmethod
+    def place(minuend: Any, difference: Any) -> Any:
+        """`k - 1` lies before the start at k = 0, whether or not `k` is known at compile time."""
+        if type(minuend) is int and type(difference) is int and difference < 0 <= minuend:
+            return StaticInt(
+                difference, get_static_dtype(max(difference, -(2**63))), is_index=False
+            )
+        return difference
+
+    def subtract(self, a: Any, b: Any) -> Any:
+        return self.place(a, a - b)
+
+    @staticmethod
+    def contains(item: Any, container: Any) -> Any:
+        if isinstance(container, range) and isinstance(item, Operand):
+            if not container or item.dtype.is_float:
+                return logical_or(*(item == each for each in container))
+            low, high = sorted((container[0], container[-1]))
+            is_on_step = abs(container.step) == 1 or item % abs(container.step) == low % abs(
+                container.step
+            )
+            return logical_and(item >= low, item <= high, is_on_step)
+        if isinstance(container, list | tuple | set | frozenset | dict):
+            if isinstance(item, Array | Region):
+                return any(item is each for each in container)
+            if any(isinstance(each, Operand) for each in (item, *container)):
+                return logical_or(*(item == each for each in container))
+        return item in container
 
     # Conditions
 
-    def branch(self, test: Any) -> "_Branch":
-        return _Branch(self._builder, to_condition(test))
+    def branch(self, test: Any) -> Branch:
+        return Branch(self._builder, test)
 
-    def choose(self, test: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
-        condition = to_condition(test)
-        if isinstance(condition, bool):
-            return then() if condition else otherwise()
-        return _arithmetic.if_then_else(condition, *map(self._speculate, (then, otherwise)))
+    def choose(self, test: Any, then: Deferred, otherwise: Deferred, *can_peek: bool) -> Any:
+        """`can_peek` says of each operand that tracing it would change nothing of Python's."""
+        if isinstance(test, Operand | StaticInt):
+            return _choices.choose(self._builder, test, then, otherwise, can_peek)
+        return then() if test else otherwise()
 
-    def connect(self, is_and: bool, value: Any, *others: Callable[[], Any]) -> Any:
-        for other in others:
-            condition = to_condition(value)
-            if not isinstance(condition, bool):
-                join = _arithmetic.logical_and if is_and else _arithmetic.logical_or
-                value = join(condition, self._speculate(other))
-            elif condition == is_and:
-                value = other()
-            else:
-                break
-        return value
+    def call_select(self, function: Any, test: Any, then: Deferred, otherwise: Deferred) -> Any:
+        if function is not _choices.if_then_else:
+            return function(test, then(), otherwise())
+        return _choices.choose(self._builder, test, then, otherwise)
 
-    def compare(
-        self, left: Any, *links: tuple[Callable[[Any, Any], Any], Callable[[], Any]]
-    ) -> Any:
+    def connect(self, is_and: bool, value: Any, first: Deferred, *others: Deferred) -> Any:
+        """`and` and `or`. Unless Python's own values decide them, they give a boolean."""
+        condition = to_condition(value)
+
+        def get_rest() -> Any:
+            return self.connect(is_and, first(), *others) if others else first()
+
+        if not isinstance(condition, bool):
+            return _choices.connect(self._builder, condition, is_and, get_rest)
+        result = get_rest() if condition == is_and else value
+        is_typed = isinstance(value, Operand) or (
+            isinstance(value, StaticInt) and (value.dtype == "bool" or isinstance(result, Operand))
+        )
+        return logical_and(result) if is_typed and isinstance(result, Operand) else result
+
+    def compare(self, left: Any, *links: tuple[Callable[[Any, Any], Any], Deferred]) -> Any:
         (test, get_right), *others = links
         right = get_right()
-        rest = [lambda: self.compare(right, *others)] if others else []
-        return self.connect(True, test(left, right), *rest)
+        if not others:
+            return test(left, right)
+        return self.connect(True, test(left, right), lambda: self.compare(right, *others))
 
-    negate = staticmethod(_arithmetic.logical_not)
+    negate = staticmethod(logical_not)
 
-    def _speculate(self, operand: Callable[[], Any]) -> Any:
-        """Compute an operand that Python might skip. Reads are safe, even outside a buffer."""
-        effects = self._builder.effect_count
-        value = operand()
-        if self._builder.effect_count != effects:
-            raise error("this operand has effects that a run-time condition should skip; use 'if'")
-        return value
-
-    def check(self, test: Any, get_message: Callable[[], Any]) -> None:
+    def check(self, test: Any, get_message: Deferred) -> None:
         condition = to_condition(test)
-        if condition is False:
-            raise AssertionError(get_message())
-        if condition is True:
+        if isinstance(condition, bool) or condition.get_number() is not None:
+            if not condition:
+                raise AssertionError(get_message())
             return
-        if self._builder.block is not self._builder.root or self._builder.signature is None:
+        if self._builder.block is not self._builder.root or not self._builder.is_kernel:
             raise unsupported("a run-time 'assert' in T.Kernel; before it, one checks each call")
         self._builder.perform("cf.assert ", condition, f", {quote(str(get_message()))}")
 
-    @staticmethod
-    def adapt(function: Any) -> Any:
+    def adapt(self, function: Any) -> Any:
         """Return what a built-in function means in a kernel."""
         if function is range:
-            builder = get_builder("a loop")
-            return serial if builder.get_enclosing("launch") else range
+            return serial if self._builder.get_enclosing("launch") else range
         if function is min or function is max:
             return functools.partial(_take_extremum, function)
         return function
 
-    def loop(self) -> "_LoopStatement":
-        return _LoopStatement(self._builder)
+    def loop(self) -> LoopStatement:
+        return LoopStatement(self._builder)
 
 
-def _try_to_get(get: Callable[[], Any] | None) -> Any:
+def _try_to_get(get: Deferred) -> Any:
     try:
-        return get() if get else None
+        return get()
     except NameError:
         return None
 
 
-def _is_in_other_arm(block: Block, reader: Block) -> bool:
-    return not block.is_open and any(
-        each.kind == "branch" and each.owner and block.is_inside(each.owner)
-        for each in reader.walk_outwards()
-    )
-
-
 def _take_extremum(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     values = list(arguments[0]) if len(arguments) == 1 else list(arguments)
-    if options or not any(isinstance(value, Operand) for value in values):
+    is_typed = any(isinstance(value, Operand) for value in values) or (
+        any(isinstance(value, StaticInt) for value in values)
+        and all(isinstance(value, int) for value in values)
+    )
+    if options or not is_typed:
         return function(values, **options)
     return functools.reduce(_arithmetic.minimum if function is min else _arithmetic.maximum, values)
 
 
-class _Branch:
-    """An `if`. A condition that is known picks one arm; otherwise both are traced."""
-
-    def __init__(self, builder: Builder, condition: Expr | bool) -> None:
-        self._builder, self._condition = builder, condition
-        self._arms: list[Block] = []
-        if not isinstance(condition, bool):
-            if builder.signature and not builder.signature.probes:
-                get_launch_builder("a run-time 'if'")
-            self._location = builder.locate()
-            self._parts: list[Part] = builder.resolve("scf.if ", condition, " ")
-
-    def enter_then(self) -> bool:
-        if isinstance(self._condition, bool):
-            return self._condition
-        self._arms.append(self._builder.open("branch"))
-        return True
-
-    def enter_else(self) -> bool:
-        if isinstance(self._condition, bool):
-            return not self._condition
-        self._builder.close(self._arms[0])
-        self._arms.append(self._builder.open("branch", self._arms[0]))
-        return True
-
-    def end(self) -> None:
-        if self._arms:
-            self._builder.close(self._arms[-1])
-            arms: list[Part] = [part for arm in self._arms for part in (" else ", arm)]
-            self._builder.append(Op(self._parts + arms[1:], self._location))
-
-
-class _LoopStatement:
-    """A `for` or a `while`, which either Python or the kernel runs."""
-
-    def __init__(self, builder: Builder) -> None:
-        self._builder = builder
-        self._outside = builder.block
-        self._loop: Loop | None = None
-
-    def iterate(self, iterable: Iterable[Any]) -> Iterator[Any]:
-        if isinstance(iterable, Operand):
-            raise error("cannot iterate over a scalar; use T.serial(n) or T.Parallel(n)")
-        if isinstance(iterable, range) and self._builder.get_enclosing("launch"):
-            with self._builder.unrolling(iterable):
-                yield from iterable
-            return
-        for item in iterable:
-            if self._builder.block is not self._outside:
-                if isinstance(iterable, enumerate | zip):
-                    raise error(
-                        "enumerate and zip run at compile time, so they cannot take this loop"
-                    )
-                self._loop = self._builder.block.owner
-            yield item
-
-    def begin_test(self) -> bool:
-        if self._loop:
-            self._loop.end()
-            return False
-        self._test = self._builder.open("loop")
-        return True
-
-    def end_test(self, test: Any, is_endless: bool) -> bool:
-        builder = self._builder
-        condition = to_condition(test)
-        if is_endless and builder.get_enclosing("launch"):
-            condition = make_constant(True, boolean)
-        if isinstance(condition, bool):
-            builder.dissolve(self._test)
-            return condition
-        get_launch_builder("a run-time 'while'")
-        value = builder.use(condition)
-        builder.close(self._test)
-        self._loop = WhileLoop(builder, self._test, value)
-        return True
-
-    def jump(self, is_break: bool) -> bool:
-        """Return whether Python itself should jump."""
-        if self._loop:
-            self._loop.jump(is_break)
-            return False
-        if self._builder.block is not self._outside:
-            raise error(
-                "this loop runs at compile time, so a run-time condition cannot leave it; "
-                "loop over T.serial or range"
-            )
-        return True
-
-    def enter_else(self) -> None:
-        if self._loop:
-            raise unsupported("'else' on a run-time loop")
+def _give_name(value: object, name: str) -> None:
+    """Let diagnostics and generated code call a value by the first name that it is given."""
+    node = (
+        value.array if isinstance(value, Ref) else value.term if isinstance(value, Expr) else value
+    )
+    builder = find_builder()
+    if not isinstance(node, Node) or node.name or name == "_" or builder is None:
+        return
+    node.name = name
+    if (emitted := builder.find(node)) and not isinstance(node, Literal):
+        emitted.name = emitted.name or name

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, NoReturn
 
-from tilefold.language import _affine
 from tilefold.language._arithmetic import logical_or
 from tilefold.language._buffers import Buffer
 from tilefold.language._builder import Builder
-from tilefold.language._casts import to_element
 from tilefold.language._declarations import Tensor
 from tilefold.language._diagnostics import Location, error
-from tilefold.language._dtypes import DType, boolean, get_limits, int64, widen
-from tilefold.language._expr import Expr, Symbol
+from tilefold.language._dtypes import DType, boolean, get_limits, index_type, int64, widen
+from tilefold.language._indices import to_term
 from tilefold.language._ir import Argument, Op, Part, Value, quote, separate
+from tilefold.language._scalars import Expr, hold_as
+from tilefold.language._terms import Size, Term
 
 
 class Undeclared:
@@ -62,7 +62,6 @@ class Signature:
         self.probes = probes
         self.unknown_constants: list[str] = []
         self.used_constants: set[str] = set()
-        self._symbols: dict[str, tuple[Value, Location]] = {}
 
     def declare(
         self, builder: Builder, name: str, annotation: object, where: Location | None = None
@@ -72,10 +71,11 @@ class Signature:
             declared = parameter.node
         elif isinstance(annotation, DType):
             # A call can pass no unsigned integer, and no float of under 32 bits.
-            scalar = Expr(int64 if annotation.kind == "uint" else widen(annotation))
-            value = builder.define(scalar, Value(builder.root))
+            scalar = Expr(Term(int64 if annotation.kind == "uint" else widen(annotation)))
+            value = builder.define(scalar.term, Value(builder.root))
+            scalar.term.name = name
             parameter = _Parameter(scalar, value, builder.locate())
-            declared = to_element(scalar, annotation)
+            declared = hold_as(scalar, annotation)
             if annotation.kind == "uint":
                 highest = min(get_limits(annotation)[1], get_limits(int64)[1])
                 message = quote(f"argument '{name}': expected a value from 0 to {highest}")
@@ -111,26 +111,22 @@ class Signature:
     def get_parameters(self) -> list[_Parameter]:
         return [each for each in self.inputs.values() if each] + self.outputs
 
-    def request(self, name: str, builder: Builder) -> Value:
-        """Return the value of a symbol, which `finish` will read from the arguments."""
-        return self._symbols.setdefault(name, (Value(builder.root, name), builder.locate()))[0]
-
     def _list_sizes(self) -> Iterator[tuple[Place, Expr]]:
         """Give each run-time extent, then each run-time stride that an annotation names."""
         for field in ("shape", "strides"):
             for position, parameter in enumerate(self.get_parameters()):
                 array = parameter.node
                 if isinstance(array, Buffer) and (field == "shape" or array.strided):
-                    for dim, size in enumerate(getattr(array, field)):
+                    for dim, size in enumerate(
+                        array.extents if field == "shape" else array.get_strides()
+                    ):
                         if isinstance(size, Expr):
                             yield Place(position, field, dim), size
 
     def find_source(self, name: str) -> Place | None:
         """Return the first place where a symbol stands alone."""
         sizes = self._list_sizes()
-        return next(
-            (at for at, size in sizes if isinstance(size, Symbol) and size.name == name), None
-        )
+        return next((at for at, size in sizes if _get_name(size) == name), None)
 
     def finish(self, builder: Builder) -> list[Part]:
         """Add the code that reads and checks the sizes, and return the list of arguments."""
@@ -138,7 +134,7 @@ class Signature:
         for place, size in self._list_sizes():
             self._check_size(builder, place, size)
         body, builder.root.ops = builder.root.ops, []
-        for name, (value, location) in self._symbols.items():
+        for name, (value, location) in builder.symbols.items():
             source = self.find_source(name)
             if source is None:
                 raise error(f"no parameter has '{name}' as an extent or a stride", location)
@@ -155,10 +151,10 @@ class Signature:
     def _read_size(self, builder: Builder, place: Place, result: Value) -> None:
         array, dim = self._get_array(place), place.dim
         if place.field == "shape":
-            parts = ["memref.dim ", array, ", ", _affine.as_operand(dim), f" : {array.get_type()}"]
+            parts = ["memref.dim ", array, ", ", to_term(dim), f" : {array.get_type()}"]
             results = [result]
         else:
-            rank = len(array.shape)
+            rank = len(array.extents)
             types = f"memref<{array.dtype.element_type}>" + ", index" * (1 + 2 * rank)
             parts = ["memref.extract_strided_metadata ", array, f" : {array.get_type()} -> {types}"]
             results = [Value(builder.root) for _ in range(2 + 2 * rank)]
@@ -170,29 +166,33 @@ class Signature:
     def _check_size(self, builder: Builder, place: Place, size: Expr) -> None:
         """Guard a size that is computed, such as `N + 1`, or a stride that is named twice."""
         is_extent, array = place.field == "shape", self._get_array(place)
-        if isinstance(size, Symbol) and (is_extent or self.find_source(size.name) == place):
+        if (name := _get_name(size)) and (is_extent or self.find_source(name) == place):
             return
-        actual = Expr(size.dtype, is_index=True)
-        self._read_size(builder, place, builder.define(actual, Value(builder.root)))
+        actual = Expr(Term(index_type))
+        self._read_size(builder, place, builder.define(actual.term, Value(builder.root)))
         holds = actual == size
         if not is_extent:
-            is_unused = array.shape[place.dim] == 1, *(extent == 0 for extent in array.shape)
+            is_unused = array.extents[place.dim] == 1, *(extent == 0 for extent in array.extents)
             holds = logical_or(holds, *is_unused)
         message = (
             f"the {'extent' if is_extent else 'stride'} of dimension {place.dim} of {array!r} is "
             "not the one that its annotation works out"
         )
-        builder.perform("cf.assert ", to_element(holds, boolean), f", {quote(message)}")
+        builder.perform("cf.assert ", hold_as(holds, boolean), f", {quote(message)}")
 
     def _declare_argument(self, position: int) -> Argument:
         parameter = self.get_parameters()[position]
         node = parameter.node
         attributes = f"tile.name = {quote(node.name or f'arg{position}')}"
-        sizes = [size for size in getattr(node, "shape", ()) if isinstance(size, Expr)]
-        if names := [quote(size.name if isinstance(size, Symbol) else "") for size in sizes]:
+        sizes = [size for size in getattr(node, "extents", ()) if isinstance(size, Expr)]
+        if names := [quote(_get_name(size)) for size in sizes]:
             attributes += f", tile.dims = [{', '.join(names)}]"
-        spelling = node.get_type() if isinstance(node, Buffer) else node.type
+        spelling = node.get_type() if isinstance(node, Buffer) else node.term.type
         return Argument(parameter.value, f": {spelling} {{{attributes}}}", parameter.location)
+
+
+def _get_name(size: Expr) -> str:
+    return size.term.name if isinstance(size.term, Size) else ""
 
 
 def _is_constant(op: Op) -> bool:

@@ -1,77 +1,97 @@
 """Works out, for one call, the extents that an annotation computes from others."""
 
+import functools
 import operator
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
+from tilefold.language import _evaluation
 from tilefold.language._affine import Sum
-from tilefold.language._arithmetic import truncdiv, truncmod
-from tilefold.language._buffers import Buffer
 from tilefold.language._builder import Key
-from tilefold.language._expr import Constant, Expr, Index, Symbol
+from tilefold.language._dtypes import DType, index_type, int64
+from tilefold.language._indices import to_affine
+from tilefold.language._memory import Array
+from tilefold.language._scalars import Expr
+from tilefold.language._terms import Affine, Size
 
-#: Nothing wraps here. Where that matters, the kernel's guard refuses the call.
-_OPS: dict[str, Callable[..., int]] = {
-    **dict.fromkeys(["arith.index_cast", "arith.index_castui", "arith.trunci"], int),
-    **dict.fromkeys(["arith.extsi", "arith.extui", "arith.bitcast"], int),
-    **dict.fromkeys(["arith.divui", "arith.floordivsi"], operator.floordiv),
-    **dict.fromkeys(["arith.shrsi", "arith.shrui"], operator.rshift),
-    **dict.fromkeys(["arith.minsi", "arith.minui"], min),
-    **dict.fromkeys(["arith.maxsi", "arith.maxui"], max),
-    **{f"arith.cmpi {name},": getattr(operator, name) for name in ("eq", "ne")},
-    **{f"arith.cmpi {sign}{n},": getattr(operator, n) for sign in "su" for n in ("lt", "le")},
-    "arith.addi": operator.add,
-    "arith.subi": operator.sub,
-    "arith.muli": operator.mul,
-    "arith.divsi": truncdiv,
-    "arith.remsi": truncmod,
-    "arith.remui": operator.mod,
-    "arith.andi": operator.and_,
-    "arith.ori": operator.or_,
-    "arith.xori": operator.xor,
-    "arith.shli": lambda a, count: a << min(count, 64),
-    "arith.select": lambda condition, a, b: a if condition else b,
-    "math.absi": abs,
-}
+
+class _Operation(NamedTuple):
+    op: str
+    dtype: DType
+    operands: tuple["_Formula", ...]
+
+
+#: Plain data, so that a kernel can be pickled. A string names a size or a scalar parameter.
+_Formula: TypeAlias = int | str | _Operation
+
+
+def _write_formula(index: Affine, known: dict[Key, _Formula]) -> _Formula:
+    if isinstance(index, int):
+        return index
+    if index.key not in known:
+        operands = tuple(_write_formula(operand, known) for operand in index.operands)
+        if isinstance(index, Sum):
+            factors = (factor for _, factor in index.multiples)
+            products = (
+                _Operation("arith.muli", int64, pair)
+                for pair in zip(operands, factors, strict=True)
+            )
+            start: _Formula = index.offset
+            formula = functools.reduce(
+                lambda a, b: _Operation("arith.addi", int64, (a, b)), products, start
+            )
+        elif index.get_number() is not None:
+            formula = index.get_number()
+        elif index.op:
+            formula = _Operation(
+                index.op, int64 if index.dtype is index_type else index.dtype, operands
+            )
+        else:
+            formula = f"size {index.name}" if isinstance(index, Size) else f"scalar {index.name}"
+        known[index.key] = formula
+    return known[index.key]
+
+
+def _evaluate(formula: _Formula, known: Mapping[_Formula, int]) -> int:
+    if isinstance(formula, int):
+        return formula
+    if formula in known or isinstance(formula, str):
+        return known[formula]
+    operands = [_evaluate(operand, known) for operand in formula.operands]
+    return int(_evaluation.evaluate(formula.op, operands, formula.dtype))
 
 
 class Sizes:
-    """A kernel's parameters, kept after the trace to give the shapes of its outputs."""
+    """The extents of a kernel's arrays, kept after the trace to give the shapes of its outputs."""
 
-    def __init__(self, parameters: Sequence[Buffer | Expr]) -> None:
-        self._parameters = parameters
+    def __init__(self, parameters: Sequence[Array | Expr]) -> None:
+        self._names = list(map(repr, parameters))
+        self._shapes: dict[int, list[_Formula]] = {}
+        self._integers: dict[int, _Formula] = {}
+        known: dict[Key, _Formula] = {}
+        for position, each in enumerate(parameters):
+            if isinstance(each, Array):
+                self._shapes[position] = [_write_formula(to_affine(n), known) for n in each.extents]
+            elif not each.dtype.is_float:
+                self._integers[position] = _write_formula(each.term, known)
 
     def is_computed(self, position: int) -> bool:
         """Whether an array has an extent that is neither a number nor a bare `T.dynamic`."""
-        shape = getattr(self._parameters[position], "shape", ())
-        return not all(isinstance(extent, int | Symbol) for extent in shape)
+        return any(isinstance(extent, _Operation) for extent in self._shapes.get(position, ()))
 
     def get_shape(self, position: int, inputs: Mapping[int, Any]) -> tuple[int, ...]:
         """`inputs` holds the other arguments, by position. The kernel's guards check the result."""
-        known: dict[Key, int] = {}
+        known: dict[_Formula, int] = {}
         for index, argument in inputs.items():
-            declared = self._parameters[index]
-            if isinstance(declared, Buffer):
-                pairs = zip(declared.shape, getattr(argument, "shape", ()), strict=False)
-                known |= {extent.key: size for extent, size in pairs if isinstance(extent, Expr)}
-            elif not declared.dtype.is_float:
-                known[declared.key] = operator.index(argument)
-        output = self._parameters[position]
-        assert isinstance(output, Buffer)
+            if index in self._shapes:
+                known.update(zip(self._shapes[index], getattr(argument, "shape", ()), strict=False))
+            elif index in self._integers:
+                known[self._integers[index]] = operator.index(argument)
+        name = self._names[position]
         try:
-            shape = tuple(int(_evaluate(extent, known)) for extent in output.shape)
+            shape = tuple(_evaluate(extent, known) for extent in self._shapes[position])
         except (KeyError, ZeroDivisionError):
-            raise ValueError(f"cannot work out the shape of {output!r} from these inputs") from None
+            raise ValueError(f"cannot work out the shape of {name} from these inputs") from None
         if min(shape, default=0) < 0:
-            raise ValueError(f"these inputs give {output!r} the shape {shape}, which is negative")
+            raise ValueError(f"these inputs give {name} the shape {shape}, which is negative")
         return shape
-
-
-def _evaluate(extent: Index, known: Mapping[Key, int]) -> int:
-    if isinstance(extent, int | Constant):
-        return int(extent)
-    if extent.key in known:
-        return known[extent.key]
-    if isinstance(extent, Sum):
-        return extent.offset + sum(_evaluate(atom, known) * factor for atom, factor in extent.terms)
-    return _OPS[extent.op](*(_evaluate(operand, known) for operand in extent.operands))

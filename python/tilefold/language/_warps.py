@@ -1,19 +1,19 @@
 """Reductions across the lanes of a warp."""
 
 from tilefold.language._builder import get_launch_builder
-from tilefold.language._casts import get_dtype, read, to_element
-from tilefold.language._expr import Expr, Scalar
+from tilefold.language._dtypes import index_type, int64
+from tilefold.language._memory import ThreadValue
+from tilefold.language._scalars import Expr, Scalar, get_dtype, hold_as, is_index, read
 
 
 def _reduce_across_warp(kind: str, value: Scalar) -> Expr:
     builder = get_launch_builder(f"T.warp_reduce_{kind}")
     value = read(value)
-    mine = to_element(value, get_dtype(value))
-    total = Expr(mine.dtype)
-    builder.perform(
-        f"tile.warp_reduce {kind} ", mine, f" : {mine.dtype.element_type}", result=total
-    )
-    return total
+    mine = hold_as(value, int64 if is_index(value) else get_dtype(value))
+    total = ThreadValue(mine.dtype)
+    suffix = f" : {mine.dtype.element_type}"
+    builder.perform(f"tile.warp_reduce {kind} ", mine, suffix, result=total)
+    return hold_as(Expr(total), index_type, get_dtype(value)) if is_index(value) else Expr(total)
 
 
 def warp_reduce_sum(value: Scalar) -> Expr:

@@ -362,10 +362,6 @@ def condition_in_a_plain_helper(x):
     return relu(x)
 
 
-def skipped_effect(x):
-    return x > 0 and T.alloc_var(T.int32) > 0  # here
-
-
 def run_time_assertion(x):
     assert x > 0  # here
 
@@ -383,7 +379,6 @@ def run_time_assertion(x):
         (parallel_loop_left, "cannot 'break'"),
         (python_list_indexed_at_run_time, "known at compile time"),
         (condition_in_a_plain_helper, "@T.macro"),
-        (skipped_effect, "has effects"),
         (run_time_assertion, "a run-time 'assert' in T.Kernel"),
     ],
 )

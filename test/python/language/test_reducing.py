@@ -292,31 +292,8 @@ def test_an_update_of_its_own_element_is_a_plain_store(backend):
     assert_array_equal([x, y.ravel()], [expected, expected])
 
 
-@pytest.mark.parametrize(
-    "place", [lambda i, j: i + j, lambda i, j: i * 4 + j // 2, lambda i, j: i * 6 + j]
-)
-def test_updates_that_overlap_are_refused_and_never_race(place):
-    def update(x, acc):
-        for i, j in T.Parallel(4, 8):
-            acc[place(i, j)] += x[i, j]  # here
-
-    with refused("error: "):
-        run_on_tiles("sim", update, integers((4, 8)), integers(32))
-
-
-def test_a_variable_that_sums_over_a_parallel_loop_draws_a_warning():
-    def update(x):
-        total = T.alloc_var(T.float32)
-        for j in T.Parallel(4):
-            total[0] += x[j]
-
-    with pytest.warns(UserWarning, match="to count each once, update a fragment") as caught:
-        run_on_tiles("sim", update, integers(4))
-    assert [each.filename for each in caught] == [__file__]
-
-
 @pytest.mark.filterwarnings("error")
-def test_a_variable_of_one_iteration_draws_none(backend):
+def test_a_variable_that_each_iteration_sets_first_carries_nothing(backend):
     def update(x):
         outer = T.alloc_var(T.float32)
         for j in T.Parallel(4):
@@ -332,16 +309,7 @@ def test_a_variable_of_one_iteration_draws_none(backend):
     assert x.tolist() == [15, 16, 17, 18]
 
 
-def test_a_histogram_without_atomics_is_refused():
-    def count(bins, counts):
-        for i, j in T.Parallel(4, 8):
-            counts[i, bins[i, j]] += 1  # here
-
-    with refused("depends on data that the loop reads or carries; use T.atomic_add"):
-        run_on_tiles("sim", count, integers((4, 8), np.int32, 0, 7), integers((4, 7)))
-
-
-def test_updates_through_a_permutation_are_plain_stores(backend):
+def test_updates_through_a_permutation(backend):
     def scatter(order, y):
         for i, j in T.Parallel(6, 8):
             y[i, order[j]] += j

@@ -1,0 +1,274 @@
+"""Proves that two accesses meet only when the same iteration, thread or block makes both.
+
+It equates their indices, and finds which terms must then be equal on both sides: those are
+*pinned*. In `i * n + j` with `j < n`, `i` is pinned, and then `j` is.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from tilefold.language import _affine
+from tilefold.language._builder import Key
+from tilefold.language._dtypes import boolean, index_type
+from tilefold.language._ir import Condition
+from tilefold.language._terms import Affine, Counter, Term, walk
+
+#: Bounds that lean on other bounds are followed this far.
+_MOST_SUBSTITUTIONS = 6
+
+
+class Agents(NamedTuple):
+    """The iterations, threads or blocks that run in no order."""
+
+    #: What tells them apart.
+    counters: Sequence[Counter]
+    #: Whether a leaf may differ between two of them. None if it does only where its operands do.
+    varies: Callable[[Term], bool | None]
+
+    def find_sources(
+        self, terms: Iterable[Affine], pinned: frozenset[Key] = frozenset()
+    ) -> list[Term]:
+        """Return the leaves by which the terms may differ."""
+
+        def varies(term: Term) -> bool | None:
+            if term.key in pinned:
+                return False
+            if term.definition is None:
+                # A counter that no loop defines is an analysis's own.
+                return isinstance(term, Counter) or None
+            return self.varies(term)
+
+        return [term for term in walk(terms, lambda each: varies(each) is None) if varies(term)]
+
+
+class Place(NamedTuple):
+    """The element that an access touches, and when."""
+
+    indices: tuple[Affine, ...]
+    conditions: Sequence[Condition] = ()
+
+
+class _Fact(NamedTuple):
+    """`form == 0`, or else `form <= 0`."""
+
+    form: Affine
+    is_equality: bool
+
+
+def _find_facts(term: Term, truth: bool, depth: int = 16) -> Iterator[_Fact]:
+    if not depth or term.dtype is not boolean:
+        return
+    if term.op == ("arith.andi" if truth else "arith.ori"):
+        for operand in term.operands:
+            yield from _find_facts(operand, truth, depth - 1)
+    elif term.op == "arith.xori" and term.operands[1].get_number() == 1:
+        yield from _find_facts(term.operands[0], not truth, depth - 1)
+    elif term.op.startswith("arith.cmpi") and term.operands[0].dtype != "uint64":
+        form = _affine.ignore_wrapping(_affine.subtract(*map(_affine.widen, term.operands)))
+        predicate = term.op[-3:-1]
+        if predicate in ("lt", "le"):
+            signed = form if truth else _affine.subtract(0, form)
+            yield _Fact(_affine.add(signed, int((predicate == "lt") == truth)), False)
+        elif (predicate == "eq") == truth:
+            yield _Fact(form, True)
+
+
+def _list_facts(place: Place) -> list[_Fact]:
+    decided = (each for each in place.conditions if each.truth is not None)
+    return [fact for each in decided for fact in _find_facts(each.term, bool(each.truth))]
+
+
+class _Part(NamedTuple):
+    """A summand: `sign * scale * core`, where only the core varies and the scale is 0 or more."""
+
+    core: Term
+    sign: int
+    scale: Affine
+    #: The product as it stands in the sum.
+    summand: Affine
+
+    def multiply(self, value: Affine) -> Affine:
+        return _affine.combine([(_affine.multiply(self.scale, value), self.sign)])
+
+
+def _is_never_negative(form: Affine) -> bool:
+    if _affine.is_never_negative(form):
+        return True
+    # `d * (x // d)` is at most x.
+    for atom, factor in _affine.get_multiples(form)[0]:
+        if factor < 0 and atom.division and not atom.division.is_remainder:
+            dividend, divisor, _ = atom.division
+            if divisor.get_number() and divisor.low > 0 and factor % divisor.low == 0:
+                relaxed = [(form, 1), (atom, -factor), (dividend, factor // divisor.low)]
+                return _is_never_negative(_affine.combine(relaxed))
+    return False
+
+
+class _Proof:
+    def __init__(self, a: Place, b: Place, agents: Agents) -> None:
+        self._agents = agents
+        self._facts = _list_facts(a), _list_facts(b)
+        self.pinned = frozenset(each.key for each in agents.counters if each.low == each.high)
+        self._divisions: list[Term] = []
+        self._equations = [
+            (_affine.ignore_wrapping(x), _affine.ignore_wrapping(y))
+            for x, y in zip(a.indices, b.indices, strict=True)
+        ]
+        ours, theirs = ([f.form for f in facts if f.is_equality] for facts in self._facts)
+        self._equations += [(x, y) for x in ours for y in theirs]
+
+    def run(self) -> list[Counter]:
+        known = None
+        while known != self.pinned and self._get_loose():
+            known = self.pinned
+            for a, b in self._equations:
+                if self._never_meet(a, b):
+                    return []
+                self._pin_widest(a, b)
+        return self._get_loose()
+
+    def _get_loose(self) -> list[Counter]:
+        return [each for each in self._agents.counters if each.key not in self.pinned]
+
+    def _varies(self, term: Affine) -> bool:
+        return bool(self._agents.find_sources([term], self.pinned))
+
+    def _split(self, form: Affine) -> dict[Key, _Part]:
+        """Return the summands that vary, by their cores."""
+        parts: dict[Key, _Part] = {}
+        for atom, factor in _affine.get_multiples(form)[0]:
+            factors = [(each, self._varies(each)) for each in _affine.get_factors(atom)]
+            moving = [each for each, varies in factors if varies]
+            fixed = [each for each, varies in factors if not varies]
+            if not moving or atom.key in self.pinned:
+                continue
+            core, sign = atom, 1 if factor > 0 else -1
+            if len(moving) == 1 and all(each.low >= 0 for each in fixed):
+                core = moving[0]
+            else:
+                fixed = []
+            scale = _affine.combine([(_affine.multiply_factors(fixed), abs(factor))])
+            summand, twin = _affine.combine([(atom, factor)]), parts.get(core.key)
+            if twin and twin.sign == sign:
+                scale, summand = _affine.add(scale, twin.scale), _affine.add(summand, twin.summand)
+            parts[Key() if twin and twin.sign != sign else core.key] = _Part(
+                core, sign, scale, summand
+            )
+        return parts
+
+    def _find_limit(self, core: Term, is_upper: bool, facts: Sequence[_Fact]) -> Affine:
+        for form, is_equality in facts:
+            parts = self._split(form)
+            part = parts.get(core.key)
+            if not part or len(parts) > 1 or not _affine.is_same(part.scale, 1):
+                continue
+            if is_equality or (part.sign > 0) == is_upper:
+                return _affine.combine([(core, 1), (form, -part.sign)])
+        if isinstance(core, _affine.Sum):
+            return core
+        if is_upper and isinstance(core, Counter) and not isinstance(core.stop, int):
+            return _affine.subtract(core.stop, 1)
+        if is_upper and core.division and core.division.is_remainder and core.low == 0:
+            return _affine.subtract(core.division.divisor, 1)
+        limit: int = core.high if is_upper else core.low
+        return limit
+
+    def _bound(self, form: Affine, is_upper: bool, facts: Sequence[_Fact]) -> Affine | None:
+        """Return a bound that is the same for every agent."""
+        for _ in range(_MOST_SUBSTITUTIONS):
+            parts = self._split(form).values()
+            if not parts:
+                return form
+            for part in parts:
+                limit = self._find_limit(part.core, is_upper == (part.sign > 0), facts)
+                form = _affine.add(_affine.subtract(form, part.summand), part.multiply(limit))
+        return None
+
+    def _exceeds(self, gap: Affine, forms: tuple[Affine, Affine], side: int) -> bool:
+        """Whether `gap` is more than one side's form can be above the other's."""
+        for facts in (self._facts, ((), ())) if any(self._facts) else (self._facts,):
+            most = self._bound(forms[side], True, facts[side])
+            least = self._bound(forms[1 - side], False, facts[1 - side])
+            if most is None or least is None:
+                continue
+            if _is_never_negative(_affine.combine([(gap, 1), (most, -1), (least, 1), (1, -1)])):
+                return True
+        return False
+
+    def _never_meet(self, a: Affine, b: Affine) -> bool:
+        if _affine.is_same(a, b):
+            return False
+        moving = [
+            factor
+            for form in (a, b)
+            for atom, factor in _affine.get_multiples(form)[0]
+            if self._varies(atom)
+        ]
+        multiples, offset = _affine.get_multiples(_affine.subtract(a, b))
+        step = math.gcd(*moving, *(factor for _, factor in multiples))
+        if offset % step if step else offset:
+            return True
+        return self._exceeds(0, (a, b), 0) or self._exceeds(0, (a, b), 1)
+
+    def _pin_widest(self, a: Affine, b: Affine) -> None:
+        """Pin a core of which one step is more than the rest can make up for."""
+        theirs = self._split(b)
+        for key, part in self._split(a).items():
+            twin = theirs.get(key)
+            if twin and twin.sign == part.sign and _affine.is_same(twin.scale, part.scale):
+                rests = _affine.subtract(a, part.summand), _affine.subtract(b, twin.summand)
+                if self._exceeds(part.scale, rests, 0) and self._exceeds(part.scale, rests, 1):
+                    self._pin(part.core)
+                    return
+
+    def _pin(self, core: Term) -> None:
+        """Also equate what an equal core must have been computed from."""
+        source = self._find_source(core)
+        self.pinned |= {core.key}
+        if source is not None:
+            self._equations.append((_affine.ignore_wrapping(source),) * 2)
+
+    def _find_source(self, core: Term) -> Affine | None:
+        if isinstance(core, _affine.Sum):
+            return core
+        if core.op.startswith("arith.index_cast") and core.dtype is index_type:
+            self._pin(core.operands[0])
+        elif (
+            core.op == "arith.xori"
+            and len(moving := list(filter(self._varies, core.operands))) == 1
+        ):
+            return _affine.widen(moving[0])
+        elif core.division and not self._varies(core.division.divisor):
+            dividend, divisor, is_remainder = core.division
+            self._divisions.append(core)
+            halves = {
+                each.division.is_remainder
+                for each in self._divisions
+                if each.division
+                and each.division.dividend.key is dividend.key
+                and each.division.divisor.key is divisor.key
+            }
+            whole = _affine.widen(dividend)
+            if len(halves) == 2 or (
+                is_remainder and self._exceeds(_affine.widen(divisor), (whole, whole), 0)
+            ):
+                return whole
+        return None
+
+
+def find_loose(a: Place, b: Place, agents: Agents) -> list[Counter]:
+    """Return the counters in which two agents that touch one element are not proved to agree."""
+    return _Proof(a, b, agents).run()
+
+
+def cover(places: Sequence[Place]) -> Place:
+    """Return one place that reaches all that these do, so that one proof can serve them all."""
+    indices: list[Affine] = []
+    for column in zip(*(place.indices for place in places), strict=True):
+        offsets = [_affine.subtract(index, column[0]) for index in column]
+        numbers = [offset for offset in offsets if isinstance(offset, int)]
+        if len(numbers) == len(offsets):
+            spread = max(numbers) - min(numbers)
+            indices.append(_affine.add(column[0], min(numbers), spread and Counter(0, spread + 1)))
+    return Place(tuple(indices))

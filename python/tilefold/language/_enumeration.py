@@ -1,0 +1,114 @@
+"""Finds whether two accesses race by trying every value of the counters, where they are few."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tilefold.language import _affine, _evaluation
+from tilefold.language._builder import Key
+from tilefold.language._disjointness import Agents, Place
+from tilefold.language._terms import Affine, Counter, Term, walk
+
+_MOST_POINTS = 2**18
+_MOST_STEPS = 200
+
+
+def _count(counter: Counter) -> int:
+    return int((counter.high - counter.low) // counter.step + 1)
+
+
+def _find_counters(index: Affine) -> list[Counter] | None:
+    """Return those that it is computed from, if there is nothing else."""
+    counters = []
+    for steps, term in enumerate(walk([index], lambda each: each.get_number() is None)):
+        is_known = term.op in _evaluation.OPS or isinstance(term, _affine.Sum)
+        if isinstance(term, Counter) and _count(term) <= _MOST_POINTS:
+            counters.append(term)
+        elif (
+            term.dtype.is_float
+            or term.dtype == "uint64"
+            or steps > _MOST_STEPS
+            or (not is_known and term.get_number() is None)
+        ):
+            return None
+    return counters
+
+
+class _Trial:
+    def __init__(self, agents: Agents) -> None:
+        self._agents = agents
+        self.counters: dict[Key, Counter] = {each.key: each for each in agents.counters}
+        #: Whether nothing was left out that could keep two accesses apart.
+        self.is_complete = True
+
+    def admit(self, *indices: Affine) -> bool:
+        found = [_find_counters(index) for index in indices]
+        if None in found:
+            self.is_complete = False
+            return False
+        self.counters |= {counter.key: counter for each in found for counter in each or ()}
+        return True
+
+    def align(self, a: Place, b: Place) -> list[tuple[Affine, Affine]]:
+        """Pair the indices, less what is the same for every agent on both sides."""
+        pairs = []
+        for x, y in zip(a.indices, b.indices, strict=True):
+            multiples = _affine.get_multiples(y)[0]
+            fixed = _affine.combine(m for m in multiples if not self._agents.find_sources([m[0]]))
+            pair = _affine.subtract(x, fixed), _affine.subtract(y, fixed)
+            if self.admit(*pair):
+                pairs.append(pair)
+        return pairs
+
+    def list_conditions(self, place: Place) -> list[tuple[Term, bool]]:
+        self.is_complete &= all(each.truth is not None for each in place.conditions)
+        decided = [(each.term, each.truth) for each in place.conditions if each.truth is not None]
+        return [(term, truth) for term, truth in decided if self.admit(term)]
+
+
+def _number_rows(columns: Sequence[Any], length: int) -> Any:
+    """Give equal rows one number."""
+    numbers = np.zeros(length, np.int64)
+    for column in columns:
+        values, ranks = np.unique(column, return_inverse=True)
+        numbers = np.unique(numbers * len(values) + ranks, return_inverse=True)[1]
+    return numbers
+
+
+def find_race(a: Place, b: Place, agents: Agents) -> bool | None:
+    """Whether two agents surely touch one element, or surely do not. None if that is not known."""
+    trial = _Trial(agents)
+    pairs, conditions = trial.align(a, b), [trial.list_conditions(place) for place in (a, b)]
+    counters = list(trial.counters.values())
+    if math.prod(map(_count, counters)) > _MOST_POINTS:
+        return None
+    grid = np.indices([_count(each) for each in counters], np.int64).reshape(len(counters), -1)
+    known: dict[Key, Any] = {
+        each.key: each.low + steps * each.step for each, steps in zip(counters, grid, strict=True)
+    }
+
+    def compute(index: Affine) -> Any:
+        with np.errstate(all="ignore"):
+            return np.broadcast_to(_affine.evaluate(index, known), grid.shape[1:])
+
+    runs = [compute(1) > 0, compute(1) > 0]
+    for side, listed in enumerate(conditions):
+        for term, truth in listed:
+            runs[side] = runs[side] & (compute(term) == truth)
+
+    def gather(ours: Affine, theirs: Affine) -> Any:
+        return np.concatenate([compute(ours)[runs[0]], compute(theirs)[runs[1]]])
+
+    moments = [(each, each) for each in counters if not agents.find_sources([each])]
+    sides = gather(1, 2)
+    elements = _number_rows([gather(*pair) for pair in (*pairs, *moments)], len(sides))
+    owners = _number_rows([gather(each, each) for each in agents.counters], len(sides))
+    touched, some_owner = np.zeros((2, len(sides)), np.int64)
+    np.bitwise_or.at(touched, elements, sides)
+    some_owner[elements] = owners
+    if not ((touched[elements] == 3) & (some_owner[elements] != owners)).any():
+        return False
+    is_static = all(each.count is not None for each in counters)
+    return True if trial.is_complete and is_static else None

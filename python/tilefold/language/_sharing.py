@@ -1,0 +1,93 @@
+"""Where accesses are, and whether other blocks of the grid may update the same element."""
+
+from collections.abc import Sequence
+
+from tilefold.language import _affine
+from tilefold.language._diagnostics import error
+from tilefold.language._disjointness import Agents, Place, find_loose
+from tilefold.language._indices import to_affine
+from tilefold.language._ir import Block
+from tilefold.language._memory import Access, Load
+from tilefold.language._terms import Affine, Counter, Term, as_affine, walk
+from tilefold.language._updates import Update, is_read_of
+
+
+def _get_launch(access: Access) -> Block:
+    return next(block for block in access.block.walk_outwards() if block.kind == "launch")
+
+
+def _skip_sentinel(index: Term) -> Affine:
+    """An arm that lies before every buffer touches nothing."""
+    while index.op == "arith.select" and (index.operands[2].get_number() or 0) < 0:
+        index = index.operands[1]
+    return as_affine(index)
+
+
+def _flatten(indices: Sequence[Affine], access: Access) -> Affine:
+    offset: Affine = 0
+    for index, extent in zip(indices, access.array.extents, strict=True):
+        offset = _affine.add(_affine.multiply(offset, to_affine(extent)), index)
+    return offset
+
+
+def get_places(accesses: Sequence[Access]) -> list[Place]:
+    """The accesses are to one root. Through several views, they are compared by their offsets."""
+    has_one_view = all(access.array is accesses[0].array for access in accesses)
+    places = []
+    for access in accesses:
+        indices = tuple(map(_skip_sentinel, access.indices or ()))
+        conditions = access.get_conditions(_get_launch(access))
+        places.append(Place(indices if has_one_view else (_flatten(indices, access),), conditions))
+    return places
+
+
+def is_update(store: Access, within: Block) -> bool:
+    """Whether what it stores, or whether it does, depends on what it overwrites."""
+    conditions = [each.term for each in store.get_conditions(within)]
+    return any(is_read_of(term, store) for term in walk([store.value.term, *conditions]))
+
+
+class Sharing:
+    """Whether the blocks of a launch may make one update to the same element."""
+
+    def __init__(self, store: Access) -> None:
+        self.store, self._launch = store, _get_launch(store)
+        self.is_possible = self.is_certain = False
+        if store.array.space != "global":
+            return
+        agents = Agents(self._launch.owner.block_counters, self._varies)
+        (place,) = get_places([store])
+        loose = find_loose(place, place, agents)
+        self.is_possible = bool(loose)
+        terms = [*place.indices, *(each.term for each in place.conditions)]
+        sources = agents.find_sources(terms)
+        reads_itself = [isinstance(each, Load) and is_read_of(each, store) for each in sources]
+        if all(isinstance(s, Counter) or own for s, own in zip(sources, reads_itself, strict=True)):
+            used = {source.key for source in sources}
+            self.is_certain = any(counter.key not in used for counter in loose)
+
+    def _varies(self, leaf: Term) -> bool | None:
+        if not (leaf.definition and leaf.definition.block.is_inside(self._launch)):
+            return False
+        if isinstance(leaf, Load) and leaf.array.space == "global" and not leaf.array.root.version:
+            return None
+        return True
+
+    def check(self, update: Update | None, is_scattered: bool) -> None:
+        """Refuse what atomics cannot do, and a float sum that surely would not repeat its bits."""
+        array = self.store.array
+        has_atomic = update and update.get_atomic(array.dtype)
+        is_float_sum = update and update.kind == "sum" and array.dtype.is_float
+        if self.is_certain and (not has_atomic or is_float_sum):
+            raise error(
+                f"the blocks of the grid all update the same elements of {array!r}; reduce into it "
+                "with across=, or use T.atomic_add or its kin",
+                self.store.location,
+            )
+        if is_scattered and not has_atomic:
+            raise error(
+                f"several blocks may update the same element of {array!r}, as its index depends on "
+                "data, and no atomic does this update; if the index never repeats, read the "
+                "elements into a fragment in one loop and write them in another",
+                self.store.location,
+            )

@@ -1,0 +1,132 @@
+"""Integers that are known at compile time, and still mean what their run-time twins do."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from tilefold.language._dtypes import (
+    DType,
+    boolean,
+    get_number_dtype,
+    index_type,
+    int32,
+    int64,
+    wrap,
+)
+
+
+def is_written_negative(value: object) -> bool:
+    """Whether a subscript counts from the end. That follows from its form, not from its value."""
+    form: bool | None = getattr(value, "is_negated", None)
+    return isinstance(value, int) and value < 0 if form is None else form
+
+
+def derive_negation(op: str, *operands: object) -> bool:
+    """Whether the result of an operation is written negative, as `-k` and `-1 - i` are."""
+    forms = list(map(is_written_negative, operands))
+    if op in ("neg", "invert"):
+        return not forms[0]
+    if op == "sub":
+        return forms[0] and not forms[1]
+    if op in ("mul", "floordiv", "ceildiv", "truncdiv"):
+        return forms[0] != forms[1]
+    if op in ("cast", "lshift", "rshift"):
+        return forms[0]
+    return op in ("add", "min", "max", "select") and all(forms[-2:])
+
+
+def get_static_dtype(number: int | float) -> DType:
+    return number.dtype if isinstance(number, StaticInt) else get_number_dtype(number)
+
+
+def derive(op: str, number: int, *operands: int) -> int:
+    """Return the result of an operation on integers, as a `StaticInt` if any of them is one."""
+    statics = [each for each in operands if isinstance(each, StaticInt)]
+    if not statics:
+        return number
+    if op in _COMPARISONS or (op in ("and_", "or_", "xor") and all(map(_is_truth, operands))):
+        return StaticInt(number, boolean, is_index=False)
+    is_negated = derive_negation(op, *operands)
+    if not any(each.is_index for each in statics):
+        return StaticInt(number, _get_signed_dtype(number), False, is_negated)
+    is_wide = any(_get_signed_dtype(each) is int64 for each in operands)
+    return StaticInt(wrap(number, index_type), int64 if is_wide else int32, True, is_negated)
+
+
+def _is_truth(number: int) -> bool:
+    return isinstance(number, bool) or (isinstance(number, StaticInt) and number.dtype is boolean)
+
+
+def _get_signed_dtype(number: int) -> DType:
+    if isinstance(number, StaticInt):
+        return number.dtype
+    return int32 if -(2**31) <= number < 2**31 else int64
+
+
+_COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
+
+
+def _define(op: str, is_reflected: bool = False) -> Callable[..., Any]:
+    function = getattr(operator, op)
+
+    def method(*operands: Any) -> Any:
+        if not all(isinstance(each, int) for each in operands):
+            return NotImplemented
+        ordered = operands[::-1] if is_reflected else operands
+        return derive(op, int(function(*map(int, ordered))), *ordered)
+
+    return method
+
+
+def _define_pair(op: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    return _define(op), _define(op, is_reflected=True)
+
+
+class StaticInt(int):
+    """A static extent, the index of an unrolled loop, or what is computed from them.
+
+    To Python it is an `int`. To a kernel it has the type of the dynamic extent or the loop index
+    that could stand in its place, and like those it counts from the end only if it is negated.
+    """
+
+    dtype: DType
+    is_index: bool
+    is_negated: bool
+
+    def __new__(
+        cls, number: int, dtype: DType = int32, is_index: bool = True, is_negated: bool = False
+    ) -> "StaticInt":
+        self = super().__new__(cls, number)
+        self.dtype, self.is_index, self.is_negated = dtype, is_index, is_negated
+        return self
+
+    __add__, __radd__ = _define_pair("add")
+    __sub__, __rsub__ = _define_pair("sub")
+    __mul__, __rmul__ = _define_pair("mul")
+    __floordiv__, __rfloordiv__ = _define_pair("floordiv")
+    __mod__, __rmod__ = _define_pair("mod")
+    __and__, __rand__ = _define_pair("and_")
+    __or__, __ror__ = _define_pair("or_")
+    __xor__, __rxor__ = _define_pair("xor")
+    __lshift__, __rlshift__ = _define_pair("lshift")
+    __rshift__, __rrshift__ = _define_pair("rshift")
+    __lt__, __le__, __gt__, __ge__, __eq__, __ne__ = map(_define, _COMPARISONS)
+    __neg__, __abs__ = _define("neg"), _define("abs")
+    __hash__ = int.__hash__
+
+    def __pos__(self) -> "StaticInt":
+        return self
+
+    def __invert__(self) -> int:
+        return self ^ True if self.dtype is boolean else derive("invert", ~int(self), self)
+
+    def __pow__(self, exponent: Any, modulus: Any = None) -> Any:
+        power = int.__pow__(self, exponent, modulus)
+        fits = isinstance(power, int) and modulus is None and power == wrap(power, index_type)
+        return derive("pow", power, self) if fits else power
+
+    def astype(self, dtype: object) -> Any:
+        return DType(dtype)(self)
+
+    def __repr__(self) -> str:
+        return repr(bool(self)) if self.dtype is boolean else int.__repr__(self)
