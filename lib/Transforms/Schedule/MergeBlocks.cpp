@@ -244,10 +244,26 @@ static LogicalResult expandWrites(const Reduction &reduction,
   return success();
 }
 
+/// These have nothing to merge, and no tile has their shape.
+static void eraseReductionsWithoutResults(LaunchOp launch) {
+  for (const Reduction &reduction : Reduction::collect(launch)) {
+    auto isKeptAndEmpty = [&](int dim) {
+      return !reduction.isReduced(dim) &&
+             getShape(reduction.getFirstSource())[dim] == 0;
+    };
+    if (llvm::none_of(llvm::seq(reduction.getRank()), isKeptAndEmpty))
+      continue;
+    for (Operation *user : llvm::to_vector(reduction.op->getUsers()))
+      user->erase();
+    reduction.op->erase();
+  }
+}
+
 static LogicalResult expandMerges(LaunchOp launch) {
   if (llvm::none_of(collectOps<ReduceOp, ReduceFinishOp>(launch),
                     hasMergeOptions))
     return success();
+  eraseReductionsWithoutResults(launch);
   if (failed(arrangeSources(launch)) || failed(expandOrderedMerges(launch)))
     return failure();
   for (const Reduction &reduction : Reduction::collect(launch)) {

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tilefold
-from arrays import integers
+from arrays import integers, run
 from one_block import fragment, run_block, shared
 
 #: Of the source's empty extent, and of the destination's.
@@ -123,6 +123,23 @@ def test_a_whole_tensor_scan_of_nothing(shape, op):
     around = np.ones((5, 8), np.float32)
     kernel(np.ndarray([int(each) for each in shape.split("x")], np.float32, around))
     np.testing.assert_array_equal(around, 1)
+
+
+@pytest.mark.parametrize("merge", ["atomic", "across [0]"])
+@pytest.mark.parametrize(("rows", "columns"), [(0, 8), (4, 0)])
+def test_blocks_merge_nothing(backend, merge, rows, columns):
+    part, sums = f"memref<{rows}x{columns}xf32, strided<[8, 1]>>", f"memref<{columns}xf32>"
+    program = f"""func.func @f(%x: memref<4x8xf32>, %y: {sums}) {{
+      %c3 = arith.constant 3 : index
+      tile.launch blocks(%block) in (%c3) threads(32) {{
+        %part = memref.subview %x[0, 0] [{rows}, {columns}] [1, 1] : memref<4x8xf32> to {part}
+        tile.reduce sum %part into %y dim 0 {merge} : {part}, {sums}
+      }}
+      return
+    }}"""
+    y = np.ones(8, np.float32)
+    run(program, backend, integers((4, 8)), y[:columns])
+    np.testing.assert_array_equal(y, merge == "atomic" or columns == 0)
 
 
 @pytest.mark.parametrize(("m", "n", "k"), [(16, 8, 0), (0, 8, 16), (16, 0, 16)])
