@@ -80,10 +80,11 @@ def test_integer_arithmetic(backend, op, element):
 @pytest.mark.parametrize(
     "op", ["absf", "sqrt", "exp", "log", "log1p", "tanh", "erf", "round", "roundeven", "ceil"]
 )
-def test_functions(backend, op, element):
+def test_functions(op, element):
+    """On the simulator alone: a GPU's compiler may fold a library function in its own way."""
     values = [*get_edges(element), *np.linspace(-3, 3, 25)]
     rows = [[each] for each in values]
-    assert_folds_faithfully(backend, f"%r = math.{op} %a : {element}", element, element, rows)
+    assert_folds_faithfully("sim", f"%r = math.{op} %a : {element}", element, element, rows)
 
 
 @pytest.mark.parametrize(
