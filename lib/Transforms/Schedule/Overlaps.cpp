@@ -9,10 +9,11 @@
 #include "Schedule/Overlaps.h"
 
 #include "Extents.h"
-#include "Preliminaries.h"
+#include "Layouts/Tiling.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "tile/Analysis/LinearReader.h"
 #include "tile/Analysis/Overlap.h"
+#include "tile/Dialect/Limits.h"
 #include "tile/Dialect/Merge.h"
 
 using namespace mlir;
@@ -99,21 +100,32 @@ static void emitCopy(CodeBuilder &b, Value from, Value to) {
 }
 
 /// Of a scan's source, or of a reduction's result, which is the smaller.
-static void holdInRegisters(const Overlap &overlap) {
+static LogicalResult holdInRegisters(const Overlap &overlap) {
   Operation *op = overlap.dest->getOwner();
-  auto reduce = dyn_cast<ReduceOp>(op);
-  OpOperand &held = reduce ? *overlap.dest : *overlap.source;
-  Value buffer = held.get();
   CodeBuilder b(op);
-  held.set(AllocOp::create(
-      b,
-      FragmentType::get(getShape(overlap.dest->get()), getElementType(buffer)),
-      getBufferName(buffer) + "_held"));
-  if (!reduce || !reduce.getClear())
-    emitCopy(b, buffer, held.get());
+  SmallVector<OpFoldResult> extents = getExtents(b, overlap.dest->get());
+  Tiling whole(extents);
+  if (whole.getTileSize() > b.getLaunch().getSpanThreads() * kMaxThreadElements)
+    return refuse(overlap);
+
+  auto reduce = dyn_cast<ReduceOp>(op);
+  OpOperand &operand = reduce ? *overlap.dest : *overlap.source;
+  Value buffer = operand.get();
+  Value held = AllocOp::create(
+      b, FragmentType::get(whole.getTileShape(), getElementType(buffer)),
+      getBufferName(buffer) + "_held");
+  bool isSliced = getShape(held) != getShape(overlap.dest->get());
+  if (isSliced)
+    held = ViewOp::create(
+        b, held, SmallVector<OpFoldResult>(extents.size(), b.getIndexAttr(0)),
+        extents);
+  operand.set(held);
+  if (!reduce || !reduce.getClear() || isSliced)
+    emitCopy(b, buffer, held);
   b.setInsertionPointAfter(op);
   if (reduce)
-    emitCopy(b, held.get(), buffer);
+    emitCopy(b, held, buffer);
+  return success();
 }
 
 /// A copy within one buffer is right at any length, and so is a scan in place.
@@ -126,7 +138,7 @@ static LogicalResult moveAndScanInPlace(const Overlap &overlap) {
   if (isa<ReduceOp>(op) || !overlap.hasOneBase() ||
       !overlap.hasParallelAxes() ||
       llvm::count_if(op->getOperands(), isAlias) > 2)
-    return refuse(overlap);
+    return failure();
   CodeBuilder b(op);
   emitCopy(b, overlap.source->get(), dest);
   overlap.source->set(dest);
@@ -137,15 +149,14 @@ static LogicalResult separate(const Overlap &overlap) {
   // A fragment is one tile.
   if (!isInMemory(overlap.source->get()) || !overlap.isHazard())
     return success();
-  if (overlap.isSmall()) {
-    holdInRegisters(overlap);
-    return success();
-  }
+  if (overlap.isSmall())
+    return holdInRegisters(overlap);
   if (getRoot(overlap.from.base) != getRoot(overlap.to.base))
     return success();
-  return isWholeTensorOp(overlap.dest->getOwner())
-             ? guardCall(overlap)
-             : moveAndScanInPlace(overlap);
+  if (isWholeTensorOp(overlap.dest->getOwner()))
+    return guardCall(overlap);
+  return succeeded(moveAndScanInPlace(overlap)) ? success()
+                                                : holdInRegisters(overlap);
 }
 
 static bool mayRead(OpOperand &operand, Value dest) {

@@ -157,9 +157,8 @@ def reverse_through_shared(backend, between):
     assert_array_equal(y, x[::-1])
 
 
-def test_threads_that_talk_under_one_condition_are_refused(backend):
-    with pytest.raises(tilefold.CompileError, match="what another thread writes to 'slab'"):
-        reverse_through_shared(backend, "")
+def test_threads_that_talk_under_one_condition_are_synchronised(backend):
+    reverse_through_shared(backend, "")
 
 
 def test_threads_that_talk_under_two_conditions_are_synchronised(backend):

@@ -126,6 +126,19 @@ def test_a_reduction_into_rows_that_it_has_yet_to_read(backend):
     assert_array_equal(x, expected)
 
 
+def test_a_reduction_into_a_slice_of_run_time_length(backend):
+    @T.prim_func
+    def kernel(x: T.Tensor((300, 300), T.int32), row: T.int32, n: T.int32):
+        with T.Kernel(1, threads=32):
+            T.reduce_sum(x[:n, :], x[row, :n], dim=1)
+
+    x = integers((300, 300), np.int32)
+    expected = x.copy()
+    expected[249, :250] = x[:250].sum(1)
+    run(kernel.to_mlir(), backend, x, 249, 250)
+    assert_array_equal(x, expected)
+
+
 def test_a_reduction_with_no_bound_on_its_results_is_refused():
     n = T.dynamic("n")
     program = in_launch(lambda x: T.reduce_sum(x, x[3, :], dim=1), (n, n))
