@@ -179,13 +179,24 @@ def test_no_update_of_a_common_element_is_lost(backend, scope, dtype):
         s[200 + T.cast(s[thread], T.int32) % 7] += 1
         for i in T.serial(thread, n, 64):
             s[255] -= s[i]
-        if thread < 20:
-            s[254] = T.max(s[254], s[thread] + 1000)
 
     expected = X.astype(dtype)
     expected[200:207] += np.bincount(X[:64] % 7).astype(dtype)
-    expected[254:] = X[:20].max() + 1000, X[255] - X[:150].sum()
+    expected[255] -= X[:150].sum()
     assert_array_equal(apply(backend, body, X.astype(dtype), 64, scope, n=150), expected)
+
+
+def test_threads_raise_a_common_maximum(backend):
+    body = """
+        %t = tile.thread_id
+        %mine = tile.load %x[%t] : !x
+        %old = tile.load %y[%c0] : !y
+        %new = arith.maxsi %old, %mine : i32
+        tile.store %new, %y[%c0] : !y
+    """
+    y = np.zeros(1, np.int32)
+    run_block(backend, body, 50, x=X.copy(), y=y)
+    assert y == X[:50].max()
 
 
 @T.macro
