@@ -18,6 +18,9 @@ add_library(tilefold SHARED
   Tools/Run.cpp)
 set_source_files_properties(Tools/CommandLine.cpp PROPERTIES
   COMPILE_DEFINITIONS TILEFOLD_VERSION="${PROJECT_VERSION}")
+# CMake would pad its RUNPATH with an empty entry, which means the working
+# directory, and the wheel ships this very file.
+set_target_properties(tilefold PROPERTIES SKIP_BUILD_RPATH ON)
 target_precompile_headers(tilefold REUSE_FROM TilePrecompiled)
 target_link_libraries(tilefold PRIVATE
   ${TILE_LLVM_LIBRARIES}

@@ -16,6 +16,9 @@ trap 'rm -rf "$stage"' EXIT
 cp -r --parents pyproject.toml README.md python/tilefold "$stage"
 rm -f "$stage/python/tilefold/_native.abi3.so"
 llvm-strip $library -o "$stage/python/tilefold/_native.abi3.so"
+# conda-forge's compiler adds a RUNPATH of its own, which means nothing on another machine.
+echo 'file(RPATH_REMOVE FILE "${LIBRARY}")' >"$stage/RemoveRunpath.cmake"
+cmake -DLIBRARY="$stage/python/tilefold/_native.abi3.so" -P "$stage/RemoveRunpath.cmake"
 
 "${PYTHON:-.venv/bin/python}" -m pip wheel --quiet --disable-pip-version-check \
   --no-build-isolation --no-deps --no-index --wheel-dir "$output" \

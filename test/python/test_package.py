@@ -26,6 +26,9 @@ def test_the_wheel_stands_alone(tmp_path):
     pip = [sys.executable, "-m", "pip", "install", "--no-index", "--no-deps"]
     capture(*pip, "--target", site, wheel)
 
+    library = site / "tilefold/_native.abi3.so"
+    assert "PATH" not in capture("llvm-readelf", "--dynamic-table", library)
+
     there = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(site), "PATH": ""}}
     where = capture(sys.executable, "-c", "import tilefold; print(tilefold._native)", **there)
     assert str(site) in where
