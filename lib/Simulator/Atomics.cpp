@@ -14,7 +14,8 @@ bool Warp::follows(Access earlier, unsigned lane) const {
   if (earlier.block == block.number && !earlier.isSend &&
       (earlier.time < block.epoch || earlier.thread == firstThread + lane))
     return true;
-  return block.blockSearch.covers(block.known, earlier) ||
+  return hasAwaited(earlier) ||
+         block.blockSearch.covers(block.known, earlier) ||
          block.threadSearch.covers(threads[lane].known, earlier);
 }
 
@@ -45,8 +46,10 @@ Access Warp::recordOrdered(const Instruction &instruction, unsigned lane,
 }
 
 Knowledge Warp::getKnowledge(Knowledge besides) const {
+  Knowledge previous = kNothing;
   for (const ThreadOrder &thread : threads)
-    besides = launch.causality.join(besides, thread.known);
+    if (thread.known != std::exchange(previous, thread.known))
+      besides = launch.causality.join(besides, thread.known);
   return besides;
 }
 
@@ -57,8 +60,14 @@ Knowledge Warp::release(unsigned lane) {
 }
 
 void Warp::acquire(LaneMask lanes, Knowledge released) {
-  for (unsigned lane : LanesOf{lanes})
-    threads[lane].known = launch.causality.join(threads[lane].known, released);
+  // Lanes that knew the same go on sharing a node, and so a search.
+  Knowledge before = kNothing, after = released;
+  for (unsigned lane : LanesOf{lanes}) {
+    Knowledge &known = threads[lane].known;
+    if (known != std::exchange(before, known))
+      after = launch.causality.join(known, released);
+    known = after;
+  }
 }
 
 void Warp::fence() {

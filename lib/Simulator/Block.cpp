@@ -115,11 +115,11 @@ Error ResidentBlock::releaseBarrier() {
   return Error::success();
 }
 
-static bool isRace(Error &error) {
+static bool hasKind(Error &error, Kind kind) {
   bool found = false;
   error = llvm::handleErrors(std::move(error),
                              [&](std::unique_ptr<SimulationError> fault) {
-                               found = fault->getKind() == Kind::Race;
+                               found = fault->getKind() == kind;
                                return Error(std::move(fault));
                              });
   return found;
@@ -129,13 +129,13 @@ static bool isRace(Error &error) {
 /// before the write that it races with has run. The race is the cause, so the
 /// other warps get a turn to show it.
 Error ResidentBlock::preferRace(Error fault, const Warp &faulty) {
-  if (isRace(fault))
+  if (hasKind(fault, Kind::Race) || hasKind(fault, Kind::Interrupted))
     return fault;
   for (Warp &warp : warps) {
     if (&warp == &faulty || !warp.canRun())
       continue;
     Error other = warp.resume();
-    if (isRace(other)) {
+    if (hasKind(other, Kind::Race) || hasKind(other, Kind::Interrupted)) {
       llvm::consumeError(std::move(fault));
       return other;
     }

@@ -30,15 +30,21 @@ Error Warp::arrive(const Instruction &instruction) {
                                  launch.describeBlock(block.number)));
   ClusterState &cluster = block.cluster;
   Causality &causality = launch.causality;
-  if (instruction.releases)
+  cluster.arrivingTimes.resize(launch.clusterSize * program.threads / kLanes);
+  if (instruction.releases) {
+    cluster.arrivingTimes[getWarpInCluster(block.number, firstThread)] =
+        causality.now();
     cluster.arriving = causality.join(
         cluster.arriving, causality.state(getKnowledge(block.known),
                                           {block.number, firstThread, kLanes}));
+  }
   // A loop that arrives is not stuck, whatever its state.
   ++launch.memoryVersion;
   if (++cluster.arrivedWarps * kLanes == launch.clusterSize * program.threads) {
     cluster.arrivedWarps = 0;
     cluster.arrived = std::exchange(cluster.arriving, kNothing);
+    cluster.arrivedTimes =
+        std::make_shared<ReleaseTimes>(cluster.arrivingTimes);
     ++cluster.phases;
     ++cluster.completions;
   }
@@ -58,7 +64,20 @@ Error Warp::waitForCluster(const Instruction &instruction) {
   }
   ++waits;
   acquire(kAllLanes, block.cluster.arrived);
+  awaited = block.cluster.arrivedTimes;
   return Error::success();
+}
+
+unsigned Warp::getWarpInCluster(uint32_t blockNumber, unsigned thread) const {
+  return (blockNumber % launch.clusterSize * program.threads + thread) / kLanes;
+}
+
+bool Warp::hasAwaited(Access earlier) const {
+  return awaited && !earlier.isSend &&
+         earlier.block / launch.clusterSize ==
+             block.number / launch.clusterSize &&
+         earlier.time <=
+             (*awaited)[getWarpInCluster(earlier.block, earlier.thread)];
 }
 
 //===----------------------------------------------------------------------===//

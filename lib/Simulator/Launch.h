@@ -49,14 +49,22 @@ private:
 };
 
 struct Launch {
-  Launch(const Program &program, Grid grid, unsigned clusterSize)
-      : program(program), grid(grid), clusterSize(clusterSize) {}
+  Launch(const Program &program, Grid grid, unsigned clusterSize,
+         function_ref<bool()> shouldStop)
+      : program(program), grid(grid), clusterSize(clusterSize),
+        shouldStop(shouldStop) {}
 
   /// Checks the arguments against the parameters. They must outlive the launch.
   llvm::Error bind(ArrayRef<Argument> arguments);
 
   /// Checks that the buffers which must end as zeros do.
   llvm::Error checkZeroed() const;
+
+  /// Counts an instruction, and now and then asks whether to stop.
+  bool isInterrupted() {
+    return ++instructions % kInstructionsPerPoll == 0 && shouldStop &&
+           shouldStop();
+  }
 
   /// Blocks are numbered with x varying fastest.
   Grid getBlockId(uint32_t block) const;
@@ -82,7 +90,12 @@ struct Launch {
   uint64_t memoryVersion = 1;
 
 private:
+  static constexpr uint32_t kInstructionsPerPoll = 4096;
+
   void assignHistories();
+
+  function_ref<bool()> shouldStop;
+  uint32_t instructions = 0;
 };
 
 } // namespace mlir::tile::sim

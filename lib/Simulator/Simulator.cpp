@@ -120,7 +120,7 @@ Error runClusters(Launch &launch, uint64_t count, uint64_t seed) {
 } // namespace
 
 Error Kernel::run(Grid grid, ArrayRef<Argument> arguments, uint64_t seed,
-                  int64_t clusterSize) const {
+                  int64_t clusterSize, function_ref<bool()> shouldStop) const {
   uint64_t count = 1;
   for (int64_t extent : grid)
     count = llvm::SaturatingMultiply<uint64_t>(count, extent);
@@ -135,7 +135,7 @@ Error Kernel::run(Grid grid, ArrayRef<Argument> arguments, uint64_t seed,
                       "{1}, but it has {2}",
                       kMaxClusterSize, grid[0], clusterSize));
 
-  Launch launch(*program, grid, clusterSize);
+  Launch launch(*program, grid, clusterSize, shouldStop);
   if (Error error = launch.bind(arguments))
     return error;
   return count == 0 ? Error::success()

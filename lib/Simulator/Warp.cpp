@@ -37,6 +37,7 @@ void Warp::restart() {
   registers[Program::kRankSlot].setUniform(block.number % launch.clusterSize);
   threads = {};
   arrivals = waits = 0;
+  awaited = nullptr;
   next = 0;
   status = Status::Ready;
 }
@@ -45,6 +46,9 @@ Error Warp::resume() {
   status = Status::Ready;
   while (true) {
     const Instruction &instruction = program.instructions[next++];
+    if (launch.isInterrupted())
+      return launch.report(Kind::Interrupted, instruction.index,
+                           "the run is interrupted here");
     switch (instruction.opcode) {
     case Opcode::Compute:
       instruction.evaluate(instruction, registers.data());

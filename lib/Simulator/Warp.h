@@ -39,6 +39,9 @@ struct MBarrier {
 
 struct BlockState;
 
+/// For each warp of a cluster, when it last released at the cluster's barrier.
+using ReleaseTimes = std::vector<uint32_t>;
+
 /// What the blocks of one cluster share.
 struct ClusterState {
   SmallVector<BlockState *> blocks;
@@ -47,6 +50,9 @@ struct ClusterState {
   unsigned arrivedWarps = 0;
   /// What was released in the phase under way, and in the last one.
   Knowledge arriving = kNothing, arrived = kNothing;
+  /// The same as a vector clock, which answers most questions with no search.
+  ReleaseTimes arrivingTimes = {};
+  std::shared_ptr<const ReleaseTimes> arrivedTimes = nullptr;
   /// Rises when its barrier opens, or an mbarrier has all its bytes.
   uint64_t completions = 0;
 };
@@ -216,6 +222,10 @@ private:
   // Cluster.cpp
   llvm::Error arrive(const Instruction &instruction);
   llvm::Error waitForCluster(const Instruction &instruction);
+  /// Whether the cluster's barrier lies between `earlier` and this warp.
+  bool hasAwaited(Access earlier) const;
+  /// The number, in its cluster, of a thread's warp.
+  unsigned getWarpInCluster(uint32_t blockNumber, unsigned thread) const;
   llvm::Error storeToPeers(const Instruction &instruction);
   llvm::Error initMBarriers(const Instruction &instruction);
   llvm::Error signal(const Instruction &instruction);
@@ -247,6 +257,7 @@ private:
   std::array<uint64_t, kLanes> groups = {};
   /// At the cluster's barrier.
   uint32_t arrivals = 0, waits = 0;
+  std::shared_ptr<const ReleaseTimes> awaited;
   uint64_t waitingSince = 0;
 };
 

@@ -35,10 +35,10 @@ struct Buffer {
   /// In elements. A stride may be negative or zero.
   SmallVector<int64_t, 4> strides;
 
-  // A workspace, which is dense and of rank 1, has one of these.
-  /// A bit for each element: whether it holds a value. A launch updates them.
+  /// For a dense buffer that starts undefined, a bit for each element: whether
+  /// it holds a value. A launch updates them.
   llvm::BitVector *written = nullptr;
-  /// It holds zeros, and a launch must leave it so.
+  /// A workspace that holds zeros, and a launch must leave it so.
   bool isZeroed = false;
 };
 
@@ -70,6 +70,8 @@ public:
     Deadlock,
     /// A rule of clusters, mbarriers or zeroed workspaces is broken.
     Protocol,
+    /// No fault: the caller asked the run to stop.
+    Interrupted,
   };
 
   SimulationError(Kind kind, std::string text)
@@ -96,12 +98,13 @@ public:
   /// Runs every block of `grid`, with one argument for each parameter. The
   /// block's size and shared memory are those that the kernel declares. `seed`
   /// fixes the order of blocks and warps. A cluster is `clusterSize` blocks
-  /// along x.
+  /// along x. `shouldStop` is polled every few thousand instructions.
   ///
   /// A fault gives a SimulationError and leaves the buffers partly written.
   /// Arguments that do not fit the parameters give an llvm::StringError.
   llvm::Error run(Grid grid, ArrayRef<Argument> arguments, uint64_t seed = 0,
-                  int64_t clusterSize = 1) const;
+                  int64_t clusterSize = 1,
+                  function_ref<bool()> shouldStop = nullptr) const;
 
 private:
   explicit Kernel(std::shared_ptr<const Program> program)
