@@ -5,6 +5,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tile/Dialect/Architecture.h"
+#include "tile/Dialect/CallAnnotations.h"
 #include "tile/Dialect/Ops.h"
 #include "tile/Dialect/Scalars.h"
 
@@ -76,6 +77,11 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op,
       return emitError(loc, toString(std::move(error)));
     return success();
   }
+  if (name == kLargestClusterAttr && isa<ModuleOp>(op)) {
+    if (getInteger(value).value_or(0) < 1)
+      return emitExpected(loc, attribute) << "a positive number";
+    return success();
+  }
   if (name == kSharedBytesAttr && isa<LaunchOp, gpu::GPUFuncOp>(op)) {
     if (getInteger(value).value_or(-1) < 0)
       return emitExpected(loc, attribute) << "a number of bytes";
@@ -114,6 +120,13 @@ static LogicalResult verifyBufferAttribute(Location loc, MemRefType type,
   if (name == kMayAliasAttr || name == kReadOnlyAttr) {
     if (!isa<UnitAttr>(value))
       return emitExpected(loc, attribute) << "bare, without a value";
+    return success();
+  }
+  if (name == kInitialAttr) {
+    if (!isa<IntegerAttr, FloatAttr>(value) ||
+        cast<TypedAttr>(value).getType() != getValueType(type))
+      return emitExpected(loc, attribute)
+             << "a number of type " << getValueType(type);
     return success();
   }
   if (name == kDimsAttr) {

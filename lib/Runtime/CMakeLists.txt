@@ -6,8 +6,10 @@ tile_component(TileRuntime
     Diagnostics.cpp
     Driver.cpp
     Executable.cpp
+    Gpu.cpp
     Kernel.cpp
     NVRTC.cpp
+    Presets.cpp
     Screening.cpp
     Signature.cpp
     Source.cpp

@@ -75,19 +75,21 @@ FailureOr<std::string> cached::emitPTX(Cache *cache, ModuleOp lowered) {
   return ptx;
 }
 
-llvm::Expected<std::string>
-cached::compileWithNVRTC(Cache *cache, const std::string &source, int sm) {
+llvm::Expected<std::string> cached::compileWithNVRTC(Cache *cache,
+                                                     const std::string &source,
+                                                     int sm, bool toPTX) {
   if (!cache)
-    return tile::compileWithNVRTC(source, sm);
+    return tile::compileWithNVRTC(source, sm, toPTX);
   llvm::Expected<std::string> version = getNVRTCVersion();
   if (!version)
     return version;
-  Cache::Key key({"nvrtc", *version, std::to_string(sm), source});
-  if (std::optional<std::string> cubin = cache->find(key))
-    return std::move(*cubin);
+  Cache::Key key(
+      {"nvrtc", *version, std::to_string(sm), toPTX ? "ptx" : "cubin", source});
+  if (std::optional<std::string> image = cache->find(key))
+    return std::move(*image);
 
-  llvm::Expected<std::string> cubin = tile::compileWithNVRTC(source, sm);
-  if (cubin)
-    cache->store(key, *cubin);
-  return cubin;
+  llvm::Expected<std::string> image = tile::compileWithNVRTC(source, sm, toPTX);
+  if (image)
+    cache->store(key, *image);
+  return image;
 }

@@ -2,7 +2,7 @@
 
 #include "tile/Runtime/DeviceBuffer.h"
 
-#include "Driver.h"
+#include "Gpu.h"
 
 using namespace llvm;
 using namespace mlir::tile;

@@ -5,18 +5,18 @@
 using namespace mlir;
 using namespace mlir::tile;
 
-Diagnostics::Diagnostics(llvm::SourceMgr &buffers, MLIRContext *context)
-    : printer(buffers, context, os) {
-  printer.setHandler([this](Diagnostic &diagnostic) { add(diagnostic); });
-}
-
-void Diagnostics::add(Diagnostic &diagnostic) {
-  size_t start = pending.size();
-  printer.emitDiagnostic(diagnostic);
-  if (diagnostic.getSeverity() != DiagnosticSeverity::Error &&
-      !warned.insert(StringRef(pending).drop_front(start)).second)
-    pending.resize(start);
-  hasPending = !pending.empty();
+Diagnostics::Handler::Handler(Diagnostics &diagnostics,
+                              llvm::SourceMgr &buffers, MLIRContext *context)
+    : SourceMgrDiagnosticHandler(buffers, context, diagnostics.os) {
+  setHandler([this, &diagnostics](Diagnostic &diagnostic) {
+    std::string &pending = diagnostics.pending;
+    size_t start = pending.size();
+    emitDiagnostic(diagnostic);
+    if (diagnostic.getSeverity() != DiagnosticSeverity::Error &&
+        !diagnostics.warned.insert(StringRef(pending).drop_front(start)).second)
+      pending.resize(start);
+    diagnostics.hasPending = !pending.empty();
+  });
 }
 
 std::string Diagnostics::take() {

@@ -11,11 +11,16 @@
 
 namespace mlir::tile {
 
-/// Collects what a context reports, each with the line of source that it
-/// points to.
+/// Collects what contexts report, each with the line of source that it points
+/// to.
 class Diagnostics {
 public:
-  Diagnostics(llvm::SourceMgr &buffers, MLIRContext *context);
+  /// Sends one context's diagnostics here, for as long as it lives.
+  class Handler : SourceMgrDiagnosticHandler {
+  public:
+    Handler(Diagnostics &diagnostics, llvm::SourceMgr &buffers,
+            MLIRContext *context);
+  };
 
   /// The one method that needs no lock.
   bool empty() const { return !hasPending.load(std::memory_order_relaxed); }
@@ -24,20 +29,11 @@ public:
   std::string take();
 
 private:
-  struct Printer : SourceMgrDiagnosticHandler {
-    using SourceMgrDiagnosticHandler::emitDiagnostic;
-    using SourceMgrDiagnosticHandler::setHandler;
-    using SourceMgrDiagnosticHandler::SourceMgrDiagnosticHandler;
-  };
-
-  void add(Diagnostic &diagnostic);
-
   std::string pending;
   llvm::raw_string_ostream os{pending};
   std::atomic<bool> hasPending = false;
   /// Each variant of a kernel would repeat the warnings and remarks.
   llvm::StringSet<> warned;
-  Printer printer;
 };
 
 } // namespace mlir::tile

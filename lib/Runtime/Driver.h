@@ -3,86 +3,106 @@
 #ifndef TILE_LIB_RUNTIME_DRIVER_H
 #define TILE_LIB_RUNTIME_DRIVER_H
 
-#include "llvm/ADT/STLFunctionalExtras.h"
-#include "llvm/ADT/StringMap.h"
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/Error.h"
 
 #include <array>
-#include <functional>
-#include <mutex>
-#include <optional>
 
 namespace mlir::tile {
 
-struct Driver;
-struct PlanLaunch;
+/// The part of cuda.h that we use. A result of 0 is success.
+struct Driver {
+  using Result = int;
+  using Device = int;
+  using Handle = void *;
+  /// CUdeviceptr, a 64-bit integer, is passed as a pointer is.
+  using Address = void *;
 
-/// A device and its primary context, the one that the CUDA runtime and the
-/// array libraries use. Each method leaves the calling thread's current context
-/// as it was, and fails with a CudaError.
-class Gpu {
-public:
-  using Function = void *;
-
-  /// A capture under way, and the CUgraph that it builds.
-  struct Capture {
-    uint64_t id;
-    void *graph;
+  struct LaunchAttribute {
+    int id;
+    alignas(8) std::array<unsigned, 16> value;
   };
 
-  /// The result lives as long as the process.
-  static llvm::Expected<Gpu &> get(int ordinal);
+  struct LaunchConfig {
+    std::array<unsigned, 3> grid, block;
+    unsigned sharedBytes;
+    Handle stream;
+    LaunchAttribute *attributes;
+    unsigned numAttributes;
+  };
 
-  /// Ten times the compute capability of the current context's device, else of
-  /// device 0, if there is one. Creates no context.
-  static std::optional<int> getSMInUse();
+  /// Starts the driver, which fixes the GPUs that the process sees and keeps
+  /// its forked children from using any.
+  static llvm::Expected<const Driver &> get();
+  /// Whether the thread has a current context. This never starts the driver.
+  static bool isInUse();
 
-  int getSM() const { return sm; }
+  llvm::Error load();
+  llvm::Error check(const llvm::Twine &action, Result result) const;
+  llvm::Expected<int> getSM(Device device) const;
 
-  /// The kernel of `image`, PTX or a cubin, made ready for `launch`. An image
-  /// is loaded once and never unloaded, since a CUDA graph may outlive whoever
-  /// launched into it.
-  llvm::Expected<Function> load(const std::string &image,
-                                const PlanLaunch &launch);
+  /// A capture under way, on any thread, forbids calls whose effect a replay
+  /// would lack. This allows them, for as long as the result lives.
+  auto ignoreCaptures() const {
+    constexpr int kRelaxed = 2;
+    int mode = kRelaxed;
+    threadExchangeStreamCaptureMode(&mode);
+    return llvm::scope_exit(
+        [this, mode]() mutable { threadExchangeStreamCaptureMode(&mode); });
+  }
 
-  llvm::Error launch(Function function, const PlanLaunch &launch,
-                     std::array<int64_t, 3> grid, void *stream,
-                     const void **arguments) const;
+  Result (*getErrorName)(Result, const char **);
+  Result (*getErrorString)(Result, const char **);
+  Result (*init)(unsigned flags);
+  Result (*deviceGet)(Device *, int ordinal);
+  Result (*deviceGetAttribute)(int *, int attribute, Device);
+  Result (*devicePrimaryCtxRetain)(Handle *, Device);
+  Result (*ctxGetCurrent)(Handle *);
+  Result (*ctxGetDevice)(Device *);
+  Result (*ctxPushCurrent)(Handle);
+  Result (*ctxPopCurrent)(Handle *);
+  Result (*threadExchangeStreamCaptureMode)(int *mode);
+  Result (*moduleLoadDataEx)(Handle *, const void *image, unsigned numOptions,
+                             int *options, void **values);
+  Result (*moduleGetFunction)(Handle *, Handle module, const char *name);
+  Result (*funcSetAttribute)(Handle, int attribute, int value);
+  Result (*launchKernel)(Handle, unsigned gridX, unsigned gridY, unsigned gridZ,
+                         unsigned blockX, unsigned blockY, unsigned blockZ,
+                         unsigned sharedBytes, Handle stream,
+                         const void **arguments, void **extra);
+  Result (*launchKernelEx)(const LaunchConfig *, Handle, const void **arguments,
+                           void **extra);
+  Result (*streamCreate)(Handle *, unsigned flags);
+  Result (*streamDestroy)(Handle);
+  Result (*streamSynchronize)(Handle);
+  Result (*streamGetId)(Handle, uint64_t *);
+  Result (*streamGetCaptureInfo)(Handle, int *status, uint64_t *id,
+                                 Handle *graph, const Handle **dependencies,
+                                 size_t *numDependencies);
+  Result (*userObjectCreate)(Handle *, void *data, void (*destroy)(void *),
+                             unsigned references, unsigned flags);
+  Result (*userObjectRelease)(Handle, unsigned references);
+  Result (*graphRetainUserObject)(Handle graph, Handle, unsigned references,
+                                  unsigned flags);
+  Result (*memAllocAsync)(Address *, size_t, Handle stream);
+  Result (*memFreeAsync)(Address, Handle stream);
+  Result (*memsetD8Async)(Address, unsigned char, size_t, Handle stream);
+  Result (*memAlloc)(Address *, size_t);
+  Result (*memFree)(Address);
+  Result (*memcpyHtoD)(Address, const void *, size_t);
+  Result (*memcpyDtoH)(void *, const void *, size_t);
 
-  llvm::Expected<std::optional<Capture>> getCapture(void *stream) const;
-  /// Of a stream that is not being captured. No other stream ever has it.
-  llvm::Expected<uint64_t> getStreamId(void *stream) const;
-  /// Calls `callback`, which must not call the driver, once `graph`, all that
-  /// is made from it and their launches are gone; or soon, if this fails.
-  llvm::Error whenDestroyed(void *graph, std::function<void()> callback) const;
-
-  // These two take effect in the order of a stream that is not being captured.
-  llvm::Expected<void *> allocateOn(void *stream, size_t bytes,
-                                    bool isZeroed) const;
-  llvm::Error freeOn(void *stream, void *address) const;
-  /// Takes effect at once, and leaves no trace in a capture under way.
-  llvm::Expected<void *> allocateZeros(size_t bytes) const;
-
-  llvm::Expected<void *> allocate(size_t bytes) const;
-  llvm::Error free(void *address) const;
-  llvm::Error upload(void *to, const void *from, size_t bytes) const;
-  /// Waits for the work on the default stream.
-  llvm::Error download(void *to, const void *from, size_t bytes) const;
-
-private:
-  Gpu(const Driver &driver, void *context, int sm)
-      : driver(driver), context(context), sm(sm) {}
-
-  /// Makes a driver call in our context. `action` names it in the error.
-  llvm::Error call(const char *action, llvm::function_ref<int()> body) const;
-  llvm::Expected<void *> loadModule(const std::string &image);
-
-  const Driver &driver;
-  void *context;
-  int sm;
-
-  std::mutex mutex;
-  llvm::StringMap<void *> modules;
+  // A plain launch can do without these.
+  Result (*ctxGetId)(Handle, uint64_t *);
+  Result (*streamGetCtx)(Handle, Handle *);
+  Result (*streamIsCapturing)(Handle, int *status);
+  Result (*moduleUnload)(Handle);
+  Result (*occupancyMaxPotentialClusterSize)(int *, Handle,
+                                             const LaunchConfig *);
+  Result (*memsetD16Async)(Address, uint16_t, size_t, Handle stream);
+  Result (*memsetD32Async)(Address, uint32_t, size_t, Handle stream);
+  Result (*memsetD2D32Async)(Address, size_t pitch, uint32_t, size_t width,
+                             size_t height, Handle stream);
 };
 
 } // namespace mlir::tile

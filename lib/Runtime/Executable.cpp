@@ -9,11 +9,23 @@
 #include "llvm/ADT/SmallVectorExtras.h"
 
 #include <cstdlib>
+#include <cstring>
 
 using namespace mlir;
 using namespace mlir::tile;
 using llvm::Error;
 using llvm::Expected;
+
+Expected<Architecture> tile::getNearestArch(int sm) {
+  auto parse = [](int sm) {
+    return Architecture::parse("sm_" + std::to_string(sm));
+  };
+  for (int older = sm; older > 0; --older)
+    if (std::optional<Architecture> arch = expectedToOptional(parse(older)))
+      return *arch;
+  return llvm::make_error<CompileError>("error: " +
+                                        toString(parse(sm).takeError()));
+}
 
 static Expected<std::string> buildImage(Source &source, ModuleOp lowered,
                                         Backend backend, const Gpu &gpu,
@@ -25,7 +37,9 @@ static Expected<std::string> buildImage(Source &source, ModuleOp lowered,
   if (!code)
     return code;
   // Unlike PTX, a cubin does not run on later architectures than its own.
-  return cached::compileWithNVRTC(cache, *code, gpu.getSM());
+  int sm = llvm::cantFail(getNearestArch(gpu.getSM())).sm;
+  return cached::compileWithNVRTC(cache, *code, sm,
+                                  /*toPTX=*/sm != gpu.getSM());
 }
 
 Expected<Executable> Executable::build(Source &source, ModuleOp lowered,
@@ -66,10 +80,23 @@ Error Executable::decodeKernels(ModuleOp lowered) {
 
 Error Executable::loadKernels(const std::string &image) {
   workspaces = &Workspaces::get(*gpu);
+  if (plan.launches.empty())
+    return Error::success();
+  if (Error error = gpu->load(image).moveInto(module))
+    return error;
   for (const PlanLaunch &launch : plan.launches)
-    if (Error error = gpu->load(image, launch).moveInto(loaded.emplace_back()))
+    if (Error error =
+            gpu->getFunction(*module, launch).moveInto(loaded.emplace_back()))
       return error;
   return Error::success();
+}
+
+std::optional<int64_t> Executable::findClusterLimit() const {
+  for (auto [launch, function] : llvm::zip(plan.launches, loaded))
+    if (int64_t allowed = gpu->getAllowedCluster(function, launch);
+        allowed < launch.clusterSize)
+      return allowed;
+  return std::nullopt;
 }
 
 static std::array<int64_t, 3> getGrid(const PlanLaunch &launch,
@@ -84,11 +111,7 @@ static bool isEmpty(const std::array<int64_t, 3> &grid) {
 
 Error Executable::evaluate(const Call &call,
                            SmallVectorImpl<int64_t> &values) const {
-  SmallVector<ArgumentValue, 8> inputs;
-  for (const BoundArgument &argument : call.arguments)
-    inputs.push_back({static_cast<int64_t>(argument.bits), argument.shape,
-                      argument.strides});
-  plan.evaluate(inputs, values);
+  plan.evaluate(call.getValues(), values);
 
   for (const PlanGuard &guard : plan.guards)
     if (!values[guard.condition])
@@ -134,8 +157,24 @@ struct SimulatedWorkspace {
 };
 } // namespace
 
+/// Gives, by argument, which elements hold a value; or nothing, if all do.
+static SmallVector<llvm::BitVector> presetOnHost(const Call &call,
+                                                 const LaunchPlan &plan) {
+  SmallVector<llvm::BitVector> written(call.arguments.size());
+  for (const Preset &preset : call.presets) {
+    const BoundArgument &array = call.arguments[preset.argument];
+    size_t size = plan.arguments[preset.argument].type.bytes;
+    for (size_t offset = 0; offset < array.bytes; offset += size)
+      std::memcpy(llvm::bit_cast<char *>(array.bits) + offset, &preset.bits,
+                  size);
+    if (preset.isUndefined && array.bytes / size <= INT32_MAX)
+      written[preset.argument].resize(array.bytes / size);
+  }
+  return written;
+}
+
 Error Executable::simulate(const Call &call, ArrayRef<int64_t> values,
-                           uint64_t seed) const {
+                           const RunOptions &options) const {
   std::vector<SimulatedWorkspace> buffers;
   for (const PlanWorkspace &workspace : plan.workspaces) {
     int64_t count = values[workspace.count];
@@ -152,23 +191,25 @@ Error Executable::simulate(const Call &call, ArrayRef<int64_t> values,
                        llvm::BitVector(count)});
   }
 
+  SmallVector<llvm::BitVector> written = presetOnHost(call, plan);
   auto getArgument = [&](KernelArgument argument) -> sim::Argument {
     if (argument.kind == KernelArgument::Kind::Scalar)
       return sim::Scalar{static_cast<uint64_t>(values[argument.index])};
     if (argument.kind == KernelArgument::Kind::Workspace)
       return buffers[argument.index].getBuffer();
     const BoundArgument &array = call.arguments[argument.index];
-    return sim::Buffer{llvm::bit_cast<void *>(array.bits),
-                       llvm::to_vector<4>(array.shape),
-                       llvm::to_vector<4>(array.strides)};
+    llvm::BitVector &known = written[argument.index];
+    return sim::Buffer{
+        llvm::bit_cast<void *>(array.bits), llvm::to_vector<4>(array.shape),
+        llvm::to_vector<4>(array.strides), known.empty() ? nullptr : &known};
   };
   for (auto [launch, kernel] : llvm::zip_equal(plan.launches, simulated)) {
     std::array<int64_t, 3> grid = getGrid(launch, values);
     if (isEmpty(grid))
       continue;
     if (Error error = kernel.run(
-            grid, llvm::map_to_vector<0>(launch.arguments, getArgument), seed,
-            launch.clusterSize))
+            grid, llvm::map_to_vector<0>(launch.arguments, getArgument),
+            options.seed, launch.clusterSize, options.shouldStop))
       return error;
   }
   return Error::success();
@@ -176,6 +217,16 @@ Error Executable::simulate(const Call &call, ArrayRef<int64_t> values,
 
 Error Executable::launch(const Call &call, ArrayRef<int64_t> values,
                          Workspaces::Addresses memory, void *stream) const {
+  for (const Preset &preset : call.presets) {
+    const BoundArgument &array = call.arguments[preset.argument];
+    unsigned size = plan.arguments[preset.argument].type.bytes;
+    if (Error error = gpu->fill(llvm::bit_cast<void *>(array.bits),
+                                array.bytes / size, size, preset.bits, stream))
+      return error;
+  }
+  if (module)
+    gpu->noteUse(*module, stream);
+
   SmallVector<char *> addresses;
   for (const PlanWorkspace &workspace : plan.workspaces)
     addresses.push_back(memory[workspace.isZeroed] + values[workspace.offset]);
@@ -206,7 +257,7 @@ Error Executable::run(const Call &call, const RunOptions &options) const {
   if (Error error = evaluate(call, values))
     return error;
   if (!gpu)
-    return simulate(call, values, options.seed);
+    return simulate(call, values, options);
 
   auto launchWith = [&](Workspaces::Addresses memory) {
     return launch(call, values, memory, options.stream);

@@ -3,14 +3,18 @@
 #ifndef TILE_LIB_RUNTIME_EXECUTABLE_H
 #define TILE_LIB_RUNTIME_EXECUTABLE_H
 
-#include "Driver.h"
+#include "Gpu.h"
 #include "Signature.h"
 #include "Source.h"
 #include "Workspaces.h"
+#include "tile/Dialect/Architecture.h"
 #include "tile/Simulator/Simulator.h"
 #include "tile/Target/LaunchPlan.h"
 
 namespace mlir::tile {
+
+/// The newest target whose PTX runs on a GPU of that compute capability.
+llvm::Expected<Architecture> getNearestArch(int sm);
 
 /// A launch plan and its kernels, decoded for the simulator or loaded on a GPU.
 /// It does not refer to the IR, and can run on several threads at once.
@@ -25,6 +29,10 @@ public:
   llvm::Error run(const Call &call, const RunOptions &options) const;
   llvm::Expected<int64_t> getWorkspaceBytes(const Call &call) const;
 
+  /// If a launch has a cluster that the GPU's context does not take, a size
+  /// that it does.
+  std::optional<int64_t> findClusterLimit() const;
+
 private:
   llvm::Error decodeKernels(ModuleOp lowered);
   llvm::Error loadKernels(const std::string &image);
@@ -34,13 +42,14 @@ private:
                        SmallVectorImpl<int64_t> &values) const;
   Workspaces::Sizes getWorkspaceSizes(ArrayRef<int64_t> values) const;
   llvm::Error simulate(const Call &call, ArrayRef<int64_t> values,
-                       uint64_t seed) const;
+                       const RunOptions &options) const;
   llvm::Error launch(const Call &call, ArrayRef<int64_t> values,
                      Workspaces::Addresses memory, void *stream) const;
 
   LaunchPlan plan;
   Gpu *gpu = nullptr;
   Workspaces *workspaces = nullptr;
+  std::shared_ptr<Gpu::Module> module;
   // One of these holds a kernel for each launch.
   std::vector<sim::Kernel> simulated;
   std::vector<Gpu::Function> loaded;

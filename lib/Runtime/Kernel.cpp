@@ -4,8 +4,10 @@
 
 #include "CachedSteps.h"
 #include "Executable.h"
+#include "Presets.h"
 #include "Specializer.h"
 #include "mlir/Pass/PassManager.h"
+#include "tile/Dialect/CallAnnotations.h"
 #include "tile/Target/Emit.h"
 #include "tile/Transforms/Pipeline.h"
 #include "tile/Transforms/Report.h"
@@ -26,12 +28,21 @@ static Expected<Architecture> parseArch(const Twine &name) {
   return arch;
 }
 
-Architecture tile::getDefaultArch() {
-  if (std::optional<int> sm = Gpu::getSMInUse())
+static Architecture getDefaultArch(bool looksForGpu) {
+  if (std::optional<int> sm = Gpu::getSMInUse(looksForGpu))
     if (std::optional<Architecture> arch =
-            llvm::expectedToOptional(parseArch("sm_" + Twine(*sm))))
+            llvm::expectedToOptional(getNearestArch(*sm)))
       return *arch;
   return llvm::cantFail(Architecture::parse(kDefaultArch));
+}
+
+Expected<Architecture> tile::getArchOfDevice(int device) {
+  if (device == kHostDevice)
+    return Architecture::parse(kDefaultArch);
+  Expected<Gpu &> gpu = Gpu::get(device);
+  if (!gpu)
+    return gpu.takeError();
+  return getNearestArch(gpu->getSM());
 }
 
 /// Lowers `module`, a copy of the source's, in place.
@@ -54,6 +65,7 @@ public:
   StringRef getArch() const { return arch.name; }
   const Signature &getSignature() const { return signature; }
 
+  Error declareOutputs(ArrayRef<unsigned> outputs);
   std::string takeWarnings();
   Expected<std::string> emit(Artifact artifact);
   /// Binds `call`, and finds or builds the variant for it.
@@ -63,28 +75,40 @@ public:
 private:
   struct Variant {
     Backend backend;
-    int device;
+    /// Null for the simulator.
+    const Gpu *gpu;
     Specialization specialization;
     Executable executable;
     const Variant *older;
   };
 
   Error chooseArch(StringRef requested);
-  const Variant *findVariant(const Call &call,
+  /// These make `source` and `lowered`, unless they are there.
+  Error restoreSource();
+  Error restoreLowered();
+  const Variant *findVariant(const Call &call, const Gpu *gpu,
                              ArrayRef<Traits> specialization) const;
-  Expected<const Variant *> addVariant(const Call &call,
+  Expected<const Variant *> addVariant(const Call &call, Gpu *gpu,
                                        ArrayRef<Traits> specialization);
-  Expected<Executable> build(const Call &call, ArrayRef<Traits> specialization);
+  Expected<Architecture> chooseTarget(const Call &call, const Gpu *gpu) const;
+  Expected<Executable> build(const Call &call, Gpu *gpu,
+                             ArrayRef<Traits> specialization,
+                             std::optional<int64_t> largestCluster);
 
   Architecture arch{};
   /// Otherwise each GPU gets code for its own architecture.
   bool isArchFixed = false;
-  std::shared_ptr<Cache> cache;
+  std::string text;
+  CompileOptions options;
   Signature signature;
   std::optional<Specializer> specializer;
+  Presets presets;
 
   /// Guards the IR, its diagnostics and `variants`.
   std::mutex mutex;
+  std::shared_ptr<Diagnostics> diagnostics = std::make_shared<Diagnostics>();
+  /// The IR's context is far larger than all the rest, and most kernels need
+  /// one variant. So it goes whenever a variant has been built.
   std::unique_ptr<Source> source;
   /// The thread IR of the program as it is declared.
   OwningOpRef<ModuleOp> lowered;
@@ -105,13 +129,31 @@ Error Kernel::Impl::chooseArch(StringRef requested) {
   isArchFixed = !requested.empty();
   if (isArchFixed)
     return parseArch(requested).moveInto(arch);
-  arch = getDefaultArch();
+  arch = getDefaultArch(options.looksForGpu);
+  return Error::success();
+}
+
+Error Kernel::Impl::restoreSource() {
+  if (source)
+    return Error::success();
+  return Source::parse(text, options.fileName, options.function, diagnostics)
+      .moveInto(source);
+}
+
+Error Kernel::Impl::restoreLowered() {
+  if (Error error = restoreSource(); error || lowered)
+    return error;
+  OwningOpRef<ModuleOp> copy = source->getModule().clone();
+  if (Error error = lower(*source, *copy, arch, options.cache.get()))
+    return error;
+  lowered = std::move(copy);
   return Error::success();
 }
 
 Error Kernel::Impl::parse(StringRef text, const CompileOptions &options) {
-  if (Error error = Source::parse(text, options.fileName, options.function)
-                        .moveInto(source))
+  this->text = text;
+  this->options = options;
+  if (Error error = restoreSource())
     return error;
   return chooseArch(options.arch);
 }
@@ -119,9 +161,7 @@ Error Kernel::Impl::parse(StringRef text, const CompileOptions &options) {
 Error Kernel::Impl::compile(StringRef text, const CompileOptions &options) {
   if (Error error = parse(text, options))
     return error;
-  cache = options.cache;
-  lowered = source->getModule().clone();
-  if (Error error = lower(*source, *lowered, arch, cache.get()))
+  if (Error error = restoreLowered())
     return error;
 
   Expected<LaunchPlan> plan = source->produce(
@@ -134,29 +174,46 @@ Error Kernel::Impl::compile(StringRef text, const CompileOptions &options) {
   return Error::success();
 }
 
+Error Kernel::Impl::declareOutputs(ArrayRef<unsigned> outputs) {
+  ArrayRef<PlanArgument> parameters = signature.getParameters();
+  for (unsigned index : outputs)
+    if (index >= parameters.size() || !parameters[index].isBuffer)
+      return llvm::make_error<ArgumentValueError>(
+          llvm::formatv("'{0}' has no array argument at index {1}",
+                        signature.getName(), index));
+  if (Error error = restoreSource())
+    return error;
+  return Presets::plan(*source, outputs).moveInto(presets);
+}
+
 std::string Kernel::Impl::takeWarnings() {
-  if (source->getDiagnostics().empty())
+  if (diagnostics->empty())
     return {};
   std::scoped_lock lock(mutex);
-  return source->getDiagnostics().take();
+  return diagnostics->take();
 }
 
 Expected<std::string> Kernel::Impl::emit(Artifact artifact) {
   std::scoped_lock lock(mutex);
+  bool isReport =
+      artifact == Artifact::Report || artifact == Artifact::Explanation;
+  if (Error error = isReport ? restoreSource() : restoreLowered())
+    return error;
   return source->produce([&]() -> FailureOr<std::string> {
     switch (artifact) {
     case Artifact::ThreadIR: {
-      std::string text;
-      llvm::raw_string_ostream os(text);
+      presets.annotate(source->getFunction(*lowered));
+      std::string printed;
+      llvm::raw_string_ostream os(printed);
       lowered->print(os, OpPrintingFlags().printNameLocAsPrefix());
-      return text;
+      return printed;
     }
     case Artifact::CUDA:
       return emitCUDA(*lowered);
     case Artifact::LLVMIR:
       return emitLLVMIR(*lowered);
     case Artifact::PTX:
-      return cached::emitPTX(cache.get(), *lowered);
+      return cached::emitPTX(options.cache.get(), *lowered);
     case Artifact::Cubin:
       return emitCubin(*lowered);
     case Artifact::Report:
@@ -173,59 +230,87 @@ Expected<std::string> Kernel::Impl::emit(Artifact artifact) {
   });
 }
 
-Expected<Executable> Kernel::Impl::build(const Call &call,
-                                         ArrayRef<Traits> specialization) {
-  Gpu *gpu = nullptr;
-  Architecture target = arch;
-  if (call.backend != Backend::Sim) {
-    Expected<Gpu &> opened = Gpu::get(call.device);
-    if (!opened)
-      return opened.takeError();
-    gpu = &*opened;
-    if (!isArchFixed)
-      if (Error error = parseArch("sm_" + Twine(gpu->getSM())).moveInto(target))
-        return error;
-    if (target.sm > gpu->getSM())
-      return llvm::make_error<ArgumentValueError>(llvm::formatv(
-          "'{0}' is compiled for {1}, but GPU {2} is sm_{3}",
-          signature.getName(), target.name, call.device, gpu->getSM()));
-  }
+Expected<Architecture> Kernel::Impl::chooseTarget(const Call &call,
+                                                  const Gpu *gpu) const {
+  if (gpu && !isArchFixed)
+    return getNearestArch(gpu->getSM());
+  if (gpu && arch.sm > gpu->getSM())
+    return llvm::make_error<ArgumentValueError>(llvm::formatv(
+        "'{0}' is compiled for {1}, but GPU {2} is sm_{3}", signature.getName(),
+        arch.name, call.device, gpu->getSM()));
+  return arch;
+}
 
+Expected<Executable>
+Kernel::Impl::build(const Call &call, Gpu *gpu, ArrayRef<Traits> specialization,
+                    std::optional<int64_t> largestCluster) {
+  Expected<Architecture> target = chooseTarget(call, gpu);
+  if (!target)
+    return target.takeError();
+  Cache *cache = options.cache.get();
   bool isAsDeclared = llvm::all_of(
       specialization, [](const Traits &traits) { return traits == Traits(); });
-  if (isAsDeclared && target.sm == arch.sm)
-    return Executable::build(*source, *lowered, call.backend, gpu, cache.get());
+  if (isAsDeclared && target->sm == arch.sm && !largestCluster) {
+    if (Error error = restoreLowered())
+      return error;
+    return Executable::build(*source, *lowered, call.backend, gpu, cache);
+  }
 
+  if (Error error = restoreSource())
+    return error;
   OwningOpRef<ModuleOp> copy = source->getModule().clone();
   specializer->apply(specialization, source->getFunction(*copy));
-  if (Error error = lower(*source, *copy, target, cache.get()))
+  if (largestCluster)
+    (*copy)->setAttr(kLargestClusterAttr,
+                     Builder(*copy).getI64IntegerAttr(*largestCluster));
+  if (Error error = lower(*source, *copy, *target, cache))
     return error;
-  return Executable::build(*source, *copy, call.backend, gpu, cache.get());
+  return Executable::build(*source, *copy, call.backend, gpu, cache);
 }
 
 const Kernel::Impl::Variant *
-Kernel::Impl::findVariant(const Call &call,
+Kernel::Impl::findVariant(const Call &call, const Gpu *gpu,
                           ArrayRef<Traits> specialization) const {
   for (const Variant *variant = newest.load(std::memory_order_acquire); variant;
        variant = variant->older)
-    if (variant->backend == call.backend && variant->device == call.device &&
+    if (variant->backend == call.backend && variant->gpu == gpu &&
         llvm::equal(variant->specialization, specialization))
       return variant;
   return nullptr;
 }
 
 Expected<const Kernel::Impl::Variant *>
-Kernel::Impl::addVariant(const Call &call, ArrayRef<Traits> specialization) {
+Kernel::Impl::addVariant(const Call &call, Gpu *gpu,
+                         ArrayRef<Traits> specialization) {
   std::scoped_lock lock(mutex);
   // Another thread may have added it while this one waited.
-  if (const Variant *variant = findVariant(call, specialization))
+  if (const Variant *variant = findVariant(call, gpu, specialization))
     return variant;
-  Expected<Executable> executable = build(call, specialization);
-  if (!executable)
-    return executable.takeError();
-  variants.push_back({call.backend, call.device, Specialization(specialization),
-                      std::move(*executable), newest.load()});
+
+  // What the driver allows depends on the kernel, so it is asked of each try.
+  std::optional<int64_t> largestCluster;
+  while (true) {
+    Expected<Executable> executable =
+        build(call, gpu, specialization, largestCluster);
+    if (!executable)
+      return executable.takeError();
+    std::optional<int64_t> limit = executable->findClusterLimit();
+    if (!limit) {
+      variants.push_back({call.backend, gpu, Specialization(specialization),
+                          std::move(*executable), newest.load()});
+      break;
+    }
+    if (source->isThreadIR())
+      return llvm::make_error<ArgumentValueError>(llvm::formatv(
+          "GPU {0} takes clusters of at most {1} blocks here, but the thread "
+          "IR "
+          "of '{2}' has a larger one; compile the tile program instead",
+          call.device, *limit, signature.getName()));
+    largestCluster = llvm::bit_floor<uint64_t>(*limit);
+  }
   newest.store(&variants.back(), std::memory_order_release);
+  lowered = nullptr;
+  source = nullptr;
   return &variants.back();
 }
 
@@ -237,9 +322,20 @@ Expected<const Executable &> Kernel::Impl::prepare(ArrayRef<Argument> arguments,
   Specialization specialization;
   if (Error error = specializer->observe(call, specialization))
     return error;
-  const Variant *variant = findVariant(call, specialization);
+  if (Error error = presets.select(call))
+    return error;
+  if (options.keepsUnwritten)
+    llvm::erase_if(call.presets, std::mem_fn(&Preset::isUndefined));
+  Gpu *gpu = nullptr;
+  if (call.backend != Backend::Sim) {
+    Expected<Gpu &> opened = Gpu::get(call.device, options.stream);
+    if (!opened)
+      return opened.takeError();
+    gpu = &*opened;
+  }
+  const Variant *variant = findVariant(call, gpu, specialization);
   if (!variant)
-    if (Error error = addVariant(call, specialization).moveInto(variant))
+    if (Error error = addVariant(call, gpu, specialization).moveInto(variant))
       return error;
   return variant->executable;
 }
@@ -270,6 +366,10 @@ Expected<std::string> Kernel::explain(StringRef source,
   if (Error error = impl.parse(source, options))
     return error;
   return impl.emit(Artifact::Explanation);
+}
+
+Error Kernel::declareOutputs(ArrayRef<unsigned> outputs) {
+  return impl->declareOutputs(outputs);
 }
 
 StringRef Kernel::getName() const { return impl->getSignature().getName(); }
@@ -307,4 +407,15 @@ Expected<int64_t> Kernel::getWorkspaceBytes(ArrayRef<Argument> arguments,
   if (!executable)
     return executable.takeError();
   return executable->getWorkspaceBytes(call);
+}
+
+Expected<int64_t> Kernel::getPresetBytes(ArrayRef<Argument> arguments,
+                                         const RunOptions &options) const {
+  Call call;
+  if (Error error = impl->prepare(arguments, options, call).takeError())
+    return error;
+  int64_t bytes = 0;
+  for (const Preset &preset : call.presets)
+    bytes += static_cast<int64_t>(call.arguments[preset.argument].bytes);
+  return bytes;
 }

@@ -28,6 +28,8 @@ struct NVRTC {
   Result (*getProgramLog)(Program, char *);
   Result (*getCUBINSize)(Program, size_t *);
   Result (*getCUBIN)(Program, char *);
+  Result (*getPTXSize)(Program, size_t *);
+  Result (*getPTX)(Program, char *);
 };
 
 /// Remembers no failure, so that a path given later still helps.
@@ -78,6 +80,8 @@ Expected<NVRTC> Loader::load() {
   library->bind(nvrtc.getProgramLog, "nvrtcGetProgramLog");
   library->bind(nvrtc.getCUBINSize, "nvrtcGetCUBINSize");
   library->bind(nvrtc.getCUBIN, "nvrtcGetCUBIN");
+  library->bind(nvrtc.getPTXSize, "nvrtcGetPTXSize");
+  library->bind(nvrtc.getPTX, "nvrtcGetPTX");
   if (Error error = library->checkBound())
     return error;
 
@@ -111,7 +115,7 @@ static std::string getLog(const NVRTC &nvrtc, NVRTC::Program program) {
 }
 
 Expected<std::string> mlir::tile::compileWithNVRTC(const std::string &source,
-                                                   int sm) {
+                                                   int sm, bool toPTX) {
   Expected<NVRTC> nvrtc = Loader::get().load();
   if (!nvrtc)
     return nvrtc.takeError();
@@ -127,17 +131,21 @@ Expected<std::string> mlir::tile::compileWithNVRTC(const std::string &source,
     return fail(result);
   scope_exit destroy([&] { nvrtc->destroyProgram(&program); });
 
-  std::string target = "--gpu-architecture=sm_" + std::to_string(sm);
+  std::string target =
+      (Twine("--gpu-architecture=") + (toPTX ? "compute_" : "sm_") + Twine(sm))
+          .str();
   const char *options[] = {target.c_str(), "--std=c++17"};
   if (NVRTC::Result result =
           nvrtc->compileProgram(program, std::size(options), options))
     return fail(result);
 
   size_t size = 0;
-  if (NVRTC::Result result = nvrtc->getCUBINSize(program, &size))
+  if (NVRTC::Result result =
+          (toPTX ? nvrtc->getPTXSize : nvrtc->getCUBINSize)(program, &size))
     return fail(result);
-  std::string cubin(size, '\0');
-  if (NVRTC::Result result = nvrtc->getCUBIN(program, cubin.data()))
+  std::string image(size, '\0');
+  if (NVRTC::Result result =
+          (toPTX ? nvrtc->getPTX : nvrtc->getCUBIN)(program, image.data()))
     return fail(result);
-  return cubin;
+  return image;
 }

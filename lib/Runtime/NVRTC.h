@@ -7,8 +7,10 @@
 
 namespace mlir::tile {
 
-/// Loads NVRTC if need be, and compiles `source` for `sm`, such as 90.
-llvm::Expected<std::string> compileWithNVRTC(const std::string &source, int sm);
+/// Loads NVRTC if need be, and compiles `source` for `sm`, such as 90: to a
+/// cubin, or to PTX, which also runs on later architectures.
+llvm::Expected<std::string> compileWithNVRTC(const std::string &source, int sm,
+                                             bool toPTX = false);
 
 /// Loads NVRTC if need be, and returns a version such as "13.0".
 llvm::Expected<std::string> getNVRTCVersion();

@@ -9,6 +9,7 @@
 #include <array>
 #include <climits>
 #include <dlfcn.h>
+#include <optional>
 
 namespace mlir::tile {
 
@@ -29,6 +30,12 @@ public:
     return llvm::make_error<CudaError>("cannot load " + title + ":" + causes);
   }
 
+  /// The library, if the process has loaded it already.
+  static std::optional<SharedLibrary> findLoaded(const char *name) {
+    void *handle = dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
+    return handle ? std::optional(SharedLibrary(name, handle)) : std::nullopt;
+  }
+
   /// Loads `name` from this library's folder, if it is there, so that this
   /// library finds it even where the loader does not look.
   void preloadSibling(const llvm::Twine &name) const {
@@ -38,9 +45,15 @@ public:
              RTLD_NOW | RTLD_LOCAL);
   }
 
+  /// Null if there is no such function.
+  template <typename Function>
+  Function *find(const char *symbol) const {
+    return reinterpret_cast<Function *>(dlsym(handle, symbol));
+  }
+
   template <typename Function>
   void bind(Function *&function, const char *symbol) {
-    function = reinterpret_cast<Function *>(dlsym(handle, symbol));
+    function = find<Function>(symbol);
     if (!function)
       missing = symbol;
   }

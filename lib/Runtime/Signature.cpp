@@ -201,6 +201,21 @@ static bool mayOverlapItself(const BoundArgument &array) {
   return false;
 }
 
+/// The Python language relies on this where it proves that an index cannot
+/// wrap.
+static Error checkSizes(const PlanArgument &parameter,
+                        const BoundArgument &array) {
+  constexpr int64_t kLimit = int64_t{1} << 48;
+  for (size_t dim = 0; dim < array.shape.size(); ++dim)
+    if (array.shape[dim] >= kLimit ||
+        (array.bytes && array.strides[dim] >= kLimit))
+      return refuse(parameter,
+                    "expected extents and strides below 2^48, found shape {0} "
+                    "with strides {1}",
+                    formatList(array.shape), formatList(array.strides));
+  return Error::success();
+}
+
 static Error bindArray(const PlanArgument &parameter, const Array &array,
                        BoundArgument &bound) {
   if (!parameter.readOnly && !array.writable)
@@ -213,7 +228,7 @@ static Error bindArray(const PlanArgument &parameter, const Array &array,
   if (Error error = bindStrides(parameter, array, isEmpty, bound.strides))
     return error;
   if (isEmpty)
-    return Error::success();
+    return checkSizes(parameter, bound);
 
   if (!array.data)
     return refuse(parameter, "expected an address, found a null pointer");
@@ -231,7 +246,7 @@ static Error bindArray(const PlanArgument &parameter, const Array &array,
                   "it is written, so it must not overlap itself, as shape {0} "
                   "with strides {1} may",
                   formatList(bound.shape), formatList(bound.strides));
-  return Error::success();
+  return checkSizes(parameter, bound);
 }
 
 //===----------------------------------------------------------------------===//

@@ -19,8 +19,26 @@ struct BoundArgument {
   uint64_t bytes = 0;
 };
 
+/// What a call sets each element of an output to, before its launches.
+struct Preset {
+  unsigned argument = 0;
+  uint64_t bits = 0;
+  /// The program has no use for the value, which only hides old memory.
+  bool isUndefined = false;
+};
+
 struct Call {
+  /// For LaunchPlan::evaluate.
+  SmallVector<ArgumentValue, 8> getValues() const {
+    SmallVector<ArgumentValue, 8> values;
+    for (const BoundArgument &argument : arguments)
+      values.push_back({static_cast<int64_t>(argument.bits), argument.shape,
+                        argument.strides});
+    return values;
+  }
+
   SmallVector<BoundArgument, 8> arguments;
+  SmallVector<Preset, 2> presets;
   int device = kHostDevice;
   Backend backend = Backend::Sim;
 };

@@ -88,7 +88,9 @@ static LogicalResult checkSymbolTables(const llvm::SourceMgr &buffers,
   return failure(walk.wasInterrupted());
 }
 
-Source::Source() : context(MLIRContext::Threading::DISABLED) {
+Source::Source(std::shared_ptr<Diagnostics> diagnostics)
+    : context(MLIRContext::Threading::DISABLED),
+      diagnostics(std::move(diagnostics)) {
   DialectRegistry registry;
   registerDialects(registry);
   registerLinalgDialects(registry);
@@ -98,11 +100,12 @@ Source::Source() : context(MLIRContext::Threading::DISABLED) {
 }
 
 llvm::Expected<std::unique_ptr<Source>>
-Source::parse(StringRef text, StringRef fileName, StringRef function) {
+Source::parse(StringRef text, StringRef fileName, StringRef function,
+              std::shared_ptr<Diagnostics> diagnostics) {
   if (llvm::Error error = screenText(text, fileName).moveInto(text))
     return error;
 
-  std::unique_ptr<Source> source(new Source);
+  std::unique_ptr<Source> source(new Source(std::move(diagnostics)));
   source->buffers.AddNewSourceBuffer(
       llvm::MemoryBuffer::getMemBufferCopy(text, fileName), SMLoc());
   if (llvm::Error error = source->diagnose([&] {
@@ -176,5 +179,5 @@ bool Source::isThreadIR() const {
 llvm::Error Source::diagnose(function_ref<LogicalResult()> step) {
   if (succeeded(step()))
     return llvm::Error::success();
-  return llvm::make_error<CompileError>(diagnostics.take());
+  return llvm::make_error<CompileError>(diagnostics->take());
 }

@@ -17,9 +17,12 @@ namespace mlir::tile {
 /// its linalg ops have become a tile program.
 class Source {
 public:
-  /// `function` may be empty if the text has only one.
+  /// `function` may be empty if the text has only one. Between steps,
+  /// `diagnostics` holds warnings and remarks.
   static llvm::Expected<std::unique_ptr<Source>>
-  parse(StringRef text, StringRef fileName, StringRef function);
+  parse(StringRef text, StringRef fileName, StringRef function,
+        std::shared_ptr<Diagnostics> diagnostics =
+            std::make_shared<Diagnostics>());
 
   ModuleOp getModule() const { return *module; }
   func::FuncOp getFunction() const { return function; }
@@ -29,8 +32,7 @@ public:
   }
   bool isThreadIR() const;
 
-  /// Between steps, they are warnings and remarks.
-  Diagnostics &getDiagnostics() { return diagnostics; }
+  Diagnostics &getDiagnostics() { return *diagnostics; }
 
   /// Runs `step`. If it fails, the diagnostics so far become a CompileError.
   llvm::Error diagnose(function_ref<LogicalResult()> step);
@@ -49,7 +51,7 @@ public:
   }
 
 private:
-  Source();
+  explicit Source(std::shared_ptr<Diagnostics> diagnostics);
 
   LogicalResult parseModule();
   LogicalResult selectFunction(StringRef name);
@@ -57,7 +59,8 @@ private:
 
   MLIRContext context;
   llvm::SourceMgr buffers;
-  Diagnostics diagnostics{buffers, &context};
+  std::shared_ptr<Diagnostics> diagnostics;
+  Diagnostics::Handler handler{*diagnostics, buffers, &context};
   OwningOpRef<ModuleOp> module;
   func::FuncOp function;
 };

@@ -10,7 +10,7 @@
 #ifndef TILE_LIB_RUNTIME_WORKSPACES_H
 #define TILE_LIB_RUNTIME_WORKSPACES_H
 
-#include "Driver.h"
+#include "Gpu.h"
 
 #include <map>
 #include <vector>

@@ -28,7 +28,8 @@ int mlir::tile::compileMain(int argc, char **argv) {
   auto write = [&](Expected<std::string> contents) {
     return contents ? writeFile(output, *contents) : contents.takeError();
   };
-  auto compile = [&](const Program &program) -> Error {
+  auto compile = [&](Program program) -> Error {
+    program.options.looksForGpu = true;
     if (sys::fs::equivalent(options.input, output))
       return createStringError("'" + output + "' is the input; name another");
     if (artifact == Artifact::Cubin && output == "-" && outs().is_displayed())

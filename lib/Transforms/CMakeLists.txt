@@ -32,6 +32,12 @@ tile_component(TileTransforms
     Linalg/Softmax.cpp
     Linalg/WholeTensor.cpp
     Normalize.cpp
+    Outputs/BufferUses.cpp
+    Outputs/Conditions.cpp
+    Outputs/Identities.cpp
+    Outputs/IndexSystem.cpp
+    Outputs/Outputs.cpp
+    Outputs/WrittenBox.cpp
     PassOrder.cpp
     Pipeline.cpp
     Preliminaries.cpp

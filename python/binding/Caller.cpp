@@ -4,6 +4,7 @@
 
 #include "CallArguments.h"
 #include "Handle.h"
+#include "SignalWatch.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -19,10 +20,12 @@ class Caller {
 public:
   /// `outputs` is a tuple of distinct indices of array parameters. _arrays.py
   /// describes `allocators`.
-  Caller(PyObject *capsule, PyObject *outputs, PyObject *allocators);
+  Caller(PyObject *capsule, PyObject *outputs, PyObject *allocators,
+         bool keepsUnwritten);
 
   PyObject *call(PyObject *args) const;
-  PyObject *getWorkspaceBytes(PyObject *args) const;
+  template <auto measure>
+  PyObject *getBytes(PyObject *args) const;
 
 private:
   struct Output {
@@ -39,6 +42,7 @@ private:
   LogicalResult run(const CallArguments &arguments) const;
 
   Object capsule, allocators;
+  bool keepsUnwritten;
   Handle *handle = nullptr;
   ArrayRef<PlanArgument> parameters;
   SmallVector<unsigned> inputs;
@@ -53,8 +57,10 @@ struct CallerObject {
 
 } // namespace
 
-Caller::Caller(PyObject *capsule, PyObject *outputs, PyObject *allocators)
-    : capsule(Py_NewRef(capsule)), allocators(Py_NewRef(allocators)) {
+Caller::Caller(PyObject *capsule, PyObject *outputs, PyObject *allocators,
+               bool keepsUnwritten)
+    : capsule(Py_NewRef(capsule)), allocators(Py_NewRef(allocators)),
+      keepsUnwritten(keepsUnwritten) {
   Handle::unwrap(capsule, &handle);
   parameters = handle->kernel->getParameters();
   inputs = llvm::to_vector(llvm::seq<unsigned>(parameters.size()));
@@ -125,18 +131,25 @@ RunOptions Caller::getOptions(const CallArguments &arguments) const {
   options.backend = arguments.getStream() ? handle->backendForGPUArrays
                                           : handle->backendForHostArrays;
   options.stream = arguments.getStream().value_or(nullptr);
+  options.keepsUnwritten = keepsUnwritten;
   return options;
 }
 
 LogicalResult Caller::run(const CallArguments &arguments) const {
   const Kernel &kernel = *handle->kernel;
   RunOptions options = getOptions(arguments);
+  SignalWatch signals;
+  options.shouldStop = signals;
   llvm::Error error =
       withoutGIL([&] { return kernel.run(arguments.get(), options); });
   // A run that fails part of the way has written too.
   bool isRefused =
       error.isA<ArgumentTypeError>() || error.isA<ArgumentValueError>();
   if (!isRefused && failed(arguments.noteWrites())) {
+    llvm::consumeError(std::move(error));
+    return failure();
+  }
+  if (signals.reraise()) {
     llvm::consumeError(std::move(error));
     return failure();
   }
@@ -160,14 +173,15 @@ PyObject *Caller::call(PyObject *args) const {
   return list;
 }
 
-PyObject *Caller::getWorkspaceBytes(PyObject *args) const {
+template <auto measure>
+PyObject *Caller::getBytes(PyObject *args) const {
   CallArguments arguments(handle->readers.get(), parameters);
   SmallVector<Object, 4> results;
   if (failed(bind(args, arguments, results)))
     return nullptr;
   const Kernel &kernel = *handle->kernel;
   llvm::Expected<int64_t> bytes = withoutGIL([&] {
-    return kernel.getWorkspaceBytes(arguments.get(), getOptions(arguments));
+    return (kernel.*measure)(arguments.get(), getOptions(arguments));
   });
   if (!bytes)
     return raiseError(bytes.takeError());
@@ -183,15 +197,17 @@ static Caller *&getCaller(PyObject *self) {
 static int initialize(PyObject *self, PyObject *args, PyObject *) {
   PyObject *capsule, *outputs, *allocators;
   Handle *handle;
-  if (!PyArg_ParseTuple(args, "OO!O!", &capsule, &PyTuple_Type, &outputs,
-                        &PyDict_Type, &allocators) ||
+  int keepsUnwritten = 0;
+  if (!PyArg_ParseTuple(args, "OO!O!|p", &capsule, &PyTuple_Type, &outputs,
+                        &PyDict_Type, &allocators, &keepsUnwritten) ||
       !Handle::unwrap(capsule, &handle))
     return -1;
   if (getCaller(self)) {
     PyErr_SetString(PyExc_TypeError, "a kernel cannot be initialised again");
     return -1;
   }
-  getCaller(self) = new Caller(capsule, outputs, allocators);
+  getCaller(self) =
+      new Caller(capsule, outputs, allocators, keepsUnwritten != 0);
   return 0;
 }
 
@@ -218,9 +234,14 @@ static void destroy(PyObject *self) {
 
 Object python::makeCallerClass() {
   static PyMethodDef methods[] = {
-      {"get_workspace_bytes", invoke<&Caller::getWorkspaceBytes>, METH_VARARGS,
+      {"get_workspace_bytes",
+       invoke<&Caller::getBytes<&Kernel::getWorkspaceBytes>>, METH_VARARGS,
        "Return the bytes of workspace that a call with these arguments would "
        "borrow. It launches nothing."},
+      {"get_preset_bytes", invoke<&Caller::getBytes<&Kernel::getPresetBytes>>,
+       METH_VARARGS,
+       "Return the bytes of outputs that a call with these arguments would "
+       "set before its launches. It launches nothing."},
       {}};
   static PyType_Slot slots[] = {
       {Py_tp_methods, methods},

@@ -96,7 +96,8 @@ static PyObject *compile(PyObject *, PyObject *args) {
       [&] { return Kernel::compile(StringRef(text, size), options); });
   if (!kernel)
     return raiseError(kernel.takeError());
-  if (failed(issueWarnings(**kernel)))
+  // Past `_build` and `compile`.
+  if (failed(issueWarnings(**kernel, /*stackLevel=*/3)))
     return nullptr;
 
   auto *handle =
@@ -106,6 +107,21 @@ static PyObject *compile(PyObject *, PyObject *args) {
     delete static_cast<Handle *>(
         PyCapsule_GetPointer(capsule, Handle::kCapsuleName));
   });
+}
+
+static PyObject *declareOutputs(PyObject *, PyObject *args) {
+  Handle *handle;
+  PyObject *positions;
+  if (!PyArg_ParseTuple(args, "O&O!", Handle::unwrap, &handle, &PyTuple_Type,
+                        &positions))
+    return nullptr;
+  SmallVector<unsigned> outputs;
+  for (Py_ssize_t i = 0; i < PyTuple_Size(positions); ++i)
+    outputs.push_back(PyLong_AsUnsignedLong(PyTuple_GetItem(positions, i)));
+  if (llvm::Error error =
+          withoutGIL([&] { return handle->kernel->declareOutputs(outputs); }))
+    return raiseError(std::move(error));
+  return Py_NewRef(Py_None);
 }
 
 static PyObject *describeKernel(PyObject *, PyObject *capsule) {
@@ -163,8 +179,13 @@ static PyObject *getBackendVariable(PyObject *, PyObject *) {
   return makeString(value ? value : "").release();
 }
 
-static PyObject *getLargestCluster(PyObject *, PyObject *) {
-  return PyLong_FromLongLong(getDefaultArch().getLargestCluster());
+static PyObject *getLargestCluster(PyObject *, PyObject *args) {
+  int device;
+  if (!PyArg_ParseTuple(args, "i", &device))
+    return nullptr;
+  llvm::Expected<Architecture> arch = getArchOfDevice(device);
+  return arch ? PyLong_FromLongLong(arch->getLargestCluster())
+              : raiseError(arch.takeError());
 }
 
 template <int (*toolMain)(int, char **)>
@@ -187,6 +208,7 @@ static int addClasses(PyObject *module) {
 PyMODINIT_FUNC PyInit__native() {
   static PyMethodDef functions[] = {
       {"compile", compile, METH_VARARGS, nullptr},
+      {"declare_outputs", declareOutputs, METH_VARARGS, nullptr},
       {"describe", describeKernel, METH_O, nullptr},
       {"emit", emit, METH_VARARGS, nullptr},
       {"open_cache", openCache, METH_VARARGS, nullptr},
@@ -195,7 +217,7 @@ PyMODINIT_FUNC PyInit__native() {
       {"clear_cache", clearCache, METH_O, nullptr},
       {"set_nvrtc_path", setNVRTC, METH_O, nullptr},
       {"get_backend_variable", getBackendVariable, METH_NOARGS, nullptr},
-      {"get_largest_cluster", getLargestCluster, METH_NOARGS, nullptr},
+      {"get_largest_cluster", getLargestCluster, METH_VARARGS, nullptr},
       {"make_torch_reader", TorchReader::make, METH_VARARGS, nullptr},
       {"is_ordinary_tensor", TorchReader::screen, METH_VARARGS, nullptr},
       {"opt_main", runTool<optMain>, METH_VARARGS, nullptr},

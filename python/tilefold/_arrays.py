@@ -15,7 +15,8 @@ import numpy as np
 
 from tilefold import _torch
 
-_HOST = -1
+#: The device of an array in host memory. GPUs count from 0.
+HOST = -1
 
 #: The most dimensions that the dialect takes.
 MAX_RANK = 8
@@ -56,7 +57,7 @@ def _get_element_type(dtype: np.dtype[Any]) -> str:
 
 def _read_numpy(array: Any) -> _Description:
     address, writable = array.ctypes.data, array.flags.writeable
-    return address, _get_element_type(array.dtype), array.shape, array.strides, _HOST, writable, 0
+    return address, _get_element_type(array.dtype), array.shape, array.strides, HOST, writable, 0
 
 
 def _read_cupy(array: Any) -> _Description:
@@ -123,7 +124,7 @@ def _make_torch_allocator(torch: Any) -> _Allocator:
 
     def allocate(device: int, element_type: str, shape: tuple[int, ...], strides: object) -> Any:
         dtype = dtypes[element_type]
-        if device == _HOST:
+        if device == HOST:
             return torch.empty(shape, dtype=dtype, device="cpu")
         if empty_on_current_gpu and get_current_gpu and device == get_current_gpu():
             return empty_on_current_gpu(shape, strides, dtype)

@@ -3,6 +3,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 pytest.register_assert_rewrite("arrays", "programs")
@@ -59,6 +60,29 @@ def backend(request):
 @pytest.fixture(params=["nvvm", "cuda"])
 def gpu_backend(request, cupy):
     return request.param
+
+
+@pytest.fixture
+def dirty_memory(monkeypatch, request):
+    """The outputs that NumPy and CuPy allocate are full of 0x55."""
+    empty = np.empty
+
+    def dirty_empty(*arguments, **options):
+        array = empty(*arguments, **options)
+        array.reshape(-1).view(np.uint8)[...] = 0x55
+        return array
+
+    monkeypatch.setattr(np, "empty", dirty_empty)
+    if "backend" in request.fixturenames and request.getfixturevalue("backend") != "sim":
+        cuda = request.getfixturevalue("cupy").cuda
+        alloc = cuda.alloc
+
+        def dirty_alloc(size):
+            memory = alloc(size)
+            memory.memset(0x55, size)
+            return memory
+
+        monkeypatch.setattr(cuda, "alloc", dirty_alloc)
 
 
 @pytest.fixture(autouse=True)

@@ -15,8 +15,9 @@ namespace mlir::tile {
 class Cache;
 struct Architecture;
 
-/// That of the GPU in use, else sm_90.
-Architecture getDefaultArch();
+/// What a call compiles for if its arrays are on `device`. For the host that is
+/// sm_90, and the driver is not asked.
+llvm::Expected<Architecture> getArchOfDevice(int device);
 
 enum class Backend : uint8_t {
   /// The simulator, on host arrays.
@@ -43,8 +44,12 @@ struct CompileOptions {
   /// May be empty if the module has one function.
   std::string function;
   /// Such as "sm_90". If empty, a call compiles for the GPU that holds its
-  /// arrays, and everything else for the GPU in use, else for sm_90.
+  /// arrays, and everything else for that of the thread's current context, else
+  /// for sm_90.
   std::string arch;
+  /// With no current context, take GPU 0 if there is one. This starts the CUDA
+  /// driver, after which a forked process cannot use it.
+  bool looksForGpu = false;
   /// Keeps the thread IR, PTX and cubins for other kernels. May be null.
   std::shared_ptr<Cache> cache = nullptr;
 };
@@ -56,6 +61,11 @@ struct RunOptions {
   void *stream = nullptr;
   /// Picks the order in which the simulator runs warps and blocks.
   uint64_t seed = 0;
+  /// Leaves out the zeros that only hide an output's old memory, for a caller
+  /// who wants to see which elements the program writes.
+  bool keepsUnwritten = false;
+  /// The simulator polls this, and fails as soon as it holds.
+  llvm::function_ref<bool()> shouldStop = nullptr;
 };
 
 /// One function of a program, compiled. Every method may be called from
@@ -75,6 +85,13 @@ public:
 
   ~Kernel();
 
+  /// Says that each call passes new, dense memory for these array arguments.
+  /// `run` then presets those that the program does not write whole before it
+  /// reads them: with the identity of the program's update, or else with zeros.
+  /// Fails with a CompileError if no one value is right. Call it before any
+  /// other thread has the kernel.
+  llvm::Error declareOutputs(llvm::ArrayRef<unsigned> outputs);
+
   llvm::StringRef getName() const;
   llvm::StringRef getArch() const;
   llvm::ArrayRef<PlanArgument> getParameters() const;
@@ -93,9 +110,10 @@ public:
   llvm::Expected<llvm::SmallVector<int64_t>>
   inferShape(unsigned index, llvm::ArrayRef<Argument> arguments) const;
 
-  /// Checks the arguments, then launches without waiting for the GPU. The first
-  /// call with a new alignment or overlap of arrays compiles a variant for it;
-  /// later ones take no lock. Any call may be captured in a CUDA graph.
+  /// Checks the arguments, then launches in the context of the stream. The
+  /// first call with a new context, alignment or overlap of arrays compiles and
+  /// loads a variant for it; later ones do not wait for the GPU. Any call may
+  /// be captured in a CUDA graph.
   ///
   /// Fails with an error of Errors.h, or with the simulator's SimulationError.
   llvm::Error run(llvm::ArrayRef<Argument> arguments,
@@ -106,6 +124,9 @@ public:
   llvm::Expected<int64_t>
   getWorkspaceBytes(llvm::ArrayRef<Argument> arguments,
                     const RunOptions &options = {}) const;
+  /// Likewise, the bytes of outputs that `run` would preset.
+  llvm::Expected<int64_t> getPresetBytes(llvm::ArrayRef<Argument> arguments,
+                                         const RunOptions &options = {}) const;
 
 private:
   class Impl;

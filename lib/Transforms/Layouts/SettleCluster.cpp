@@ -15,6 +15,7 @@
 #include "mlir/IR/Verifier.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Architecture.h"
+#include "tile/Dialect/CallAnnotations.h"
 #include "tile/Dialect/Limits.h"
 
 using namespace mlir;
@@ -137,6 +138,10 @@ LogicalResult tile::settleCluster(LaunchOp launch,
   if (launch.getCluster() == 1 || !collectOps<StepOp>(launch).empty())
     return success();
   uint64_t largest = Architecture::of(launch).getLargestCluster();
+  if (auto limit =
+          launch->getParentOfType<ModuleOp>()->getAttrOfType<IntegerAttr>(
+              kLargestClusterAttr))
+    largest = std::min<uint64_t>(largest, limit.getInt());
   if (launch.getCluster() > largest) {
     if (largest == 1 || mapLayouts(launch, std::identity()))
       return useOneBlock(launch);

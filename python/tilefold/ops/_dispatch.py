@@ -18,6 +18,7 @@ Call: TypeAlias = Callable[..., Any]
 Prepare: TypeAlias = Callable[..., Call]
 
 _MAX_SIGNATURES = 4096
+_MAX_KERNELS = 512
 
 
 # Typed, so that an accepted `dim=1` does not let `dim=True` through.
@@ -64,11 +65,14 @@ def _find_and_call(prepare: Prepare, x: Any, others: Any, options: Any, *argumen
     return find_call(prepare, x, others, *options)(*arguments)
 
 
-# Never dropped: a CUDA graph may hold a kernel's launch for as long as the process lives.
-@functools.cache
+# The runtime keeps what a CUDA graph needs of a kernel that is dropped.
+@functools.lru_cache(_MAX_KERNELS)
 def _compile(
     write: Callable[[Any], PrimFunc | str], spec: Hashable, outputs: range, backend: str
 ) -> Kernel:
+    # Calls hold their kernels too. Finding one again is cheap while its kernel is here.
+    if _compile.cache_info().misses % _MAX_KERNELS == 0:
+        _find_call.cache_clear()
     return compile(write(spec), list(outputs) or None)
 
 

@@ -11,11 +11,11 @@ import numpy as np
 
 import tilefold.language as T
 from tilefold import _torch
-from tilefold._arrays import DTYPE_NAMES, allocate_like, is_cupy, is_torch
+from tilefold._arrays import DTYPE_NAMES, HOST, allocate_like, is_cupy, is_torch
 from tilefold._native import is_ordinary_tensor
 
-#: The library, the dtype, the shape and the strides, as the library gives them.
-Signature: TypeAlias = tuple["Library", Hashable, Sequence[int], Sequence[int] | None]
+#: The library, the dtype, the shape and the strides, as the library gives them; and the device.
+Signature: TypeAlias = tuple["Library", Hashable, Sequence[int], Sequence[int] | None, int]
 
 
 def read_dtype(dtype: Any) -> str:
@@ -50,18 +50,21 @@ class ArrayType:
     shape: tuple[int, ...]
     #: In elements. None if no kernel can address the array, as when a stride is negative.
     strides: tuple[int, ...] | None
+    #: A GPU's number, or that of the host.
+    device: int = HOST
 
     @staticmethod
     def from_signature(signature: Signature) -> "ArrayType":
-        library, dtype, shape, strides = signature
+        library, dtype, shape, strides, device = signature
         name = read_dtype(dtype)
         unit = get_item_bytes(name) if library.has_byte_strides else 1
         if strides is not None:
             # Libraries put anything in a stride that no access uses.
             strides = [step if n > 1 else 0 for n, step in zip(shape, strides, strict=True)]
         if strides is None or any(step < 0 or step % unit for step in strides):
-            return ArrayType(library, name, tuple(shape), None)
-        return ArrayType(library, name, tuple(shape), tuple(step // unit for step in strides))
+            return ArrayType(library, name, tuple(shape), None, device)
+        steps = tuple(step // unit for step in strides)
+        return ArrayType(library, name, tuple(shape), steps, device)
 
     @property
     def is_contiguous(self) -> bool:
@@ -70,7 +73,7 @@ class ArrayType:
     def merge_leading(self, count: int) -> "ArrayType":
         """This contiguous array, with its first `count` dimensions as one."""
         shape = (math.prod(self.shape[:count]), *self.shape[count:])
-        return ArrayType(self.library, self.dtype, shape, _get_dense_strides(shape))
+        return ArrayType(self.library, self.dtype, shape, _get_dense_strides(shape), self.device)
 
     @property
     def span_bytes(self) -> int:
@@ -88,7 +91,7 @@ class Library:
 
     def get_signature(self, array: Any) -> Signature:
         is_addressable = array.flags.aligned and array.dtype.isnative
-        return self, array.dtype, array.shape, array.strides if is_addressable else None
+        return self, array.dtype, array.shape, array.strides if is_addressable else None, HOST
 
     def get_address(self, array: Any) -> int:
         return int(array.ctypes.data)
@@ -107,7 +110,7 @@ class _CuPy(Library):
     name = "CuPy"
 
     def get_signature(self, array: Any) -> Signature:
-        return self, array.dtype, array.shape, array.strides
+        return self, array.dtype, array.shape, array.strides, array.data.device_id
 
     def get_address(self, array: Any) -> int:
         return int(array.data.ptr)
@@ -130,10 +133,11 @@ class _PyTorch(Library):
 
     def get_signature(self, array: Any) -> Signature:
         if is_ordinary_tensor(_torch.get_reader(), array):
-            return self, array.dtype, array.shape, array.stride()
+            return self, array.dtype, array.shape, array.stride(), array.get_device()
         _torch.check_tensor(array)
         # A lazy negation is not in the memory that a kernel reads.
-        return self, array.dtype, array.shape, None if array.is_neg() else array.stride()
+        strides = None if array.is_neg() else array.stride()
+        return self, array.dtype, array.shape, strides, array.get_device()
 
     def get_address(self, array: Any) -> int:
         return int(array.data_ptr())

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from tilefold._arrays import allocate_like
 from tilefold.ops._declarations import Declaration
 from tilefold.ops._dispatch import Array, Call, find_call, get_kernel
 from tilefold.ops._libraries import ArrayType, get_library, is_float
@@ -59,12 +60,19 @@ def _prepare(a: ArrayType, b: ArrayType, bias: ArrayType | None, *kinds: str) ->
     (m, k), n = a.shape, b.shape[1]
     left, right = _describe(a, ("m", k), "a"), _describe(b, (k, n), "b")
     op = Matmul(left, right, n, k, bias.dtype if bias else None, kinds, choose_tiling(m, n, k))
-    kernel = get_kernel(write_program, op, range(-2, 0))
+    # The compiler cannot see that slabs cover the product, and would clear one that it allocated.
+    makes_product, dtype = op.tiling.keeps_a, a.dtype
+    kernel = get_kernel(write_program, op, range(-1 if makes_product else -2, 0))
 
     def call(a: Any, b: Any, bias: Any) -> Any:
         a = library.permute(a, (1, 0)) if left.is_transposed else a
         b = library.permute(b, (1, 0)) if right.is_transposed else b
-        product, statistics = kernel(a, b, b if bias is None else bias)
+        bias = b if bias is None else bias
+        if makes_product:
+            product = allocate_like(a, (m, n), dtype)
+            statistics = kernel(a, b, bias, product)
+        else:
+            product, statistics = kernel(a, b, bias)
         return product, tuple(statistics[row] for row in range(len(kinds)))
 
     return call

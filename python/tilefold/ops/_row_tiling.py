@@ -99,7 +99,7 @@ def choose_tiling(x: ArrayType, axis: int, compute_dtype: str, *, pads: bool) ->
         return threads * most_values // span
 
     # Misaligned runs need a slab, which cannot span a cluster.
-    largest_cluster = 1 if is_odd else get_largest_cluster()
+    largest_cluster = 1 if is_odd else get_largest_cluster(x.device)
     least_rows = count_rows(RULES.least_run_bytes[is_odd + (pitch % _SECTOR_BYTES != 0)])
     if count_fitting(largest_cluster * RULES.most_threads) < min(least_rows, side_by_side):
         rows = count_rows(RULES.odd_run_bytes if is_odd else RULES.run_bytes)

@@ -5,6 +5,7 @@
 #include "tile/Runtime/DeviceBuffer.h"
 
 #include <bit>
+#include <cmath>
 #include <thread>
 
 using namespace mlir::tile;
@@ -29,7 +30,8 @@ protected:
 TEST_F(DriverTest, LaunchesThePlanOnTheCallersStream) {
   std::array<int64_t, 2> padded{4, 1};
   y.strides = padded;
-  options.stream = &padded;
+  mock::Stream stream{1};
+  options.stream = &stream;
   ASSERT_EQ(toString(run()), "");
 
   ASSERT_EQ(cuda.launches.size(), 1U);
@@ -61,6 +63,108 @@ TEST_F(DriverTest, DefaultsToTheGpuInUse) {
   mock::getContextStack() = {1};
   compile();
   EXPECT_EQ(kernel->getArch(), "sm_80");
+}
+
+TEST(DriverDeathTest, HostArraysDoNotStartTheDriver) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  auto runOnHost = [] {
+    auto kernel = llvm::cantFail(
+        Kernel::compile("func.func @f(%x: memref<1xf32>) { return }"));
+    alignas(16) float element = 0;
+    llvm::cantFail(kernel->run({Array{&element, kF32, {1}, {}}}));
+    llvm::cantFail(kernel->emit(Artifact::CUDA));
+    std::exit(mock::getState().inits);
+  };
+  EXPECT_EXIT(runOnHost(), testing::ExitedWithCode(0), "");
+}
+
+TEST_F(DriverTest, LaunchesInTheCallersContext) {
+  mock::getContextStack() = {mock::kGreenContext};
+  ASSERT_EQ(toString(run()), "");
+  EXPECT_EQ(cuda.launches.back().context, mock::kGreenContext);
+
+  x.device = y.device = 1;
+  ASSERT_EQ(toString(run()), "");
+  EXPECT_EQ(cuda.launches.back().context, 1);
+
+  mock::getContextStack() = {0};
+  x.device = y.device = 0;
+  ASSERT_EQ(toString(run()), "");
+  EXPECT_EQ(cuda.launches.back().context, 0);
+
+  mock::Stream stream{.id = 1, .context = mock::kGreenContext};
+  options.stream = &stream;
+  ASSERT_EQ(toString(run()), "");
+  EXPECT_EQ(cuda.launches.back().context, mock::kGreenContext);
+  EXPECT_THAT(mock::getContextStack(), ElementsAre(0));
+}
+
+TEST_F(DriverTest, TakesTheLargestClusterThatTheContextAllows) {
+  kernel = llvm::cantFail(Kernel::compile(R"(
+    func.func @total(%x: memref<65536xf32>, %y: memref<1xf32>) {
+      %c1 = arith.constant 1 : index
+      tile.launch blocks(%block) in (%c1) threads(128) cluster(16) {
+        tile.reduce sum %x into %y : memref<65536xf32>, memref<1xf32>
+      }
+      return
+    })"));
+  cuda.parameterBytes = {8, 8};
+  for (auto [context, size] : {std::pair{0, 16U}, {mock::kGreenContext, 8U}}) {
+    mock::getContextStack() = {context};
+    ASSERT_EQ(
+        toString(kernel->run(
+            {Array{std::bit_cast<void *>(1UL << 32), kF32, {65536}, {}, 0},
+             Array{output.data(), kF32, {1}, {}, 0}})),
+        "");
+    EXPECT_EQ(cuda.launches.back().clusterSize, size);
+    EXPECT_EQ(cuda.launches.back().grid[0], size);
+  }
+}
+
+TEST_F(DriverTest, AnUnlistedGpuRunsTheNearestOlderPtx) {
+  x.device = y.device = mock::kUnlistedDevice;
+  ASSERT_EQ(toString(run()), "");
+  EXPECT_THAT(cuda.launches.at(0).image, HasSubstr(".target sm_87"));
+}
+
+TEST_F(DriverTest, UnloadsWhatNoKernelAndNoGraphUses) {
+  auto rename = [&](int number) {
+    std::string name = "@scale_kernel" + std::to_string(number);
+    compile({{"@scale_kernel(", name + "("}, {"@scale_kernel ", name + " "}});
+  };
+  ASSERT_EQ(toString(run()), "");
+  std::unique_ptr<Kernel> kept = std::move(kernel);
+  mock::Graph graph{1};
+  mock::Stream captured{1, &graph};
+  for (int count = 0; count < 70; ++count) {
+    rename(count + 1);
+    options.stream = count == 0 ? &captured : nullptr;
+    ASSERT_EQ(toString(run()), "");
+  }
+  EXPECT_GT(cuda.unloads, 0);
+  EXPECT_LE(cuda.loads - cuda.unloads, 64);
+  EXPECT_EQ(toString(kept->run({x, y, factor, shift})), "");
+
+  int loads = cuda.loads;
+  rename(1);
+  ASSERT_EQ(toString(run()), "");
+  EXPECT_EQ(cuda.loads, loads);
+}
+
+TEST_F(DriverTest, PresetsAnOutputBeforeItsLaunch) {
+  kernel = llvm::cantFail(Kernel::compile(R"(
+    func.func @peak(%x: memref<2x4xf32>, %y: memref<2xf64>) {
+      tile.reduce max %x into %y {clear = false} : memref<2x4xf32>, memref<2xf64>
+      return
+    })"));
+  ASSERT_EQ(toString(kernel->declareOutputs(1)), "");
+  cuda.parameterBytes = {};
+  alignas(16) std::array<double, 3> peaks = {1, 2, 3};
+  ASSERT_EQ(toString(kernel->run(
+                {Array{input.data(), kF32, {2, 4}, {}, 0},
+                 Array{peaks.data(), *ElementType::parse("f64"), {2}, {}, 0}})),
+            "");
+  EXPECT_THAT(peaks, ElementsAre(-INFINITY, -INFINITY, 3));
 }
 
 TEST_F(DriverTest, CodeForOneArchitectureRunsOnlyOnLaterOnes) {

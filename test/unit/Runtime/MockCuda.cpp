@@ -2,6 +2,7 @@
 
 #include "MockCuda.h"
 
+#include <algorithm>
 #include <cstring>
 #include <deque>
 #include <mutex>
@@ -23,11 +24,12 @@ enum Result : int {
 
 struct Context {
   int device;
-  int major;
+  int sm;
+  unsigned largestCluster;
 };
 
 struct Module {
-  int device;
+  int context;
   std::string image;
 };
 
@@ -55,7 +57,8 @@ using UserObject = std::pair<void (*)(void *), void *>;
 } // namespace
 
 static std::mutex mutex;
-static std::array<Context, 2> contexts{{{0, 9}, {1, 8}}};
+static std::array<Context, 4> contexts{
+    {{0, 90, 16}, {1, 80, 1}, {0, 90, 8}, {kUnlistedDevice, 88, 1}}};
 static std::deque<Module> modules;
 static std::deque<Function> functions;
 
@@ -74,7 +77,7 @@ int &mock::getCaptureMode() {
   return mode;
 }
 
-static int getCurrentDevice() {
+static int getCurrentContext() {
   return getContextStack().empty() ? -1 : getContextStack().back();
 }
 
@@ -103,18 +106,24 @@ Result cuGetErrorString(Result, const char **meaning) {
   return Success;
 }
 
-Result cuInit(unsigned) { return Success; }
+Result cuInit(unsigned) {
+  ++getState().inits;
+  return Success;
+}
 
 // NVRTC looks for the driver's cache with this, and crashes if it is absent.
 Result cuGetExportTable(const void **, const void *) { return InvalidValue; }
 
 Result cuDeviceGet(int *device, int ordinal) {
   *device = ordinal;
-  return ordinal == 0 || ordinal == 1 ? Success : InvalidDevice;
+  return ordinal == 0 || ordinal == 1 || ordinal == kUnlistedDevice
+             ? Success
+             : InvalidDevice;
 }
 
 Result cuDeviceGetAttribute(int *value, int attribute, int device) {
-  *value = attribute == 75 ? contexts.at(device).major : 0;
+  *value = attribute == 75 ? contexts.at(device).sm / 10
+                           : contexts.at(device).sm % 10;
   return attribute == 75 || attribute == 76 ? Success : InvalidValue;
 }
 
@@ -124,18 +133,25 @@ Result cuDevicePrimaryCtxRetain(Context **context, int device) {
 }
 
 Result cuCtxGetCurrent(Context **context) {
-  int device = getCurrentDevice();
-  *context = device < 0 ? nullptr : &contexts.at(device);
+  int current = getCurrentContext();
+  *context = current < 0 ? nullptr : &contexts.at(current);
   return Success;
 }
 
 Result cuCtxGetDevice(int *device) {
-  *device = getCurrentDevice();
-  return *device < 0 ? InvalidContext : Success;
+  if (getCurrentContext() < 0)
+    return InvalidContext;
+  *device = contexts.at(getCurrentContext()).device;
+  return Success;
+}
+
+Result cuCtxGetId(Context *context, uint64_t *id) {
+  *id = context - contexts.data();
+  return Success;
 }
 
 Result cuCtxPushCurrent_v2(Context *context) {
-  getContextStack().push_back(context->device);
+  getContextStack().push_back(context - contexts.data());
   return Success;
 }
 
@@ -156,7 +172,7 @@ Result cuModuleLoadDataEx(Module **module, const char *image,
                           unsigned numOptions, const int *options,
                           void **values) {
   std::scoped_lock lock(mutex);
-  if (getCurrentDevice() < 0)
+  if (getCurrentContext() < 0)
     return InvalidContext;
   if (isForbiddenByCapture())
     return StreamCaptureUnsupported;
@@ -168,7 +184,14 @@ Result cuModuleLoadDataEx(Module **module, const char *image,
     return InvalidPtx;
   }
   ++getState().loads;
-  *module = &modules.emplace_back(Module{getCurrentDevice(), image});
+  *module = &modules.emplace_back(Module{getCurrentContext(), image});
+  return Success;
+}
+
+Result cuModuleUnload(Module *module) {
+  // Its functions can no longer be launched.
+  module->context = -1;
+  ++getState().unloads;
   return Success;
 }
 
@@ -194,7 +217,7 @@ Result cuLaunchKernel(Function *function, unsigned gridX, unsigned gridY,
                       unsigned blockZ, unsigned sharedBytes, void *stream,
                       void **arguments, void **extra) {
   std::scoped_lock lock(mutex);
-  if (getCurrentDevice() != function->module->device)
+  if (getCurrentContext() != function->module->context)
     return InvalidHandle;
   if (extra || !gridX || !gridY || !gridZ ||
       sharedBytes > function->maxSharedBytes)
@@ -205,7 +228,7 @@ Result cuLaunchKernel(Function *function, unsigned gridX, unsigned gridY,
   std::vector<uint64_t> values;
   for (size_t bytes : getState().parameterBytes)
     std::memcpy(&values.emplace_back(), *arguments++, bytes);
-  getState().launches.push_back({getCurrentDevice(),
+  getState().launches.push_back({getCurrentContext(),
                                  function->module->image,
                                  function->name,
                                  {gridX, gridY, gridZ},
@@ -216,11 +239,19 @@ Result cuLaunchKernel(Function *function, unsigned gridX, unsigned gridY,
   return Success;
 }
 
+Result cuOccupancyMaxPotentialClusterSize(int *size, Function *function,
+                                          const LaunchConfig *) {
+  *size = std::min(function->maxClusterSize,
+                   contexts.at(getCurrentContext()).largestCluster);
+  return Success;
+}
+
 Result cuLaunchKernelEx(const LaunchConfig *config, Function *function,
                         void **arguments, void **extra) {
   const LaunchAttribute &cluster = *config->attributes;
   if (config->numAttributes != 1 || cluster.id != 4 ||
       cluster.value[0] > function->maxClusterSize ||
+      cluster.value[0] > contexts.at(getCurrentContext()).largestCluster ||
       config->gridX % cluster.value[0] ||
       cluster.value[1] * cluster.value[2] != 1)
     return InvalidValue;
@@ -248,6 +279,18 @@ Result cuStreamDestroy_v2(Stream *stream) {
 Result cuStreamSynchronize(Stream *stream) {
   return stream->graph || isForbiddenByCapture() ? StreamCaptureUnsupported
                                                  : Success;
+}
+
+Result cuStreamGetCtx(Stream *stream, Context **context) {
+  if (!stream || stream->context < 0)
+    return cuCtxGetCurrent(context);
+  *context = &contexts.at(stream->context);
+  return Success;
+}
+
+Result cuStreamIsCapturing(Stream *stream, int *status) {
+  *status = stream && stream->graph;
+  return Success;
 }
 
 Result cuStreamGetId(Stream *stream, uint64_t *id) {
@@ -284,7 +327,7 @@ Result cuGraphRetainUserObject(Graph *graph, UserObject *object, unsigned,
 }
 
 Result cuMemAlloc_v2(void **address, size_t bytes) {
-  if (getCurrentDevice() < 0 || !bytes)
+  if (getCurrentContext() < 0 || !bytes)
     return InvalidValue;
   if (isForbiddenByCapture())
     return StreamCaptureUnsupported;
@@ -318,9 +361,28 @@ Result cuMemsetD8Async(void *address, unsigned char byte, size_t bytes,
   return stream && stream->graph ? InvalidValue : Success;
 }
 
+Result cuMemsetD16Async(uint16_t *address, uint16_t value, size_t count,
+                        Stream *) {
+  std::fill_n(address, count, value);
+  return Success;
+}
+
+Result cuMemsetD32Async(uint32_t *address, uint32_t value, size_t count,
+                        Stream *) {
+  std::fill_n(address, count, value);
+  return Success;
+}
+
+Result cuMemsetD2D32Async(uint32_t *address, size_t pitch, uint32_t value,
+                          size_t width, size_t height, Stream *) {
+  for (size_t row = 0; row < height; ++row)
+    std::fill_n(address + row * pitch / 4, width, value);
+  return Success;
+}
+
 Result cuMemcpyHtoD_v2(void *to, const void *from, size_t bytes) {
   std::memcpy(to, from, bytes);
-  return getCurrentDevice() < 0 ? InvalidContext : Success;
+  return getCurrentContext() < 0 ? InvalidContext : Success;
 }
 
 Result cuMemcpyDtoH_v2(void *to, const void *from, size_t bytes) {

@@ -1,7 +1,8 @@
 //===- MockCuda.h - A stand-in for libcuda ----------------------*- C++ -*-===//
 //
-// It has two devices, sm_90 and sm_80. It runs nothing: it enforces the
-// driver's rules on contexts and shared memory, and records what it is asked.
+// It has two devices, sm_90 and sm_80, whose primary contexts have their
+// numbers. It runs nothing: it enforces the driver's rules on contexts,
+// clusters and shared memory, and records what it is asked.
 //
 //===----------------------------------------------------------------------===//
 
@@ -15,8 +16,13 @@
 
 namespace mock {
 
+/// A part of device 0, which takes clusters of up to 8 blocks.
+constexpr int kGreenContext = 2;
+/// The primary context of a third device, an sm_88.
+constexpr int kUnlistedContext = 3, kUnlistedDevice = 3;
+
 struct Launch {
-  int device;
+  int context;
   std::string image;
   std::string kernel;
   std::array<unsigned, 3> grid;
@@ -40,6 +46,8 @@ struct Stream {
   uint64_t id;
   /// While it is being captured.
   Graph *graph = nullptr;
+  /// By default, the current one.
+  int context = -1;
 };
 
 struct State {
@@ -52,7 +60,9 @@ struct State {
   /// allocate.
   bool isCapturing = false;
 
+  int inits = 0;
   int loads = 0;
+  int unloads = 0;
   int allocations = 0;
   int liveAllocations = 0;
   std::vector<Launch> launches;
@@ -60,7 +70,7 @@ struct State {
 
 State &getState();
 
-/// The devices whose contexts are on this thread's stack.
+/// The contexts on this thread's stack.
 std::vector<int> &getContextStack();
 
 /// This thread's CUstreamCaptureMode.
