@@ -9,6 +9,7 @@ tile_component(TileRuntime
     Gpu.cpp
     Kernel.cpp
     NVRTC.cpp
+    Overlaps.cpp
     Presets.cpp
     Screening.cpp
     Signature.cpp

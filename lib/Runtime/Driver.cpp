@@ -67,6 +67,7 @@ Error Driver::load() {
   bindOptional(*library, moduleUnload, "cuModuleUnload");
   bindOptional(*library, occupancyMaxPotentialClusterSize,
                "cuOccupancyMaxPotentialClusterSize");
+  bindOptional(*library, memcpyDtoDAsync, "cuMemcpyDtoDAsync_v2");
   bindOptional(*library, memsetD16Async, "cuMemsetD16Async");
   bindOptional(*library, memsetD32Async, "cuMemsetD32Async");
   bindOptional(*library, memsetD2D32Async, "cuMemsetD2D32Async");

@@ -99,6 +99,7 @@ struct Driver {
   Result (*moduleUnload)(Handle);
   Result (*occupancyMaxPotentialClusterSize)(int *, Handle,
                                              const LaunchConfig *);
+  Result (*memcpyDtoDAsync)(Address, const void *, size_t, Handle stream);
   Result (*memsetD16Async)(Address, uint16_t, size_t, Handle stream);
   Result (*memsetD32Async)(Address, uint32_t, size_t, Handle stream);
   Result (*memsetD2D32Async)(Address, size_t pitch, uint32_t, size_t width,

@@ -4,6 +4,7 @@
 
 #include "CachedSteps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Limits.h"
 #include "tile/Target/Emit.h"
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -135,11 +136,43 @@ Error Executable::evaluate(const Call &call,
   return Error::success();
 }
 
+Error Executable::checkConflicts(const Call &call,
+                                 ArrayRef<int64_t> values) const {
+  for (auto [other, written] : call.conflicts) {
+    for (const PlanLaunch &launch : plan.launches) {
+      auto takes = [&](unsigned array) {
+        return llvm::any_of(launch.arguments, [&](KernelArgument argument) {
+          return argument.kind == KernelArgument::Kind::Array &&
+                 argument.index == array;
+        });
+      };
+      std::array<int64_t, 3> grid = getGrid(launch, values);
+      if (takes(other) && takes(written) && !isEmpty(grid) &&
+          grid != std::array<int64_t, 3>{launch.clusterSize, 1, 1})
+        return refuse(plan.arguments[written],
+                      "it overlaps '{0}' in part, so one block may write what "
+                      "another uses; pass a copy of '{0}'",
+                      plan.arguments[other].name);
+    }
+  }
+  return Error::success();
+}
+
 Workspaces::Sizes
-Executable::getWorkspaceSizes(ArrayRef<int64_t> values) const {
-  if (plan.workspaces.empty())
-    return {};
-  return {values[plan.workspaceBytes[0]], values[plan.workspaceBytes[1]]};
+Executable::getWorkspaceSizes(const Call &call, ArrayRef<int64_t> values,
+                              SmallVectorImpl<int64_t> &snapshotOffsets) const {
+  Workspaces::Sizes sizes = {};
+  if (!plan.workspaces.empty())
+    sizes = {values[plan.workspaceBytes[0]], values[plan.workspaceBytes[1]]};
+  for (unsigned index : call.snapshots) {
+    // The variant counts on the array's own alignment.
+    const BoundArgument &array = call.arguments[index];
+    snapshotOffsets.push_back(
+        llvm::alignTo(sizes[0], PlanWorkspace::kAlignment) +
+        array.bits % PlanWorkspace::kAlignment);
+    sizes[0] = snapshotOffsets.back() + array.bytes;
+  }
+  return sizes;
 }
 
 namespace {
@@ -173,7 +206,7 @@ static SmallVector<llvm::BitVector> presetOnHost(const Call &call,
   return written;
 }
 
-Error Executable::simulate(const Call &call, ArrayRef<int64_t> values,
+Error Executable::simulate(Call &call, ArrayRef<int64_t> values,
                            const RunOptions &options) const {
   std::vector<SimulatedWorkspace> buffers;
   for (const PlanWorkspace &workspace : plan.workspaces) {
@@ -189,6 +222,15 @@ Error Executable::simulate(const Call &call, ArrayRef<int64_t> values,
                        count,
                        workspace.isZeroed,
                        llvm::BitVector(count)});
+  }
+
+  std::vector<std::vector<char>> snapshots;
+  for (unsigned index : call.snapshots) {
+    BoundArgument &array = call.arguments[index];
+    char *copy = snapshots.emplace_back(array.bytes + kMaxAccessBytes).data();
+    copy += (array.bits - llvm::bit_cast<uint64_t>(copy)) % kMaxAccessBytes;
+    std::memcpy(copy, llvm::bit_cast<char *>(array.bits), array.bytes);
+    array.bits = llvm::bit_cast<uint64_t>(copy);
   }
 
   SmallVector<llvm::BitVector> written = presetOnHost(call, plan);
@@ -252,17 +294,28 @@ Error Executable::launch(const Call &call, ArrayRef<int64_t> values,
   return Error::success();
 }
 
-Error Executable::run(const Call &call, const RunOptions &options) const {
+Error Executable::run(Call &call, const RunOptions &options) const {
   SmallVector<int64_t, 128> values;
   if (Error error = evaluate(call, values))
     return error;
   if (!gpu)
     return simulate(call, values, options);
 
-  auto launchWith = [&](Workspaces::Addresses memory) {
+  if (Error error = checkConflicts(call, values))
+    return error;
+  SmallVector<int64_t, 2> offsets;
+  Workspaces::Sizes sizes = getWorkspaceSizes(call, values, offsets);
+  auto launchWith = [&](Workspaces::Addresses memory) -> Error {
+    for (auto [index, offset] : llvm::zip_equal(call.snapshots, offsets)) {
+      BoundArgument &array = call.arguments[index];
+      if (Error error =
+              gpu->copy(memory[0] + offset, llvm::bit_cast<void *>(array.bits),
+                        array.bytes, options.stream))
+        return error;
+      array.bits = llvm::bit_cast<uint64_t>(memory[0] + offset);
+    }
     return launch(call, values, memory, options.stream);
   };
-  Workspaces::Sizes sizes = getWorkspaceSizes(values);
   if (sizes == Workspaces::Sizes())
     return launchWith({});
   return workspaces->lend(options.stream, sizes, launchWith);
@@ -272,6 +325,7 @@ Expected<int64_t> Executable::getWorkspaceBytes(const Call &call) const {
   SmallVector<int64_t, 128> values;
   if (Error error = evaluate(call, values))
     return error;
-  auto [undefined, zeroed] = getWorkspaceSizes(values);
+  SmallVector<int64_t, 2> offsets;
+  auto [undefined, zeroed] = getWorkspaceSizes(call, values, offsets);
   return undefined + zeroed;
 }

@@ -26,7 +26,7 @@ public:
                                           Cache *cache);
 
   /// Launches nothing unless every guard holds and every grid fits.
-  llvm::Error run(const Call &call, const RunOptions &options) const;
+  llvm::Error run(Call &call, const RunOptions &options) const;
   llvm::Expected<int64_t> getWorkspaceBytes(const Call &call) const;
 
   /// If a launch has a cluster that the GPU's context does not take, a size
@@ -40,8 +40,13 @@ private:
   /// Also checks the guards and the grids.
   llvm::Error evaluate(const Call &call,
                        SmallVectorImpl<int64_t> &values) const;
-  Workspaces::Sizes getWorkspaceSizes(ArrayRef<int64_t> values) const;
-  llvm::Error simulate(const Call &call, ArrayRef<int64_t> values,
+  /// On a GPU, nothing would notice if two blocks met in such arrays.
+  llvm::Error checkConflicts(const Call &call, ArrayRef<int64_t> values) const;
+  /// Snapshots follow the plan's own workspaces, from `snapshotOffsets` on.
+  Workspaces::Sizes
+  getWorkspaceSizes(const Call &call, ArrayRef<int64_t> values,
+                    SmallVectorImpl<int64_t> &snapshotOffsets) const;
+  llvm::Error simulate(Call &call, ArrayRef<int64_t> values,
                        const RunOptions &options) const;
   llvm::Error launch(const Call &call, ArrayRef<int64_t> values,
                      Workspaces::Addresses memory, void *stream) const;

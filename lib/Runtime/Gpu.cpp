@@ -253,6 +253,11 @@ Error Gpu::fill(void *address, size_t count, unsigned elementBytes,
   });
 }
 
+Error Gpu::copy(void *to, const void *from, size_t bytes, void *stream) const {
+  return call("copying an input that an output overlaps",
+              [&] { return driver.memcpyDtoDAsync(to, from, bytes, stream); });
+}
+
 Expected<std::optional<Gpu::Capture>> Gpu::getCapture(void *stream) const {
   int status = 0;
   Capture capture{};

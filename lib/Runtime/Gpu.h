@@ -69,6 +69,10 @@ public:
   llvm::Error fill(void *address, size_t count, unsigned elementBytes,
                    uint64_t bits, void *stream) const;
 
+  /// Within the GPU, in the stream's order.
+  llvm::Error copy(void *to, const void *from, size_t bytes,
+                   void *stream) const;
+
   llvm::Expected<std::optional<Capture>> getCapture(void *stream) const;
   /// Of a stream that is not being captured. No other stream ever has it.
   llvm::Expected<uint64_t> getStreamId(void *stream) const;

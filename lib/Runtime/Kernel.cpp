@@ -4,6 +4,7 @@
 
 #include "CachedSteps.h"
 #include "Executable.h"
+#include "Overlaps.h"
 #include "Presets.h"
 #include "Specializer.h"
 #include "mlir/Pass/PassManager.h"
@@ -102,6 +103,7 @@ private:
   CompileOptions options;
   Signature signature;
   std::optional<Specializer> specializer;
+  Overlaps overlaps;
   Presets presets;
 
   /// Guards the IR, its diagnostics and `variants`.
@@ -171,6 +173,8 @@ Error Kernel::Impl::compile(StringRef text, const CompileOptions &options) {
   signature = Signature(plan->name, plan->arguments);
   specializer.emplace(source->getFunction(), signature.getParameters(),
                       source->isThreadIR());
+  if (!source->isThreadIR())
+    overlaps = Overlaps(source->getFunction(), signature.getParameters());
   return Error::success();
 }
 
@@ -322,6 +326,7 @@ Expected<const Executable &> Kernel::Impl::prepare(ArrayRef<Argument> arguments,
   Specialization specialization;
   if (Error error = specializer->observe(call, specialization))
     return error;
+  overlaps.resolve(call);
   if (Error error = presets.select(call))
     return error;
   if (options.keepsUnwritten)

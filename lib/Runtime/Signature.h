@@ -19,6 +19,12 @@ struct BoundArgument {
   uint64_t bytes = 0;
 };
 
+/// Compares whole ranges, so arrays that interleave count as overlapping.
+inline bool mayOverlap(const BoundArgument &a, const BoundArgument &b) {
+  return a.bytes && b.bytes && a.bits < b.bits + b.bytes &&
+         b.bits < a.bits + a.bytes;
+}
+
 /// What a call sets each element of an output to, before its launches.
 struct Preset {
   unsigned argument = 0;
@@ -39,6 +45,10 @@ struct Call {
 
   SmallVector<BoundArgument, 8> arguments;
   SmallVector<Preset, 2> presets;
+  /// Inputs of which the launches read a copy.
+  SmallVector<unsigned, 2> snapshots;
+  /// An array and a written one that overlap in part, with no such remedy.
+  SmallVector<std::pair<unsigned, unsigned>, 1> conflicts;
   int device = kHostDevice;
   Backend backend = Backend::Sim;
 };

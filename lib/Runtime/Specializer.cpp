@@ -155,12 +155,6 @@ Error Specializer::observeArray(unsigned index, const BoundArgument &array,
   return Error::success();
 }
 
-/// Compares whole ranges, so arrays that interleave count as overlapping.
-static bool mayOverlap(const BoundArgument &a, const BoundArgument &b) {
-  return a.bytes && b.bytes && a.bits < b.bits + b.bytes &&
-         b.bits < a.bits + a.bytes;
-}
-
 Error Specializer::observeOverlap(const Call &call,
                                   Specialization &specialization) const {
   for (unsigned second = 0; second < parameters.size(); ++second) {

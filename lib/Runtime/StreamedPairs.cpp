@@ -47,14 +47,16 @@ static bool canReach(int64_t distance, ArrayRef<Step> steps, int &tries) {
   return false;
 }
 
-llvm::Error StreamedPair::check(const Call &call,
-                                ArrayRef<PlanArgument> parameters) const {
-  const BoundArgument &from = call.arguments[source];
-  const BoundArgument &to = call.arguments[dest];
-  if (canBeInPlace && from.bits == to.bits && from.strides == to.strides &&
-      parameters[source].type.bytes == parameters[dest].type.bytes)
-    return llvm::Error::success();
+bool tile::isInPlace(const Call &call, ArrayRef<PlanArgument> parameters,
+                     unsigned first, unsigned second) {
+  const BoundArgument &a = call.arguments[first], &b = call.arguments[second];
+  return a.bits == b.bits && a.strides == b.strides &&
+         parameters[first].type.bytes == parameters[second].type.bytes;
+}
 
+bool tile::shareBytes(const Call &call, ArrayRef<PlanArgument> parameters,
+                      unsigned first, unsigned second) {
+  const BoundArgument &a = call.arguments[first], &b = call.arguments[second];
   // They meet if steps up from the first byte of one, and down from the last of
   // the other, close the gap.
   SmallVector<Step> steps;
@@ -65,7 +67,7 @@ llvm::Error StreamedPair::check(const Call &call,
     else if (bytes > 0 && count > 1)
       steps.push_back({bytes, count - 1});
   };
-  for (unsigned index : {source, dest}) {
+  for (unsigned index : {first, second}) {
     const BoundArgument &array = call.arguments[index];
     int64_t width = parameters[index].type.bytes;
     add(1, width);
@@ -74,8 +76,14 @@ llvm::Error StreamedPair::check(const Call &call,
   }
   std::ranges::sort(steps, std::greater(), &Step::bytes);
   int tries = 0;
-  if (!canReach(static_cast<int64_t>(to.bits + to.bytes - 1 - from.bits), steps,
-                tries))
+  return canReach(static_cast<int64_t>(b.bits + b.bytes - 1 - a.bits), steps,
+                  tries);
+}
+
+llvm::Error StreamedPair::check(const Call &call,
+                                ArrayRef<PlanArgument> parameters) const {
+  if ((canBeInPlace && isInPlace(call, parameters, source, dest)) ||
+      !shareBytes(call, parameters, source, dest))
     return llvm::Error::success();
   return refuse(parameters[dest],
                 "it overlaps '{0}', and is written before all of that is read; "

@@ -21,6 +21,15 @@ struct StreamedPair {
   bool canBeInPlace;
 };
 
+/// Whether two arrays, whose ranges of addresses overlap, may have a byte in
+/// common. Those that only interleave have none.
+bool shareBytes(const Call &call, ArrayRef<PlanArgument> parameters,
+                unsigned first, unsigned second);
+
+/// Whether equal indices give the same element of both.
+bool isInPlace(const Call &call, ArrayRef<PlanArgument> parameters,
+               unsigned first, unsigned second);
+
 } // namespace mlir::tile
 
 #endif // TILE_LIB_RUNTIME_STREAMEDPAIRS_H
