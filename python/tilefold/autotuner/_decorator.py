@@ -148,7 +148,7 @@ def autotune(
         supply_type: What made-up inputs hold.
         ref_prog: A function of the inputs. A configuration that disagrees with it is skipped.
         supply_prog: Makes the inputs, from a list of the kernel's input parameters.
-        rtol, atol, max_mismatched_ratio: How far results may be from `ref_prog`'s; all 0.01.
+        rtol, atol, max_mismatched_ratio: As for the profiler's `assert_allclose`.
         skip_check: Time `ref_prog`, but do not compare with it.
         manual_check_prog: Compares a list of results with `ref_prog`'s, in place of tolerances.
         cache_input_tensors: Changes nothing: inputs are reused whenever they fit.

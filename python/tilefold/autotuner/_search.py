@@ -20,9 +20,12 @@ from tilefold.autotuner._configs import Config, get_arguments
 from tilefold.autotuner._inputs import describe, get_autotune_inputs
 from tilefold.language import PrimFunc
 from tilefold.profiler import TensorSupplyType
+from tilefold.profiler._compare import Tolerances
 from tilefold.profiler._runs import (
+    check_written,
     collect_results,
     compare_results,
+    count_unwritten,
     get_input_params,
     protect_inputs,
 )
@@ -43,8 +46,8 @@ class Settings:
     ref_prog: Callable[..., Any] | None = None
     supply_prog: Callable[[list[KernelParam]], Sequence[Any]] | None = None
     rtol: float = 1e-2
-    atol: float = 1e-2
-    max_mismatched_ratio: float = 0.01
+    atol: float | None = None
+    max_mismatched_ratio: float | None = None
     skip_check: bool = False
     manual_check_prog: Callable[[list[Any], list[Any]], object] | None = None
     cache_input_tensors: bool = False
@@ -109,6 +112,8 @@ class Search:
         self._kernels: dict[int, Kernel] = {}
         self._failures: dict[int, Exception] = {}
         self._workload: _Workload | None = None
+        #: For want of a reference, how many elements of its outputs each kernel leaves unwritten.
+        self._unwritten: dict[int, int] = {}
 
     def run(self, depth: int = 1) -> AutotuneResult:
         """`depth` counts our own frames above this one, for a warning to point past them."""
@@ -157,6 +162,8 @@ class Search:
                 if latency is not None:
                     latencies[index] = latency
                     progress.set_postfix_str(f"best {min(latencies.values()):.4g} ms", False)
+        self._fail_incomplete()
+        latencies = {i: latency for i, latency in latencies.items() if i not in self._failures}
         if not latencies:
             raise self._give_up()
 
@@ -187,7 +194,7 @@ class Search:
             return None
         workload = self._get_workload(kernel)
         try:
-            self._check(kernel, workload)
+            self._check(index, workload)
             return math.inf if best is None else self._time(kernel, kernel, best)
         except _FAILURES as error:
             self._failures[index] = error
@@ -223,20 +230,34 @@ class Search:
             workload.expected = collect_results(kernel, workload.inputs, self.settings.ref_prog)
         return workload
 
-    def _check(self, kernel: Kernel, workload: _Workload) -> None:
-        settings = self.settings
+    def _check(self, index: int, workload: _Workload) -> None:
+        settings, kernel = self.settings, self._kernels[index]
         start = time.perf_counter()
         actual = collect_results(kernel, workload.inputs)
         (find_device_of(workload.inputs) or Device()).synchronize()
         if 0 < settings.timeout < time.perf_counter() - start:
             raise TimeoutError(f"its first run took more than {settings.timeout} s")
-        if workload.expected is None:
+        if settings.skip_check:
             return
-        if settings.manual_check_prog:
+        if workload.expected is None:
+            self._unwritten[index] = sum(count_unwritten(kernel, workload.inputs))
+        elif settings.manual_check_prog:
             settings.manual_check_prog(actual, workload.expected)
         else:
-            tolerances = settings.rtol, settings.atol, settings.max_mismatched_ratio
-            compare_results(kernel, actual, workload.expected, *tolerances)
+            unwritten = count_unwritten(kernel, workload.inputs)
+            check_written(kernel, unwritten, workload.expected, settings.max_mismatched_ratio)
+            tolerances = Tolerances(settings.rtol, settings.atol, settings.max_mismatched_ratio)
+            compare_results(kernel, actual, workload.expected, tolerances)
+
+    def _fail_incomplete(self) -> None:
+        """A kernel may leave a part of an output alone, but not more than another does."""
+        for index, count in self._unwritten.items():
+            params = self._kernels[index].params
+            least = min(n for i, n in self._unwritten.items() if self._kernels[i].params == params)
+            if count > least:
+                self._failures[index] = AssertionError(
+                    f"it leaves {count} element(s) unwritten, and another configuration {least}"
+                )
 
     def _time(self, kernel: Kernel, program: Callable[..., Any], best: float) -> float:
         settings = self.settings

@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 from tilefold._devices import choose_device, find_device_of
 from tilefold._parameter import KernelParam
-from tilefold.profiler._runs import collect_results, compare_results, get_input_params
+from tilefold.profiler._compare import Tolerances
+from tilefold.profiler._runs import (
+    check_written,
+    collect_results,
+    compare_results,
+    count_unwritten,
+    detach,
+    get_input_params,
+)
 from tilefold.profiler._supply import TensorSupplyType, make_array
 from tilefold.profiler._timing import do_bench
 
@@ -34,19 +42,21 @@ class Profiler:
         self,
         reference_program: Callable[..., Any],
         input_tensors: Sequence[Any] | None = None,
-        atol: float = 1e-2,
+        atol: float | None = None,
         rtol: float = 1e-2,
-        max_mismatched_ratio: float = 0.01,
+        max_mismatched_ratio: float | None = None,
     ) -> None:
         """Raise `AssertionError` unless the kernel's results are close to the reference's.
 
         The results are the outputs. For a kernel that has none they are the arrays that it writes,
         which the reference either returns or writes too. An expected result of None is skipped.
+        docs/tuning.md describes the default tolerances.
         """
         inputs = self._get_inputs() if input_tensors is None else input_tensors
         expected = collect_results(self.func, inputs, reference_program)
         actual = collect_results(self.func, inputs)
-        compare_results(self.func, actual, expected, rtol, atol, max_mismatched_ratio)
+        check_written(self.func, count_unwritten(self.func, inputs), expected, max_mismatched_ratio)
+        compare_results(self.func, actual, expected, Tolerances(rtol, atol, max_mismatched_ratio))
 
     def manual_assert_close(
         self,
@@ -67,7 +77,7 @@ class Profiler:
         first = collect_results(self.func, inputs)
         for _ in range(repeat):
             again = collect_results(self.func, inputs)
-            compare_results(self.func, again, first, rtol=1e-5, atol=1e-8, ratio=0)
+            compare_results(self.func, again, first, Tolerances(1e-5, 1e-8, 0))
 
     def run_once(self, func: Callable[..., Any] | None = None) -> Any:
         """Return what `func`, or else the kernel, gives for made-up inputs."""
@@ -95,6 +105,8 @@ class Profiler:
         target = func or self.func
         if input_tensors is None:
             input_tensors = self._get_inputs(False, dynamic_symbolic_constraints)
+        if target is self.func:
+            input_tensors = list(map(detach, input_tensors))
         return do_bench(
             lambda: target(*input_tensors),
             *(warmup, rep, n_warmup, n_repeat, quantiles, backend, return_mode),

@@ -111,6 +111,21 @@ def test_skips_and_reports_what_fails(timed):
     assert tune(configs, **options).skipped == result.skipped
 
 
+@pytest.mark.parametrize("ref_prog", [lambda x: x + 1, None], ids=["reference", "none"])
+def test_skips_a_configuration_that_leaves_a_tail_unwritten(timed, ref_prog):
+    def increment(threads):
+        @T.prim_func
+        def main(x: T.Tensor(4100), y: T.Tensor(4100)):
+            with T.Kernel(4100 // threads, threads=threads) as block:
+                for i in T.Parallel(threads):
+                    y[block * threads + i] = x[block * threads + i] + 1
+
+        return main
+
+    with pytest.warns(UserWarning, match=r"skipped 1 of 2 .*\n.*64}: .* 4 .*element"):
+        assert tune({"threads": [100, 64]}, increment, ref_prog=ref_prog).config == {"threads": 100}
+
+
 def test_a_remembered_winner_must_still_match_the_reference(timed):
     tune(ref_prog=lambda x: x.sum(1))
     with pytest.raises(RuntimeError, match="failed on 3 of 3"):

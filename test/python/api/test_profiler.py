@@ -1,5 +1,6 @@
 """`Kernel.get_profiler`, `do_bench` and `assert_close`. No real time is judged."""
 
+import contextlib
 import itertools
 
 import ml_dtypes
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 import tilefold
+import tilefold.language as T
 from arrays import on_backend, random
 from programs import ROW_SUM, do_nothing
 from tilefold import TensorSupplyType
@@ -56,6 +58,58 @@ def test_checks_what_a_kernel_without_outputs_writes():
     with pytest.raises(AssertionError, match="'y' differ"):
         profiler.assert_allclose(lambda x, y: None, inputs)
     assert not inputs[1].any()
+
+
+def make_scale(n, dtype="float32", covered=None):
+    @T.prim_func
+    def scale(x: T.Tensor(n, dtype), factor: T.float32, y: T.Tensor(n, dtype)):
+        with T.Kernel(1):
+            for i in T.Parallel(covered or n):
+                y[i] = x[i] * factor
+
+    return tilefold.compile(scale, out_idx=-1).get_profiler()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_small_results_are_judged_by_their_size(dtype):
+    profiler, shares = make_scale(4096, dtype), np.exp(random(4096, np.float64))
+    x = (shares / shares.sum()).astype(dtype)
+    profiler.assert_allclose(lambda x, factor: shares / shares.sum(), [x, 1])
+    for factor in (0, 1.1):
+        with pytest.raises(AssertionError, match="'y' differ"):
+            profiler.assert_allclose(lambda x, factor: x, [x, factor])
+    profiler.assert_allclose(lambda x, factor: x, [x, 0], atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("error", "count", "passes"), [(0.03, 10, True), (0.03, 11, False), (1, 1, False)]
+)
+def test_a_few_elements_may_be_a_little_off(error, count, passes):
+    def reference(x, factor):
+        return x + error * (np.arange(1000) < count)
+
+    profiler, inputs = make_scale(1000), [np.ones(1000, np.float32), 1]
+    with contextlib.nullcontext() if passes else pytest.raises(AssertionError, match="differ"):
+        profiler.assert_allclose(reference, inputs)
+    profiler.assert_allclose(reference, inputs, max_mismatched_ratio=0.02)
+
+
+@pytest.mark.parametrize("library", ["numpy", "torch", "cupy"])
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+def test_an_unwritten_element_differs_from_any(request, library, dtype):
+    library = np if library == "numpy" else request.getfixturevalue(library)
+    inputs = [library.ones(4100, dtype=getattr(library, dtype)), 1]
+    make_scale(4100, dtype).assert_allclose(lambda x, factor: x, inputs)
+    profiler = make_scale(4100, dtype, covered=4096)
+    with pytest.raises(AssertionError, match=r"4 .*element.* of 'y'"):
+        profiler.assert_allclose(lambda x, factor: x, inputs)
+    profiler.assert_allclose(lambda x, factor: x, inputs, max_mismatched_ratio=0.01)
+
+
+def test_inputs_may_require_gradients(torch):
+    inputs = [torch.ones(5, 96, requires_grad=True)]
+    get_profiler().assert_allclose(lambda x: x.sum(1), inputs)
+    assert get_profiler().do_bench(warmup=0, rep=0, input_tensors=inputs) > 0
 
 
 def test_a_manual_check_gets_both_lists():
@@ -191,6 +245,8 @@ def test_assert_close_counts_and_places_differences():
         assert_close(actual, expected, max_mismatched_ratio=0.01)
     with pytest.raises(AssertionError, match=r"shape \(10, 10\), not \(10,\)"):
         assert_close(expected, expected[0])
+    with pytest.raises(AssertionError, match="4096 of the 4096 "):
+        assert_close(np.zeros(4096), np.full(4096, 1 / 4096))
     with pytest.raises(AssertionError, match="1 of the 1 "):
         assert_close(np.array([2**62]), np.array([2**62 + 1]), rtol=0, atol=0)
 
