@@ -12,13 +12,11 @@ from inspect import Parameter
 from types import CellType, MethodType
 from typing import Any, NamedTuple, overload
 
-from tilefold import _torch
-from tilefold._arrays import is_torch
 from tilefold._guards import Guard
 from tilefold._kernel import Kernel, compile
 from tilefold._pickling import Portable, find_by_name
 from tilefold._settings import check_setting, freeze
-from tilefold._torch import call_outside_graph, is_dynamo_active, is_dynamo_tracing
+from tilefold._torch import call_outside_graph, check_has_shape, is_dynamo_active, is_dynamo_tracing
 from tilefold.language._declarations import Tensor
 from tilefold.language._dtypes import DType
 from tilefold.language._function import SourceFunction, find_definition
@@ -36,6 +34,8 @@ class _Call(NamedTuple):
     settings: tuple[Any, ...]
     #: Keywords that name no parameter. They are values for `T.const`.
     constants: dict[str, Any]
+    #: The settings and the constants, frozen.
+    key: Hashable
 
 
 class _Source(NamedTuple):
@@ -51,7 +51,6 @@ class _Source(NamedTuple):
 class _Variant:
     """The kernels for one choice of settings, by the values of their constants."""
 
-    key: Hashable
     #: The kernels are those of the function while this holds.
     guard: Guard
     sources: list[_Source]
@@ -87,10 +86,18 @@ def _make_binder(
         extra = "_tilefold_constants"
         declared.append(Parameter(extra, Parameter.VAR_KEYWORD))
     lists = ("".join(f"{name}, " for name in names) for names in (inputs, settings))
-    text = "lambda {}: (({}), ({}), {})".format(
-        str(inspect.Signature(declared))[1:-1], *lists, extra or {}
+    # Most settings are integers, which are their own keys.
+    key = "".join(
+        f"{n} if _tilefold_type({n}) is _tilefold_int else _tilefold_freeze({n}), "
+        for n in settings
     )
-    binder: Any = eval(text, {})
+    if extra and extra not in settings:
+        key += f"_tilefold_freeze_keywords({extra}) if {extra} else None"
+    text = "lambda {}: (({}), ({}), {}, ({}))".format(
+        str(inspect.Signature(declared))[1:-1], *lists, extra or {}, key
+    )
+    helpers = {"type": type, "int": int, "freeze": freeze, "freeze_keywords": _freeze_keywords}
+    binder: Any = eval(text, {f"_tilefold_{name}": each for name, each in helpers.items()})
 
     def get_default(each: Parameter) -> object:
         return _ABSENT if each.default is each.empty else each.default
@@ -105,9 +112,8 @@ def _make_binder(
     return binder  # type: ignore[no-any-return]
 
 
-def _make_key(settings: tuple[Any, ...], constants: dict[str, Any]) -> Hashable:
-    key = tuple(map(freeze, settings))
-    return (key, freeze(sorted(constants.items()))) if constants else key
+def _freeze_keywords(constants: dict[str, Any]) -> Any:
+    return freeze(sorted(constants.items()))
 
 
 class JitFunction:
@@ -149,19 +155,22 @@ class JitFunction:
         """Run an eager kernel and return its outputs, or return a factory's kernel."""
         if is_dynamo_tracing():
             return call_outside_graph(self.__call__, *args, **kwargs)
-        inputs, settings, constants = self._bind(*args, **kwargs)
+        inputs, settings, constants, key = self._bind(*args, **kwargs)
         try:
-            variant = self._variants[_make_key(settings, constants)]
+            variant = self._variants[key]
             kernel = variant.kernels[variant.read_constants(inputs)]
         except (LookupError, TypeError, AttributeError, RuntimeError):
             kernel = None
         if kernel is None or not variant.guard.holds():
             self._require(self._inputs, inputs)
-            kernel = self._get_kernel(_Call(inputs, settings, constants))
+            kernel = self._get_kernel(_Call(inputs, settings, constants, key))
         return kernel(*inputs) if self.is_eager else kernel
 
     def compile(self, *args: Any, **kwargs: Any) -> Kernel:
         """Return the kernel for these arguments. Keywords for its `T.const` can replace arrays."""
+        if is_dynamo_tracing():
+            kernel: Kernel = call_outside_graph(self.compile, *args, **kwargs)
+            return kernel
         return self._get_kernel(_Call(*self._bind(*args, **kwargs)))
 
     def get_tir(self, *args: Any, **kwargs: Any) -> PrimFunc:
@@ -243,7 +252,7 @@ class JitFunction:
         if values not in variant.kernels:
             with variant.guard.watch():
                 program = self._trace(call, variant, values)
-            key = variant.key, values, program.to_mlir(), repr(program.out_idx)
+            key = call.key, values, program.to_mlir(), repr(program.out_idx)
             if key not in self._compiled:
                 self._compiled[key] = compile(program, **self.options)
             variant.kernels[values] = self._compiled[key]
@@ -251,14 +260,13 @@ class JitFunction:
 
     def _get_variant(self, call: _Call) -> _Variant:
         self._require(self._settings, call.settings)
-        key = _make_key(call.settings, call.constants)
         for name, value in zip(self._settings, call.settings, strict=True):
             check_setting(self._name, name, value)
-        variant = self._variants.get(key)
+        variant = self._variants.get(call.key)
         if variant is None or not variant.guard.holds():
             cells = self._source.cells if self._source else {}
             guard = Guard(self.func, self._name_settings(call), cells)
-            variant = self._variants[key] = _Variant(key, guard, self._find_sources(call, guard))
+            variant = self._variants[call.key] = _Variant(guard, self._find_sources(call, guard))
         return variant
 
     def _find_sources(self, call: _Call, guard: Guard) -> list[_Source]:
@@ -277,9 +285,7 @@ class JitFunction:
             array, parameter = call.inputs[position], self._inputs[position]
             if array is _ABSENT:
                 raise TypeError(f"{self._name}() needs the array '{parameter}', or {name}=...")
-            if is_torch(type(array)) and array.is_nested:
-                _torch.check_class(type(array))
-                _torch.check_tensor(array)
+            check_has_shape(array)
             if not hasattr(array, "shape"):
                 raise TypeError(f"'{parameter}': expected an array, got {type(array).__name__}")
             if dim >= len(array.shape):

@@ -1,5 +1,6 @@
 """Pickles the functions that jit functions hold, which are often local to another function."""
 
+import copyreg
 import importlib
 import importlib.util
 import marshal
@@ -10,6 +11,10 @@ from typing import Any
 
 from tilefold._source import adopt_source, get_source
 from tilefold.language import macro
+from tilefold.language._scalars import Symbol
+
+# An annotation may hold a `T.dynamic`, which is made anew: its term is interned in this process.
+copyreg.pickle(Symbol, lambda symbol: (Symbol, (symbol.name, symbol.dtype)))
 
 
 def find_by_name(value: Any) -> Any:

@@ -57,6 +57,15 @@ def check_tensor(tensor: Any) -> None:
         )
 
 
+def check_has_shape(value: Any) -> None:
+    """Refuse a nested or a sparse tensor, whose shape PyTorch may fail to give."""
+    torch: Any = sys.modules.get("torch")
+    is_tensor = isinstance(value, getattr(torch, "Tensor", ()))
+    if is_tensor and (value.is_nested or value.layout is not torch.strided):
+        check_class(type(value))
+        check_tensor(value)
+
+
 def _check_not_traced(torch: Any) -> None:
     proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
     if torch.jit.is_tracing() or (proxies and proxies.get_proxy_mode()):

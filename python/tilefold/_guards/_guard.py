@@ -61,7 +61,7 @@ class Guard:
     ) -> None:
         self._walk = functools.partial(Walk, function, arguments, cells)
         self._assigned: set[str] = set()
-        #: The identities of the containers that its traces have changed.
+        #: The identities of the objects that its traces have changed, other than by assignment.
         self._changed: set[int] = set()
         self._expect([])
 
@@ -75,11 +75,9 @@ class Guard:
         for place, read in after.reads.items():
             if place in before and is_same(before[place].value, read.value):
                 continue
-            # An item that is new to a container changes its length too.
-            if place in before or (Access.LENGTH, id(read.owner), None) in before:
-                _LEFT_BY_TRACES[place] = read.value
-                if read.access is not Access.ATTRIBUTE and read.key not in after.assigned:
-                    self._changed.add(id(read.owner))
+            _LEFT_BY_TRACES[place] = read.value
+            if read.key not in after.assigned:
+                self._changed.add(id(read.owner))
         self._expect(list(after.reads.values()))
 
     def _expect(self, reads: Sequence[Read]) -> None:

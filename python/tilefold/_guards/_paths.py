@@ -126,6 +126,9 @@ class _Visitor(ast.NodeVisitor):
             case ast.Call(ast.Attribute(ast.Name("os"), "getenv") | ast.Name("getenv"), [key, *_]):
                 self.generic_visit(node)
                 return self._follow_item(Path(Root.MODULE, "os", ("environ",)), key)
+            case ast.Call(ast.Name("len") as function, [base]):
+                self.visit(function)
+                return self._follow_attribute(base, "__len__")
             case ast.Call(ast.Name("globals")):
                 return Path(Root.GLOBALS, "")
             case ast.Call(ast.Name("super"), []):

@@ -20,6 +20,7 @@ class Access(enum.Enum):
     LOOKUP = "{0}.get({1}, MISSING)"
     ITEM = "{0}[{1}]"
     LENGTH = "len({0})"
+    CONTEXT = "{0}.get(MISSING)"
     MEMBERS = "frozenset({0})"
     BYTES = "memoryview({0}).tobytes()"
     ELEMENTS = "{0}.tobytes()"

@@ -7,6 +7,7 @@ those attributes of such an object that the code reads of any value that it does
 
 import array
 import collections
+import contextvars
 import enum
 import functools
 import importlib.util
@@ -29,7 +30,21 @@ _CONSTANTS = (type(None), str, bytes, range, numbers.Number, np.generic, np.dtyp
 _CONTAINERS = (list, dict, set, collections.deque, bytearray, array.array)
 #: A container's methods that tell their caller nothing, and attributes that tell no array's values.
 _WRITERS = frozenset(["add", "append", "appendleft", "clear", "extend", "insert", "update"])
-_METADATA = frozenset(["device", "dtype", "itemsize", "ndim", "shape", "size"])
+_METADATA = frozenset(
+    [
+        "__len__",
+        "device",
+        "dim",
+        "dtype",
+        "itemsize",
+        "ndim",
+        "numel",
+        "shape",
+        "size",
+        "stride",
+        "strides",
+    ]
+)
 #: Special methods that make an object, and those that read all of one but tell a kernel nothing.
 _MAKERS = frozenset(["__init__", "__new__", "__post_init__"])
 _BOOKKEEPERS = frozenset(["__eq__", "__hash__", "__repr__", "__getstate__", "__setstate__"])
@@ -42,6 +57,10 @@ def _get_package(variables: Mapping[str, Any]) -> str:
 def _is_ours(value: Any) -> bool:
     name = value.__name__ if isinstance(value, ModuleType) else type(value).__module__
     return str(name).partition(".")[0] == "tilefold"
+
+
+def _has_items(value: Any) -> bool:
+    return any("__getitem__" in vars(cls) for cls in type(value).__mro__)
 
 
 def _get_module_variables(cls: type) -> Mapping[str, Any]:
@@ -108,6 +127,7 @@ class Walk:
         if (
             is_installed
             and package not in self._packages
+            and self._is_new(("variables", id(variables)), variables)
             and any(map(_is_ours, variables.values()))
         ):
             self._packages.add(package)
@@ -214,6 +234,11 @@ class Walk:
         is_array = isinstance(owner, np.ndarray) or is_torch(type(owner))
         if is_array and name in _METADATA:
             return MISSING
+        if name == "__len__" and type(owner) in _CONTAINERS:
+            return self._read(Access.LENGTH, owner)
+        if name == "__len__":
+            self._pending.append(owner)
+            return MISSING
         if is_array or _is_ours(owner) or name == "__dict__" or type(owner) in _CONTAINERS:
             self._pending.append(None if name in _WRITERS else owner)
             return MISSING
@@ -268,6 +293,8 @@ class Walk:
         if isinstance(value, set):
             self._read(Access.MEMBERS, value)
             return value
+        if isinstance(value, contextvars.ContextVar):
+            return [self._read(Access.CONTEXT, value)]
         if isinstance(value, np.ndarray):
             self._read(Access.ELEMENTS, value)
         elif isinstance(value, bytearray | array.array):
@@ -280,7 +307,7 @@ class Walk:
             return self._read_all(Access.ITEM, value, range(len(value)))
         elif isinstance(value, Mapping) and not self._has_own_items(value):
             return self._read_all(Access.LOOKUP, value, list(value))
-        elif hasattr(type(value), "__getitem__") and not self._has_own_items(value):
+        elif _has_items(value) and not self._has_own_items(value):
             # A library's container, such as torch.nn.ModuleList, keeps its items in a plain one.
             held = getattr(value, "__dict__", {}).values()
             return [each for each in held if isinstance(each, list | dict) and each]
@@ -330,8 +357,16 @@ class Walk:
         if "__getattr__" in names and not (is_class or isinstance(owner, ModuleType)):
             # As a torch.nn.Module keeps its children.
             names.update(*(each for each in variables.values() if isinstance(each, dict)))
-        found = self._attributes & names
+        # A library's property may make another object at each step, without end.
+        users = self._get_users_classes(classes[0])
+        libraries = [vars(cls) for cls in classes if cls not in users]
+        found = {
+            name
+            for name in self._attributes & names
+            if not any(isinstance(each.get(name), property) for each in libraries)
+            or isinstance(perform(Access.ATTRIBUTE, owner, name).value, (*_CONSTANTS, tuple))
+        }
         if self._reflects and (not isinstance(owner, ModuleType) or self._is_users(variables)):
-            own = (variables, *map(vars, self._get_users_classes(classes[0])))
+            own = (variables, *map(vars, users))
             found |= {name for each in own for name in each if not name.startswith("_")}
         return found - {"__dict__"}

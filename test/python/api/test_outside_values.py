@@ -1,6 +1,7 @@
 """A jit function follows the Python values that it reads, and the source that was imported."""
 
 import collections
+import contextvars
 import dataclasses
 import enum
 import functools
@@ -9,6 +10,7 @@ import os
 import sys
 import types
 from typing import ClassVar
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -204,6 +206,9 @@ def each_way():
     def variable():
         return int(os.getenv("TILEFOLD_TEST_VALUE"))
 
+    def length():
+        return len(items)
+
     def by_name():
         return globals()["VALUE"]
 
@@ -221,6 +226,9 @@ def each_way():
     yield "absent", absent, lambda v: optional.clear() if v == 2 else optional.update(value=v)
     yield "item", total, lambda v: items.__setitem__(slice(None), [0, v])
     yield "length", total, lambda v: items.__setitem__(slice(None), [1] * v)
+    yield "len", length, lambda v: items.__setitem__(slice(None), [1] * v)
+    context = contextvars.ContextVar("value")
+    yield "context", lambda: context.get(), context.set
     yield "set", lambda: len(members), lambda v: (members.clear(), members.update(range(v)))
     yield "array", lambda: float(weights[1]), weights.fill
     yield "defaultdict", lambda: counts["a"], lambda v: counts.update(a=v)
@@ -260,6 +268,19 @@ def test_what_is_not_read_may_change():
         config.step = state["step"] = step
         config.value = float("1000")
         assert run(1) == 1001
+    assert traces == [1]
+
+
+def test_an_arrays_elements_are_not_read_with_its_shape():
+    data, traces = np.zeros((2, 3)), []
+
+    def read():
+        return len(data) * data.shape[1]
+
+    run = make_runner("lazy", read, traces)
+    for _ in range(2):
+        data += 1
+        assert run(1) == 6
     assert traces == [1]
 
 
@@ -386,6 +407,18 @@ def test_factories_may_keep_count_of_their_calls():
     assert len(log) == 4
     state["value"] = 3
     assert [run(n) for run in runs for n in (1, 2)] == [3] * 4
+
+
+def test_a_mock_may_count_the_traces():
+    spy = mock.MagicMock(return_value=2)
+
+    def read():
+        counter = spy
+        return counter() + 0 * len(counter.note.return_value)
+
+    run = make_runner("lazy", read, [])
+    assert [run(n) for n in (1, 2, 1, 2)] == [2] * 4
+    assert spy.call_count == 2
 
 
 def test_a_value_that_the_first_trace_sets_may_change():

@@ -51,7 +51,7 @@ class Model:
 
         @tilefold.jit
         def local(x: T.Tensor(T.dynamic("n")), threads=32):
-            y = T.empty(x.shape)
+            y = T.empty(T.dynamic("n"))
             with T.Kernel(1, threads=threads):
                 for i in T.Parallel(x.shape[0]):
                     y[i] = multiply(x[i])
@@ -122,7 +122,8 @@ def test_a_kernel_keeps_its_back_end_and_target():
         unpickle(kernel)(np.ones(3, np.float32))
 
 
-def test_a_program_with_a_computed_extent_is_copied():
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, unpickle])
+def test_a_program_with_a_computed_extent_is_copied(duplicate):
     @tilefold.jit
     def pad(x: T.Tensor(T.dynamic("n"))):
         y = T.empty(x.shape[0] + 1)
@@ -130,7 +131,7 @@ def test_a_program_with_a_computed_extent_is_copied():
             T.clear(y)
         return y
 
-    kernel, program = copy.deepcopy((pad.compile(), pad.get_tir()))
+    kernel, program = duplicate((pad.compile(), pad.get_tir()))
     for each in (kernel, tilefold.compile(program)):
         assert each(np.ones(2, np.float32)).tolist() == [0, 0, 0]
 
