@@ -14,7 +14,7 @@ from tilefold._cache import get_cache
 from tilefold._errors import CompileError
 from tilefold._nvrtc import locate_nvrtc
 from tilefold._parameter import KernelParam
-from tilefold._torch import call_outside_graph, is_dynamo_active
+from tilefold._torch import call_outside_graph, check_has_shape, is_dynamo_active, is_dynamo_tracing
 from tilefold.language import PrimFunc
 from tilefold.language._diagnostics import quote_cells, respell
 from tilefold.language._sizes import Sizes
@@ -203,13 +203,20 @@ class _SizingKernel(Kernel):
             raise TypeError(f"{self!r} takes {len(self._in_idx)} argument(s), got {len(args)}")
         inputs = dict(zip(self._in_idx, args, strict=True))
         model = next((each for i, each in inputs.items() if self.params[i].is_array), None)
-        outputs = {
-            i: allocate_like(model, self._sizes.get_shape(i, inputs), self.params[i].dtype)
-            for i in self.out_idx
-        }
+        try:
+            outputs = {
+                i: allocate_like(model, self._sizes.get_shape(i, inputs), self.params[i].dtype)
+                for i in self.out_idx
+            }
+        except RuntimeError:
+            for each in args:
+                check_has_shape(each)
+            raise
         return [each for _, each in sorted((inputs | outputs).items())]
 
     def __call__(self, *args: Any) -> Any:
+        if is_dynamo_tracing():
+            return call_outside_graph(self.__call__, *args)
         arguments = self._add_outputs(args)
         super().__call__(*arguments)
         outputs = [arguments[i] for i in self.out_idx]
@@ -217,6 +224,9 @@ class _SizingKernel(Kernel):
 
     def get_workspace_bytes(self, *args: Any) -> int:
         return super().get_workspace_bytes(*self._add_outputs(args))
+
+    def get_preset_bytes(self, *args: Any) -> int:
+        return super().get_preset_bytes(*self._add_outputs(args))
 
 
 def _read_program(program: PrimFunc | str | os.PathLike[str]) -> tuple[bytes, bytes]:
@@ -262,10 +272,12 @@ def _build(recipe: _Recipe) -> Kernel:
         locate_nvrtc()
     try:
         handle = _native.compile(source, file_name, arch, *backends, READERS, get_cache())
+        kernel = Kernel(handle, out_idx, backends, prim_func)
+        if kernel.out_idx:
+            _native.declare_outputs(handle, tuple(kernel.out_idx))
     except CompileError as refusal:
         message = respell(str(refusal)) if prim_func else str(refusal)
         raise CompileError(quote_cells(message)) from None
-    kernel = Kernel(handle, out_idx, backends, prim_func)
     if prim_func and any(map(prim_func._sizes.is_computed, kernel.out_idx)):
         kernel = _SizingKernel(kernel, prim_func._sizes)
     kernel._recipe = recipe
