@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import linecache
 import traceback
+import warnings
 
 import numpy as np
 
@@ -31,8 +32,15 @@ def _import_kernel(source):
 def run_variant(case, variant, backend):
     arrays = [guarded_copy(values) for values in case.arrays.values()]
     scalars = [value.item() for value in case.list_scalars(variant)]
-    with _import_kernel(case.write(variant)) as kernel, on_backend(backend, *arrays) as moved:
+    with (
+        _import_kernel(case.write(variant)) as kernel,
+        on_backend(backend, *arrays) as moved,
+        warnings.catch_warnings(record=True, action="always") as caught,
+    ):
         tilefold.jit(kernel, backend=backend)(*moved, *scalars)
+    for warning in caught:
+        assert "run in order" in str(warning.message), f"a warning: {warning.message}"
+        case.reached.add(("statement", "T.Parallel that runs in order"))
     for array, actual, expected in zip(case.arrays, arrays, case.expected[variant], strict=True):
         # NaN equals NaN, and zeros of either sign are equal.
         is_wrong = (actual != expected) & ((actual == actual) | (expected == expected))

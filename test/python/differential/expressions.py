@@ -46,16 +46,23 @@ def inside(draft, scope, extent):
 
 def subscript(draft, scope, array, depth=0):
     def draw(extent, is_last):
-        if array.scope == "fragment":
-            # A fragment's overrun is refused where it is certain.
-            fitting = [name for name, length in scope.own if length == extent]
-            return draft.choice(fitting) if fitting else inside(draft, scope, extent)
+        is_checked = array.scope == "fragment" or (array.scope != "global" and extent == "1")
+        if is_checked and scope.level == "parallel":
+            # The bare index of a loop that is surely longer would be refused.
+            name, length = draft.choice(scope.own)
+            fitting = [name] * 4 * (draft.measure(length) <= int(extent))
+            shifted = [f"{name} - 1", f"{name} + 1", f"-1 - {name}"]
+            return draft.choice([*fitting, *shifted, inside(draft, scope, extent)])
         if not is_last and draft.chance(0.7):
             return inside(draft, scope, extent)
         if depth > 0 and draft.chance(0.2):
             draft.note("subscript", "any integer")
             value = integer(draft, scope.but(allows_effects=False), depth - 1)
             return draft.choice([value, f"{value} % {extent}", f"{value} & 7"])
+        if draft.chance(0.05):
+            draft.note("subscript", "unsigned")
+            value = f"T.{draft.choice(INTEGERS[4:])}({position(draft, scope)})"
+            return draft.choice([value, f"-{value}", f"~{value}", f"{value} - 1"])
         return near_edge(draft, scope, extent)
 
     last = len(array.extents) - 1
@@ -227,7 +234,7 @@ INTEGER_FORMS = {
     **{"&": 1, "|": 1, "^": 1, "~": 1, "<<": 2, ">>": 2, "//": 3, "%": 3},
     **{"T.ceildiv": 2, "T.truncdiv": 1, "T.truncmod": 1, "T.clamp": 1},
 }
-FLOAT_FORMS = {**_SHARED_FORMS, "/": 3, "//": 2, "%": 2, "of an integer": 2, "rounding": 2}
+FLOAT_FORMS = {**_SHARED_FORMS, "/": 4, "//": 6, "%": 3, "of an integer": 2, "rounding": 2}
 CONDITION_FORMS = {
     **{"comparison": 10, "chain": 1, "and": 2, "or": 2, "not": 1},
     **{"&": 1, "cast": 1, "T.isnan": 0.5},
@@ -259,8 +266,11 @@ def floating(draft, scope, depth):
         return _leaf(draft, scope, "float", depth)
     match form := draft.pick("float", FLOAT_FORMS):
         case "/" | "//" | "%":
-            divisor = draft.choice([*_FLOAT_LITERALS, "3", f"T.{draft.dtype('float')}(0.1)"])
-            if draft.chance(0.3):
+            divisor = draft.choice([*_FLOAT_LITERALS, "3"])
+            if draft.chance(0.4):
+                # Many quotients by a tenth round up to a whole number.
+                divisor = draft.choice(["0.1", f"T.{draft.dtype('float')}(0.1)"])
+            elif draft.chance(0.4):
                 divisor = f"(abs({floating(draft, scope, depth - 1)}) + 1)"
             return f"({floating(draft, scope, depth - 1)} {form} {divisor})"
         case "rounding":

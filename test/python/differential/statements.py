@@ -32,7 +32,7 @@ THREADS = {"store": 2, "branch": 2, "first lane": 2, "macro": 2}
 
 
 def _kind(draft):
-    return draft.choices(["int", "float", "bool"], [15, 4, 1])[0]
+    return draft.choices(["int", "float", "bool"], [14, 6, 1])[0]
 
 
 def _value(draft, scope, kind):
@@ -330,7 +330,7 @@ def _weigh(draft, scope, is_last):
     if scope.level == "parallel":
         weights["update"] = 6
     if scope.level == "block":
-        weights |= {"copy": 3, "fill": 1, "reduce": 2, "scan": 1.5}
+        weights |= {"copy": 4, "fill": 1, "reduce": 2, "scan": 1.5}
     if scope.depth < _MOST_DEPTH and len(draft.outputs) < _MOST_OUTPUTS:
         weights |= {"if": 2, "macro": 1.5}
         if scope.trips <= _MOST_TRIPS:

@@ -4,7 +4,7 @@ from .draft import FLOATS, INTEGERS, get_kind
 from .expressions import expression, inside, near_edge, position, subscript
 
 SLICES = {":": 2, "a:": 2, ":b": 2, "a:b": 2, "-k:": 2, ":-k": 1, "a:a + c": 2}
-COPIES = {"slices": 3, "from a corner": 2, "to a corner": 1, "overlapping": 2, "element": 1}
+COPIES = {"slices": 3, "from a corner": 3, "to a corner": 1, "overlapping": 2, "element": 1}
 _REDUCIBLE = INTEGERS + FLOATS[:4]
 
 
@@ -42,7 +42,7 @@ def _choose_source(draft, dtypes=None):
 
 
 def _pad(draft):
-    if draft.chance(0.5):
+    if draft.chance(0.3):
         return ""
     draft.note("copy", "pad")
     return f", pad={draft.choice(['-1', '-1', '7', '300', '0.5', list(draft.case.scalars)[-1]])}"
@@ -52,7 +52,7 @@ def copy(draft, scope):
     source = _choose_source(draft)
     rank = draft.randint(1, len(source.extents))
     form = draft.pick("copy", COPIES)
-    dtype = draft.choice([source.dtype, draft.dtype()])
+    dtype = draft.choice([source.dtype, draft.dtype(), draft.dtype(), "float32"])
     dest = draft.add_destination(dtype, ["m", draft.extent()][-rank:])
     if form == "overlapping":
         rank = len(dest.extents)

@@ -1,5 +1,7 @@
 """Generated kernels compute what plain Python does, however they are written."""
 
+import functools
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -7,13 +9,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import tilefold
 from differential.case import SIZE_STYLES, Variant
-from differential.check import check_seed
+from differential.check import check_seed, run_variant
 from differential.coverage import GOALS
 from differential.generate import generate
 from differential.model.rewrite import run
 from generator.campaign import run_campaign
 from generator.coverage import find_unreached, format_counts
+from tilefold.language import _choices, _lowering, _scalars
 
 SEEDS = 300
 
@@ -72,3 +76,81 @@ def test_variants_that_share_a_prediction_mean_the_same():
         other = Variant(first.threads, SIZE_STYLES[1], is_explicit=True, has_constants=True)
         for a, b in zip(case.predict(other), expected, strict=True):
             assert a.tobytes() == b.tobytes()
+
+
+def run_both_arms(builder, condition, *operands, trace_arms=_choices._trace_arms):
+    values = [operand() for operand in operands]
+    return trace_arms(builder, condition, *(lambda value=value: value for value in values))
+
+
+def get_own_safe_value(array, builder):
+    return array._get_safe_values(builder).read(builder.block)
+
+
+# What a kernel must have to meet the fault, and the faulty twin of one function of the tracer.
+FAULTS = {
+    "x[i - 1] counts from the end under explicit unrolling": (
+        r"explicit=True[\s\S]*i\d+ - \d\]",
+        "_buffers.is_written_negative",
+        lambda value: value < 0 if isinstance(value, int) else value.is_negated,
+    ),
+    "x[-k] lies before the start": (r"-k\d+\]", "_scalars.derive_negation", lambda *_: False),
+    "an annotated assignment does not convert": (
+        r"a\d+: T\.",
+        "_scope.Scope.annotate",
+        staticmethod(lambda value, get_annotation: value),
+    ),
+    "an operand that is not chosen has its effects": (
+        "return_prev",
+        "_choices._trace_arms",
+        run_both_arms,
+    ),
+    "a pad passes through the source's type": (
+        "pad=",
+        "_copies._Copy._narrow",
+        lambda copy, pad: _scalars.hold_as(pad, copy._source.dtype),
+    ),
+    "a reshape loses the safe value": (
+        r"safe_value\(\{x1.*\n(.*\n)?.*reshape",
+        "_memory.Array.get_safe_value",
+        get_own_safe_value,
+    ),
+    "a scan of a row only copies": (r"T\.cum", "_reductions._skip_points", lambda _, dims: dims),
+    "a float's // rounds the quotient first": (
+        r"// (T\.\w+\()?0\.1",
+        "_lowering._floor_float_quotient",
+        lambda x, y: _lowering.apply("math.floor", _lowering.divide(x, y)),
+    ),
+    "a copy overwrites its own source": (
+        r"(\w+)\[.*:.*\] = \1\[",
+        "_copies.Transfer.may_overlap",
+        lambda transfer: False,
+    ),
+    "a histogram is left as a race": (
+        r"Parallel[\s\S]*\[\w+\[.*\] [-+]=",
+        "_races.RaceRemover._settle",
+        lambda remover, accesses: None,
+    ),
+}
+generate_once = functools.cache(generate)
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_planted_fault_is_caught(fault):
+    pattern, name, faulty = FAULTS[fault]
+
+    def is_caught(case, variant):
+        if not re.search(pattern, case.write(variant)):
+            return False
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(f"tilefold.language.{name}", faulty)
+            try:
+                run_variant(case, variant, "sim")
+                return False
+            except (AssertionError, tilefold.SimulationError) as error:
+                symptom = str(error)
+        run_variant(case, variant, "sim")
+        return "wrong values" in symptom or "data race" in symptom
+
+    cases = map(generate_once, range(SEEDS))
+    assert any(is_caught(case, variant) for case in cases for variant in case.expected)

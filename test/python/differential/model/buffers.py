@@ -70,7 +70,7 @@ class Buffer:
 
     def _read_position(self, given, extent, is_bound=False):
         given, what = as_scalar(given), "a bound" if is_bound else "an index"
-        at = int(given.value)
+        at = int(given.as_signed() if given.is_negative else given)
         if at < 0 and given.is_negative:
             self.run.reached.add(("at run time", f"{what} from the end"))
             return max(at + extent, 0) if is_bound else at + extent
@@ -128,10 +128,16 @@ def _list_offsets(lengths):
     return list(itertools.product(*map(range, lengths)))
 
 
+def _drop_units(lengths):
+    return [length for length in lengths if length != 1]
+
+
 def copy(src, dst, pad=None):
     source = _as_slice(src, _as_slice(dst).get_lengths())
     dest = _as_slice(dst, source.get_lengths())
     available, lengths = source.get_lengths(), dest.get_lengths()
+    if available != lengths and _drop_units(available) == _drop_units(lengths):
+        raise UnpredictableError("a row pairs with a column where both lengths are static")
     if source.buffer.is_fragment and not dest.buffer.is_fragment:
         lengths = list(map(min, available, lengths))
 

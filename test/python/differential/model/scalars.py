@@ -66,6 +66,10 @@ class Scalar:
         """Whether a Python number says all that there is to know of it."""
         return self.type is None and self.is_negative == (self.value < 0)
 
+    def as_signed(self):
+        type = self.get_type()
+        return TYPES[type.name.removeprefix("u")](self) if type.dtype.kind == "u" else self
+
     def astype(self, name):
         return TYPES[name](self)
 
@@ -86,8 +90,7 @@ class Scalar:
         return Scalar(~self.to(type), type, not self.is_negative)
 
     def __pow__(self, exponent):
-        power = functools.reduce(operator.mul, [self] * int(exponent))
-        return Scalar(power.value, power.type)
+        return functools.reduce(operator.mul, [self] * int(exponent))
 
     def __abs__(self):
         return Scalar(abs(self.value), self.type)
@@ -197,8 +200,8 @@ def _divide_towards_zero(a, b):
     return a // b if (a < 0) == (b < 0) else -(-a // b)
 
 
-ceildiv = _define_division(lambda a, b: -(-a // b), at_least=INT32)
-truncdiv = _define_division(_divide_towards_zero)
+ceildiv = _define_division(lambda a, b: -(-a // b), operator.xor, at_least=INT32)
+truncdiv = _define_division(_divide_towards_zero, operator.xor)
 truncmod = _define_division(lambda a, b: a - _divide_towards_zero(a, b) * b)
 
 
@@ -229,18 +232,20 @@ def choose(chosen, other):
     return Scalar(chosen.to(type), type, chosen.is_negative and other.is_negative)
 
 
+def _first(a, b):
+    return a
+
+
 def _only_first(a, b):
     return a and not b
 
 
-_shift_right = _define_arithmetic(operator.rshift)
+_shift_right = _define_arithmetic(operator.rshift, _first)
 
 
 def _shift_right_keeping_sign(a, count):
     """Beside a signed value, an unsigned count is taken as signed."""
-    if a.get_type().dtype.kind == "i" and count.get_type().dtype.kind == "u":
-        count = TYPES[count.get_type().name.removeprefix("u")](count)
-    return _shift_right(a, count)
+    return _shift_right(a, count.as_signed() if a.get_type().dtype.kind == "i" else count)
 
 
 def _attach(name, apply):
@@ -251,10 +256,10 @@ def _attach(name, apply):
 _attach("add", _define_arithmetic(operator.add, operator.and_))
 _attach("sub", _define_arithmetic(operator.sub, _only_first))
 _attach("mul", _define_arithmetic(operator.mul, operator.xor))
-_attach("floordiv", _define_division(operator.floordiv, _only_first))
+_attach("floordiv", _define_division(operator.floordiv, operator.xor))
 _attach("mod", _define_division(operator.mod))
 _attach("truediv", _divide)
-_attach("lshift", _define_arithmetic(operator.lshift))
+_attach("lshift", _define_arithmetic(operator.lshift, _first))
 _attach("rshift", _shift_right_keeping_sign)
 for _name in ("and", "or", "xor"):
     _attach(_name, _define_arithmetic(getattr(operator, f"__{_name}__"), keeps_booleans=True))
