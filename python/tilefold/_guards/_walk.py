@@ -13,15 +13,14 @@ import functools
 import importlib.util
 import inspect
 import numbers
-import site
 import sys
-import sysconfig
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from tilefold import _packages
 from tilefold._arrays import is_torch
 from tilefold._guards._paths import UNKNOWN, Item, Path, Root, find_uses
 from tilefold._guards._reads import MISSING, Access, Place, Read, is_same, perform
@@ -50,10 +49,6 @@ _MAKERS = frozenset(["__init__", "__new__", "__post_init__"])
 _BOOKKEEPERS = frozenset(["__eq__", "__hash__", "__repr__", "__getstate__", "__setstate__"])
 
 
-def _get_package(variables: Mapping[str, Any]) -> str:
-    return str(variables.get("__name__")).partition(".")[0]
-
-
 def _is_ours(value: Any) -> bool:
     name = value.__name__ if isinstance(value, ModuleType) else type(value).__module__
     return str(name).partition(".")[0] == "tilefold"
@@ -65,12 +60,6 @@ def _has_items(value: Any) -> bool:
 
 def _get_module_variables(cls: type) -> Mapping[str, Any]:
     return getattr(sys.modules.get(cls.__module__), "__dict__", {})
-
-
-@functools.cache
-def _get_library_folders() -> tuple[str, ...]:
-    folders = sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()
-    return tuple(f"{folder}/" for folder in folders)
 
 
 class _Frame:
@@ -102,7 +91,7 @@ class Walk:
         self._pending: list[Any] = []
 
         if isinstance(function, FunctionType) and not hasattr(function, "__wrapped__"):
-            self._packages.add(_get_package(function.__globals__))
+            self._packages.add(_packages.get_package(function.__globals__))
             frame = _Frame(function, arguments)
             frame.cells |= cells
             self._enter(frame)
@@ -115,15 +104,10 @@ class Walk:
 
     def _is_users(self, variables: Mapping[str, Any]) -> bool:
         """Libraries are not entered. An installed package is one, unless it writes kernels."""
-        package = _get_package(variables)
+        package = _packages.get_package(variables)
         if package in ("tilefold", "builtins", "numpy", "torch", "cupy"):
             return False
-        file = variables.get("__file__")
-        is_installed = (
-            str(file).startswith(_get_library_folders())
-            if file
-            else package in sys.stdlib_module_names
-        )
+        is_installed = _packages.is_installed(variables)
         if (
             is_installed
             and package not in self._packages

@@ -10,8 +10,9 @@ from tilefold.language._diagnostics import error
 from tilefold.language._dtypes import DType
 from tilefold.language._folds import FOLDS
 from tilefold.language._indices import to_term
-from tilefold.language._memory import Element
-from tilefold.language._scalars import Scalar, hold_as
+from tilefold.language._memory import Element, Load
+from tilefold.language._scalars import Scalar, get_dtype, hold_as, read
+from tilefold.language._terms import Counter, Term, walk
 from tilefold.language._updates import emit_accumulate
 
 
@@ -46,8 +47,24 @@ def reducer_update(target: Element, value: Scalar) -> None:
     if not isinstance(target, Element):
         raise error(f"T.reducer_update takes an element, such as acc[i], but found {target!r}")
     array, indices = target.array, tuple(map(to_term, target.indices))
-    op = emit_accumulate(builder, _get_kind(array, "T.reducer_update"), value, array, indices)
+    kind = _get_kind(array, "T.reducer_update")
+    if builder.get_enclosing("parallel") and any(map(_groups_iterations, walk(indices))):
+        # The parallel loop finds how to make such an update.
+        fold, term = FOLDS[kind], hold_as(value, get_dtype(read(value)))
+        array.store(
+            target.indices, fold.combine(array.load(target.indices), fold.map(term, array.dtype))
+        )
+        return
+    op = emit_accumulate(builder, kind, value, array, indices)
     array.record(builder, "accumulate", indices, hold_as(value, array.dtype), op)
+
+
+def _groups_iterations(term: Term) -> bool:
+    """Whether it divides a counter of `T.Parallel`, or loads by one."""
+    if not term.division and not isinstance(term, Load):
+        return False
+    counters = (each.definition for each in walk([term]) if isinstance(each, Counter))
+    return any(each and each.block.kind == "parallel" for each in counters)
 
 
 def finalize_reducer(

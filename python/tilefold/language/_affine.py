@@ -188,7 +188,10 @@ def widen(integer: Term, ignores_wrapping: bool = False, depth: int = _MAX_WIDEN
 
 
 _WIDENED: dict[str, Callable[..., Affine]] = {
-    **dict.fromkeys(["arith.index_cast", "arith.extsi", "arith.extui", "arith.trunci"], add),
+    "arith.index_cast": add,
+    "arith.extsi": add,
+    "arith.extui": add,
+    "arith.trunci": add,
     "arith.addi": add,
     "arith.subi": subtract,
     "arith.muli": multiply,

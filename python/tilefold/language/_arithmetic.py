@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tilefold.language import _lowering
+from tilefold.language import _lowering, _static
 from tilefold.language._diagnostics import error, unsupported
 from tilefold.language._dtypes import DType, boolean
 from tilefold.language._scalars import (
@@ -111,11 +111,11 @@ def bitwise_not(value: Scalar) -> Any:
 
 
 def shift_left(value: Scalar, count: Scalar) -> Any:
-    return _compute("lshift", lambda a, n: a << n if n >= 0 else 0, None, value, count)
+    return _compute("lshift", _static.shift_left, None, value, count)
 
 
 def shift_right(value: Scalar, count: Scalar) -> Any:
-    return _compute("rshift", lambda a, n: a >> n if n >= 0 else -(a < 0), None, value, count)
+    return _compute("rshift", _static.shift_right, None, value, count)
 
 
 def absolute(value: Scalar) -> Any:

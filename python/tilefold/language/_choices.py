@@ -82,7 +82,8 @@ def choose(
     chosen, other = (then(), otherwise) if condition else (otherwise(), then)
     unchosen = _peek(builder, other) if is_scalar(chosen) and can_peek[condition] else None
     if unchosen is None:
-        return chosen
+        is_typed = isinstance(test, Operand) and is_scalar(chosen)
+        return select(test, chosen, chosen) if is_typed else chosen
     return select(test, *((chosen, unchosen) if condition else (unchosen, chosen)))
 
 

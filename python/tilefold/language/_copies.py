@@ -78,7 +78,10 @@ def _pair_dims(source: Region, dest: Region) -> tuple[list[int], list[int]]:
     """Slices pair as in NumPy, whatever their lengths. Otherwise extents of 1 are left out."""
     ours, theirs = ([d for d in range(len(r.extents)) if d not in r.points] for r in (source, dest))
     long_dims = _find_long_dims(source.extents), _find_long_dims(dest.extents)
-    if len(long_dims[0]) == len(long_dims[1]):
+    lengths = [
+        [r.extents[d] for d in dims] for r, dims in zip((source, dest), long_dims, strict=True)
+    ]
+    if len(lengths[0]) == len(lengths[1]) and all(map(is_same, *lengths)):
         return long_dims
     if len(ours) == len(theirs):
         pairs = [
@@ -87,7 +90,7 @@ def _pair_dims(source: Region, dest: Region) -> tuple[list[int], list[int]]:
             if a in long_dims[0] or b in long_dims[1]
         ]
         return [a for a, _ in pairs], [b for _, b in pairs]
-    if len(source.extents) == len(dest.extents):
+    if len(source.extents) == len(dest.extents) and len(lengths[0]) != len(lengths[1]):
         return (sorted({*long_dims[0], *long_dims[1]}),) * 2
     return long_dims
 
@@ -113,7 +116,7 @@ class Transfer:
         transfer = cls(source, dest, list(map(_Axis, ours, theirs)))
         is_sliced = is_cut or isinstance(dst, Region)
         if len(ours) != len(theirs) or any(
-            a != b and not (is_sliced and transfer._has_lengths(axis))
+            a != b and not (is_sliced and transfer._has_lengths(axis, is_cut))
             for axis, (a, b) in zip(transfer.axes, transfer.get_extents(), strict=True)
             if isinstance(a, int) and isinstance(b, int)
         ):
@@ -124,11 +127,11 @@ class Transfer:
             )
         return transfer
 
-    def _has_lengths(self, axis: _Axis) -> bool:
-        """Whether neither side has a single index there, or an extent of 1 to broadcast."""
+    def _has_lengths(self, axis: _Axis, is_cut: bool) -> bool:
+        """Whether neither side has a single index there, nor is a whole source broadcast."""
         if axis.source_dim in self.source.points or axis.dest_dim in self.dest.points:
             return False
-        return not _is_unit(self.source.array.extents[axis.source_dim])
+        return is_cut or not _is_unit(self.source.array.extents[axis.source_dim])
 
     def get_extents(self) -> list[tuple[Index, Index]]:
         return [(self.source.extents[a], self.dest.extents[b]) for a, b in self.axes]
@@ -152,7 +155,11 @@ class Transfer:
             return False
         if source.array is not dest.array:
             return True
-        sides = zip(source.corner, source.extents, dest.corner, dest.extents, strict=True)
+        # The source is read for the destination's length.
+        reach = list(source.extents)
+        for axis in self.axes:
+            reach[axis.source_dim] = dest.extents[axis.dest_dim]
+        sides = zip(source.corner, reach, dest.corner, dest.extents, strict=True)
         if any(is_at_most(a + m, b) or is_at_most(b + n, a) for a, m, b, n in sides):
             return False
         return not (self.is_shift() and all(map(is_same, source.corner, dest.corner)))
@@ -238,7 +245,7 @@ class _Copy:
     def emit(self) -> None:
         transfer = self._transfer
         has_op = not self._needs_select and _has_own_op(transfer.source, transfer.dest)
-        if has_op and not transfer.may_overlap() and (operands := _spell_copy(transfer)):
+        if has_op and (operands := _spell_copy(transfer)):
             padding = [] if self._source_pad is None else [" pad ", self._source_pad]
             types = [" : ", self._source.get_type, ", ", self._dest.get_type]
             self._record(self._builder.perform("tile.copy ", *operands, *padding, *types))

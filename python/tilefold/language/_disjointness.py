@@ -6,7 +6,7 @@ It equates their indices, and finds which terms must then be equal on both sides
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tilefold.language import _affine
 from tilefold.language._builder import Key
@@ -50,10 +50,10 @@ class Place(NamedTuple):
 
 
 class _Fact(NamedTuple):
-    """`form == 0`, or else `form <= 0`."""
+    """How a form compares with 0."""
 
     form: Affine
-    is_equality: bool
+    relation: Literal["<=", "==", "!="]
 
 
 def _find_facts(term: Term, truth: bool, depth: int = 16) -> Iterator[_Fact]:
@@ -69,9 +69,9 @@ def _find_facts(term: Term, truth: bool, depth: int = 16) -> Iterator[_Fact]:
         predicate = term.op[-3:-1]
         if predicate in ("lt", "le"):
             signed = form if truth else _affine.subtract(0, form)
-            yield _Fact(_affine.add(signed, int((predicate == "lt") == truth)), False)
-        elif (predicate == "eq") == truth:
-            yield _Fact(form, True)
+            yield _Fact(_affine.add(signed, int((predicate == "lt") == truth)), "<=")
+        else:
+            yield _Fact(form, "==" if (predicate == "eq") == truth else "!=")
 
 
 def _list_facts(place: Place) -> list[_Fact]:
@@ -105,17 +105,28 @@ def _is_never_negative(form: Affine) -> bool:
     return False
 
 
+def _drop_multiples(form: Affine, step: Affine) -> Affine:
+    if isinstance(step, int):
+        return _affine.split_multiple(form, step)[1]
+    multiples, offset = _affine.get_multiples(form)
+    kept = [m for m in multiples if not any(f.key is step.key for f in _affine.get_factors(m[0]))]
+    return _affine.combine([*kept, (offset, 1)])
+
+
 class _Proof:
     def __init__(self, a: Place, b: Place, agents: Agents) -> None:
         self._agents = agents
         self._facts = _list_facts(a), _list_facts(b)
         self.pinned = frozenset(each.key for each in agents.counters if each.low == each.high)
+        terms = (*agents.counters, *walk((*a.indices, *b.indices)))
+        self._stops = [term.stop for term in terms if isinstance(term, Counter) and term.low == 0]
         self._divisions: list[Term] = []
         self._equations = [
             (_affine.ignore_wrapping(x), _affine.ignore_wrapping(y))
             for x, y in zip(a.indices, b.indices, strict=True)
         ]
-        ours, theirs = ([f.form for f in facts if f.is_equality] for facts in self._facts)
+        ours, theirs = ([f.form for f in facts if f.relation == "=="] for facts in self._facts)
+        self._nonzeros = [[f.form for f in facts if f.relation == "!="] for facts in self._facts]
         self._equations += [(x, y) for x in ours for y in theirs]
 
     def run(self) -> list[Counter]:
@@ -126,6 +137,9 @@ class _Proof:
                 if self._never_meet(a, b):
                     return []
                 self._pin_widest(a, b)
+            for counter in self._get_loose() if any(self._facts) else ():
+                if self._are_within(1, counter, counter):
+                    self._pin(counter)
         return self._get_loose()
 
     def _get_loose(self) -> list[Counter]:
@@ -133,6 +147,10 @@ class _Proof:
 
     def _varies(self, term: Affine) -> bool:
         return bool(self._agents.find_sources([term], self.pinned))
+
+    def _is_scale(self, term: Term) -> bool:
+        """A loop that runs has a positive extent."""
+        return term.low >= 0 or any(_affine.is_same(term, stop) for stop in self._stops)
 
     def _split(self, form: Affine) -> dict[Key, _Part]:
         """Return the summands that vary, by their cores."""
@@ -144,7 +162,7 @@ class _Proof:
             if not moving or atom.key in self.pinned:
                 continue
             core, sign = atom, 1 if factor > 0 else -1
-            if len(moving) == 1 and all(each.low >= 0 for each in fixed):
+            if len(moving) == 1 and all(map(self._is_scale, fixed)):
                 core = moving[0]
             else:
                 fixed = []
@@ -158,12 +176,12 @@ class _Proof:
         return parts
 
     def _find_limit(self, core: Term, is_upper: bool, facts: Sequence[_Fact]) -> Affine:
-        for form, is_equality in facts:
+        for form, relation in facts:
             parts = self._split(form)
             part = parts.get(core.key)
             if not part or len(parts) > 1 or not _affine.is_same(part.scale, 1):
                 continue
-            if is_equality or (part.sign > 0) == is_upper:
+            if relation == "==" or (relation == "<=" and (part.sign > 0) == is_upper):
                 return _affine.combine([(core, 1), (form, -part.sign)])
         if isinstance(core, _affine.Sum):
             return core
@@ -196,9 +214,26 @@ class _Proof:
                 return True
         return False
 
+    def _are_unequal(self, a: Affine, b: Affine) -> bool:
+        """By a condition such as `i != row`, or as `k % 2` and `(k + 1) % 2` are."""
+        for side, other in enumerate((b, a)):
+            gaps = [] if self._varies(other) else [_affine.subtract(a, b), _affine.subtract(b, a)]
+            if any(_affine.is_same(gap, form) for gap in gaps for form in self._nonzeros[side]):
+                return True
+        ours, theirs = (getattr(form, "division", None) for form in (a, b))
+        if not (ours and theirs and ours.is_remainder and theirs.is_remainder) or self._varies(a):
+            return False
+        dividends = map(_affine.widen, (ours.dividend, theirs.dividend))
+        gap, size = _affine.subtract(*dividends), ours.divisor.get_number()
+        return bool(
+            size and size == theirs.divisor.get_number() and isinstance(gap, int) and gap % size
+        )
+
     def _never_meet(self, a: Affine, b: Affine) -> bool:
         if _affine.is_same(a, b):
             return False
+        if self._are_unequal(a, b):
+            return True
         moving = [
             factor
             for form in (a, b)
@@ -212,15 +247,26 @@ class _Proof:
         return self._exceeds(0, (a, b), 0) or self._exceeds(0, (a, b), 1)
 
     def _pin_widest(self, a: Affine, b: Affine) -> None:
-        """Pin a core of which one step is more than the rest can make up for."""
+        """Pin a core of which one step is more than the rest can make up for.
+
+        Failing that, equate what is left of both sides modulo a step.
+        """
         theirs = self._split(b)
         for key, part in self._split(a).items():
             twin = theirs.get(key)
             if twin and twin.sign == part.sign and _affine.is_same(twin.scale, part.scale):
                 rests = _affine.subtract(a, part.summand), _affine.subtract(b, twin.summand)
-                if self._exceeds(part.scale, rests, 0) and self._exceeds(part.scale, rests, 1):
+                if self._are_within(part.scale, *rests):
                     self._pin(part.core)
                     return
+        for part in theirs.values():
+            rests = _drop_multiples(a, part.scale), _drop_multiples(b, part.scale)
+            is_new = not any(all(map(_affine.is_same, rests, each)) for each in self._equations)
+            if is_new and self._varies(rests[0]) and self._are_within(part.scale, *rests):
+                self._equations.append(rests)
+
+    def _are_within(self, gap: Affine, a: Affine, b: Affine) -> bool:
+        return self._exceeds(gap, (a, b), 0) and self._exceeds(gap, (a, b), 1)
 
     def _pin(self, core: Term) -> None:
         """Also equate what an equal core must have been computed from."""

@@ -32,8 +32,8 @@ class DType(str):
     def __call__(self, value: Any) -> Any:
         return convert(value, self)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return DType, (str(self),)
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        return "index_type" if self is index_type else (DType, (str(self),))
 
     @property
     def bytes(self) -> int:
@@ -82,6 +82,13 @@ def _get_name(given: object) -> str:
     if isinstance(given, getattr(sys.modules.get("torch"), "dtype", ())):
         return str(given).removeprefix("torch.")
     return ""
+
+
+def find_annotated_dtype(annotation: object) -> DType | None:
+    """Python's own `int`, `float` and `bool` name no width, so they convert nothing."""
+    name = _get_name(annotation).removeprefix("T.")
+    is_pythons = name in ("int", "float", "bool") and not isinstance(annotation, DType)
+    return None if is_pythons else _BY_NAME.get(name)
 
 
 def _make(name: str, kind: _Kind, bits: int, element_type: str) -> DType:

@@ -1,8 +1,8 @@
 """Finds whether two accesses race by trying every value of the counters, where they are few."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,16 +15,21 @@ _MOST_POINTS = 2**18
 _MOST_STEPS = 200
 
 
-def _count(counter: Counter) -> int:
-    return int((counter.high - counter.low) // counter.step + 1)
+#: For some counters, how many of their values to try.
+_Samples: TypeAlias = Mapping[Key, int]
 
 
-def _find_counters(index: Affine) -> list[Counter] | None:
+def _count_all(counters: Iterable[Counter], samples: _Samples) -> list[int]:
+    counts = ((each.key, (each.high - each.low) // each.step + 1) for each in counters)
+    return [min(count, samples.get(key, count)) for key, count in counts]
+
+
+def find_counters(index: Affine, samples: _Samples) -> list[Counter] | None:
     """Return those that it is computed from, if there is nothing else."""
     counters = []
     for steps, term in enumerate(walk([index], lambda each: each.get_number() is None)):
         is_known = term.op in _evaluation.OPS or isinstance(term, _affine.Sum)
-        if isinstance(term, Counter) and _count(term) <= _MOST_POINTS:
+        if isinstance(term, Counter):
             counters.append(term)
         elif (
             term.dtype.is_float
@@ -33,18 +38,18 @@ def _find_counters(index: Affine) -> list[Counter] | None:
             or (not is_known and term.get_number() is None)
         ):
             return None
-    return counters
+    return counters if math.prod(_count_all(counters, samples)) <= _MOST_POINTS else None
 
 
 class _Trial:
-    def __init__(self, agents: Agents) -> None:
-        self._agents = agents
+    def __init__(self, agents: Agents, samples: _Samples) -> None:
+        self._agents, self._samples = agents, samples
         self.counters: dict[Key, Counter] = {each.key: each for each in agents.counters}
         #: Whether nothing was left out that could keep two accesses apart.
         self.is_complete = True
 
     def admit(self, *indices: Affine) -> bool:
-        found = [_find_counters(index) for index in indices]
+        found = [find_counters(index, self._samples) for index in indices]
         if None in found:
             self.is_complete = False
             return False
@@ -77,21 +82,29 @@ def _number_rows(columns: Sequence[Any], length: int) -> Any:
     return numbers
 
 
-def find_race(a: Place, b: Place, agents: Agents) -> bool | None:
-    """Whether two agents surely touch one element, or surely do not. None if that is not known."""
-    trial = _Trial(agents)
+def lay_out(counters: Sequence[Counter], samples: _Samples) -> dict[Key, Any]:
+    """Return each counter's value at every point of the box that they span."""
+    grid = np.indices(_count_all(counters, samples), np.int64)
+    pairs = zip(counters, grid, strict=True)
+    return {each.key: each.low + steps.ravel() * each.step for each, steps in pairs}
+
+
+def find_race(a: Place, b: Place, agents: Agents, most: int | None = None) -> bool | None:
+    """Whether two agents surely touch one element, or surely do not. None if that is not known.
+
+    With `most`, only so many values of each of the agents' counters are tried, and taken to occur.
+    """
+    samples = {each.key: most for each in agents.counters if most}
+    trial = _Trial(agents, samples)
     pairs, conditions = trial.align(a, b), [trial.list_conditions(place) for place in (a, b)]
     counters = list(trial.counters.values())
-    if math.prod(map(_count, counters)) > _MOST_POINTS:
+    if math.prod(_count_all(counters, samples)) > _MOST_POINTS:
         return None
-    grid = np.indices([_count(each) for each in counters], np.int64).reshape(len(counters), -1)
-    known: dict[Key, Any] = {
-        each.key: each.low + steps * each.step for each, steps in zip(counters, grid, strict=True)
-    }
+    known, points = lay_out(counters, samples), math.prod(_count_all(counters, samples))
 
     def compute(index: Affine) -> Any:
         with np.errstate(all="ignore"):
-            return np.broadcast_to(_affine.evaluate(index, known), grid.shape[1:])
+            return np.broadcast_to(_affine.evaluate(index, known), points)
 
     runs = [compute(1) > 0, compute(1) > 0]
     for side, listed in enumerate(conditions):
@@ -109,6 +122,6 @@ def find_race(a: Place, b: Place, agents: Agents) -> bool | None:
     np.bitwise_or.at(touched, elements, sides)
     some_owner[elements] = owners
     if not ((touched[elements] == 3) & (some_owner[elements] != owners)).any():
-        return False
-    is_static = all(each.count is not None for each in counters)
+        return None if samples else False
+    is_static = all(each.count is not None or each.key in samples for each in counters)
     return True if trial.is_complete and is_static else None

@@ -49,6 +49,9 @@ class History:
     def is_empty(self) -> bool:
         return not self._assignments
 
+    def ends_with(self, value: object) -> bool:
+        return bool(self._assignments) and is_same_value(self.get_last(), value)
+
     def get_last(self) -> object:
         return self._assignments[-1].value
 

@@ -13,7 +13,7 @@ from tilefold.language._ir import Block, BlockKind, Condition, Op, Part, Value
 from tilefold.language._memory import AccessLog
 from tilefold.language._nests import spell_for
 from tilefold.language._scalars import Index, LoopIndex, Scalar, get_dtype, make_constant, read
-from tilefold.language._static import StaticInt
+from tilefold.language._static import StaticInt, is_written_negative
 from tilefold.language._terms import Counter, Term, as_term
 from tilefold.language._unrolling import Unrolling
 
@@ -111,6 +111,12 @@ class SerialLoop(Loop):
         is_wide = any(
             get_dtype(read(each)).bits == 64 for each in (start, step) if each is not None
         )
+        #: Whether every value of its index is written negative, as in `range(-1, -4, -1)`.
+        self.is_negated = is_written_negative(start) and (
+            is_written_negative(step)
+            or is_written_negative(stop)
+            or (type(stop) is int and stop == 0)
+        )
         #: That of its index, by name.
         self.dtype: DType = int64 if is_wide else int32
         self._attributes = attributes
@@ -133,7 +139,9 @@ class SerialLoop(Loop):
         self._counter = builder.define(counter, Value(self.body))
         if not counter.count:
             self.body.conditions.append(Condition(bounds[1], None))
-        return LoopIndex(to_term(origin + LoopIndex(counter) * scale), self.dtype)
+        index = LoopIndex(to_term(origin + LoopIndex(counter) * scale), self.dtype)
+        index.is_negated = self.is_negated
+        return index
 
     def end(self) -> None:
         self.close_body()
@@ -220,7 +228,7 @@ def unroll(
         trips = range(*(to_static(bound, "the bounds of an explicit T.unroll") for bound in bounds))
         if builder := find_builder():
             builder.get_state(Unrolling).check(len(trips[: 2**62]))
-        return [StaticInt(number, loop.dtype) for number in trips]
+        return [StaticInt(number, loop.dtype, True, loop.is_negated) for number in trips]
     if unroll_factor is not None:
         factor = to_static(unroll_factor, "unroll_factor")
         return SerialLoop(start, stop, step, f" {{tile.unroll = {factor}}}")

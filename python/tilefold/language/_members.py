@@ -50,12 +50,12 @@ class Target:
     def __getitem__(self, key: Any) -> Any:
         watcher, watched = _get_state(self)
         watcher.read_slot(watched, to_slot(watched.value, key))
-        return watched.value[key]
+        return _load(watched.value[key])
 
     def __getattribute__(self, name: str) -> Any:
         watcher, watched = _get_state(self)
         watcher.read_slot(watched, Attribute(name))
-        return getattr(watched.value, name)
+        return _load(getattr(watched.value, name))
 
     def __setitem__(self, key: Any, value: Any) -> None:
         slot = to_slot(_get_state(self)[1].value, key)
@@ -63,6 +63,10 @@ class Target:
 
     def __setattr__(self, name: str, value: Any) -> None:
         _assign(self, Attribute(name), value, lambda owner, new: setattr(owner, name, new))
+
+
+def _load(value: Any) -> Any:
+    return value.read() if isinstance(value, Ref) else value
 
 
 def _get_state(target: Target) -> tuple[Watcher, Watched]:

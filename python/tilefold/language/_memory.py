@@ -198,7 +198,11 @@ class Load(Term):
 
 
 class ThreadValue(Term):
-    """What an atomic or a reduction over a warp gives, which differs from thread to thread."""
+    """What an atomic gives, which differs from thread to thread."""
+
+
+class WarpValue(ThreadValue):
+    """What a reduction over a warp gives."""
 
 
 @dataclass(eq=False)

@@ -4,26 +4,30 @@ Nothing tells when a list or an object changes, so each is compared with a shall
 trace reads it, or enters or leaves a block.
 """
 
-import contextlib
+import sys
 from collections import deque
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
-from types import FunctionType, MethodType, ModuleType
+from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from tilefold import _packages
 from tilefold.language._builder import Builder, Node, suspend
 from tilefold.language._diagnostics import error
-from tilefold.language._history import HINT, History, find_between, is_same_value
+from tilefold.language._history import HINT, History, find_between, get_region, is_same_value
 from tilefold.language._ir import Block
+from tilefold.language._memory import Ref
+from tilefold.language._names import Names, Variable, read_variables
 from tilefold.language._rewrite import SCOPE
-from tilefold.language._scalars import Operand
+from tilefold.language._scalars import Expr, Operand
 
 #: How far the contents of a value are followed each time that it is read.
 _MAX_DEPTH = 3
 _MOST_COMPARED_BYTES = 2**16
 _PLAIN = (int, float, str, type(None), Operand, Node, ModuleType, range, slice)
+_CONTAINERS = (list, tuple, deque, dict, set, np.ndarray, SimpleNamespace, MethodType, Iterator)
 _MISSING = object()
 
 
@@ -32,14 +36,14 @@ class Attribute:
     name: str
 
 
-@dataclass(frozen=True)
-class _Cell:
-    name: str
+_LENGTH, _POSITION = Attribute("__len__"), Attribute("__next__")
 
 
 def _get_slots(value: Any) -> dict[Hashable, Any]:
+    if isinstance(value, Iterator):
+        return {}
     if isinstance(value, list | tuple | deque):
-        return {Attribute("__len__"): len(value), **dict(enumerate(value))}
+        return {_LENGTH: len(value), **dict(enumerate(value))}
     if isinstance(value, dict):
         return dict(value)
     if isinstance(value, set):
@@ -47,7 +51,7 @@ def _get_slots(value: Any) -> dict[Hashable, Any]:
     if isinstance(value, np.ndarray):
         return {Attribute("data"): value.tobytes()} if value.nbytes <= _MOST_COMPARED_BYTES else {}
     if isinstance(value, FunctionType):
-        return dict(_read_cells(value))
+        return read_variables(value)
     if isinstance(value, MethodType):
         return {Attribute("__self__"): value.__self__, Attribute("__func__"): value.__func__}
     names = [name for kind in type(value).__mro__ for name in vars(kind).get("__slots__", ())]
@@ -56,26 +60,6 @@ def _get_slots(value: Any) -> dict[Hashable, Any]:
         Attribute(name): each
         for name, each in (slotted | dict(getattr(value, "__dict__", ()))).items()
     }
-
-
-def _read_cells(function: FunctionType) -> Iterator[tuple[_Cell, Any]]:
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):
-            yield _Cell(name), cell.cell_contents
-
-
-def _is_watchable(value: Any) -> bool:
-    if isinstance(value, _PLAIN):
-        return False
-    if isinstance(value, FunctionType):
-        # A rewritten function checks its own reads.
-        is_rewritten = SCOPE in value.__code__.co_freevars
-        return not is_rewritten and not value.__globals__.get("__name__", "").startswith(
-            "tilefold."
-        )
-    kind = value if isinstance(value, type) else type(value)
-    is_ours = kind.__module__.startswith("tilefold") and not isinstance(value, tuple)
-    return not is_ours and not (kind is value and kind.__module__ == "builtins")
 
 
 @dataclass(eq=False)
@@ -87,11 +71,15 @@ class Watched:
     #: Where each slot was last read. The key None stands for all of them.
     readers: dict[Hashable, Block] = field(default_factory=dict)
     histories: dict[Hashable, History] = field(default_factory=dict)
+    #: The slots that it has gained.
+    additions: set[Hashable] = field(default_factory=lambda: {_LENGTH})
 
     def describe(self, key: Hashable) -> str:
-        if isinstance(key, _Cell):
-            return f"'{key.name}'"
         kind = type(self.value).__name__
+        if isinstance(key, Variable):
+            return f"'{key.name}'"
+        if key == _POSITION:
+            return "the position of this iterator"
         if isinstance(key, Attribute) and not isinstance(self.value, list | deque | np.ndarray):
             return f"the attribute '{key.name}' of this {kind}"
         return f"an item of this {kind}"
@@ -102,40 +90,37 @@ class Watcher:
         self._builder = builder
         self._watched: dict[int, Watched] = {}
         self._mutable: list[Watched] = []
-        #: Lets a function find the history of a name that it takes from around it.
-        self._names: dict[tuple[str, int], History] = {}
-        self._has_changes = False
+        self._names = builder.get_state(Names)
+        #: Those that hold a kernel or a macro, and so are the user's even if they are installed.
+        self.packages: set[str] = set()
         builder.observers.append(self.catch_up)
 
-    # Names
+    def _is_watchable(self, value: Any) -> bool:
+        if isinstance(value, _PLAIN):
+            return False
+        if isinstance(value, _CONTAINERS):
+            return True
+        if isinstance(value, FunctionType):
+            # A rewritten function checks its own reads.
+            return SCOPE not in value.__code__.co_freevars and self._is_users(value.__globals__)
+        module = sys.modules.get((value if isinstance(value, type) else type(value)).__module__)
+        return module is None or self._is_users(vars(module))
 
-    def register(self, name: str, history: History) -> None:
-        self._names[name, id(history.get_last())] = history
-
-    def find_name(self, name: str, value: object) -> History | None:
-        history = self._names.get((name, id(value)))
-        return history if history and history.get_last() is value else None
-
-    def adopt_name(self, name: str, value: object) -> History:
-        """Return the history of a name from outside the function, which may be from no trace."""
-        history = self.find_name(name, value)
-        if history is None:
-            history = History(f"'{name}'")
-            history.restart(value, self._builder.root, 0)
-            self.register(name, history)
-        return history
-
-    # Objects
+    def _is_users(self, variables: Mapping[str, Any]) -> bool:
+        package = _packages.get_package(variables)
+        is_library = _packages.is_installed(variables) and package not in self.packages
+        return package != "tilefold" and not is_library
 
     def watch(self, value: Any, home: Block, depth: int = _MAX_DEPTH) -> Watched | None:
         watched = self._watched.get(id(value))
-        if watched is None and _is_watchable(value):
+        if watched is None and self._is_watchable(value):
             with suspend():
                 watched = self._watched[id(value)] = Watched(value, home, _get_slots(value))
-            if not isinstance(value, tuple | MethodType):
+            if not isinstance(value, tuple | MethodType | Iterator):
                 self._mutable.append(watched)
+            outer = self._builder.root if isinstance(value, FunctionType) else home
             for content in watched.slots.values() if depth else ():
-                self.watch(content, home, depth - 1)
+                self.watch(content, outer, depth - 1)
         return watched
 
     def catch_up(self) -> None:
@@ -155,12 +140,16 @@ class Watcher:
     def _record(self, watched: Watched, key: Hashable, before: Any, after: Any) -> None:
         block, line = self._builder.block, self._builder.locate().line
         self.watch(after, block)
-        self._has_changes = True
-        if isinstance(key, _Cell):
-            if not self.find_name(key.name, after) and before is not _MISSING:
-                history = self.adopt_name(key.name, before)
-                history.write(after, block, line)
-                self.register(key.name, history)
+        if before is _MISSING:
+            watched.additions.add(key)
+        if isinstance(before, Ref) and isinstance(after, Expr) and get_region(block).parent:
+            raise error(
+                f"a plain Python function replaced the variable in {watched.describe(key)} with a "
+                "value; decorate it with @T.macro, and assigning will store to the variable"
+            )
+        if isinstance(key, Variable):
+            if not self._names.get(key).ends_with(after) and before is not _MISSING:
+                self._names.adopt(key, before).write(after, block, line)
             return
         if key not in watched.histories:
             history = watched.histories[key] = History(watched.describe(key))
@@ -168,29 +157,32 @@ class Watcher:
             history.note_reader(watched.readers.get(key, watched.readers.get(None)))
         watched.histories[key].write(after, block, line)
 
-    def read(self, value: Any, depth: int = _MAX_DEPTH) -> None:
-        """Note a use of all that a value holds."""
-        if watched := self.watch(value, self._builder.root):
-            self._compare(watched)
-            watched.readers = {None: self._builder.block}
-            for history in watched.histories.values():
-                self._check(history)
-            if isinstance(value, FunctionType):
-                self._read_surroundings(watched)
-            for content in watched.slots.values() if depth else ():
-                self.read(content, depth - 1)
-
-    def _read_surroundings(self, function: Watched) -> None:
-        for key, content in function.slots.items():
-            if isinstance(key, _Cell):
-                self._check(self.adopt_name(key.name, content))
-        names, scope = function.value.__code__.co_names, function.value.__globals__
-        for name in (name for name in names if name in scope):
-            if history := self.find_name(name, scope[name]):
-                self._check(history)
-            if self._has_changes and (known := self._watched.get(id(scope[name]))):
-                for history in known.histories.values():
+    def read(self, value: Any, depth: int = _MAX_DEPTH, is_helpers: bool = False) -> None:
+        """Note a use of all that a value holds. What a helper adds to may be a cache or a log."""
+        watched, block = self.watch(value, self._builder.root), self._builder.block
+        if watched is None:
+            return
+        self._compare(watched)
+        with suspend():
+            if is_helpers:
+                watched.readers |= dict.fromkeys(watched.slots.keys() - watched.additions, block)
+            else:
+                watched.readers = {None: block}
+            for key, history in watched.histories.items():
+                if not is_helpers or key not in watched.additions:
                     self._check(history)
+        if isinstance(value, Iterator) and not is_helpers:
+            self._advance(watched)
+        for key, content in watched.slots.items():
+            if isinstance(key, Variable):
+                self._check(self._names.adopt(key, content))
+            if depth:
+                self.read(content, depth - 1, is_helpers or isinstance(key, Variable))
+
+    def _advance(self, iterator: Watched) -> None:
+        """Any use of an iterator may take an item from it."""
+        before = iterator.histories[_POSITION].get_last() if iterator.histories else None
+        self._record(iterator, _POSITION, before, object())
 
     def read_slot(self, watched: Watched, key: Hashable) -> None:
         self._compare(watched)

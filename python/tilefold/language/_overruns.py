@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from tilefold.language._builder import Builder
 from tilefold.language._diagnostics import error
 from tilefold.language._ir import Block
-from tilefold.language._memory import Access, AccessLog
+from tilefold.language._memory import Access, AccessLog, Load
 from tilefold.language._terms import Counter, walk
 
 
@@ -28,13 +28,22 @@ def _is_kept(load: Access, counter: Counter, extent: int, accesses: Sequence[Acc
     return False
 
 
+def _is_guarded(access: Access, body: Block, counter: Counter, extent: int) -> bool:
+    """A mask in memory may guard a tile, but none would pick out its one element."""
+    conditions = (each.term for each in access.get_conditions(body, with_speculated=True))
+    return any(
+        term is counter
+        for term in walk(conditions, lambda t: extent > 1 or not isinstance(t, Load))
+    )
+
+
 def check_overruns(
     builder: Builder, body: Block, counters: Sequence[Counter], accesses: Sequence[Access]
 ) -> None:
     for access in accesses:
         array = access.array
         for counter, extent in _find_overruns(access, counters) if array.space != "global" else ():
-            if access.get_conditions(body, with_speculated=True):
+            if _is_guarded(access, body, counter, extent):
                 continue
             if access.writes:
                 is_mistake = extent == 1 and array.space == "fragment"

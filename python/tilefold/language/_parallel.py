@@ -8,7 +8,7 @@ from tilefold.language._diagnostics import error
 from tilefold.language._indices import read_shape, to_affine, to_index, to_term
 from tilefold.language._ir import Condition, Value
 from tilefold.language._layouts import Fragment
-from tilefold.language._loops import Loop
+from tilefold.language._loops import Loop, SerialLoop
 from tilefold.language._memory import AccessLog
 from tilefold.language._nests import Nest, make_serial
 from tilefold.language._overruns import check_overruns
@@ -25,6 +25,8 @@ class ParallelLoop(Loop):
         self._extents, self._layout, self._is_users = list(extents), layout, is_users
         #: A parallel loop in the body that can merge with this one, if it stays its last effect.
         self._inner: ParallelLoop | None = None
+        #: Whether it is inside another, and has not merged with it.
+        self.is_serial = False
 
     def begin(self) -> Any:
         builder = get_launch_builder("T.Parallel")
@@ -52,6 +54,7 @@ class ParallelLoop(Loop):
             check_overruns(self.builder, self.body, self._counters, self._log[self._first_access :])
         if self._outer is None:
             return self._end_outermost()
+        self.is_serial = True
         if self._can_join(self._outer):
             self._outer._inner = self
         self._as_serial = self.builder.append(make_serial(self.builder, self._counters, self.body))
@@ -76,6 +79,7 @@ class ParallelLoop(Loop):
                 return
             ops[ops.index(inner._as_serial) :] = inner.body.ops
             inner.body.conditions = [each for each in inner.body.conditions if each.since]
+            inner.is_serial = False
             self._extents += inner._extents
             self._counters += inner._counters
             self._inner = inner._inner
@@ -121,4 +125,6 @@ def parallel(start: Scalar, stop: Scalar = None, *, annotations: object = None) 
     first, last = map(to_index, (0, start) if stop is None else (start, stop))
     length = last - first
     for offset in Parallel(max(length, 0) if isinstance(length, int) else length):
-        yield LoopIndex(to_term(first + offset))
+        index = LoopIndex(to_term(first + offset))
+        index.is_negated = SerialLoop(start, stop, None).is_negated
+        yield index

@@ -5,13 +5,18 @@ Each thread has its own, so what it holds would depend on which thread ran which
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
+from tilefold.language._affine import evaluate, is_same
 from tilefold.language._builder import Key
 from tilefold.language._diagnostics import error
+from tilefold.language._enumeration import find_counters, lay_out
 from tilefold.language._history import find_between
 from tilefold.language._ir import Block
 from tilefold.language._memory import Access
-from tilefold.language._terms import Term
+from tilefold.language._terms import Counter, Term
 
+_MOST_ELEMENTS = 1024
 _Conditions = frozenset[tuple[Key, bool | None]]
 
 
@@ -74,13 +79,43 @@ def _is_covered(read: Access, writes: Sequence[Access], launch: Block) -> bool:
     usable = [write for write in writes if _may_overlap(read, write)]
     if not _is_implied({_get_conditions(write, launch, is_array) for write in usable}, given):
         return False
-    for dim, (needed, _, _) in enumerate(_list_ranges(read, read)):
-        ranges = [_list_ranges(read, write)[dim : dim + 1] for write in usable]
-        if not all(ranges) or any(each[0][2] for each in ranges):
-            continue
-        if not set(needed) <= {index for each in ranges for index in each[0][1]}:
+    views = [write for write in usable if write.indices is not None]
+    if len(views) < len(usable) or any(write.array is not read.array for write in views):
+        return True
+    for dim, extent in enumerate(read.array.extents):
+        written = [(write.indices or ())[dim] for write in views]
+        index = read.indices[dim] if read.indices is not None else Counter(0, int(extent))
+        needed = _list_values(index) or set(_get_range(index, int(extent)))
+        reached = {value for each in written for value in _list_values(each)}
+        is_reached = needed & set(range(int(extent))) <= reached
+        if not is_reached and not any(_runs_alike(index, each) for each in written):
             return False
     return True
+
+
+def _runs_alike(a: Term, b: Term) -> bool:
+    if isinstance(a, Counter) and isinstance(b, Counter):
+        return (a.low, a.step) == (b.low, b.step) and is_same(a.stop, b.stop)
+    return a.key is b.key
+
+
+def _list_values(index: Term) -> set[int]:
+    """Return all that an index takes as its serial loops run, or none if they are not known."""
+    counters = find_counters(index, {})
+    if counters is None or not all(map(_is_short_and_serial, counters)):
+        return set()
+    return set(np.ravel(evaluate(index, lay_out(counters, {}))).tolist())
+
+
+def _is_short_and_serial(counter: Counter) -> bool:
+    # A parallel loop inside another runs in order, if it is not merged with it.
+    block = counter.definition.block if counter.definition else None
+    is_serial = (
+        block is None
+        or block.kind == "loop"
+        or (block.kind == "parallel" and block.owner.is_serial)
+    )
+    return is_serial and counter.count is not None and counter.count <= _MOST_ELEMENTS
 
 
 def _find_carried(accesses: Sequence[Access], launch: Block) -> Iterator[tuple[Access, Access]]:

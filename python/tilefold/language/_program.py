@@ -12,9 +12,11 @@ from typing import Any
 from tilefold._errors import CompileError
 from tilefold.language._builder import Builder, get_builder
 from tilefold.language._diagnostics import Location, error
+from tilefold.language._dtypes import DType, find_annotated_dtype
 from tilefold.language._function import SourceFunction
 from tilefold.language._ir import Op, Printer, drop_unused, quote
 from tilefold.language._memory import Element, Ref
+from tilefold.language._scalars import is_scalar
 from tilefold.language._signature import AllDeclared, Signature, Undeclared
 from tilefold.language._sizes import Sizes
 
@@ -140,6 +142,13 @@ def macro(func: Callable[..., Any] | None = None) -> Any:
         if annotation is Ref or (isinstance(annotation, str) and annotation.split(".")[-1] == "Ref")
     ]
 
+    @functools.cache
+    def find_dtype(name: str) -> DType | None:
+        # A macro's other annotations are its own business, and may not even evaluate.
+        with contextlib.suppress(CompileError, AttributeError, TypeError):
+            return find_annotated_dtype(source.get_annotation(name))
+        return None
+
     @functools.wraps(func)
     def expand(*args: Any, **kwargs: Any) -> Any:
         get_builder(f"a call of the macro '{func.__name__}'")
@@ -149,6 +158,8 @@ def macro(func: Callable[..., Any] | None = None) -> Any:
                 bound.arguments[name] = Ref(value.array, value.indices)
             elif name in references and not isinstance(value, Ref):
                 raise error(f"'{name}' is a T.Ref, so it takes a variable or a buffer's element")
+            elif name not in references and is_scalar(value) and (dtype := find_dtype(name)):
+                bound.arguments[name] = dtype(value)
             elif name not in references and isinstance(value, Ref):
                 bound.arguments[name] = value.read()
         return source.tracer(*bound.args, **bound.kwargs)

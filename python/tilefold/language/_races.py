@@ -4,26 +4,24 @@ Accesses that are not proved apart become reductions or atomics where they are u
 the iterations that may meet run in order, or the loop is refused if they surely do.
 """
 
-import itertools
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from tilefold.language import _affine
+from tilefold.language._arithmetic import logical_and
 from tilefold.language._builder import Builder, Key, suspend
+from tilefold.language._conflicts import Conflicts
 from tilefold.language._diagnostics import error, warn
-from tilefold.language._disjointness import Agents, Place, cover, find_loose
+from tilefold.language._disjointness import Agents, Place, find_loose
 from tilefold.language._dtypes import int32
-from tilefold.language._enumeration import find_race
 from tilefold.language._folds import FOLDS
-from tilefold.language._ir import Op, Value, find_used, replace_ops
-from tilefold.language._memory import Access, Array, Load, allocate
+from tilefold.language._ir import Block, Op, Value, find_used, replace_ops
+from tilefold.language._memory import Access, Array, allocate
 from tilefold.language._nests import Nest, Split, emit_parallel
 from tilefold.language._scalars import Expr, hold_as
-from tilefold.language._sharing import Sharing, get_places, is_update
-from tilefold.language._terms import Affine, Counter, Term, as_term, walk
-from tilefold.language._updates import Update, emit_accumulate, emit_atomic, recognize
-
-#: Past so many pairs of accesses to one buffer, the proof is given up.
-_MOST_PAIRS = 2000
+from tilefold.language._sharing import Sharing, check_blocks_read_their_own, get_places, is_update
+from tilefold.language._terms import Affine, Counter, as_term, walk
+from tilefold.language._updates import Update, emit_accumulate, emit_atomic, is_read_of, recognize
 
 
 class RaceRemover:
@@ -34,17 +32,10 @@ class RaceRemover:
         self._by_root: dict[Key, list[Access]] = {}
         for access in accesses:
             self._by_root.setdefault(access.array.root.key, []).append(access)
-        self._written = {access.array.root.key for access in accesses if access.writes}
-        self._agents = Agents(nest.counters, self._varies)
+        self._conflicts = Conflicts(nest, accesses)
         self._replacements: dict[Op, list[Op]] = {}
         #: What has to be emitted after the loop.
         self.epilogue: list[Callable[[], None]] = []
-
-    def _varies(self, leaf: Term) -> bool | None:
-        if not (leaf.definition and leaf.definition.block.is_inside(self._nest.body)):
-            return False
-        is_stable = isinstance(leaf, Load) and leaf.array.root.key not in self._written
-        return None if is_stable else True
 
     def run(self) -> None:
         for accesses in self._by_root.values():
@@ -55,64 +46,30 @@ class RaceRemover:
     def _settle(self, accesses: list[Access]) -> None:
         stores = [each for each in accesses if each.kind == "store"]
         with suspend():
-            loose = self._find_loose(accesses, get_places(accesses), self._agents)
+            loose = self._conflicts.find_loose(
+                accesses, get_places(accesses), self._conflicts.agents
+            )
+            check_blocks_read_their_own(accesses)
             updated = [store for store in stores if is_update(store, self._nest.body)]
             sharings = (Sharing(store) for store in updated)
             sharing = next((each for each in sharings if each.is_possible), None)
+        if len(accesses) == len(stores) == 1 and self._store_once(stores[0], loose):
+            return
         if not loose and not sharing:
             return
         updates = self._recognize_all(accesses, stores)
         if sharing:
-            sharing.check(updates[0] if updates else None, self._is_scattered(sharing.store))
+            sharing.check(
+                updates[0] if updates else None, self._conflicts.is_scattered(sharing.store)
+            )
         if updates and loose and self._reduce(updates, is_shared=bool(sharing)):
             return
-        is_scattered = any(map(self._is_scattered, stores))
+        is_scattered = any(map(self._conflicts.is_scattered, stores))
         prefers_atomics = sharing or is_scattered or not accesses[0].array.dtype.is_float
         if updates and prefers_atomics and self._make_atomic(updates):
             return
         if loose:
             self._order(accesses, loose, is_reduction=bool(updates))
-
-    def _find_loose(
-        self, accesses: Sequence[Access], places: Sequence[Place], agents: Agents
-    ) -> set[Key]:
-        """Return the counters in which iterations that conflict may differ."""
-        whole = cover(places)
-        if not find_loose(whole, whole, agents):
-            return set()
-        distinct = {
-            (access.kind, _describe(place)): (access, place)
-            for access, place in zip(accesses, places, strict=True)
-        }
-        pairs = (
-            (ours[1], theirs[1])
-            for ours, theirs in itertools.combinations_with_replacement(distinct.values(), 2)
-            if self._conflict(ours[0], theirs[0], accesses)
-        )
-        loose: set[Key] = set()
-        for number, (a, b) in enumerate(pairs):
-            if number > _MOST_PAIRS or len(loose) == len(agents.counters):
-                return {counter.key for counter in find_loose(whole, whole, agents)}
-            found = {counter.key for counter in find_loose(a, b, agents)}
-            if found - loose and find_race(a, b, agents) is not False:
-                loose |= found
-        return loose
-
-    def _conflict(self, a: Access, b: Access, accesses: Sequence[Access]) -> bool:
-        if a.kind != "store" and a.kind == b.kind:
-            return False
-        if a.kind == b.kind and all(each.kind == "store" for each in accesses):
-            # Where an index that is read from memory repeats, one of the values is kept.
-            is_scatter = self._is_scattered(a) or self._is_scattered(b)
-            is_flag = a.value.key is b.value.key and not self._agents.find_sources([a.value.term])
-            return not is_scatter and not is_flag
-        return True
-
-    def _is_scattered(self, access: Access) -> bool:
-        """Whether its index depends on data that differs between iterations."""
-        leaves = walk(access.indices or (), lambda term: not isinstance(term, Load))
-        loaded = [leaf for leaf in leaves if leaf.definition and not isinstance(leaf, Counter)]
-        return bool(self._agents.find_sources(loaded))
 
     def _recognize_all(self, accesses: Sequence[Access], stores: Sequence[Access]) -> list[Update]:
         """Return the stores as updates of one kind, if the loop does nothing else to the buffer."""
@@ -142,7 +99,7 @@ class RaceRemover:
                 forms = [tuple(map(split.rewrite, form)) for form in forms]
                 counters = [c for c in counters if c is not split.counter]
                 counters += split.group, split.member
-            agents = Agents(counters, self._varies)
+            agents = Agents(counters, self._conflicts.varies)
             axes = [self._find_axes(form, agents) for form in forms]
         if None in axes and (is_shared or not split):
             return False
@@ -154,8 +111,11 @@ class RaceRemover:
                 self._builder.define(counter, Value(self._nest.body))
         if None in axes:
             with suspend():
-                stores = [update.store for update in updates]
-                self._nest.ordered |= self._find_loose(stores * 2, [*map(Place, forms)] * 2, agents)
+                stores = [replace(update.store, kind="load") for update in updates]
+                stores += [update.store for update in updates]
+                self._nest.ordered |= self._conflicts.find_loose(
+                    stores, [*map(Place, forms)] * 2, agents
+                )
             return True
         for update, form, outputs in zip(updates, forms, axes, strict=True):
             self._accumulate(update, form, outputs if is_shared else None)
@@ -179,12 +139,18 @@ class RaceRemover:
         for atom, _ in (multiple for index in form for multiple in _affine.get_multiples(index)[0]):
             if isinstance(atom, Counter) and agents.find_sources([atom]):
                 axes[atom.key] = atom
-            elif any(self._varies(term) is not False for term in walk([atom]) if term.definition):
+            elif any(
+                self._conflicts.varies(term) is not False
+                for term in walk([atom])
+                if term.definition
+            ):
                 return None
         outputs, place = list(axes.values()), Place(form)
         if any(axis.count is None for axis in outputs):
             return None
-        return None if find_loose(place, place, Agents(outputs, self._varies)) else outputs
+        return (
+            None if find_loose(place, place, Agents(outputs, self._conflicts.varies)) else outputs
+        )
 
     def _accumulate(
         self, update: Update, form: tuple[Affine, ...], shared_axes: list[Counter] | None
@@ -254,15 +220,38 @@ class RaceRemover:
 
     # The rest
 
+    def _store_once(self, store: Access, loose: set[Key]) -> bool:
+        """Settle the only access to a buffer, where iterations that meet all store one value."""
+        builder, array, indices = self._builder, store.array, store.indices or ()
+        conditions = [each.term for each in store.get_conditions(self._nest.body)]
+        if not loose and self._conflicts.is_scattered(store):
+            loose = {counter.key for counter in self._nest.counters}
+        if not loose or loose & self._conflicts.find_used([store.value.term]):
+            return False
+        is_repeated = not loose & self._conflicts.find_used([*indices, *conditions])
+        if not is_repeated and (array.space == "fragment" or array.dtype.bits < 32):
+            return False
+        assert store.op is not None
+        with builder.rewrite(store.op, store.block) as ops:
+            if is_repeated:
+                counters = [Expr(each) for each in self._nest.counters if each.key in loose]
+                is_first = logical_and(*(counter == 0 for counter in counters))
+                copy = Op(store.op.parts, store.location)
+                builder.perform("scf.if ", is_first, " ", Block("branch", ops=[copy]))
+            else:
+                emit_atomic(builder, "exchange", store.value, array, indices)
+        self._replacements[store.op] = ops
+        return True
+
     def _order(self, accesses: Sequence[Access], loose: set[Key], is_reduction: bool) -> None:
         writes = [each for each in accesses if each.writes]
         array = writes[0].array
-        for store in writes if not is_reduction else ():
-            if store.kind == "store" and self._ignores_a_counter(store, loose):
+        for store in writes:
+            if store.kind == "store" and self._surely_races(store, loose):
                 raise error(
                     f"several iterations update the same element of {array!r}, which is a race "
-                    "unless the loop only combines values into it, by a sum, a product, T.max, "
-                    "T.min, &, | or ^ in the buffer's own type; otherwise use T.serial",
+                    "unless the update is a sum, a product, T.max, T.min, &, | or ^, in the "
+                    "buffer's own type or a wider one; otherwise use T.serial",
                     store.location,
                 )
         self._nest.ordered |= loose
@@ -273,15 +262,12 @@ class RaceRemover:
                 writes[0].location,
             )
 
-    def _ignores_a_counter(self, store: Access, loose: set[Key]) -> bool:
-        conditions = [each.term for each in store.get_conditions(self._nest.body)]
-        sources = self._agents.find_sources([*(store.indices or ()), *conditions])
-        if conditions or not all(isinstance(source, Counter) for source in sources):
+    def _surely_races(self, store: Access, loose: set[Key]) -> bool:
+        """Whether its index leaves out a counter, and the result must depend on the order."""
+        may_keep = store.value.op == "select" and any(
+            is_read_of(arm.term, store) for arm in store.value.operands
+        )
+        if may_keep or store.get_conditions(self._nest.body) or recognize(store):
             return False
-        ignored = loose - {source.key for source in sources}
+        ignored = loose - self._conflicts.find_used(store.indices or ())
         return any(each.key in ignored and each.high > each.low for each in self._nest.counters)
-
-
-def _describe(place: Place) -> object:
-    indices = tuple(index if isinstance(index, int) else index.key for index in place.indices)
-    return indices, tuple((each.term.key, each.truth) for each in place.conditions)

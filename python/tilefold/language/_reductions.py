@@ -115,7 +115,29 @@ def _fit_results(
         copy(operand, region)
 
 
-def _get_result_ranks(source: Region, dims: list[int]) -> tuple[int, int]:
+def _fit_sources(
+    sources: Sequence[Region], dims: list[int], dests: Sequence[Region], lost: int
+) -> tuple[list[Array], list[int]]:
+    """Give slices as operands, less the single indices that the destination has no room for.
+
+    A result has `lost` fewer dimensions than its source. Also return `dims`, counted again.
+    """
+    rank = len(sources[0].extents)
+    reduced = {dim % rank for dim in dims if -rank <= dim < rank}
+    spare = [
+        dim
+        for dim in range(rank)
+        if dim not in reduced and all(dim in each.points for each in sources)
+    ]
+    excess = rank - lost - len(dests[0].extents) if dests else 0
+    can_drop = len(reduced) == len(dims) and all(each.array.space != "fragment" for each in sources)
+    dropped = spare[:excess] if can_drop and excess > 0 else []
+    if dropped:
+        dims = [dim % rank - sum(each < dim % rank for each in dropped) for dim in dims]
+    return [emit_slice(source, dropped) for source in sources], dims
+
+
+def _get_result_ranks(source: Array | Region, dims: list[int]) -> tuple[int, int]:
     return len(source.extents) - len(dims), len(source.extents)
 
 
@@ -165,8 +187,8 @@ def reduce(
         reduce_in_thread(sources, dests, reduce_type, dims, clear, options)
         return
     reducer = _spell_reducer(builder, reduce_type, sources, dests)
-    inputs = [emit_slice(source) for source in sources]
-    with _fit_results(dests, _get_result_ranks(sources[0], dims), not clear) as outputs:
+    inputs, dims = _fit_sources(sources, dims, dests, len(dims))
+    with _fit_results(dests, _get_result_ranks(inputs[0], dims), not clear) as outputs:
         builder.perform(
             *(f"tile.reduce {reducer} ", *_list(inputs), " into ", *_list(outputs), f" dim {dims}"),
             *(*clause, _spell_options(options, clear, arrangement)),
@@ -216,8 +238,8 @@ def scan(
     if all(carry.is_single() for carry in (*carries[0], *carries[1])):
         dims = _skip_points(sources[0], dims)
     reducer = _spell_reducer(builder, reduce_type, sources, dests or sources)
-    inputs = [emit_slice(source) for source in sources]
-    ranks = _get_result_ranks(sources[0], dims)
+    inputs, dims = _fit_sources(sources, dims, dests, 0)
+    ranks = _get_result_ranks(inputs[0], dims)
     with (
         _fit_results(dests, ranks[1:], is_read=False) as outputs,
         _fit_results(carries[0], ranks, is_read=True, is_written=False) as first,

@@ -13,6 +13,7 @@ Nodes keep their places, so tracebacks and locations show the user's own lines.
 """
 
 import ast
+import copy
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -22,7 +23,8 @@ from tilefold.language._diagnostics import Location, error
 
 #: The variable that holds a call's `Scope`, and the one that holds that class.
 SCOPE, SCOPE_CLASS = "_tilefold_scope", "_tilefold_scope_class"
-_NESTED_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_NESTED_SCOPES = (*_DEFINITIONS, ast.Lambda)
 _Node = TypeVar("_Node", bound=ast.AST)
 
 
@@ -68,11 +70,20 @@ def _place(new: _Node, old: ast.AST) -> _Node:
     return new
 
 
+def _annotate(value: ast.expr, annotation: ast.expr) -> ast.expr:
+    if isinstance(annotation, ast.Name | ast.Attribute | ast.Call | ast.Constant):
+        return _call(SCOPE, "annotate", value, _defer(copy.deepcopy(annotation)))
+    return value
+
+
 def _compare(left: ast.expr, op: ast.cmpop, right: ast.expr) -> ast.expr:
-    if not isinstance(op, ast.In | ast.NotIn):
+    if isinstance(op, ast.In | ast.NotIn):
+        test = _call(SCOPE, "contains", left, right)
+    elif isinstance(op, ast.Is | ast.IsNot):
+        test = _call(SCOPE, "is_identical", left, right)
+    else:
         return ast.Compare(left, [op], [right])
-    test = _call(SCOPE, "contains", left, right)
-    return test if isinstance(op, ast.In) else _call(SCOPE, "negate", test)
+    return test if isinstance(op, ast.In | ast.Is) else _call(SCOPE, "negate", test)
 
 
 def _find_mutated_names(definition: ast.FunctionDef) -> set[str]:
@@ -126,11 +137,16 @@ class Rewriter(ast.NodeTransformer):
             if isinstance(node, ast.Nonlocal | ast.Global)
             for name in node.names
         }
+        #: The annotation that each name was last given.
+        self._annotations: dict[str, ast.expr] = {}
         self._mutated = _find_mutated_names(definition)
 
     def rewrite_body(self) -> list[ast.stmt]:
-        outer_names: list[ast.expr] = [ast.Constant(name) for name in sorted(self._outer_names)]
-        start = _let(SCOPE, ast.Call(_name(SCOPE_CLASS), outer_names, []))
+        nodes = [node for statement in self._definition.body for node in ast.walk(statement)]
+        names = {node.id for node in nodes if isinstance(node, ast.Name)} | {*self._parameters}
+        names |= {node.name for node in nodes if isinstance(node, _DEFINITIONS)}
+        mention = _defer(ast.Tuple([_name(name) for name in sorted(names)], ast.Load()))
+        start = _let(SCOPE, ast.Call(_name(SCOPE_CLASS), [mention], []))
         bindings = [self._bind(name, _name(name), "introduce") for name in self._parameters]
         prologue = [_place(statement, self._definition) for statement in (start, *bindings)]
         return [*prologue, *self._visit_all(self._definition.body)]
@@ -201,14 +217,20 @@ class Rewriter(ast.NodeTransformer):
     visit_Attribute = visit_Subscript  # noqa: N815
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
-        if isinstance(node.op, ast.Sub):
-            return _call(SCOPE, "subtract", self.visit(node.left), self.visit(node.right))
-        return self.generic_visit(node)
+        node.left, node.right = (
+            self._visit_assigned(node.left, is_loaded=True),
+            self.visit(node.right),
+        )
+        if isinstance(node.op, ast.Add | ast.Sub):
+            return _call(SCOPE, type(node.op).__name__.lower(), node.left, node.right)
+        return node
 
     def _bind(self, name: str, value: ast.expr, method: str = "bind") -> ast.stmt:
         is_outer = name in self._outer_names
         if method != "bind" and not is_outer:
             return _let(name, _call(SCOPE, method, name, value))
+        if name in self._annotations:
+            value = _annotate(value, self._annotations[name])
         old = [_defer(_name(name))] if is_outer else []
         return _let(name, _call(SCOPE, "bind", name, value, name not in self._mutated, *old))
 
@@ -253,10 +275,14 @@ class Rewriter(ast.NodeTransformer):
         ]
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> list[ast.stmt]:
+        if isinstance(node.target, ast.Name) and (
+            node.value or node.target.id not in self._parameters
+        ):
+            self._annotations[node.target.id] = node.annotation
         if node.value is not None:
             value = self._visit_assigned(node.value, node.target)
-            if isinstance(node.annotation, ast.Name | ast.Attribute | ast.Call):
-                value = _call(SCOPE, "annotate", value, _defer(node.annotation))
+            if not isinstance(node.target, ast.Name):
+                value = _annotate(value, node.annotation)
             return self._assign(node.target, value)
         if not (isinstance(node.target, ast.Name) and node.target.id in self._parameters):
             return [ast.Pass()]
@@ -269,7 +295,7 @@ class Rewriter(ast.NodeTransformer):
             return self.generic_visit(node)
         before, after = self._make_name(), self._make_name()
         result: ast.expr = _name(after)
-        if isinstance(node.op, ast.Sub):
+        if isinstance(node.op, ast.Add | ast.Sub):
             result = _call(SCOPE, "place", _name(before), result)
         old = self.visit(_place(_name(node.target.id), node))
         return [
@@ -406,6 +432,19 @@ class Rewriter(ast.NodeTransformer):
     def visit_Return(self, node: ast.Return) -> ast.stmt:
         value = self._visit_assigned(node.value, is_loaded=True) if node.value else None
         return ast.Return(_call(SCOPE, "leave", value))
+
+    def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.AST:
+        caught = [getattr(each, "id", "") for each in getattr(node.type, "elts", [node.type])]
+        self.generic_visit(node)
+        if node.type is None or {"Exception", "BaseException"} & set(caught):
+            node.body.insert(0, _place(ast.Expr(_call(SCOPE, "pass_on_refusal")), node))
+        return node
+
+    def visit_Import(self, node: ast.Import | ast.ImportFrom) -> list[ast.stmt]:
+        names = (each.asname or each.name.partition(".")[0] for each in node.names)
+        return [node, *(self._bind(name, _name(name), "introduce") for name in names)]
+
+    visit_ImportFrom = visit_Import  # noqa: N815
 
     def visit_match_case(self, node: ast.match_case) -> ast.AST:
         node.body = self._visit_all(node.body)

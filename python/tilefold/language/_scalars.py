@@ -69,7 +69,10 @@ _ON_INTEGERS = {
 
 def _define_pair(op: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
     def method(a: Any, b: Any) -> Any:
-        if op in _COMPARISONS and not all(map(is_scalar, (a, b))):
+        # Python would go on to compare identities, and give a constant for an array too.
+        if op in _COMPARISONS and not all(
+            is_scalar(x) or isinstance(x, np.ndarray | list) for x in (a, b)
+        ):
             return NotImplemented
         return operate(op, a, b)
 

@@ -1,58 +1,62 @@
 """What the statements of a rewritten function do: one `Scope` serves one call."""
 
 import functools
+import sys
 from collections.abc import Callable, Hashable
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
-from tilefold.language import _arithmetic, _choices
-from tilefold.language._arithmetic import logical_and, logical_not, logical_or, to_condition
+from tilefold import _packages
+from tilefold._errors import CompileError
+from tilefold.language import _choices, _operators
+from tilefold.language._arithmetic import logical_and, logical_not, to_condition
 from tilefold.language._builder import Node, find_builder, get_builder
 from tilefold.language._choices import Branch, Deferred
 from tilefold.language._diagnostics import unsupported
-from tilefold.language._dtypes import DType
+from tilefold.language._dtypes import find_annotated_dtype
 from tilefold.language._history import HINT, History, get_region
 from tilefold.language._ir import quote
 from tilefold.language._loop_statements import LoopStatement
 from tilefold.language._loops import serial
 from tilefold.language._members import Held, Target, store_if_variable, to_slot
-from tilefold.language._memory import Array, Ref, Region
+from tilefold.language._memory import Ref
+from tilefold.language._names import Names, Variable, list_variables
 from tilefold.language._objects import Attribute, Watcher
 from tilefold.language._scalars import Expr, Operand, cast, is_scalar
 from tilefold.language._signature import Undeclared
-from tilefold.language._static import StaticInt, get_static_dtype
+from tilefold.language._static import StaticInt
 from tilefold.language._terms import Literal
 from tilefold.language._unrolling import Unrolling
 
 
 class Scope:
-    def __init__(self, *outer_names: str) -> None:
-        """`outer_names` are those that the function declares `global` or `nonlocal`."""
+    def __init__(self, mention_names: FunctionType) -> None:
+        """`mention_names` is a closure over every name of the function."""
         self._builder = builder = get_builder("a macro")
-        self._watcher = builder.get_state(Watcher)
+        self._watcher, self._names = builder.get_state(Watcher), builder.get_state(Names)
+        self._names.functions.append(mention_names)
+        self._watcher.packages.add(_packages.get_package(mention_names.__globals__))
+        self._mention_names, self._variables = mention_names, list_variables(mention_names)
         self._region = get_region(builder.block)
-        self._outer_names = outer_names
         self._outer_loops = len(builder.get_state(Unrolling).loops)
-        self._histories: dict[str, History] = {}
         #: Those whose subscripts are being evaluated.
         self._owners: list[Any] = []
 
     # Names
 
-    def _find(self, name: str, value: Any) -> History | None:
-        if name in self._outer_names:
-            return self._watcher.adopt_name(name, value)
-        history = self._histories.get(name)
-        if history is None:
-            return self._watcher.find_name(name, value)
-        if history.get_last() is not value:
-            # A plain function may have assigned it as a `nonlocal`.
-            self._watcher.catch_up()
-        return history if history.get_last() is value else None
-
     def look_up(self, name: str | None, value: Any) -> Any:
-        history = self._find(name, value) if name else None
-        return history.read(self._builder.block) if history else value
+        if name is None:
+            return value
+        variable = self._get_variable(name)
+        history = self._names.get(variable)
+        if not history.is_empty() and not history.ends_with(value):
+            # A plain function may have assigned it.
+            self._watcher.catch_up()
+        return self._names.adopt(variable, value).read(self._builder.block)
+
+    def _get_variable(self, name: str) -> Variable:
+        # Python knows a private name of a class by another.
+        return self._variables.get(name) or Variable(name, id(self._mention_names))
 
     def read(self, name: str | None, value: Any) -> Any:
         value = self.look_up(name, value)
@@ -60,23 +64,21 @@ class Scope:
 
     def introduce(self, name: str, value: Any) -> Any:
         """Bind a name, even if it was that of a variable."""
-        history = self._histories.setdefault(name, History(f"'{name}'"))
+        history = self._names.get(self._get_variable(name))
         history.restart(value, self._builder.block, self._builder.locate().line)
         return self._note_binding(name, history)
 
     def _note_binding(self, name: str, history: History) -> Any:
         value = history.get_last()
-        self._watcher.register(name, history)
         self._watcher.watch(value, self._builder.block)
         _give_name(value, name)
         return value
 
     def bind(self, name: str, value: Any, is_final: bool, get_old: Deferred | None = None) -> Any:
         """`is_final` says that the function neither assigns the name again nor subscripts it."""
-        if get_old:
-            history = self._watcher.adopt_name(name, _try_to_get(get_old))
-        else:
-            history = self._histories.setdefault(name, History(f"'{name}'"))
+        history = self._names.get(self._get_variable(name))
+        if get_old and history.is_empty():
+            history.restart(_try_to_get(get_old), self._builder.root, 0)
         old = history.get_visible()
         is_variable = name != "_" and isinstance(old, Ref) and self._builder.find(old.array)
         if is_variable and store_if_variable(old, value):
@@ -98,8 +100,8 @@ class Scope:
     @staticmethod
     def annotate(value: Any, get_annotation: Deferred) -> Any:
         """`name: T.float32 = value` converts. Other annotations mean nothing, as in Python."""
-        dtype = _try_to_get(get_annotation)
-        if not isinstance(dtype, DType) or isinstance(value, Ref):
+        dtype = find_annotated_dtype(_try_to_get(get_annotation))
+        if dtype is None or isinstance(value, Ref):
             return value
         return (
             cast(value.detach() if isinstance(value, Held) else value, dtype)
@@ -112,6 +114,12 @@ class Scope:
             raise unsupported(f"'return' in a run-time loop or branch; {HINT}")
         del self._builder.get_state(Unrolling).loops[self._outer_loops :]
         return value
+
+    @staticmethod
+    def pass_on_refusal() -> None:
+        """A handler for any error must not hide one that only the trace has."""
+        if type(sys.exception()) is CompileError:
+            raise
 
     # Items and attributes
 
@@ -160,34 +168,9 @@ class Scope:
 
     # Operators
 
-    @staticmethod
-    def place(minuend: Any, difference: Any) -> Any:
-        """`k - 1` lies before the start at k = 0, whether or not `k` is known at compile time."""
-        if type(minuend) is int and type(difference) is int and difference < 0 <= minuend:
-            return StaticInt(
-                difference, get_static_dtype(max(difference, -(2**63))), is_index=False
-            )
-        return difference
-
-    def subtract(self, a: Any, b: Any) -> Any:
-        return self.place(a, a - b)
-
-    @staticmethod
-    def contains(item: Any, container: Any) -> Any:
-        if isinstance(container, range) and isinstance(item, Operand):
-            if not container or item.dtype.is_float:
-                return logical_or(*(item == each for each in container))
-            low, high = sorted((container[0], container[-1]))
-            is_on_step = abs(container.step) == 1 or item % abs(container.step) == low % abs(
-                container.step
-            )
-            return logical_and(item >= low, item <= high, is_on_step)
-        if isinstance(container, list | tuple | set | frozenset | dict):
-            if isinstance(item, Array | Region):
-                return any(item is each for each in container)
-            if any(isinstance(each, Operand) for each in (item, *container)):
-                return logical_or(*(item == each for each in container))
-        return item in container
+    add, sub = staticmethod(_operators.add), staticmethod(_operators.subtract)
+    place, contains = staticmethod(_operators.place), staticmethod(_operators.contains)
+    is_identical = staticmethod(_operators.is_identical)
 
     # Conditions
 
@@ -244,7 +227,7 @@ class Scope:
         if function is range:
             return serial if self._builder.get_enclosing("launch") else range
         if function is min or function is max:
-            return functools.partial(_take_extremum, function)
+            return functools.partial(_operators.take_extremum, function)
         return function
 
     def loop(self) -> LoopStatement:
@@ -256,17 +239,6 @@ def _try_to_get(get: Deferred) -> Any:
         return get()
     except NameError:
         return None
-
-
-def _take_extremum(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-    values = list(arguments[0]) if len(arguments) == 1 else list(arguments)
-    is_typed = any(isinstance(value, Operand) for value in values) or (
-        any(isinstance(value, StaticInt) for value in values)
-        and all(isinstance(value, int) for value in values)
-    )
-    if options or not is_typed:
-        return function(values, **options)
-    return functools.reduce(_arithmetic.minimum if function is min else _arithmetic.maximum, values)
 
 
 def _give_name(value: object, name: str) -> None:

@@ -1,15 +1,21 @@
 """Where accesses are, and whether other blocks of the grid may update the same element."""
 
+import itertools
 from collections.abc import Sequence
 
 from tilefold.language import _affine
 from tilefold.language._diagnostics import error
 from tilefold.language._disjointness import Agents, Place, find_loose
+from tilefold.language._enumeration import find_race
 from tilefold.language._indices import to_affine
 from tilefold.language._ir import Block
-from tilefold.language._memory import Access, Load
+from tilefold.language._memory import Access, Load, ThreadValue
 from tilefold.language._terms import Affine, Counter, Term, as_affine, walk
 from tilefold.language._updates import Update, is_read_of
+
+_MOST_PAIRS = 64
+#: Of a large or dynamic grid, so many blocks along each dimension are tried for a race.
+_SAMPLED_BLOCKS = 3
 
 
 def _get_launch(access: Access) -> Block:
@@ -47,31 +53,63 @@ def is_update(store: Access, within: Block) -> bool:
     return any(is_read_of(term, store) for term in walk([store.value.term, *conditions]))
 
 
-class Sharing:
-    """Whether the blocks of a launch may make one update to the same element."""
+def _get_blocks(access: Access) -> Agents:
+    launch = _get_launch(access)
 
-    def __init__(self, store: Access) -> None:
-        self.store, self._launch = store, _get_launch(store)
-        self.is_possible = self.is_certain = False
-        if store.array.space != "global":
-            return
-        agents = Agents(self._launch.owner.block_counters, self._varies)
-        (place,) = get_places([store])
-        loose = find_loose(place, place, agents)
-        self.is_possible = bool(loose)
-        terms = [*place.indices, *(each.term for each in place.conditions)]
-        sources = agents.find_sources(terms)
-        reads_itself = [isinstance(each, Load) and is_read_of(each, store) for each in sources]
-        if all(isinstance(s, Counter) or own for s, own in zip(sources, reads_itself, strict=True)):
-            used = {source.key for source in sources}
-            self.is_certain = any(counter.key not in used for counter in loose)
-
-    def _varies(self, leaf: Term) -> bool | None:
-        if not (leaf.definition and leaf.definition.block.is_inside(self._launch)):
+    def varies(leaf: Term) -> bool | None:
+        if not (leaf.definition and leaf.definition.block.is_inside(launch)):
             return False
         if isinstance(leaf, Load) and leaf.array.space == "global" and not leaf.array.root.version:
             return None
         return True
+
+    return Agents(launch.owner.block_counters, varies)
+
+
+def check_blocks_read_their_own(accesses: Sequence[Access]) -> None:
+    """Refuse a loop in which one block surely reads what another writes."""
+    blocks = _get_blocks(accesses[0])
+    if accesses[0].array.space != "global" or all(each.high == 0 for each in blocks.counters):
+        return
+    located = list(zip(accesses, get_places(accesses), strict=True))
+    pairs = (
+        (store, ours, theirs)
+        for store, ours in located
+        for load, theirs in located
+        if store.kind == "store" and load.kind == "load" and not is_read_of(load.value.term, store)
+    )
+    for store, ours, theirs in itertools.islice(pairs, _MOST_PAIRS):
+        if find_loose(ours, theirs, blocks) and find_race(ours, theirs, blocks, _SAMPLED_BLOCKS):
+            raise error(
+                f"one block writes an element of {store.array!r} that another reads, and blocks "
+                "run in no order; write to another buffer",
+                store.location,
+            )
+
+
+class Sharing:
+    """Whether the blocks of a launch may make one update to the same element."""
+
+    def __init__(self, store: Access) -> None:
+        self.store = store
+        self.is_possible = self.is_certain = False
+        if store.array.space != "global":
+            return
+        agents = _get_blocks(store)
+        (place,) = get_places([store])
+        loose = find_loose(place, place, agents)
+        self.is_possible = bool(loose)
+        # A test of the inputs or of the element itself may hold in any number of blocks.
+        guards = [each.term for each in place.conditions if not self._tests_data(each.term)]
+        sources = agents.find_sources([*place.indices, *guards])
+        if all(isinstance(source, Counter) for source in sources):
+            used = {source.key for source in sources}
+            self.is_certain = any(counter.key not in used for counter in loose)
+
+    def _tests_data(self, condition: Term) -> bool:
+        terms = list(walk([condition]))
+        is_ticket = any(isinstance(term, ThreadValue) for term in terms)
+        return not is_ticket and any(isinstance(term, Load) for term in terms)
 
     def check(self, update: Update | None, is_scattered: bool) -> None:
         """Refuse what atomics cannot do, and a float sum that surely would not repeat its bits."""

@@ -66,8 +66,20 @@ def _get_signed_dtype(number: int) -> DType:
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 
 
+def shift_left(value: int, count: int) -> int:
+    return value << count if count >= 0 else 0
+
+
+def shift_right(value: int, count: int) -> int:
+    return value >> count if count >= 0 else -(value < 0)
+
+
+#: Every bit has left by 64, and Python would build the whole number first.
+_SHIFTS = {"lshift": lambda a, count: shift_left(a, min(count, 64)), "rshift": shift_right}
+
+
 def _define(op: str, is_reflected: bool = False) -> Callable[..., Any]:
-    function = getattr(operator, op)
+    function = _SHIFTS.get(op) or getattr(operator, op)
 
     def method(*operands: Any) -> Any:
         if not all(isinstance(each, int) for each in operands):

@@ -1,14 +1,15 @@
-"""Updates outside `T.Parallel` that threads or blocks may make to one element at once."""
+"""Updates outside `T.Parallel` that several blocks or threads make to one element."""
 
 from collections.abc import Iterable, Sequence
 
 from tilefold.language import _lowering
+from tilefold.language._affine import widen
 from tilefold.language._builder import Builder, Key, suspend
 from tilefold.language._diagnostics import error
-from tilefold.language._disjointness import Agents, find_loose
+from tilefold.language._disjointness import Agents, Place, find_loose
 from tilefold.language._enumeration import find_race
 from tilefold.language._ir import Block, Op, replace_ops
-from tilefold.language._memory import Access, Load, ThreadValue
+from tilefold.language._memory import Access, Load, ThreadValue, WarpValue
 from tilefold.language._sharing import Sharing, get_places, is_update
 from tilefold.language._terms import Counter, Term, as_term, walk
 from tilefold.language._updates import Update, emit_atomic, recognize
@@ -53,7 +54,7 @@ class _Divergence:
 def settle_thread_updates(
     builder: Builder, launch: Block, thread: Counter, accesses: Sequence[Access]
 ) -> None:
-    """Make atomics of those that may race, and refuse those that surely do."""
+    """Make atomics of those that blocks may share. The compiler does that for threads."""
     stores = [
         each
         for each in accesses
@@ -68,40 +69,44 @@ def settle_thread_updates(
         update, is_per_thread = recognize(store), divergence.reaches(store)
         with suspend():
             sharing = Sharing(store)
-            may_race = is_per_thread and _check_threads(store, update, thread, divergence)
-        if sharing.is_possible:
-            sharing.check(update, is_scattered=False)
-        if (may_race or sharing.is_possible) and update and _has_atomic(update) and store.op:
+            if update and is_per_thread and update.kind in ("sum", "prod", "bitxor"):
+                _check_repeats(update, Agents([thread], divergence.varies))
+        if not sharing.is_possible:
+            continue
+        sharing.check(update, is_scattered=False)
+        if update and update.get_atomic(store.array.dtype) and store.op:
             replacements[store.op] = _make_atomic(
                 builder, update, None if is_per_thread else thread
             )
     replace_ops(launch, replacements)
 
 
-def _has_atomic(update: Update) -> bool:
-    array = update.store.array
-    return array.space != "fragment" and bool(update.get_atomic(array.dtype))
-
-
-def _check_threads(
-    store: Access, update: Update | None, thread: Counter, divergence: _Divergence
-) -> bool:
-    """Return whether two threads may update one element."""
-    (place,), agents = get_places([store]), Agents([thread], divergence.varies)
-    # What is the same for every thread cannot keep two apart.
-    place = place._replace(
-        conditions=[c for c in place.conditions if agents.find_sources([c.term])]
+def _is_arithmetic(term: Term) -> bool:
+    return not any(
+        isinstance(each, Load | ThreadValue) or each.dtype.is_float for each in walk([term])
     )
-    if not find_loose(place, place, agents) or (race := find_race(place, place, agents)) is False:
-        return False
-    is_histogram = update and update.kind == "sum" and not _has_atomic(update)
-    if race or (is_histogram and any(isinstance(term, Load) for term in walk(place.indices))):
+
+
+def _check_repeats(update: Update, agents: Agents) -> None:
+    """Refuse `s[warp] += total`, which counts once in a block of one warp, and else 32 times."""
+    (place,) = get_places([update.store])
+    inputs = list(walk(update.list_terms(), lambda term: not _is_arithmetic(term)))
+    if any(
+        isinstance(each, Load | ThreadValue)
+        and not isinstance(each, WarpValue)
+        and agents.varies(each)
+        for each in inputs
+    ):
+        return
+    varying = [each for each in inputs if _is_arithmetic(each) and agents.find_sources([each])]
+    conditions = [each for each in place.conditions if agents.find_sources([each.term])]
+    place = Place((*place.indices, *map(widen, varying)), conditions)
+    if find_loose(place, place, agents) and find_race(place, place, agents):
         raise error(
-            f"several threads update the same element of {store.array!r} at once; let one thread "
-            "do it, use T.atomic_add or its kin, or make the update in T.Parallel",
-            store.location,
+            f"several threads make this same update to one element of {update.store.array!r}; let "
+            "one thread make it, or use T.atomic_add to count it once for each",
+            update.store.location,
         )
-    return True
 
 
 def _make_atomic(builder: Builder, update: Update, thread: Counter | None) -> list[Op]:

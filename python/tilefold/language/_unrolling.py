@@ -7,8 +7,6 @@ from tilefold.language._diagnostics import error
 from tilefold.language._ir import Block
 
 _MOST_TRIPS = 2**16
-#: Trips that add nothing to the kernel cost little, but must end too.
-_MOST_IDLE_TRIPS = 2**20
 
 
 @dataclass(eq=False)
@@ -16,7 +14,6 @@ class PythonLoop:
     outside: Block
     #: Its length, or else its trips so far.
     trips: int
-    effects_before: int
 
 
 class Unrolling:
@@ -37,17 +34,16 @@ class Unrolling:
 
     def enter(self, length: int = 0) -> PythonLoop:
         self.check(length)
-        self.loops.append(PythonLoop(self._builder.block, length, self._builder.effect_count))
+        self.loops.append(PythonLoop(self._builder.block, length))
         return self.loops[-1]
 
     def count_trip(self, loop: PythonLoop) -> None:
         """For a loop whose length is not known, and which may never end."""
         loop.trips += 1
-        is_idle = self._builder.effect_count == loop.effects_before
-        if loop.trips > (most := _MOST_IDLE_TRIPS if is_idle else _MOST_TRIPS):
+        if loop.trips > _MOST_TRIPS:
             raise error(
-                f"this loop runs at compile time, and has not ended after {most} trips; for one "
-                "that the kernel runs, keep what it tests in a T.alloc_var"
+                f"this loop runs at compile time, and has not ended after {_MOST_TRIPS} trips; "
+                "for one that the kernel runs, keep what it tests in a T.alloc_var"
             )
 
     def leave(self, loop: PythonLoop) -> None:

@@ -9,7 +9,7 @@ from tilefold.language._buffers import Buffer
 from tilefold.language._builder import Builder, find_builder, get_kernel_builder, get_launch_builder
 from tilefold.language._copies import is_inside
 from tilefold.language._diagnostics import error, unsupported
-from tilefold.language._dtypes import DType, boolean
+from tilefold.language._dtypes import DType, boolean, index_type
 from tilefold.language._indices import (
     format_shape,
     is_at_most,
@@ -21,7 +21,7 @@ from tilefold.language._indices import (
 )
 from tilefold.language._ir import Value, separate
 from tilefold.language._memory import Array, Element, Region, get_dense_strides
-from tilefold.language._scalars import Index, Scalar, hold_as
+from tilefold.language._scalars import Index, Scalar, hold_as, make_constant
 
 
 class Reshaped(Buffer):
@@ -144,6 +144,8 @@ def reshape(src: Buffer, shape: Any) -> Buffer:
 
 def clip_length(start: Index, length: Index, extent: Index) -> Index:
     """Return how much of a slice is in its buffer. None is, if it starts before the buffer does."""
+    if is_at_most(extent, start) or is_at_most(start, -1):
+        return 0
     room = extent - start
     if not is_nonnegative(start):
         room = select(start < 0, 0, room)
@@ -176,6 +178,11 @@ def emit_slice(region: Region, dropped: Collection[int] = ()) -> Array:
         lengths[dim] = 1
 
     result = Array([lengths[dim] for dim in kept], source.dtype, source.space, source)
+    # A single index outside the buffer is no error, but a static extent of 0 would be one.
+    for dim in set(kept) & set(region.points):
+        if is_same(lengths[dim], 0):
+            lengths[dim] = make_constant(0, index_type)
+    result.extents = tuple(lengths[dim] for dim in kept)
     parts = [source, *_list_mixed(corner), " ", *_list_mixed(lengths)]
     if source.space == "fragment":
         parts.insert(0, "tile.view ")

@@ -2,7 +2,7 @@
 
 from tilefold.language._builder import get_launch_builder
 from tilefold.language._dtypes import index_type, int64
-from tilefold.language._memory import ThreadValue
+from tilefold.language._memory import WarpValue
 from tilefold.language._scalars import Expr, Scalar, get_dtype, hold_as, is_index, read
 
 
@@ -10,7 +10,7 @@ def _reduce_across_warp(kind: str, value: Scalar) -> Expr:
     builder = get_launch_builder(f"T.warp_reduce_{kind}")
     value = read(value)
     mine = hold_as(value, int64 if is_index(value) else get_dtype(value))
-    total = ThreadValue(mine.dtype)
+    total = WarpValue(mine.dtype)
     suffix = f" : {mine.dtype.element_type}"
     builder.perform(f"tile.warp_reduce {kind} ", mine, suffix, result=total)
     return hold_as(Expr(total), index_type, get_dtype(value)) if is_index(value) else Expr(total)

@@ -73,6 +73,16 @@ def test_a_size_less_than_is_taken_from_it_is_before_the_start(backend, size):
     assert call(backend, kernel, X).tolist() == [0, 0, 1, 2]
 
 
+@pytest.mark.parametrize("loop", ["serial", "explicit", "list"])
+@pytest.mark.parametrize("bounds", [(-3, 0), (-1, -4, -1)])
+def test_a_loop_over_negative_numbers_counts_from_the_end(backend, loop, bounds):
+    def body(x, y):
+        for i in LOOPS[loop](*bounds):
+            y[i] = x[i] + x[0 + i] * 100
+
+    assert run(backend, body, X, zeros(4)) == [0, 2, 4, 8]
+
+
 @each_size
 @pytest.mark.parametrize("start", [0, 1])
 def test_a_negative_form_counts_from_the_end_after_any_start(backend, is_dynamic, start):
@@ -234,13 +244,20 @@ def test_shifts_and_divisions_at_the_edges(backend, dtype):
 
 
 def test_an_annotation_converts(backend):
+    @T.macro
+    def square(value: T.float32):
+        return value * value
+
     def body(x, y):
         a: T.float32 = x[0]
-        b: T.int8 = 200
+        b: np.int8 = 200
         c: float = x[0]
-        y[0], y[1], y[2] = a * a, b, c * c
+        d: T.float32
+        d = x[0]
+        y[0], y[1], y[2], y[3], y[4] = a * a, b, c * c, d * d, square(x[0])
 
-    assert run(backend, body, np.float16([300]), zeros(3, np.float32)) == [90000, -56, np.inf]
+    found = run(backend, body, np.float16([300]), zeros(5, np.float32))
+    assert found == [90000, -56, np.inf, 90000, 90000]
 
 
 @pytest.mark.parametrize("loop", ["serial", "explicit"])
@@ -316,6 +333,20 @@ def test_an_element_that_is_out_of_date_is_not_read_again(use):
 
     with refused("this element was read before 'Y' was last written"):
         run("sim", body, X, X)
+
+
+@each_size
+def test_single_indices_drop_out_and_may_lie_outside(backend, is_dynamic):
+    def body(x, y):
+        T.reduce_sum(x[:, 1, :], y[:2, 0, 0])
+        T.reduce_sum(x[7, 0, :], y[0, 0, 1])
+        T.reduce_sum(x[1, 0, :], y[7, 0, 1])
+        T.reduce_sum(x[1, 0, 3 : x[0, 0, 0]], y[1, 0, 1])
+        T.cumsum(x[1, 1, :], y[2, 0, 1:4])
+
+    x = np.arange(12, dtype=np.int32).reshape(2, 2, 3)
+    found = run(backend, body, x, np.full((3, 1, 4), -1, np.int32), is_dynamic=is_dynamic)
+    assert found == [[[12, 0, -1, -1]], [[30, 0, -1, -1]], [[-1, 9, 19, 30]]]
 
 
 @each_size

@@ -11,7 +11,7 @@ import tilefold.language as T
 
 X = np.int32([1, 2, 4, 8])
 ZEROS = np.zeros(4, np.int32)
-SETTINGS = {}
+SETTINGS, COUNTS, SQUARES = {}, [0], {}
 scale = 1
 
 
@@ -145,6 +145,33 @@ def counted_in_a_list(x, y):
         y[i] = count[0]
 
 
+def bump():
+    COUNTS[0] += 1
+    return COUNTS[0]
+
+
+def counted_by_a_helper(x, y):
+    for i in range(4):  # here
+        y[i] = bump()
+
+
+def advanced_in_a_loop(x, y):
+    numbers = iter([1, 2, 3, 4])
+    for i in range(4):
+        y[i] = next(numbers)  # here
+
+
+def hidden_by_a_handler(x, y):
+    try:
+        y[0] = [1, 2][x[0]]  # here
+    except Exception:
+        y[0] = 9
+
+
+def compared_with_an_array(x, y):
+    y[0] = x[0] == X  # here
+
+
 def buffer_as_a_condition(x, y):
     if x:  # here
         y[0] = 1
@@ -216,6 +243,10 @@ REFUSALS = {
     appended_under_a_condition: "an item of this list is assigned on line",
     changed_by_a_helper: "an item of this dict is assigned on line",
     counted_in_a_list: "an item of this list is read and then assigned",
+    counted_by_a_helper: "an item of this list is read and then assigned",
+    advanced_in_a_loop: "the position of this iterator is read and then assigned",
+    hidden_by_a_handler: "known at compile time",
+    compared_with_an_array: "expected a number or a scalar",
     buffer_as_a_condition: "'X' is not a condition",
     buffer_compared: "cannot compare all of 'X' at once",
     slice_compared: "cannot compare all of 'X' at once",
@@ -244,6 +275,34 @@ def test_a_condition_on_the_thread_is_a_run_time_one_however_few_there_are(threa
 
     with refused("'factor' is assigned on line"):
         run("sim", body, X, ZEROS, threads=threads)
+
+
+def test_names_of_other_functions_do_not_mix(backend):
+    @T.macro
+    def put(y, scale):
+        y[0] = scale
+
+    def body(x, y):
+        if x[0] > 0:
+            put(y, scale)
+        y[1] = scale
+
+    assert run(backend, body, X, ZEROS) == [1, 1, 0, 0]
+
+
+def get_square(number):
+    return SQUARES.setdefault(number, number * number)
+
+
+def test_a_helper_may_keep_a_cache(backend):
+    def body(x, y):
+        for number in (2, 3):
+            for i in T.Parallel(4):
+                if (x[i] in X[1:]) is True:
+                    y[i] += get_square(number)
+
+    SQUARES.clear()
+    assert run(backend, body, X, ZEROS) == [0, 13, 13, 13]
 
 
 def test_containers_hold_variables(backend):
@@ -285,7 +344,7 @@ def test_objects_may_change_where_python_would_do_the_same(backend):
                     own = {"step": 1}
                     own["step"] += 1
                     y[i] += add() * own["step"]
-        if x[0] > 0:
+        if x[0] > 0:  # noqa: SIM108
             same = 3
         else:
             same = 3

@@ -130,6 +130,22 @@ def test_a_fused_multiply_add_is_a_sum(backend, is_dynamic, form):
     assert_array_equal(found, 1 + 2 * x.clip(0).sum(1))
 
 
+def test_a_reducer_takes_any_index(backend):
+    def body(x, y):
+        groups, peaks = T.alloc_reducer(9, T.int32), T.alloc_reducer(9, T.int32, "absmax")
+        T.reducer_init(groups)
+        T.reducer_init(peaks)
+        for i in T.Parallel(70):
+            T.reducer_update(groups[i // 8], x[i])
+            T.reducer_update(peaks[x[i]], -i)
+        T.finalize_reducer(groups, y[0, :])
+        T.finalize_reducer(peaks, y[1, :])
+
+    x = np.arange(70, dtype=np.int32) % 9
+    expected = [np.bincount(np.arange(70) // 8, x), [63, 64, 65, 66, 67, 68, 69, 61, 62]]
+    assert_array_equal(run(backend, body, x, np.zeros((2, 9), np.int32)), expected)
+
+
 def test_unsigned_values_are_taken_from_a_signed_sum(backend):
     def body(x, acc):
         for j in T.Parallel(4):
@@ -231,6 +247,56 @@ def through_a_variable(x, y):
         y[place] = y[place] * 2 + 1
 
 
+def flattened_by_data(x, y):
+    width = x[1]
+    for i in T.Parallel(7):
+        for j in T.Parallel(width):
+            y[i * width + j] = y[i * width + j] * 2 + j
+
+
+def from_a_pivot(x, y):
+    pivot = x[0]
+    for i in T.Parallel(y.shape[0]):
+        if i != pivot:
+            y[i] = y[i] * 2 - y[pivot]
+
+
+def transposed(x, y):
+    width = y.shape[0] // 10
+    for i in T.Parallel(width * 10):
+        y[i % width * 10 + i // width] = x[i]
+
+
+def flagged(x, y):
+    for i in T.Parallel(x.shape[0]):
+        if x[i] > 5:
+            y[0] = 1
+
+
+def stored_again(x, y):
+    for i in T.Parallel(7):
+        for _ in T.Parallel(x.shape[0]):
+            y[i] = x[i]
+
+
+def marked(x, y):
+    for i in T.Parallel(x.shape[0]):
+        y[x[i]] = -1
+
+
+def scanned_down_flat_columns(x, y):
+    width = y.shape[0] // 10
+    for j in T.Parallel(width):
+        for row in range(1, 10):
+            y[row * width + j] += y[(row - 1) * width + j]
+
+
+def by_the_first_iteration(x, y):
+    for i in T.Parallel(y.shape[0]):
+        if i < 1:
+            y[5] = y[5] * 2 + i
+
+
 def by_one_iteration(x, y):
     for i in T.Parallel(y.shape[0]):
         if i == x[0]:
@@ -247,6 +313,14 @@ def by_one_iteration(x, y):
         paired,
         flattened,
         through_a_variable,
+        flattened_by_data,
+        from_a_pivot,
+        transposed,
+        flagged,
+        stored_again,
+        marked,
+        scanned_down_flat_columns,
+        by_the_first_iteration,
         by_one_iteration,
     ],
 )
@@ -257,6 +331,16 @@ def test_iterations_that_are_apart_stay_parallel(backend, monkeypatch, is_dynami
     monkeypatch.setattr(T, "alloc_var", lambda _, value: value)
     body(x, y)
     assert found == y.tolist()
+
+
+def test_halves_of_a_double_buffer_are_apart(backend):
+    def body(x, y, steps):
+        for step in range(steps):
+            for i in T.Parallel(8):
+                y[(step + 1) % 2, i] = y[step % 2, i] + y[step % 2, i - 1]
+
+    y = np.eye(2, 8, dtype=np.int32)
+    assert run(backend, body, y, y, 4)[0] == [1, 4, 6, 4, 1, 0, 0, 0]
 
 
 def test_tiles_of_a_flat_grid_are_apart():
@@ -367,6 +451,14 @@ def kept_from_an_earlier_iteration(x, y):
         pair[1] = pair[0]
 
 
+def written_by_data(x, y):
+    table = T.alloc_local(8, T.int32)
+    T.clear(table)
+    for i in T.Parallel(256):
+        table[x[i]] = i
+        y[i] = table[3]  # here
+
+
 def narrowed_on_the_way(x, y):
     for i in T.Parallel(256):
         y[0] = T.cast(y[0] + x[i], "uint8")  # here
@@ -389,7 +481,8 @@ def overrun(x, y):
     one = T.alloc_fragment(1, T.int32)
     T.fill(one, 3)
     for i in T.Parallel(64):
-        y[i] = x[i] * one[i]  # here
+        if x[i] > 0:
+            y[i] = x[i] * one[i]  # here
 
 
 def overrun_by_half(x, y):
@@ -400,7 +493,7 @@ def overrun_by_half(x, y):
 
 
 def updated_by_every_thread(x, y):
-    y[T.get_warp_idx()] += x[T.get_thread_binding()]  # here
+    y[T.get_warp_idx()] += T.warp_reduce_sum(x[T.get_thread_binding()])  # here
 
 
 REFUSALS = {
@@ -408,12 +501,13 @@ REFUSALS = {
     best_in_a_variable: "'best' may hold what another iteration",
     found_in_a_variable: "'found' may hold what another iteration",
     kept_from_an_earlier_iteration: "'pair' may hold what another iteration",
+    written_by_data: "'table' may hold what another iteration",
     narrowed_on_the_way: "several iterations update the same element of 'Y'",
     rounded_on_the_way: "several iterations update the same element of 'total'",
     read_before_the_loop: "several iterations update the same element of 'Y'",
     overrun: "'one' has 1 element(s) where this loop indexes it with 64",
     overrun_by_half: "'half' has 32 element(s) where this loop indexes it with 64",
-    updated_by_every_thread: "several threads update the same element of 'Y'",
+    updated_by_every_thread: "several threads make this same update to one element of 'Y'",
 }
 
 
@@ -428,6 +522,17 @@ def float_sum_of_all_blocks(x, y):
         y[j] += x[T.get_block_binding(), j]  # here
 
 
+def maximum_by_a_branch(x, y):
+    for j in T.Parallel(4):
+        if x[T.get_block_binding(), j] > y[0]:
+            y[0] = x[T.get_block_binding(), j]  # here
+
+
+def shifted_across_blocks(x, y):
+    for j in T.Parallel(1):
+        y[T.get_block_binding() + j] = y[T.get_block_binding() + j + 1]  # here
+
+
 def product_by_data(x, y):
     for j in T.Parallel(4):
         y[T.int32(x[T.get_block_binding(), j])] *= 2  # here
@@ -437,6 +542,8 @@ def product_by_data(x, y):
     ("body", "message"),
     [
         (float_sum_of_all_blocks, "the blocks of the grid all update the same elements of 'Y'"),
+        (maximum_by_a_branch, "the blocks of the grid all update"),
+        (shifted_across_blocks, "one block writes an element of 'Y' that another reads"),
         (product_by_data, "no atomic does this update"),
     ],
 )
@@ -452,7 +559,7 @@ def test_scratch_that_each_iteration_sets_first_is_its_own(backend):
             sign, row = T.alloc_var(T.int32), T.alloc_local(4, T.int32)
             row[3] = 100
             for i in T.Parallel(50):
-                if x[i, 0] < 0:
+                if x[i, 0] < 0:  # noqa: SIM108
                     sign = -1
                 else:
                     sign = 1

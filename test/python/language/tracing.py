@@ -34,7 +34,7 @@ def refused(message):
 
 
 def run(backend, body, x, y, *scalars, threads=64, blocks=1, is_dynamic=False):
-    """Runs `body(x, y, *scalars)` as a macro in one launch, and gives a list of what `y` then holds.
+    """Runs `body(x, y, *scalars)` as a macro in one launch, and lists what `y` then holds.
 
     The scalars are up to two run-time `int32`s. If `is_dynamic`, so are both first extents.
     """

@@ -1,0 +1,93 @@
+"""Finds which iterations of a parallel loop may touch one element of a buffer that it writes."""
+
+import itertools
+from collections.abc import Sequence
+
+from tilefold.language import _affine
+from tilefold.language._builder import Key
+from tilefold.language._disjointness import Agents, Place, cover, find_loose
+from tilefold.language._enumeration import find_race
+from tilefold.language._memory import Access, Load
+from tilefold.language._nests import Nest
+from tilefold.language._terms import Counter, Term, walk
+
+#: Past so many pairs of accesses to one buffer, the proof is given up.
+_MOST_PAIRS = 2000
+
+
+class Conflicts:
+    def __init__(self, nest: Nest, accesses: Sequence[Access]) -> None:
+        self._body = nest.body
+        self._written = {access.array.root.key for access in accesses if access.writes}
+        self.agents = Agents(nest.counters, self.varies)
+
+    def varies(self, leaf: Term) -> bool | None:
+        if not (leaf.definition and leaf.definition.block.is_inside(self._body)):
+            return False
+        is_stable = isinstance(leaf, Load) and leaf.array.root.key not in self._written
+        return None if is_stable else True
+
+    def is_scattered(self, access: Access) -> bool:
+        """Whether its index depends on data that differs between iterations."""
+        leaves = walk(access.indices or (), lambda term: not isinstance(term, Load))
+        loaded = [leaf for leaf in leaves if leaf.definition and not isinstance(leaf, Counter)]
+        return bool(self.agents.find_sources(loaded))
+
+    def find_used(self, terms: Sequence[Term]) -> set[Key]:
+        """Return the loop's counters that the terms may depend on."""
+        sources = self.agents.find_sources(terms)
+        own = {counter.key for counter in self.agents.counters}
+        used = {source.key for source in sources}
+        is_known = all(isinstance(each, Counter) and each.count is not None for each in sources)
+        return used & own if is_known or used <= own else own
+
+    def find_loose(
+        self, accesses: Sequence[Access], places: Sequence[Place], agents: Agents
+    ) -> set[Key]:
+        """Return the counters in which iterations that conflict may differ."""
+        whole = cover(places)
+        most = {counter.key for counter in find_loose(whole, whole, agents)}
+        distinct = {
+            (access.kind, _describe(place)): (access.kind, place)
+            for access, place in zip(accesses, places, strict=True)
+        }
+        is_only_stored = all(access.kind == "store" for access in accesses)
+        pairs = (
+            (a, b)
+            for (ours, a), (theirs, b) in itertools.combinations_with_replacement(
+                distinct.values(), 2
+            )
+            if ours != theirs or ours == "store"
+        )
+        loose: set[Key] = set()
+        for number, (a, b) in enumerate(pairs):
+            if loose == most or number > _MOST_PAIRS:
+                return most
+            found = {counter.key for counter in find_loose(a, b, agents)} & most
+            if found <= loose or (race := find_race(a, b, agents)) is False:
+                continue
+            # A scatter keeps one of its values, so it is left alone unless its form must repeat.
+            if race or not is_only_stored or any(self._loses(place, found) for place in (a, b)):
+                loose |= found
+        return loose
+
+    def _loses(self, place: Place, counters: set[Key]) -> bool:
+        """Whether the indices ignore a counter, or keep only its quotient or its remainder."""
+        whole: set[Key] = set()
+        halves: dict[bool, set[Key]] = {False: set(), True: set()}
+        for index in place.indices:
+            for atom, _ in _affine.get_multiples(index)[0]:
+                division = atom.division
+                is_plain = division and not any(map(_is_complex, walk([division.dividend])))
+                kept = halves[division.is_remainder] if division and is_plain else whole
+                kept |= self.find_used([atom])
+        return not counters <= whole | (halves[False] & halves[True])
+
+
+def _is_complex(term: Term) -> bool:
+    return isinstance(term, Load) or term.division is not None
+
+
+def _describe(place: Place) -> object:
+    indices = tuple(index if isinstance(index, int) else index.key for index in place.indices)
+    return indices, tuple((each.term.key, each.truth) for each in place.conditions)
