@@ -26,6 +26,9 @@ from tilefold.language._signature import Signature
 #: Stands for an array that `compile` was not given.
 _ABSENT = object()
 
+#: A function that has compiled so many starts afresh. The runtime keeps what a CUDA graph needs.
+_MAX_KERNELS = 1024
+
 
 class _Call(NamedTuple):
     #: What the kernel is passed: arrays and run-time scalars.
@@ -148,7 +151,7 @@ class JitFunction:
         ]
         self._bind = _make_binder(func, self._inputs, self.is_eager)
         self._variants: dict[Hashable, _Variant] = {}
-        #: By settings, constants and program. None is dropped, since a CUDA graph may launch it.
+        #: By settings, constants and program.
         self._compiled: dict[Hashable, Kernel] = {}
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -247,6 +250,8 @@ class JitFunction:
         if is_dynamo_active():
             kernel: Kernel = call_outside_graph(self._get_kernel, call)
             return kernel
+        if len(self._compiled) >= _MAX_KERNELS:
+            self._compiled, self._variants = {}, {}
         variant = self._get_variant(call)
         values = self._read_constants(call, variant)
         if values not in variant.kernels:

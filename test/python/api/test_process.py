@@ -1,5 +1,6 @@
 """What a call does to the process around it: signals, memory, the driver and its contexts."""
 
+import gc
 import os
 import signal
 import subprocess
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 
 import tilefold
+import tilefold.language as T
 from programs import ROW_SUM
 from tilefold import ops
 from tilefold.ops import _dispatch
@@ -65,6 +67,24 @@ def test_ops_drop_the_kernels_of_old_shapes(monkeypatch):
     finally:
         _dispatch._find_call.cache_clear()
         _dispatch._compile.cache_clear()
+
+
+def test_jit_drops_the_kernels_of_old_shapes(monkeypatch):
+    monkeypatch.setattr("tilefold._jit._MAX_KERNELS", 3)
+
+    @tilefold.jit
+    def total(x):
+        x: T.Tensor(T.const("n"))
+        y = T.empty(1)
+        with T.Kernel(1, threads=32):
+            T.reduce_sum(x, y)
+        return y
+
+    first = weakref.ref(total.compile(n=1))
+    for length in (2, 3, 4, 5, 1):
+        assert total(np.ones(length, np.float32)).tolist() == [length]
+    gc.collect()
+    assert first() is None
 
 
 def test_a_kernel_shows_its_code_after_a_call():
