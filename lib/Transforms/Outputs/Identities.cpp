@@ -125,6 +125,9 @@ static TypedAttr getStateIdentity(const Reducer &reducer, unsigned part,
 
 TypedAttr tile::getResultOfNothing(const ReductionResult &result) {
   const Reducer &reducer = *result.reduction.reducer;
+  if (!reducer.getTraits().hasFinish)
+    return getStateIdentity(reducer, result.number,
+                            result.output.dests[result.number]);
   return evaluate(result.output.op->getLoc(), [&](ImplicitLocOpBuilder &b) {
     return reducer.finish(b, reducer.identity(b))[result.number];
   });
@@ -162,15 +165,12 @@ static TypedAttr getOwnIdentity(const BufferUse &use) {
   std::optional<ReductionResult> result = ReductionResult::get(use);
   if (!result)
     return nullptr;
-  const Reducer &reducer = *result->reduction.reducer;
-  if (!reducer.getTraits().hasFinish)
-    return getStateIdentity(reducer, result->number, use.getBuffer());
-  // Only an atomic merge continues a finished result.
-  if (TypedAttr nothing = getResultOfNothing(*result))
+  TypedAttr nothing = getResultOfNothing(*result);
+  if (nothing || !Merge::get(op).isAtomic)
     return nothing;
-  return getNumber(getAtomicIdentity((*getAtomicKinds(
-                       reducer, result->output))[result->number]),
-                   element);
+  SmallVector<StringRef> kinds =
+      *getAtomicKinds(*result->reduction.reducer, result->output);
+  return getNumber(getAtomicIdentity(kinds[result->number]), element);
 }
 
 //===----------------------------------------------------------------------===//
@@ -217,14 +217,16 @@ namespace {
 /// Follows a loaded value to the stores that put it back.
 class Tracer {
 public:
-  Tracer(ArrayRef<BufferUse> uses, size_t position)
-      : load(uses[position]), later(uses.drop_front(position + 1)) {}
+  Tracer(ArrayRef<BufferUse> uses, size_t position, int hops)
+      : load(uses[position]), later(uses.drop_front(position + 1)), hops(hops) {
+  }
 
   Update run();
-  /// For an old value that goes on in a buffer of the block's own.
-  TypedAttr continueIn(Value buffer, Operation *writer) const;
 
 private:
+  /// From global to shared memory, and on to a fragment.
+  static constexpr int kMostHops = 2;
+
   struct Path {
     /// Of the operators so far.
     Identity identity = Identity::Any;
@@ -236,11 +238,15 @@ private:
   void reach(Value value, Path path);
   void follow(OpOperand &use, Path path);
   bool followComparison(OpOperand &old, Path path);
+  /// For an old value that goes on in a buffer of the block's own.
+  TypedAttr continueIn(Value buffer, Operation *writer) const;
   void noteReturn(Path path);
   bool storesBack(Operation *op) const;
 
   const BufferUse &load;
   ArrayRef<BufferUse> later;
+  /// The buffers that the value has moved through.
+  int hops;
   DenseSet<std::pair<Value, int>> seen;
   SmallVector<std::pair<Value, Path>> pending;
   std::optional<Identity> returned;
@@ -311,7 +317,7 @@ bool Tracer::followComparison(OpOperand &old, Path path) {
 }
 
 TypedAttr Tracer::continueIn(Value buffer, Operation *writer) const {
-  if (getScope(buffer) == Scope::Global ||
+  if (hops == kMostHops || getScope(buffer) == Scope::Global ||
       llvm::none_of(later, std::mem_fn(&BufferUse::writes)))
     return nullptr;
   SmallVector<BufferUse, 0> uses = BufferUse::collect(getRoot(buffer));
@@ -322,14 +328,15 @@ TypedAttr Tracer::continueIn(Value buffer, Operation *writer) const {
   for (; position < uses.size(); ++position) {
     if (!uses[position].reads)
       continue;
-    TypedAttr identity = Update::find(uses, position).identity;
+    TypedAttr identity = Tracer(uses, position, hops + 1).run().identity;
     if (!first && !identity)
       return nullptr;
     // Scaling the old value and then adding to it is no product.
-    if (first && identity && identity != first &&
-        first == getNumber(Identity::One, first.getType()))
+    if (first && identity && identity != first)
       return nullptr;
     first = first ? first : identity;
+    if (first != getNumber(Identity::One, first.getType()))
+      break;
   }
   if (!first)
     return nullptr;
@@ -375,6 +382,10 @@ void Tracer::follow(OpOperand &use, Path path) {
 }
 
 Update Tracer::run() {
+  if (auto copy = dyn_cast<CopyOp>(load.getOp()))
+    return {continueIn(copy.getDest(), copy)};
+  if (!isa<LoadOp, memref::LoadOp>(load.getOp()))
+    return {getOwnIdentity(load)};
   reach(load.getOp()->getResult(0), {});
   while (!pending.empty()) {
     auto [value, path] = pending.pop_back_val();
@@ -388,10 +399,5 @@ Update Tracer::run() {
 }
 
 Update Update::find(ArrayRef<BufferUse> uses, size_t position) {
-  const BufferUse &use = uses[position];
-  if (isa<LoadOp, memref::LoadOp>(use.getOp()))
-    return Tracer(uses, position).run();
-  if (auto copy = dyn_cast<CopyOp>(use.getOp()))
-    return {Tracer(uses, position).continueIn(copy.getDest(), copy)};
-  return {getOwnIdentity(use)};
+  return Tracer(uses, position, /*hops=*/0).run();
 }

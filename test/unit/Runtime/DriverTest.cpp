@@ -167,6 +167,36 @@ TEST_F(DriverTest, PresetsAnOutputBeforeItsLaunch) {
   EXPECT_THAT(peaks, ElementsAre(-INFINITY, -INFINITY, 3));
 }
 
+TEST_F(DriverTest, CopiesAnInputThatAnOutputOverlapsOrRefusesIt) {
+  auto shift = [&](const std::string &open, const std::string &close) {
+    kernel = llvm::cantFail(Kernel::compile(R"(
+      func.func @shift(%x: memref<2xf32>, %y: memref<2xf32>) {
+        %c0 = arith.constant 0 : index
+        %c1 = arith.constant 1 : index
+        %c2 = arith.constant 2 : index
+        tile.launch blocks(%i) in (%c2) threads(32) { )" +
+                                            open + R"(
+          %element = tile.load %x[%i] : memref<2xf32>
+          tile.store %element, %y[%i] : memref<2xf32> )" +
+                                            close + R"(
+        }
+        return
+      })"));
+    return kernel->run({Array{&input[1], kF32, {2}, {}, 0},
+                        Array{&input[2], kF32, {2}, {}, 0}});
+  };
+  cuda.parameterBytes = {8, 8};
+  ASSERT_EQ(toString(shift("", "")), "");
+  auto *copy = std::bit_cast<float *>(cuda.launches.at(0).arguments[0]);
+  EXPECT_NE(copy, &input[1]);
+  EXPECT_THAT(std::vector(copy, copy + 2), ElementsAre(2, 3));
+
+  EXPECT_THAT(getMessage<ArgumentValueError>(
+                  shift("scf.for %trip = %c0 to %c2 step %c1 {", "}")),
+              HasSubstr("pass a copy of 'x'"));
+  EXPECT_EQ(cuda.launches.size(), 1U);
+}
+
 TEST_F(DriverTest, CodeForOneArchitectureRunsOnlyOnLaterOnes) {
   compileOptions.arch = "sm_86";
   compile();

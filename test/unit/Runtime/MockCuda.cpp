@@ -380,6 +380,12 @@ Result cuMemsetD2D32Async(uint32_t *address, size_t pitch, uint32_t value,
   return Success;
 }
 
+Result cuMemcpyDtoDAsync_v2(void *to, const void *from, size_t bytes,
+                            Stream *) {
+  std::memcpy(to, from, bytes);
+  return Success;
+}
+
 Result cuMemcpyHtoD_v2(void *to, const void *from, size_t bytes) {
   std::memcpy(to, from, bytes);
   return getCurrentContext() < 0 ? InvalidContext : Success;
