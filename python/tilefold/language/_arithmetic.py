@@ -23,7 +23,7 @@ from tilefold.language._scalars import (
     operate,
     read,
 )
-from tilefold.language._static import StaticInt, derive, derive_negation
+from tilefold.language._static import StaticInt, derive, derive_negation, is_moving
 
 
 def _compute(
@@ -166,7 +166,7 @@ def select(cond: Any, t: Scalar, f: Scalar) -> Any:
         x, y = hold_as(t, held_as, dtype), hold_as(f, held_as, dtype)
         result = Expr(_lowering.select(condition.term, x.term, y.term), dtype, "select", (x, y))
         result.is_constant = False
-    result.is_negated = derive_negation("select", t, f)
+    result.is_negated, result.is_moving = derive_negation("select", t, f), is_moving(t, f)
     return result
 
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from types import FrameType
 from typing import Any, TypeAlias
 
-from tilefold._errors import CompileError
 from tilefold.language._arithmetic import bitwise_and, bitwise_or, logical_and, select, to_condition
 from tilefold.language._builder import Builder, Key, find_builder, get_launch_builder
 from tilefold.language._diagnostics import error, get_user_frame
@@ -21,7 +20,7 @@ from tilefold.language._scalars import (
     is_scalar,
     read,
 )
-from tilefold.language._static import derive_negation
+from tilefold.language._static import derive_negation, is_moving
 from tilefold.language._terms import Term, walk
 
 Deferred: TypeAlias = Callable[[], Any]
@@ -132,7 +131,7 @@ def _branch_for(builder: Builder, condition: Expr, arms: list[Block], values: li
     parts = "scf.if ", condition, f" -> {result.type} ", arms[0], " else ", arms[1]
     builder.perform(*parts, result=result)
     chosen = Expr(result, dtype)
-    chosen.is_negated = derive_negation("select", *values)
+    chosen.is_negated, chosen.is_moving = derive_negation("select", *values), is_moving(*values)
     return chosen
 
 
@@ -143,9 +142,7 @@ def _peek(builder: Builder, operand: Deferred) -> Any:
     builder.open("branch")
     value = None
     # Python would not have evaluated it, so it need not be valid.
-    with contextlib.suppress(
-        CompileError, ArithmeticError, LookupError, NameError, TypeError, AttributeError
-    ):
+    with contextlib.suppress(Exception):
         value = read(operand())
     while builder.block is not outside:
         builder.close(builder.block)

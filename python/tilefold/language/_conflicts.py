@@ -13,6 +13,8 @@ from tilefold.language._terms import Counter, Term, walk
 
 #: Past so many pairs of accesses to one buffer, the proof is given up.
 _MOST_PAIRS = 2000
+#: So many trips of a loop of run-time length are tried for stores that collide.
+_SAMPLES = 4
 
 
 class Conflicts:
@@ -38,8 +40,7 @@ class Conflicts:
         sources = self.agents.find_sources(terms)
         own = {counter.key for counter in self.agents.counters}
         used = {source.key for source in sources}
-        is_known = all(isinstance(each, Counter) and each.count is not None for each in sources)
-        return used & own if is_known or used <= own else own
+        return used & own if all(isinstance(each, Counter) for each in sources) else own
 
     def find_loose(
         self, accesses: Sequence[Access], places: Sequence[Place], agents: Agents
@@ -64,12 +65,19 @@ class Conflicts:
             if loose == most or number > _MOST_PAIRS:
                 return most
             found = {counter.key for counter in find_loose(a, b, agents)} & most
-            if found <= loose or (race := find_race(a, b, agents)) is False:
+            if found <= loose or (race := find_race(a, b, agents, {})) is False:
                 continue
             # A scatter keeps one of its values, so it is left alone unless its form must repeat.
-            if race or not is_only_stored or any(self._loses(place, found) for place in (a, b)):
+            if race or not is_only_stored or self._must_repeat(a, b, found):
                 loose |= found
         return loose
+
+    def _must_repeat(self, a: Place, b: Place, counters: set[Key]) -> bool:
+        if any(self._loses(place, counters) for place in (a, b)):
+            return True
+        terms = (*self.agents.counters, *walk((*a.indices, *b.indices)))
+        samples = {t.key: _SAMPLES for t in terms if isinstance(t, Counter) and t.count is None}
+        return bool(samples and find_race(a, b, self.agents, samples))
 
     def _loses(self, place: Place, counters: set[Key]) -> bool:
         """Whether the indices ignore a counter, or keep only its quotient or its remainder."""

@@ -89,12 +89,11 @@ def lay_out(counters: Sequence[Counter], samples: _Samples) -> dict[Key, Any]:
     return {each.key: each.low + steps.ravel() * each.step for each, steps in pairs}
 
 
-def find_race(a: Place, b: Place, agents: Agents, most: int | None = None) -> bool | None:
+def find_race(a: Place, b: Place, agents: Agents, samples: _Samples) -> bool | None:
     """Whether two agents surely touch one element, or surely do not. None if that is not known.
 
-    With `most`, only so many values of each of the agents' counters are tried, and taken to occur.
+    The values that are tried of a sampled counter are taken to occur.
     """
-    samples = {each.key: most for each in agents.counters if most}
     trial = _Trial(agents, samples)
     pairs, conditions = trial.align(a, b), [trial.list_conditions(place) for place in (a, b)]
     counters = list(trial.counters.values())

@@ -10,7 +10,8 @@ from tilefold.language._indices import read_shape, show_extents, to_affine, to_s
 from tilefold.language._ir import Argument, Op, Value, separate
 from tilefold.language._memory import AccessLog
 from tilefold.language._private import check_private_buffers
-from tilefold.language._scalars import Expr, Index, LoopIndex, Scalar
+from tilefold.language._scalars import Index, LoopIndex, Scalar
+from tilefold.language._sharing import check_blocks_keep_apart
 from tilefold.language._static import StaticInt
 from tilefold.language._terms import Counter
 from tilefold.language._thread_updates import settle_thread_updates
@@ -61,7 +62,7 @@ class Kernel:
         self.blocks = list(map(LoopIndex, self.block_counters))
         self._thread = Counter(0, self.thread_count)
         builder.define(self._thread, builder.compute("tile.thread_id"))
-        self.thread = Expr(self._thread)
+        self.thread = LoopIndex(self._thread)
         return self.blocks[0] if len(self.blocks) == 1 else tuple(self.blocks)
 
     def __exit__(self, exception_type: object, *_: object) -> None:
@@ -72,6 +73,7 @@ class Kernel:
         accesses = log.keep_used(log[self._first_access :], self._body)
         check_private_buffers(self._body, accesses)
         settle_thread_updates(self._builder, self._body, self._thread, accesses)
+        check_blocks_keep_apart(log.keep_used(accesses, self._body))
         blocks = separate([Argument(value)] for value in self._values)
         grid = separate([extent] for extent in self._extents)
         parts = [

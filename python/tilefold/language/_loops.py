@@ -228,7 +228,7 @@ def unroll(
         trips = range(*(to_static(bound, "the bounds of an explicit T.unroll") for bound in bounds))
         if builder := find_builder():
             builder.get_state(Unrolling).check(len(trips[: 2**62]))
-        return [StaticInt(number, loop.dtype, True, loop.is_negated) for number in trips]
+        return [StaticInt(number, loop.dtype, True, loop.is_negated, True) for number in trips]
     if unroll_factor is not None:
         factor = to_static(unroll_factor, "unroll_factor")
         return SerialLoop(start, stop, step, f" {{tile.unroll = {factor}}}")

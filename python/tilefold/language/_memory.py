@@ -256,7 +256,7 @@ class Element(Expr):
     def __init__(self, term: Term, array: Array, indices: Sequence[Index]) -> None:
         super().__init__(term)
         self.array, self.indices = array, tuple(map(to_index, indices))
-        self.version = array.root.version
+        self.version, self.is_moving = array.root.version, True
 
 
 class Region(_Tile):

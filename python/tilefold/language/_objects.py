@@ -4,11 +4,14 @@ Nothing tells when a list or an object changes, so each is compared with a shall
 trace reads it, or enters or leaves a block.
 """
 
+import dis
+import functools
+import operator
 import sys
 from collections import deque
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
-from types import FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -27,7 +30,7 @@ from tilefold.language._scalars import Expr, Operand
 _MAX_DEPTH = 3
 _MOST_COMPARED_BYTES = 2**16
 _PLAIN = (int, float, str, type(None), Operand, Node, ModuleType, range, slice)
-_CONTAINERS = (list, tuple, deque, dict, set, np.ndarray, SimpleNamespace, MethodType, Iterator)
+_CONTAINERS = (list, tuple, deque, dict, set, np.ndarray, SimpleNamespace, Iterator)
 _MISSING = object()
 
 
@@ -52,8 +55,6 @@ def _get_slots(value: Any) -> dict[Hashable, Any]:
         return {Attribute("data"): value.tobytes()} if value.nbytes <= _MOST_COMPARED_BYTES else {}
     if isinstance(value, FunctionType):
         return read_variables(value)
-    if isinstance(value, MethodType):
-        return {Attribute("__self__"): value.__self__, Attribute("__func__"): value.__func__}
     names = [name for kind in type(value).__mro__ for name in vars(kind).get("__slots__", ())]
     slotted = {name: getattr(value, name, _MISSING) for name in names if not name.startswith("__")}
     return {
@@ -83,6 +84,23 @@ class Watched:
         if isinstance(key, Attribute) and not isinstance(self.value, list | deque | np.ndarray):
             return f"the attribute '{key.name}' of this {kind}"
         return f"an item of this {kind}"
+
+
+def _is_unchanged(watched: Watched) -> bool:
+    """A quick test for the containers that may be long."""
+    value, before = watched.value, iter(watched.slots.values())
+    if isinstance(value, list):
+        return next(before) == len(value) and all(map(operator.is_, value, before))
+    if isinstance(value, dict) and len(value) == len(watched.slots):
+        return all(map(operator.is_, (*value, *value.values()), (*watched.slots, *before)))
+    return False
+
+
+@functools.lru_cache(512)
+def _list_loaded_attributes(code: CodeType) -> set[str]:
+    loads = (op for op in dis.get_instructions(code) if op.opname in ("LOAD_ATTR", "LOAD_METHOD"))
+    inner = (_list_loaded_attributes(each) for each in code.co_consts if isinstance(each, CodeType))
+    return {op.argval for op in loads}.union(*inner)
 
 
 class Watcher:
@@ -116,7 +134,7 @@ class Watcher:
         if watched is None and self._is_watchable(value):
             with suspend():
                 watched = self._watched[id(value)] = Watched(value, home, _get_slots(value))
-            if not isinstance(value, tuple | MethodType | Iterator):
+            if not isinstance(value, tuple | Iterator):
                 self._mutable.append(watched)
             outer = self._builder.root if isinstance(value, FunctionType) else home
             for content in watched.slots.values() if depth else ():
@@ -129,6 +147,8 @@ class Watcher:
             self._compare(watched)
 
     def _compare(self, watched: Watched, assigned: Hashable = None) -> None:
+        if assigned is None and _is_unchanged(watched):
+            return
         with suspend():
             old, new = watched.slots, _get_slots(watched.value)
             watched.slots = new
@@ -153,8 +173,10 @@ class Watcher:
             return
         if key not in watched.histories:
             history = watched.histories[key] = History(watched.describe(key))
-            history.restart(before, watched.home, 0)
-            history.note_reader(watched.readers.get(key, watched.readers.get(None)))
+            # A slot that is new, as that of a cache is, holds nothing from an earlier iteration.
+            if before is not _MISSING:
+                history.restart(before, watched.home, 0)
+                history.note_reader(watched.readers.get(key, watched.readers.get(None)))
         watched.histories[key].write(after, block, line)
 
     def read(self, value: Any, depth: int = _MAX_DEPTH, is_helpers: bool = False) -> None:
@@ -188,10 +210,27 @@ class Watcher:
         self._compare(watched)
         with suspend():
             if key is None or key not in watched.slots:
-                return self.read(watched.value)
+                return self._read_by_method(watched, key, set())
             watched.readers[key] = self._builder.block
             if history := watched.histories.get(key):
                 self._check(history)
+        return None
+
+    def _read_by_method(self, watched: Watched, key: Hashable, seen: set[str]) -> None:
+        """A plain method reads the attributes that its code names. Anything else may read all."""
+        method = (
+            getattr(type(watched.value), key.name, None) if isinstance(key, Attribute) else None
+        )
+        if not isinstance(method, FunctionType):
+            return self.read(watched.value)
+        self.read(method)
+        for name in _list_loaded_attributes(method.__code__) - seen:
+            seen.add(name)
+            if Attribute(name) in watched.slots:
+                self.read_slot(watched, Attribute(name))
+                self.read(watched.slots[Attribute(name)], is_helpers=True)
+            elif hasattr(type(watched.value), name):
+                self._read_by_method(watched, Attribute(name), seen)
         return None
 
     def _check(self, history: History) -> None:

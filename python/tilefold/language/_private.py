@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tilefold.language._affine import evaluate, is_same
+from tilefold.language._affine import add, evaluate, is_at_most, is_same
 from tilefold.language._builder import Key
 from tilefold.language._diagnostics import error
 from tilefold.language._enumeration import find_counters, lay_out
@@ -16,7 +16,6 @@ from tilefold.language._ir import Block
 from tilefold.language._memory import Access
 from tilefold.language._terms import Counter, Term
 
-_MOST_ELEMENTS = 1024
 _Conditions = frozenset[tuple[Key, bool | None]]
 
 
@@ -88,13 +87,16 @@ def _is_covered(read: Access, writes: Sequence[Access], launch: Block) -> bool:
         needed = _list_values(index) or set(_get_range(index, int(extent)))
         reached = {value for each in written for value in _list_values(each)}
         is_reached = needed & set(range(int(extent))) <= reached
-        if not is_reached and not any(_runs_alike(index, each) for each in written):
+        if not is_reached and not any(_is_reached(index, each) for each in written):
             return False
     return True
 
 
-def _runs_alike(a: Term, b: Term) -> bool:
-    if isinstance(a, Counter) and isinstance(b, Counter):
+def _is_reached(a: Term, b: Term) -> bool:
+    """Whether `b`, which is written, reaches what `a` does."""
+    if isinstance(b, Counter) and b.step == 1 and _is_serial(b):
+        return a is b or (is_at_most(b.low, a) and is_at_most(add(a, 1), b.stop))
+    if isinstance(a, Counter) and isinstance(b, Counter) and _is_serial(b):
         return (a.low, a.step) == (b.low, b.step) and is_same(a.stop, b.stop)
     return a.key is b.key
 
@@ -102,20 +104,19 @@ def _runs_alike(a: Term, b: Term) -> bool:
 def _list_values(index: Term) -> set[int]:
     """Return all that an index takes as its serial loops run, or none if they are not known."""
     counters = find_counters(index, {})
-    if counters is None or not all(map(_is_short_and_serial, counters)):
+    if counters is None or not all(_is_serial(c) and c.count is not None for c in counters):
         return set()
     return set(np.ravel(evaluate(index, lay_out(counters, {}))).tolist())
 
 
-def _is_short_and_serial(counter: Counter) -> bool:
+def _is_serial(counter: Counter) -> bool:
     # A parallel loop inside another runs in order, if it is not merged with it.
     block = counter.definition.block if counter.definition else None
-    is_serial = (
+    return (
         block is None
         or block.kind == "loop"
         or (block.kind == "parallel" and block.owner.is_serial)
     )
-    return is_serial and counter.count is not None and counter.count <= _MOST_ELEMENTS
 
 
 def _find_carried(accesses: Sequence[Access], launch: Block) -> Iterator[tuple[Access, Access]]:

@@ -19,7 +19,7 @@ from tilefold.language._ir import Block, Op, Value, find_used, replace_ops
 from tilefold.language._memory import Access, Array, allocate
 from tilefold.language._nests import Nest, Split, emit_parallel
 from tilefold.language._scalars import Expr, hold_as
-from tilefold.language._sharing import Sharing, check_blocks_read_their_own, get_places, is_update
+from tilefold.language._sharing import Sharing, get_places, is_update
 from tilefold.language._terms import Affine, Counter, as_term, walk
 from tilefold.language._updates import Update, emit_accumulate, emit_atomic, is_read_of, recognize
 
@@ -49,9 +49,8 @@ class RaceRemover:
             loose = self._conflicts.find_loose(
                 accesses, get_places(accesses), self._conflicts.agents
             )
-            check_blocks_read_their_own(accesses)
             updated = [store for store in stores if is_update(store, self._nest.body)]
-            sharings = (Sharing(store) for store in updated)
+            sharings = (Sharing(store, updated) for store in updated)
             sharing = next((each for each in sharings if each.is_possible), None)
         if len(accesses) == len(stores) == 1 and self._store_once(stores[0], loose):
             return
@@ -205,7 +204,7 @@ class RaceRemover:
             self.epilogue.append(lambda: self._copy(target, array))
 
         for update in updates:
-            indices = update.store.indices or ()
+            indices, update.store.kind = update.store.indices or (), "atomic"
             self._replace(
                 update,
                 lambda value, at=indices: emit_atomic(  # type: ignore[misc]

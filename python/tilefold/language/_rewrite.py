@@ -377,7 +377,7 @@ class Rewriter(ast.NodeTransformer):
         call = node.value
         if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Attribute):
             return self.generic_visit(node)
-        if call.func.attr not in ("append", "extend", "add"):
+        if call.func.attr not in ("append", "extend", "add", "clear"):
             return self.generic_visit(node)
         method = _call(SCOPE, "add_to", self._visit_owner(call.func.value), call.func.attr)
         call.func = ast.Constant(None)

@@ -31,6 +31,7 @@ from tilefold.language._static import (
     StaticInt,
     derive_negation,
     get_static_dtype,
+    is_moving,
     is_written_negative,
 )
 from tilefold.language._terms import Size, Term, apply
@@ -195,6 +196,7 @@ class Expr(Operand, Node):
         self.dtype = (dtype or int32) if self.is_index else term.dtype
         self.op, self.operands = op, operands
         self.is_negated = bool(op) and derive_negation(op, *operands)
+        self.is_moving = is_moving(*operands)
         #: Whether it is written with constants alone.
         self.is_constant: bool = bool(op) and all(operand.is_constant for operand in operands)
 
@@ -218,6 +220,10 @@ Index: TypeAlias = Expr | int
 
 
 class LoopIndex(Expr):
+    def __init__(self, term: Term, dtype: DType | None = None) -> None:
+        super().__init__(term, dtype)
+        self.is_moving = True
+
     def __iter__(self) -> Iterator["LoopIndex"]:
         """Lets `as (bx,)` and `for (i,) in` unpack a single index."""
         yield self
@@ -275,7 +281,7 @@ def is_index(value: object) -> bool:
 def make_constant(number: int | float, held_as: DType, dtype: DType | None = None) -> Expr:
     plain = number if isinstance(number, float) else int(number)
     constant = Expr(_lowering.make_literal(plain, held_as), dtype, "constant")
-    constant.is_negated = is_written_negative(number)
+    constant.is_negated, constant.is_moving = is_written_negative(number), is_moving(number)
     return constant
 
 
@@ -331,6 +337,9 @@ def unify(op: str, a: Any, b: Any) -> tuple[Expr, Expr, DType]:
 
 def operate(op: str, a: Scalar, b: Scalar) -> Expr:
     a, b = read(a), read(b)
+    if op in ("lshift", "rshift") and is_index(b) and isinstance(a, Expr) and not a.is_index:
+        # A count does not widen what it shifts.
+        b = hold_as(operate("min", operate("max", b, -1), 64), int32)
     if op == "rshift" and get_dtype(a).kind == "int" and get_dtype(b).kind == "uint":
         # An unsigned count must not make a negative result unsigned.
         b = hold_as(b, DType(f"int{get_dtype(b).bits}"))

@@ -153,11 +153,11 @@ class Scope:
         return value
 
     def add_to(self, owner: Any, method: str) -> Any:
-        """Return a method that only adds to a container, and so does not read it."""
+        """Return a method that only fills or empties a container, and so does not read it."""
         if type(owner) in (list, set):
             self._watcher.watch(owner, self._builder.root)
             return getattr(owner, method)
-        return getattr(self.use(owner), method)
+        return getattr(self.open_attribute(owner, method), method)
 
     @staticmethod
     def hold(value: Any, is_loaded: bool, is_result: bool) -> Any:

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Sequence
 
 from tilefold.language import _affine
+from tilefold.language._builder import Key, suspend
 from tilefold.language._diagnostics import error
 from tilefold.language._disjointness import Agents, Place, find_loose
 from tilefold.language._enumeration import find_race
@@ -66,23 +67,34 @@ def _get_blocks(access: Access) -> Agents:
     return Agents(launch.owner.block_counters, varies)
 
 
-def check_blocks_read_their_own(accesses: Sequence[Access]) -> None:
-    """Refuse a loop in which one block surely reads what another writes."""
+def check_blocks_keep_apart(accesses: Sequence[Access]) -> None:
+    """Refuse a launch in which one block surely reads what another writes."""
+    by_root: dict[Key, list[Access]] = {}
+    for access in accesses:
+        if access.array.space == "global" and access.indices is not None:
+            by_root.setdefault(access.array.root.key, []).append(access)
+    with suspend():
+        for listed in by_root.values():
+            _check_array(listed)
+
+
+def _check_array(accesses: Sequence[Access]) -> None:
     blocks = _get_blocks(accesses[0])
-    if accesses[0].array.space != "global" or all(each.high == 0 for each in blocks.counters):
+    if all(each.high == 0 for each in blocks.counters) or len({a.kind for a in accesses}) == 1:
         return
     located = list(zip(accesses, get_places(accesses), strict=True))
     pairs = (
         (store, ours, theirs)
         for store, ours in located
-        for load, theirs in located
-        if store.kind == "store" and load.kind == "load" and not is_read_of(load.value.term, store)
+        for load, theirs in (located if store.kind == "store" else ())
+        if load.kind == "load"
     )
+    samples = {counter.key: _SAMPLED_BLOCKS for counter in blocks.counters}
     for store, ours, theirs in itertools.islice(pairs, _MOST_PAIRS):
-        if find_loose(ours, theirs, blocks) and find_race(ours, theirs, blocks, _SAMPLED_BLOCKS):
+        if find_loose(ours, theirs, blocks) and find_race(ours, theirs, blocks, samples):
             raise error(
                 f"one block writes an element of {store.array!r} that another reads, and blocks "
-                "run in no order; write to another buffer",
+                "run in no order; write to another buffer, or use atomics",
                 store.location,
             )
 
@@ -90,7 +102,8 @@ def check_blocks_read_their_own(accesses: Sequence[Access]) -> None:
 class Sharing:
     """Whether the blocks of a launch may make one update to the same element."""
 
-    def __init__(self, store: Access) -> None:
+    def __init__(self, store: Access, updates: Sequence[Access]) -> None:
+        """`updates` are those that stand beside it, of any array."""
         self.store = store
         self.is_possible = self.is_certain = False
         if store.array.space != "global":
@@ -98,7 +111,10 @@ class Sharing:
         agents = _get_blocks(store)
         (place,) = get_places([store])
         loose = find_loose(place, place, agents)
-        self.is_possible = bool(loose)
+        peers = [each for each in updates if each.array is store.array][:_MOST_PAIRS]
+        self.is_possible = bool(loose) or any(
+            find_loose(place, other, agents) for other in get_places(peers)
+        )
         # A test of the inputs or of the element itself may hold in any number of blocks.
         guards = [each.term for each in place.conditions if not self._tests_data(each.term)]
         sources = agents.find_sources([*place.indices, *guards])

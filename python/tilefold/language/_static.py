@@ -21,6 +21,11 @@ def is_written_negative(value: object) -> bool:
     return isinstance(value, int) and value < 0 if form is None else form
 
 
+def is_moving(*values: object) -> bool:
+    """Whether any is written with the index of a loop, a block or a thread, or with an element."""
+    return any(getattr(value, "is_moving", False) for value in values)
+
+
 def derive_negation(op: str, *operands: object) -> bool:
     """Whether the result of an operation is written negative, as `-k` and `-1 - i` are."""
     forms = list(map(is_written_negative, operands))
@@ -31,6 +36,9 @@ def derive_negation(op: str, *operands: object) -> bool:
     if op in ("mul", "floordiv", "ceildiv", "truncdiv"):
         return forms[0] != forms[1]
     if op in ("cast", "lshift", "rshift"):
+        return forms[0]
+    if op == "add" and not is_moving(*operands):
+        # `-k + 1` is from the end, while `-1 + i` is `i - 1`.
         return forms[0]
     return op in ("add", "min", "max", "select") and all(forms[-2:])
 
@@ -49,8 +57,12 @@ def derive(op: str, number: int, *operands: int) -> int:
     is_negated = derive_negation(op, *operands)
     if not any(each.is_index for each in statics):
         return StaticInt(number, _get_signed_dtype(number), False, is_negated)
+    moves = is_moving(*operands)
+    if not moves and number != wrap(number, index_type):
+        # Masks and hashes that Python computes from a size stay exact.
+        return number
     is_wide = any(_get_signed_dtype(each) is int64 for each in operands)
-    return StaticInt(wrap(number, index_type), int64 if is_wide else int32, True, is_negated)
+    return StaticInt(wrap(number, index_type), int64 if is_wide else int32, True, is_negated, moves)
 
 
 def _is_truth(number: int) -> bool:
@@ -74,17 +86,15 @@ def shift_right(value: int, count: int) -> int:
     return value >> count if count >= 0 else -(value < 0)
 
 
-#: Every bit has left by 64, and Python would build the whole number first.
-_SHIFTS = {"lshift": lambda a, count: shift_left(a, min(count, 64)), "rshift": shift_right}
-
-
 def _define(op: str, is_reflected: bool = False) -> Callable[..., Any]:
-    function = _SHIFTS.get(op) or getattr(operator, op)
+    function = {"lshift": shift_left, "rshift": shift_right}.get(op) or getattr(operator, op)
 
     def method(*operands: Any) -> Any:
         if not all(isinstance(each, int) for each in operands):
             return NotImplemented
         ordered = operands[::-1] if is_reflected else operands
+        if op == "lshift" and is_moving(*ordered) and ordered[1] > 64:
+            return derive(op, 0, *ordered)
         return derive(op, int(function(*map(int, ordered))), *ordered)
 
     return method
@@ -104,12 +114,19 @@ class StaticInt(int):
     dtype: DType
     is_index: bool
     is_negated: bool
+    is_moving: bool
 
     def __new__(
-        cls, number: int, dtype: DType = int32, is_index: bool = True, is_negated: bool = False
+        cls,
+        number: int,
+        dtype: DType = int32,
+        is_index: bool = True,
+        is_negated: bool = False,
+        is_moving: bool = False,
     ) -> "StaticInt":
         self = super().__new__(cls, number)
         self.dtype, self.is_index, self.is_negated = dtype, is_index, is_negated
+        self.is_moving = is_moving
         return self
 
     __add__, __radd__ = _define_pair("add")

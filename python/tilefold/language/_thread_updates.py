@@ -68,7 +68,7 @@ def settle_thread_updates(
     for store in stores:
         update, is_per_thread = recognize(store), divergence.reaches(store)
         with suspend():
-            sharing = Sharing(store)
+            sharing = Sharing(store, stores)
             if update and is_per_thread and update.kind in ("sum", "prod", "bitxor"):
                 _check_repeats(update, Agents([thread], divergence.varies))
         if not sharing.is_possible:
@@ -101,7 +101,7 @@ def _check_repeats(update: Update, agents: Agents) -> None:
     varying = [each for each in inputs if _is_arithmetic(each) and agents.find_sources([each])]
     conditions = [each for each in place.conditions if agents.find_sources([each.term])]
     place = Place((*place.indices, *map(widen, varying)), conditions)
-    if find_loose(place, place, agents) and find_race(place, place, agents):
+    if find_loose(place, place, agents) and find_race(place, place, agents, {}):
         raise error(
             f"several threads make this same update to one element of {update.store.array!r}; let "
             "one thread make it, or use T.atomic_add to count it once for each",
@@ -113,6 +113,7 @@ def _make_atomic(builder: Builder, update: Update, thread: Counter | None) -> li
     """With `thread`, the update is the block's, so only its first thread makes it."""
     store = update.store
     assert store.op is not None
+    store.kind = "atomic"
     with builder.rewrite(store.op, store.block) as ops:
         kind = update.get_atomic(store.array.dtype) or ""
         atomic, _ = emit_atomic(

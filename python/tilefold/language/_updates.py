@@ -178,4 +178,6 @@ def emit_atomic(
         " : ",
         array.get_type,
     ]
-    return builder.perform(f"tile.atomic {kind} ", *parts, result=old), Expr(old)
+    result = Expr(old)
+    result.is_moving = True
+    return builder.perform(f"tile.atomic {kind} ", *parts, result=old), result

@@ -65,12 +65,13 @@ def test_a_size_less_than_is_taken_from_it_is_before_the_start(backend, size):
     def kernel(x):
         n = size("n")
         x: T.Tensor(n, T.int32)
-        y = T.empty(4, T.int32)
+        y = T.empty(6, T.int32)
         with T.Kernel(1):
+            y[4], y[5] = x[-n + 2], (x[3] << (32 - x.shape[0])) >> (32 - x.shape[0])
             y[0], y[1], y[2], y[3] = x[n - 5], x[x.shape[0] - 6], x[-n], x[-(n - 1)]
         return y
 
-    assert call(backend, kernel, X).tolist() == [0, 0, 1, 2]
+    assert call(backend, kernel, X).tolist() == [0, 0, 1, 2, 4, -8]
 
 
 @pytest.mark.parametrize("loop", ["serial", "explicit", "list"])
@@ -143,6 +144,13 @@ def test_indices_wrap_at_64_bits_and_casts_at_their_own(backend, loop):
     mixed = np.arange(4) * 6364136223846793005 + 1
     expected = np.transpose([mixed % 1000, (np.arange(4) << 30).astype(np.int32), X])
     assert run(backend, body, X, zeros((4, 3), np.int64)) == expected.tolist()
+
+
+def test_python_computes_exactly_on_a_static_size(backend):
+    def body(x, y):
+        y[0] = ((1 << x.shape[0] * 16) - 1).bit_length()
+
+    assert run(backend, body, X, zeros(1)) == [64]
 
 
 def test_a_narrowed_index_is_not_widened_back(backend):

@@ -1,5 +1,6 @@
 """Python's names and objects act as if the kernel ran as Python, or the kernel is refused."""
 
+import functools
 import itertools
 import types
 
@@ -303,6 +304,29 @@ def test_a_helper_may_keep_a_cache(backend):
 
     SQUARES.clear()
     assert run(backend, body, X, ZEROS) == [0, 13, 13, 13]
+
+
+class Emitter:
+    @functools.cached_property
+    def factor(self):
+        return 3
+
+    def load(self, x, i):
+        self.value = x[i] * self.factor
+
+    def store(self, y, i):
+        y[i] += self.value
+
+
+def test_an_object_may_hold_what_each_iteration_sets_first(backend):
+    def body(x, y):
+        emitter = Emitter()
+        for _ in (1, 2):
+            for i in T.Parallel(4):
+                emitter.load(x, i)
+                emitter.store(y, i)
+
+    assert run(backend, body, X, ZEROS) == [6, 12, 24, 48]
 
 
 def test_containers_hold_variables(backend):

@@ -190,13 +190,21 @@ def last_match(x, y):
             y[0] = i
 
 
+def overlapping_rows(x, y):
+    for i in T.Parallel(x.shape[0] // 10):
+        for j in T.Parallel(8):
+            y[i * 4 + j] = x[i] + j
+
+
 def added_to_the_first(x, y):
     for i in T.Parallel(y.shape[0]):
         y[i] += y[0]
 
 
 @each_size
-@pytest.mark.parametrize("body", [shifted, scaled_by_data, ranked, last_match, added_to_the_first])
+@pytest.mark.parametrize(
+    "body", [shifted, scaled_by_data, ranked, last_match, overlapping_rows, added_to_the_first]
+)
 def test_iterations_that_may_meet_run_in_order(backend, monkeypatch, is_dynamic, body):
     x, y = integers(70, np.int32, 0, 9), integers(70, np.int32, 1, 5, seed=1)
     with expect_order():
@@ -371,6 +379,19 @@ def test_blocks_that_may_share_a_row_add_their_totals_atomically(backend):
     np.add.at(expected, x[:, 0].astype(int), x.reshape(6, 4, 20).sum(2))
     np.add.at(expected, x[:, 0].astype(int) + 3, x[:, :4])
     assert_array_equal(found, expected)
+
+
+def test_blocks_whose_updates_meet(backend):
+    def body(x, y):
+        block = T.get_block_binding()
+        for i in T.Parallel(4):
+            y[block * 4 + i] += x[i]
+            y[block * 4 + i + 1] += x[i] * 10
+        y[9 + block] += 1
+        y[10 + block] += 2
+
+    found = run(backend, body, np.int32([1, 2, 3, 4]), np.zeros(12, np.int32), blocks=2)
+    assert found == [1, 12, 23, 34, 41, 12, 23, 34, 40, 1, 3, 2]
 
 
 def test_integers_that_all_blocks_update(backend):
