@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from tilefold.language import _affine
 from tilefold.language._builder import Key
-from tilefold.language._dtypes import boolean, index_type
+from tilefold.language._dtypes import index_type
 from tilefold.language._ir import Condition
 from tilefold.language._terms import Affine, Counter, Term, walk
 
@@ -56,15 +56,20 @@ class _Fact(NamedTuple):
     relation: Literal["<=", "==", "!="]
 
 
-def _find_facts(term: Term, truth: bool, depth: int = 16) -> Iterator[_Fact]:
-    if not depth or term.dtype is not boolean:
-        return
-    if term.op == ("arith.andi" if truth else "arith.ori"):
-        for operand in term.operands:
-            yield from _find_facts(operand, truth, depth - 1)
-    elif term.op == "arith.xori" and term.operands[1].get_number() == 1:
-        yield from _find_facts(term.operands[0], not truth, depth - 1)
-    elif term.op.startswith("arith.cmpi") and term.operands[0].dtype != "uint64":
+def list_clauses(place: Place) -> Iterator[tuple[Term, bool]]:
+    """Take its conditions apart into those that all have a known truth."""
+    pending = [(each.term, each.truth) for each in place.conditions if each.truth is not None]
+    for term, truth in pending:
+        if term.op == ("arith.andi" if truth else "arith.ori"):
+            pending += [(operand, truth) for operand in term.operands]
+        elif term.op == "arith.xori" and term.operands[1].get_number() == 1:
+            pending.append((term.operands[0], not truth))
+        else:
+            yield term, truth
+
+
+def _find_facts(term: Term, truth: bool) -> Iterator[_Fact]:
+    if term.op.startswith("arith.cmpi") and term.operands[0].dtype != "uint64":
         form = _affine.ignore_wrapping(_affine.subtract(*map(_affine.widen, term.operands)))
         predicate = term.op[-3:-1]
         if predicate in ("lt", "le"):
@@ -75,8 +80,7 @@ def _find_facts(term: Term, truth: bool, depth: int = 16) -> Iterator[_Fact]:
 
 
 def _list_facts(place: Place) -> list[_Fact]:
-    decided = (each for each in place.conditions if each.truth is not None)
-    return [fact for each in decided for fact in _find_facts(each.term, bool(each.truth))]
+    return [fact for clause in list_clauses(place) for fact in _find_facts(*clause)]
 
 
 class _Part(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from tilefold.language import _affine, _evaluation
 from tilefold.language._builder import Key
-from tilefold.language._disjointness import Agents, Place
+from tilefold.language._disjointness import Agents, Place, list_clauses
 from tilefold.language._terms import Affine, Counter, Term, walk
 
 _MOST_POINTS = 2**18
@@ -69,8 +69,7 @@ class _Trial:
 
     def list_conditions(self, place: Place) -> list[tuple[Term, bool]]:
         self.is_complete &= all(each.truth is not None for each in place.conditions)
-        decided = [(each.term, each.truth) for each in place.conditions if each.truth is not None]
-        return [(term, truth) for term, truth in decided if self.admit(term)]
+        return [(term, truth) for term, truth in list_clauses(place) if self.admit(term)]
 
 
 def _number_rows(columns: Sequence[Any], length: int) -> Any:

@@ -119,6 +119,17 @@ def _is_serial(counter: Counter) -> bool:
     )
 
 
+def _is_scratch(read: Access, writes: Sequence[Access], nest: Block) -> bool:
+    """An array that starts undefined has nothing to carry, if each iteration writes it first."""
+    is_array = any(int(extent) > 1 for extent in read.array.root.extents)
+    return (
+        is_array
+        and writes[0].number < read.number
+        and all(_find_nest(each) for each in writes if each.number < read.number)
+        and any(each.block.is_inside(nest) and each.number < read.number for each in writes)
+    )
+
+
 def _find_carried(accesses: Sequence[Access], launch: Block) -> Iterator[tuple[Access, Access]]:
     """Give the reads that may get what another iteration wrote, each with such a write."""
     writes = [each for each in accesses if each.writes]
@@ -132,6 +143,8 @@ def _find_carried(accesses: Sequence[Access], launch: Block) -> Iterator[tuple[A
         for read in (each for each in accesses if not each.writes):
             culprit = next((each for each in inside if _may_overlap(read, each)), None)
             earlier = [each for each in writes if each.number < read.number]
+            if read.block.is_inside(nest) and _is_scratch(read, writes, nest):
+                continue
             if read.block.is_inside(nest):
                 earlier = [each for each in earlier if each.block.is_inside(nest)]
             elif read.number > inside[0].number:

@@ -16,7 +16,7 @@ from tilefold.language._dtypes import DType, find_annotated_dtype
 from tilefold.language._function import SourceFunction
 from tilefold.language._ir import Op, Printer, drop_unused, quote
 from tilefold.language._memory import Element, Ref
-from tilefold.language._scalars import is_scalar
+from tilefold.language._scalars import fit_annotation, get_dtype, is_scalar
 from tilefold.language._signature import AllDeclared, Signature, Undeclared
 from tilefold.language._sizes import Sizes
 
@@ -159,7 +159,8 @@ def macro(func: Callable[..., Any] | None = None) -> Any:
             elif name in references and not isinstance(value, Ref):
                 raise error(f"'{name}' is a T.Ref, so it takes a variable or a buffer's element")
             elif name not in references and is_scalar(value) and (dtype := find_dtype(name)):
-                bound.arguments[name] = dtype(value)
+                is_plain = type(value) is int and get_dtype(value) is dtype
+                bound.arguments[name] = value if is_plain else fit_annotation(value, dtype)
             elif name not in references and isinstance(value, Ref):
                 bound.arguments[name] = value.read()
         return source.tracer(*bound.args, **bound.kwargs)

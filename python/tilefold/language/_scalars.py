@@ -303,6 +303,11 @@ def cast(value: Scalar, dtype: object) -> Expr:
     return hold_as(value, dest)
 
 
+def fit_annotation(value: Scalar, dtype: DType) -> Scalar:
+    """An index has the type that it is called by, and keeps its 64 bits."""
+    return value if is_index(value) and value.dtype is dtype else cast(value, dtype)
+
+
 for _kind in (Operand, numbers.Real, np.generic):
     convert.register(_kind, cast)
 

@@ -9,11 +9,11 @@ from typing import Any
 from tilefold import _packages
 from tilefold._errors import CompileError
 from tilefold.language import _choices, _operators
-from tilefold.language._arithmetic import logical_and, logical_not, to_condition
+from tilefold.language._arithmetic import logical_not, to_condition
 from tilefold.language._builder import Node, find_builder, get_builder
 from tilefold.language._choices import Branch, Deferred
 from tilefold.language._diagnostics import unsupported
-from tilefold.language._dtypes import find_annotated_dtype
+from tilefold.language._dtypes import boolean, find_annotated_dtype
 from tilefold.language._history import HINT, History, get_region
 from tilefold.language._ir import quote
 from tilefold.language._loop_statements import LoopStatement
@@ -22,7 +22,7 @@ from tilefold.language._members import Held, Target, store_if_variable, to_slot
 from tilefold.language._memory import Ref
 from tilefold.language._names import Names, Variable, list_variables
 from tilefold.language._objects import Attribute, Watcher
-from tilefold.language._scalars import Expr, Operand, cast, is_scalar
+from tilefold.language._scalars import Expr, Operand, fit_annotation, hold_as, is_scalar
 from tilefold.language._signature import Undeclared
 from tilefold.language._static import StaticInt
 from tilefold.language._terms import Literal
@@ -104,7 +104,7 @@ class Scope:
         if dtype is None or isinstance(value, Ref):
             return value
         return (
-            cast(value.detach() if isinstance(value, Held) else value, dtype)
+            fit_annotation(value.detach() if isinstance(value, Held) else value, dtype)
             if is_scalar(value)
             else value
         )
@@ -199,9 +199,9 @@ class Scope:
             return _choices.connect(self._builder, condition, is_and, get_rest)
         result = get_rest() if condition == is_and else value
         is_typed = isinstance(value, Operand) or (
-            isinstance(value, StaticInt) and (value.dtype == "bool" or isinstance(result, Operand))
+            isinstance(value, StaticInt) and isinstance(result, Operand)
         )
-        return logical_and(result) if is_typed and isinstance(result, Operand) else result
+        return hold_as(result, boolean) if is_typed and is_scalar(result) else result
 
     def compare(self, left: Any, *links: tuple[Callable[[Any, Any], Any], Deferred]) -> Any:
         (test, get_right), *others = links

@@ -13,7 +13,7 @@ GOALS = {
     "buffer": ["safe value", "T.reshape", "several blocks"],
     "statement": [
         *statements.STATEMENTS,
-        *("break", "continue", "annotated assignment", "named subscript"),
+        *("break", "continue", "annotated assignment", "annotated parameter", "named subscript"),
         *("T.Ref of an element", "T.Ref of a variable", "nested T.Parallel"),
         "T.Parallel that runs in order",
     ],

@@ -14,7 +14,18 @@ _COMPARISONS = ["<", "<=", ">", ">=", "==", "!="]
 SUBSCRIPTS = {
     **{"p": 8, "p - 1": 4, "p + 1": 2, "p - q": 1, "p + q": 1, "2 * p": 1, "p // 2": 1},
     **{"-1 - p": 3, "-p": 3, "~p": 1, "-p - q": 1, "-c + -p": 1, "-2 * p": 1, "-p // 2": 1},
-    **{"-1 + p": 1, "c": 1, "-1": 1, "-c": 1, "n - p": 1, "n - 1 - p": 1, "n - c": 1, "n": 1},
+    **{
+        "-1 + p": 1,
+        "-p + 1": 1,
+        "-n + c": 1,
+        "c": 1,
+        "-1": 1,
+        "-c": 1,
+        "n - p": 1,
+        "n - 1 - p": 1,
+        "n - c": 1,
+        "n": 1,
+    },
     **{"T.int8(-p)": 1, "T.int32(p) - 1": 1, "T.int8(p + 126) + 128": 1, "T.max(p - 2, -1)": 1},
 }
 
@@ -237,7 +248,7 @@ INTEGER_FORMS = {
 FLOAT_FORMS = {**_SHARED_FORMS, "/": 4, "//": 6, "%": 3, "of an integer": 2, "rounding": 2}
 CONDITION_FORMS = {
     **{"comparison": 10, "chain": 1, "and": 2, "or": 2, "not": 1},
-    **{"&": 1, "cast": 1, "T.isnan": 0.5},
+    **{"&": 1, "cast": 1, "T.isnan": 0.5, "in": 1},
 }
 
 
@@ -292,7 +303,7 @@ def _comparison(draft, scope, depth):
 
 def condition(draft, scope, depth):
     form = draft.pick("condition", CONDITION_FORMS) if depth > 0 else "comparison"
-    if scope.is_in_helper and form in ("chain", "and", "or", "not"):
+    if scope.is_in_helper and form in ("in", "chain", "and", "or", "not"):
         form = "&"
     match form:
         case "comparison":
@@ -302,6 +313,9 @@ def condition(draft, scope, depth):
         case "cast":
             value = expression(draft, scope, draft.choice(["int", "float"]), depth - 1)
             return cast(draft, value, "bool")
+        case "in":
+            items = draft.choice(["(1, 4)", "[0, -1, 2]", "(3, n)"])
+            return f"({integer(draft, scope, depth - 1)} {draft.choice(['in', 'not in'])} {items})"
         case "T.isnan":
             return f"T.isnan({floating(draft, scope, depth - 1)})"
         case "not":

@@ -147,10 +147,10 @@ def _draw_iterable(draft, scope, form):
     start = draft.choice([*list(draft.case.scalars)[:2], small_integer(draft, scope)])
     match form:
         case "T.serial" | "range":
-            bounds = draft.choice([stop, stop, f"-2, {stop}", f"1, {stop} + 2, {step}"])
+            bounds = draft.choice([stop, stop, f"-2, {stop}", f"1, {stop} + 2, {step}", "-3, 0"])
             return f"{form}({bounds})", trips
         case "downwards":
-            first = draft.choice([f"{stop} - 1", stop, f"{start} + 2"])
+            first = draft.choice([f"{stop} - 1", stop, f"{start} + 2", "-1"])
             return f"T.serial({first}, {draft.choice([-1, -1, 0, -3])}, -{step})", trips
         case "run-time start":
             bounds = draft.choice([stop, f"{start} + 3", f"{stop}, {step}"])
@@ -164,6 +164,7 @@ def _draw_iterable(draft, scope, form):
             count = draft.choice([f"{value} % 5", f"T.ceildiv(T.int32({value}), {2**29})"])
             return f"T.serial({count})", 3
     bounds = draft.choice(["1", "2", "3", "4", "-1, 2", "2, -1, -1", "0, 5, 2", "3, -3, -2", "0"])
+    bounds = draft.choice(["-2, 0", "-1, -4, -1"]) if draft.chance(0.1) else bounds
     return f"T.unroll({bounds}, {EXPLICIT})", 3
 
 
@@ -203,6 +204,9 @@ def _call_macro(draft, scope):
     name, kind = draft.name("macro"), _kind(draft)
     value, where = draft.name("p"), draft.name("p")
     parameters = [value, where]
+    if draft.chance(0.3):
+        draft.note("statement", "annotated parameter")
+        parameters[0] += f": T.{draft.dtype(kind)}"
     arguments = [_value(draft, scope, kind), f"T.int32({near_edge(draft, scope, 'n')})"]
     inner = scope.plus(values=[(value, kind)], positions=[where])
     inner = inner.but(depth=scope.depth + 1, jumps=())

@@ -237,6 +237,15 @@ def sorted_as_a_network(x, y):
             y[i], y[partner] = min(y[i], y[partner]), max(y[i], y[partner])
 
 
+def sorted_by_swaps(x, y):
+    for stage in range(6):
+        for step in range(stage + 1):
+            for i in T.Parallel(64):
+                j = i ^ (1 << (stage - step))
+                if i < j and y[i] > y[j]:
+                    y[i], y[j] = y[j], y[i]
+
+
 def paired(x, y):
     for i in T.Parallel(y.shape[0] // 2):
         y[2 * i], y[2 * i + 1] = y[2 * i + 1] * 3, y[2 * i] - 1
@@ -318,6 +327,7 @@ def by_one_iteration(x, y):
         mirrored,
         summed_as_a_tree,
         sorted_as_a_network,
+        sorted_by_swaps,
         paired,
         flattened,
         through_a_variable,

@@ -9,7 +9,7 @@ from generator.elements import convert
 from generator.reference import UnpredictableError
 from generator.rounding import sum_prefixes
 
-from .scalars import FLOAT32, FLOAT64, TYPES, Scalar, as_scalar, index
+from .scalars import FLOAT32, FLOAT64, TYPES, Scalar, as_scalar, extent
 
 _COMBINES = {
     "sum": np.add,
@@ -25,16 +25,16 @@ class Buffer:
     def __init__(self, run, array, is_fragment=False):
         self.run, self.array, self.is_fragment = run, array, is_fragment
         self.type = TYPES[array.dtype.name]
-        self.shape = tuple(map(index, array.shape))
+        self.shape = tuple(map(extent, array.shape))
         self.safe_value = Scalar(0)
         self._skipped_arms = run.skipped_arms
 
     def holds(self, indices):
-        return all(0 <= at < extent for at, extent in zip(indices, self.array.shape, strict=True))
+        return all(0 <= at < size for at, size in zip(indices, self.array.shape, strict=True))
 
     def load(self, indices):
         value = self.array[indices] if self.holds(indices) else self.safe_value.to(self.type)
-        return Scalar(value, self.type, place=Variable(self, indices))
+        return Scalar(value, self.type, is_moving=True, place=Variable(self, indices))
 
     def store(self, indices, value):
         # An arm that is not chosen runs for its type alone, and changes only what it allocates.
@@ -61,20 +61,20 @@ class Buffer:
         places = [self._read_item(*pair) for pair in zip(items, self.array.shape, strict=True)]
         return Slice(self, places) if range in map(type, places) else tuple(places)
 
-    def _read_item(self, item, extent):
+    def _read_item(self, item, size):
         if not isinstance(item, slice):
-            return self._read_position(item, extent)
-        start = 0 if item.start is None else self._read_position(item.start, extent, True)
-        stop = extent if item.stop is None else self._read_position(item.stop, extent, True)
+            return self._read_position(item, size)
+        start = 0 if item.start is None else self._read_position(item.start, size, True)
+        stop = size if item.stop is None else self._read_position(item.stop, size, True)
         return range(start, stop)
 
-    def _read_position(self, given, extent, is_bound=False):
+    def _read_position(self, given, size, is_bound=False):
         given, what = as_scalar(given), "a bound" if is_bound else "an index"
         at = int(given.as_signed() if given.is_negative else given)
         if at < 0 and given.is_negative:
             self.run.reached.add(("at run time", f"{what} from the end"))
-            return max(at + extent, 0) if is_bound else at + extent
-        if not 0 <= at < extent + is_bound:
+            return max(at + size, 0) if is_bound else at + size
+        if not 0 <= at < size + is_bound:
             where = "before the start" if at < 0 else "past the end"
             self.run.reached.add(("at run time", f"{what} {where}"))
         return at

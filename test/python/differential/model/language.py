@@ -9,7 +9,7 @@ import numpy as np
 
 from . import buffers, scalars
 from .buffers import Buffer, Variable
-from .scalars import TYPES, Scalar, as_scalar, boolean, index
+from .scalars import BOOL, INDEX, INT64, TYPES, WIDE_INDEX, Scalar, as_scalar, counter, extent
 
 _WARP_SIZE = 32
 _ON_FLOATS = {"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "nearbyint": np.rint}
@@ -50,7 +50,7 @@ class Language:
     # Launches and loops
 
     def dynamic(self, names):
-        return [index(self._sizes[name]) for name in names.split(", ")]
+        return [extent(self._sizes[name]) for name in names.split(", ")]
 
     const = dynamic
 
@@ -67,7 +67,7 @@ class Language:
 
     def get_thread_binding(self):
         self._is_by_thread = True
-        return index(self._thread)
+        return counter(self._thread)
 
     def get_lane_idx(self):
         return self.get_thread_binding() % _WARP_SIZE
@@ -75,8 +75,14 @@ class Language:
     def get_warp_idx(self):
         return self.get_thread_binding() // _WARP_SIZE
 
-    def serial(self, *bounds, explicit=False):
-        return map(index, range(*bounds))
+    def serial(self, start, stop=None, step=1, explicit=False):
+        start, stop, step = map(
+            as_scalar, (0, start, step) if stop is None else (start, stop, step)
+        )
+        ends_at_zero = stop.type is None and stop.value == 0
+        is_negative = start.is_negative and (step.is_negative or stop.is_negative or ends_at_zero)
+        type = WIDE_INDEX if {start.type, step.type} & {INT64, WIDE_INDEX} else INDEX
+        return (counter(number, type, is_negative) for number in range(start, stop, step))
 
     unroll = serial
 
@@ -108,7 +114,7 @@ class Language:
         return scalars.choose(get_chosen(), other)
 
     def to_boolean(self, value):
-        return boolean(bool(value))
+        return Scalar(np.bool_(bool(value)), BOOL, is_moving=True)
 
     def read(self, value):
         """What a name, an item, an attribute or a literal gives in a kernel or a macro."""
@@ -127,11 +133,12 @@ class Language:
     def macro(self, function):
         annotations = [each.annotation for each in inspect.signature(function).parameters.values()]
 
-        def call(*arguments):
-            pairs = zip(arguments, annotations, strict=True)
-            return function(*(each.place if kind is self.Ref else each for each, kind in pairs))
+        def take(value, annotation):
+            if annotation is self.Ref:
+                return value.place
+            return annotation(value) if isinstance(annotation, scalars.Type) else value
 
-        return call
+        return lambda *arguments: function(*map(take, arguments, annotations))
 
     def helper(self, function):
         """A plain function gets Python's numbers as they are."""

@@ -64,6 +64,10 @@ class _Rewriter(ast.NodeTransformer):
     def visit_BoolOp(self, node):
         return _call("to_boolean", self.generic_visit(node))
 
+    def visit_Compare(self, node):
+        self.generic_visit(node)
+        return _call("to_boolean", node) if isinstance(node.ops[0], ast.In | ast.NotIn) else node
+
     def visit_UnaryOp(self, node):
         self.generic_visit(node)
         return _call("to_boolean", node) if isinstance(node.op, ast.Not) else node

@@ -15,13 +15,14 @@ class Type:
     def __init__(self, element, is_index=False):
         self.element, self.dtype, self.name = element, element.dtype, element.dtype.name
         self.is_float, self.is_index = element.is_float, is_index
+        self.is_signed, self.is_unsigned = self.dtype.kind == "i", self.dtype.kind == "u"
         self.bits = 1 if element.is_bool else 8 * element.size
-        self.rank = self.is_float, self.bits, self.dtype.kind == "u"
+        self.rank = self.is_float, self.bits, self.is_unsigned
 
     def __call__(self, value):
         value = as_scalar(value)
         type = WIDE_INDEX if self is INT64 and value.get_type().is_index else self
-        return Scalar(value.to(type), type, value.is_negative)
+        return Scalar(value.to(type), type, value.is_negative, value.is_moving)
 
 
 TYPES = {each.dtype.name: Type(each) for each in ELEMENTS.values()}
@@ -35,13 +36,15 @@ INDEX, WIDE_INDEX = (Type(ELEMENTS["i64"], is_index=True) for _ in range(2))
 class Scalar:
     """A NumPy scalar with its type, or a Python number with none."""
 
-    __slots__ = ("is_negative", "place", "type", "value")
+    __slots__ = ("is_moving", "is_negative", "place", "type", "value")
 
-    def __init__(self, value, type=None, is_negative=False, place=None):
+    def __init__(self, value, type=None, is_negative=False, is_moving=False, place=None):
         self.value, self.type = value, type
         #: Whether it is written negative, whatever its value.
         self.is_negative = is_negative
-        #: The buffer and the indices that it was read from.
+        #: Whether it is written with an element, or with the index of a loop, a block or a thread.
+        self.is_moving = is_moving
+        #: The element that it was read from.
         self.place = place
 
     def get_type(self):
@@ -68,7 +71,7 @@ class Scalar:
 
     def as_signed(self):
         type = self.get_type()
-        return TYPES[type.name.removeprefix("u")](self) if type.dtype.kind == "u" else self
+        return TYPES[type.name.removeprefix("u")](self) if type.is_unsigned else self
 
     def astype(self, name):
         return TYPES[name](self)
@@ -80,32 +83,35 @@ class Scalar:
         return bool(self.value != 0)
 
     def __neg__(self):
-        if self.type is None:
-            return Scalar(-self.value, None, not self.is_negative)
-        type = _for_arithmetic(promote(self.type, INT32))
-        return Scalar(-self.to(type), type, not self.is_negative)
+        if self.is_ordinary():
+            return as_scalar(-self.value)
+        type = self.type and _for_arithmetic(promote(self.type, INT32))
+        return Scalar(-self.to(type), type, not self.is_negative, self.is_moving)
 
     def __invert__(self):
-        type = promote(self.type, INT32) if self.type.dtype.kind == "i" else self.type
-        return Scalar(~self.to(type), type, not self.is_negative)
+        type = promote(self.type, INT32) if self.type.is_signed else self.type
+        return Scalar(~self.to(type), type, not self.is_negative, self.is_moving)
 
     def __pow__(self, exponent):
         return functools.reduce(operator.mul, [self] * int(exponent))
 
     def __abs__(self):
-        return Scalar(abs(self.value), self.type)
+        return Scalar(abs(self.value), self.type, False, self.is_moving)
 
 
 def as_scalar(value):
     return value if isinstance(value, Scalar) else Scalar(value, None, value < 0)
 
 
-def index(number):
+def extent(number):
     return Scalar(np.int64(number), INDEX)
 
 
-def boolean(truth):
-    return Scalar(np.bool_(truth), BOOL)
+def counter(number, type=INDEX, is_negative=False):
+    return Scalar(np.int64(number), type, is_negative, is_moving=True)
+
+
+# Types
 
 
 def promote(a, b, is_exact=False):
@@ -126,6 +132,41 @@ def _for_arithmetic(type):
     return INT32 if type is BOOL else FLOAT32 if type.is_float and type.bits == 8 else type
 
 
+# Whether the result of an operation is written negative
+
+
+def _never(a, b):
+    return False
+
+
+def _first(a, b):
+    return a.is_negative
+
+
+def _only_first(a, b):
+    return a.is_negative and not b.is_negative
+
+
+def _only_one(a, b):
+    return a.is_negative != b.is_negative
+
+
+def _both(a, b):
+    return a.is_negative and b.is_negative
+
+
+def _as_a_sum(a, b):
+    """`-k + 1` is, while `-1 + i` is `i - 1`."""
+    return _both(a, b) if a.is_moving or b.is_moving else a.is_negative
+
+
+# Operations
+
+
+def _make_result(value, type, a, b, is_negative=_never):
+    return Scalar(value, type, is_negative(a, b), a.is_moving or b.is_moving)
+
+
 def _compute(function, a, b, type):
     x, y = a.to(type), b.to(type)
     if type.is_float and type.bits < 32:
@@ -133,26 +174,47 @@ def _compute(function, a, b, type):
     return function(x, y)
 
 
-def _compute_numbers(function, a, b, sign):
-    """A negative number counts from the end, unless it comes of a difference such as `k - 1`."""
+def _compute_numbers(function, a, b, is_negative):
+    """A negative number counts from the end, unless it comes of a sum such as `k - 1`."""
     value = function(a.value, b.value)
-    is_difference = function is operator.sub and a.value >= 0
-    is_ordinary = a.is_ordinary() and b.is_ordinary() and not is_difference
-    return Scalar(value, None, value < 0 if is_ordinary else sign)
+    may_step_back = function in (operator.add, operator.sub) and a.value >= 0
+    if a.is_ordinary() and b.is_ordinary() and not may_step_back:
+        return as_scalar(value)
+    return _make_result(value, None, a, b, is_negative)
 
 
-def _never(a, b):
-    return False
+def _check_sizes(function, a, b, result):
+    """Python computes on static sizes and numbers, and does not wrap at 64 bits."""
+    are_sizes = all(x.type is None or x.type.is_index for x in (a, b))
+    if result.is_moving or result.type.is_float or not are_sizes:
+        return
+    if not (result.type.is_index and result.value == function(int(a), int(b))):
+        raise UnpredictableError("a size that wraps only where it is dynamic")
 
 
-def _define_arithmetic(function, is_negative=_never, keeps_booleans=False):
+def _define_arithmetic(function, is_negative=_never, keeps_booleans=False, exact=None):
     def apply(a, b):
-        sign = is_negative(a.is_negative, b.is_negative)
         if a.type is None and b.type is None:
-            return _compute_numbers(function, a, b, sign)
+            return _compute_numbers(function, a, b, is_negative)
         type = promote(a.get_type(), b.get_type())
         type = type if keeps_booleans else _for_arithmetic(type)
-        return Scalar(_compute(function, a, b, type), type, sign)
+        result = _make_result(_compute(function, a, b, type), type, a, b, is_negative)
+        _check_sizes(exact or function, a, b, result)
+        return result
+
+    return apply
+
+
+def _define_shift(function, keeps_sign):
+    def shift_exactly(value, count):
+        return function(value, min(count, 64)) if count >= 0 else -(keeps_sign and value < 0)
+
+    shift = _define_arithmetic(function, _first, exact=shift_exactly)
+
+    def apply(a, count):
+        if count.get_type().is_index and a.type and not a.type.is_index:
+            count = INT32(minimum(maximum(count, -1), 64))
+        return shift(a, count.as_signed() if keeps_sign and a.get_type().is_signed else count)
 
     return apply
 
@@ -167,19 +229,17 @@ def _define_division(function, is_negative=_never, at_least=BOOL):
 
     def apply(a, b):
         a, b = as_scalar(a), as_scalar(b)
-        sign = is_negative(a.is_negative, b.is_negative)
         if a.type is None and b.type is None:
-            return _compute_numbers(function, a, b, sign)
+            return _compute_numbers(function, a, b, is_negative)
         types = a.get_type(), b.get_type()
-        exact = _for_arithmetic(promote(promote(*types, is_exact=True), at_least))
+        exact = type = _for_arithmetic(promote(promote(*types, is_exact=True), at_least))
         _check_divisor(b.to(exact))
         if exact.is_float:
-            return Scalar(_compute(function, a, b, exact), exact, sign)
-        is_unsigned = types in ((INDEX, UINT32), (UINT32, INDEX))
-        if function is operator.floordiv and a.type is INDEX:
-            is_unsigned = False
-        type = UINT32 if is_unsigned else exact
-        return Scalar(Scalar(function(int(a.to(exact)), int(b.to(exact)))).to(type), type, sign)
+            return _make_result(_compute(function, a, b, type), type, a, b, is_negative)
+        if types == (UINT32, INDEX) or (types == (INDEX, UINT32) and function is operator.mod):
+            type = UINT32
+        value = Scalar(function(int(a.to(exact)), int(b.to(exact)))).to(type)
+        return _make_result(value, type, a, b, is_negative)
 
     return apply
 
@@ -188,27 +248,17 @@ def _divide(a, b):
     type = _for_arithmetic(promote(a.get_type(), b.get_type()))
     type = type if type.is_float else FLOAT32
     _check_divisor(b.to(type))
-    return Scalar(_compute(operator.truediv, a, b, type), type)
-
-
-def apply_to_float(function, value):
-    type = _for_arithmetic(value.type)
-    return Scalar(_compute(lambda x, _: function(x), value, value, type), type)
+    return _make_result(_compute(operator.truediv, a, b, type), type, a, b)
 
 
 def _divide_towards_zero(a, b):
     return a // b if (a < 0) == (b < 0) else -(-a // b)
 
 
-ceildiv = _define_division(lambda a, b: -(-a // b), operator.xor, at_least=INT32)
-truncdiv = _define_division(_divide_towards_zero, operator.xor)
-truncmod = _define_division(lambda a, b: a - _divide_towards_zero(a, b) * b)
-
-
 def _define_comparison(function):
     def apply(a, b):
         type = _for_arithmetic(promote(a.get_type(), b.get_type(), is_exact=True))
-        return boolean(function(a.to(type), b.to(type)))
+        return _make_result(np.bool_(function(a.to(type), b.to(type))), BOOL, a, b)
 
     return apply
 
@@ -217,35 +267,27 @@ def _define_extremum(function):
     def apply(a, b):
         a, b = as_scalar(a), as_scalar(b)
         type = promote(a.get_type(), b.get_type(), is_exact=True)
-        return Scalar(_compute(function, a, b, type), type, a.is_negative and b.is_negative)
+        return _make_result(_compute(function, a, b, type), type, a, b, _both)
 
     return apply
-
-
-maximum, minimum = _define_extremum(np.fmax), _define_extremum(np.fmin)
 
 
 def choose(chosen, other):
     """The chosen arm, in the common type of both."""
     chosen, other = as_scalar(chosen), as_scalar(other)
     type = promote(chosen.get_type(), other.get_type(), is_exact=True)
-    return Scalar(chosen.to(type), type, chosen.is_negative and other.is_negative)
+    return _make_result(chosen.to(type), type, chosen, other, _both)
 
 
-def _first(a, b):
-    return a
+def apply_to_float(function, value):
+    type = _for_arithmetic(value.type)
+    return _make_result(_compute(lambda x, _: function(x), value, value, type), type, value, value)
 
 
-def _only_first(a, b):
-    return a and not b
-
-
-_shift_right = _define_arithmetic(operator.rshift, _first)
-
-
-def _shift_right_keeping_sign(a, count):
-    """Beside a signed value, an unsigned count is taken as signed."""
-    return _shift_right(a, count.as_signed() if a.get_type().dtype.kind == "i" else count)
+maximum, minimum = _define_extremum(np.fmax), _define_extremum(np.fmin)
+ceildiv = _define_division(lambda a, b: -(-a // b), _only_one, at_least=INT32)
+truncdiv = _define_division(_divide_towards_zero, _only_one)
+truncmod = _define_division(lambda a, b: a - _divide_towards_zero(a, b) * b)
 
 
 def _attach(name, apply):
@@ -253,14 +295,14 @@ def _attach(name, apply):
     setattr(Scalar, f"__r{name}__", lambda b, a: apply(as_scalar(a), b))
 
 
-_attach("add", _define_arithmetic(operator.add, operator.and_))
+_attach("add", _define_arithmetic(operator.add, _as_a_sum))
 _attach("sub", _define_arithmetic(operator.sub, _only_first))
-_attach("mul", _define_arithmetic(operator.mul, operator.xor))
-_attach("floordiv", _define_division(operator.floordiv, operator.xor))
+_attach("mul", _define_arithmetic(operator.mul, _only_one))
+_attach("floordiv", _define_division(operator.floordiv, _only_one))
 _attach("mod", _define_division(operator.mod))
 _attach("truediv", _divide)
-_attach("lshift", _define_arithmetic(operator.lshift, _first))
-_attach("rshift", _shift_right_keeping_sign)
+_attach("lshift", _define_shift(operator.lshift, keeps_sign=False))
+_attach("rshift", _define_shift(operator.rshift, keeps_sign=True))
 for _name in ("and", "or", "xor"):
     _attach(_name, _define_arithmetic(getattr(operator, f"__{_name}__"), keeps_booleans=True))
 for _name in ("lt", "le", "gt", "ge", "eq", "ne"):
