@@ -88,8 +88,10 @@ Sum IndexSystem::add(const Sum &lhs, const Sum &rhs) {
         llvm::checkedAdd(term->second.constant, weight.constant);
     if (!total || *total == INT64_MIN || term->second.factors != weight.factors)
       giveUp();
-    else if ((term->second.constant = *total) == 0)
+    else if (*total == 0)
       sum.terms.erase(term);
+    else
+      term->second.constant = *total;
   }
   return sum;
 }

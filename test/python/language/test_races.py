@@ -242,8 +242,8 @@ def sorted_by_swaps(x, y):
         for step in range(stage + 1):
             for i in T.Parallel(64):
                 j = i ^ (1 << (stage - step))
-                if i < j and y[i] > y[j]:
-                    y[i], y[j] = y[j], y[i]
+                if i < j:
+                    y[i], y[j] = min(y[i], y[j]), max(y[i], y[j])
 
 
 def paired(x, y):
