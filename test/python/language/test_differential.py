@@ -126,7 +126,7 @@ FAULTS = {
         "_copies.Transfer.may_overlap",
         lambda transfer: False,
     ),
-    "a histogram is left as a race": (
+    "an update of a shared element is left as a race": (
         r"Parallel[\s\S]*\[\w+\[.*\] [-+]=",
         "_races.RaceRemover._settle",
         lambda remover, accesses: None,

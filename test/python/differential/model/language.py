@@ -9,7 +9,18 @@ import numpy as np
 
 from . import buffers, scalars
 from .buffers import Buffer, Variable
-from .scalars import BOOL, INDEX, INT64, TYPES, WIDE_INDEX, Scalar, as_scalar, counter, extent
+from .scalars import (
+    BOOL,
+    INDEX,
+    INT32,
+    INT64,
+    TYPES,
+    WIDE_INDEX,
+    Scalar,
+    as_scalar,
+    counter,
+    extent,
+)
 
 _WARP_SIZE = 32
 _ON_FLOATS = {"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "nearbyint": np.rint}
@@ -122,6 +133,14 @@ class Language:
             return value.load()
         return as_scalar(value) if type(value) in (int, float) else value
 
+    def annotate(self, value, annotation):
+        """A type converts, but an index is `int32` already."""
+        if not isinstance(annotation, scalars.Type) or (
+            annotation is INT32 and value.type is INDEX
+        ):
+            return value
+        return annotation(value)
+
     def assign_item(self, value, holder, key):
         if isinstance(holder, Buffer):
             holder[key] = value
@@ -134,9 +153,7 @@ class Language:
         annotations = [each.annotation for each in inspect.signature(function).parameters.values()]
 
         def take(value, annotation):
-            if annotation is self.Ref:
-                return value.place
-            return annotation(value) if isinstance(annotation, scalars.Type) else value
+            return value.place if annotation is self.Ref else self.annotate(value, annotation)
 
         return lambda *arguments: function(*map(take, arguments, annotations))
 

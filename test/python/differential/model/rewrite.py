@@ -102,7 +102,7 @@ class _Rewriter(ast.NodeTransformer):
     def visit_AnnAssign(self, node):
         if node.value is None:
             return None
-        return self.visit(ast.Assign([node.target], ast.Call(node.annotation, [node.value], [])))
+        return self.visit(ast.Assign([node.target], _call("annotate", node.value, node.annotation)))
 
     def visit_With(self, node):
         self.generic_visit(node)
