@@ -40,10 +40,12 @@ static bool canReach(int64_t distance, ArrayRef<Step> steps, int &tries) {
     rest += step.bytes * step.most;
   auto [bytes, most] = steps.front();
   for (int64_t taken = std::min(distance / bytes, most);
-       taken >= 0 && distance - taken * bytes <= rest; --taken)
-    if (++tries > kMostTries ||
+       taken >= 0 && distance - taken * bytes <= rest; --taken) {
+    ++tries;
+    if (tries > kMostTries ||
         canReach(distance - taken * bytes, steps.drop_front(), tries))
       return true;
+  }
   return false;
 }
 
