@@ -9,6 +9,7 @@ from tilefold.language._arithmetic import bitwise_and, bitwise_or, logical_and, 
 from tilefold.language._builder import Builder, Key, find_builder, get_launch_builder
 from tilefold.language._diagnostics import error, get_user_frame
 from tilefold.language._dtypes import boolean
+from tilefold.language._effects import only_traces
 from tilefold.language._ir import Block, Condition, Op, Part
 from tilefold.language._memory import AccessLog
 from tilefold.language._scalars import (
@@ -69,7 +70,7 @@ def choose(
     test: Any,
     then: Deferred,
     otherwise: Deferred,
-    can_peek: Sequence[bool] = (True, True),
+    callees: Sequence[Deferred] = (list, list),
 ) -> Any:
     """The result has the operands' common type, also where Python can decide the test."""
     condition = to_condition(test)
@@ -79,7 +80,7 @@ def choose(
             return select(condition, *values)
         return _branch_for(builder, condition, arms, values)
     chosen, other = (then(), otherwise) if condition else (otherwise(), then)
-    unchosen = _peek(builder, other) if is_scalar(chosen) and can_peek[condition] else None
+    unchosen = _peek(builder, other, callees[condition]) if is_scalar(chosen) else None
     if unchosen is None:
         is_typed = isinstance(test, Operand) and is_scalar(chosen)
         return select(test, chosen, chosen) if is_typed else chosen
@@ -135,7 +136,7 @@ def _branch_for(builder: Builder, condition: Expr, arms: list[Block], values: li
     return chosen
 
 
-def _peek(builder: Builder, operand: Deferred) -> Any:
+def _peek(builder: Builder, operand: Deferred, get_callees: Deferred) -> Any:
     """Trace an operand that is not chosen, for its type. Return None if it has none."""
     log = builder.get_state(AccessLog)
     accesses, outside = len(log), builder.block
@@ -143,7 +144,8 @@ def _peek(builder: Builder, operand: Deferred) -> Any:
     value = None
     # Python would not have evaluated it, so it need not be valid.
     with contextlib.suppress(Exception):
-        value = read(operand())
+        if all(map(only_traces, get_callees())):
+            value = read(operand())
     while builder.block is not outside:
         builder.close(builder.block)
     del log[accesses:]

@@ -20,6 +20,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
 from tilefold.language._diagnostics import Location, error
+from tilefold.language._effects import list_callees
 
 #: The variable that holds a call's `Scope`, and the one that holds that class.
 SCOPE, SCOPE_CLASS = "_tilefold_scope", "_tilefold_scope_class"
@@ -111,15 +112,11 @@ def _get_select_operands(call: ast.Call) -> list[ast.expr] | None:
     return [*call.args, *(each.value for each in call.keywords)] if is_complete else None
 
 
-def _only_computes(node: ast.expr) -> bool:
-    """Whether it calls none of the user's functions, which might change something."""
-
-    def is_ours(call: ast.Call) -> bool:
-        is_builtin = isinstance(call.func, ast.Name) and call.func.id in ("min", "max", "abs")
-        owner = getattr(getattr(call.func, "value", None), "id", "")
-        return is_builtin or owner == "T" or _get_callee(call) == "astype"
-
-    return all(is_ours(inner) for inner in ast.walk(node) if isinstance(inner, ast.Call))
+def _defer_callees(node: ast.expr) -> ast.expr:
+    """Gives the user's functions that an operand calls, with None for any that have no name."""
+    names = list_callees([node])
+    callees = [ast.Constant(None)] if names is None else [_name(name) for name in names]
+    return _defer(ast.List(list(callees), ast.Load()))
 
 
 class Rewriter(ast.NodeTransformer):
@@ -335,9 +332,9 @@ class Rewriter(ast.NodeTransformer):
         return [start, *arms, ast.Expr(_call(branch, "end"))]
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.expr:
-        can_peek = _only_computes(node.body), _only_computes(node.orelse)
+        callees = _defer_callees(node.body), _defer_callees(node.orelse)
         arms = _defer(self.visit(node.body)), _defer(self.visit(node.orelse))
-        return _call(SCOPE, "choose", self.visit(node.test), *arms, *can_peek)
+        return _call(SCOPE, "choose", self.visit(node.test), *arms, *callees)
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
         first, *others = map(self.visit, node.values)

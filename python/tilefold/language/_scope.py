@@ -177,10 +177,10 @@ class Scope:
     def branch(self, test: Any) -> Branch:
         return Branch(self._builder, test)
 
-    def choose(self, test: Any, then: Deferred, otherwise: Deferred, *can_peek: bool) -> Any:
-        """`can_peek` says of each operand that tracing it would change nothing of Python's."""
+    def choose(self, test: Any, then: Deferred, otherwise: Deferred, *callees: Deferred) -> Any:
+        """`callees` gives the user's functions that each operand calls."""
         if isinstance(test, Operand | StaticInt):
-            return _choices.choose(self._builder, test, then, otherwise, can_peek)
+            return _choices.choose(self._builder, test, then, otherwise, callees)
         return then() if test else otherwise()
 
     def call_select(self, function: Any, test: Any, then: Deferred, otherwise: Deferred) -> Any:

@@ -141,9 +141,6 @@ def _choice(draft, scope, kind, depth, form):
         then, otherwise = draft.shuffled([_call_macro(draft, scope, kind), otherwise])
     if form == "T.if_then_else" or scope.is_in_helper:
         return f"T.if_then_else({test}, {then}, {otherwise})"
-    if re.search("macro|helper", then + otherwise):
-        # Under a constant condition the tracer does not call the other arm, so cannot type it.
-        test = f"{load(draft, scope, 'int')} > 2"
     return f"({then} if {test} else {otherwise})"
 
 

@@ -281,6 +281,26 @@ def test_a_choice_has_the_common_type_whoever_makes_it(backend, loop):
     assert found == [[90000, 90000, 0, 1], [90000, 1, 1, 5]]
 
 
+@pytest.mark.parametrize("loop", ["serial", "explicit"])
+def test_a_call_that_is_not_chosen_gives_only_its_type(backend, loop):
+    def widen(value):
+        return T.int64(value)
+
+    @T.macro
+    def bump(count: T.Ref):
+        count += 1
+        return widen(count)
+
+    def body(x, y):
+        count = T.alloc_var("int32", 0)
+        for i in LOOPS[loop](1):
+            y[0] = T.uint32(x[0]) - (7 if i == 0 else widen(x[1]))
+            y[1] = T.uint32(x[0]) - (7 if i == 0 else bump(count))
+        y[2] = count
+
+    assert run(backend, body, X, zeros(3, np.int64)) == [-6, -6, 0]
+
+
 @each_size
 @pytest.mark.parametrize("allocate", [T.alloc_fragment, T.alloc_shared])
 @pytest.mark.parametrize(("dtype", "pad"), [("uint8", -1), ("int32", 0.5), ("float16", -1e30)])
