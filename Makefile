@@ -1,4 +1,4 @@
-# Every target first installs what it needs. docs/building.md describes them.
+# Every target first installs what it needs. docs/internals/building.md describes them.
 
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 600
@@ -80,7 +80,7 @@ format: $(VENV)
 	@$(if $(PYTHON_FILES),.venv/bin/ruff format $(PYTHON_FILES))
 
 reference:
-	$(TOOLCHAIN) scripts/make-reference.sh docs
+	$(TOOLCHAIN) scripts/make-reference.sh docs/reference
 
 clean:
 	rm -rf build build-sanitize dist

@@ -1,4 +1,4 @@
-"""Writes the tables and the plot of docs/performance.md from a run's JSON. It needs no GPU."""
+"""Writes the tables and the plot of docs/guide/performance.md from a run's JSON, with no GPU."""
 
 import argparse
 import re
@@ -10,7 +10,7 @@ from benchmarks import summary
 from benchmarks.plot import draw_sweep
 from benchmarks.results import Result, Run
 
-_PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+_PAGE = Path(__file__).parents[1] / "docs" / "guide" / "performance.md"
 _TITLES = {
     "cases": "The standard cases",
     "examples": "The example programs",
@@ -61,7 +61,7 @@ def update_page(text: str, sections: dict[str, str]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.publish", description=__doc__)
     parser.add_argument("runs", nargs="+", type=Path, metavar="JSON")
-    parser.add_argument("--page", type=Path, default=_PAGE, help="default: docs/performance.md")
+    parser.add_argument("--page", type=Path, default=_PAGE, help="default: %(default)s")
     arguments = parser.parse_args()
     page: Path = arguments.page
     plot = page.with_name(f"{page.stem}-sweep.svg")

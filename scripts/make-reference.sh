@@ -13,5 +13,5 @@ generate() {
 dialect=$(generate -gen-dialect-doc -dialect=tile "$root/include/tile/Dialect/Ops.td" |
   sed '/^\[TOC\]$/d' | cat -s)
 passes=$(generate -gen-pass-doc "$root/include/tile/Transforms/Passes.td" | sed '1a\\n# Passes')
-printf '%s\n' "$dialect" >"$1/reference-dialect.md"
-printf '%s\n' "$passes" >"$1/reference-passes.md"
+printf '%s\n' "$dialect" >"$1/generated-dialect.md"
+printf '%s\n' "$passes" >"$1/generated-passes.md"

@@ -1,1 +1,1 @@
-"""The same kernels through Tilefold and TileLang. See docs/beside-tilelang.md."""
+"""The same kernels through Tilefold and TileLang. See docs/guide/beside-tilelang.md."""

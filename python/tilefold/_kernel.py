@@ -94,7 +94,7 @@ class Kernel(_native.Caller):
         return _native.emit(self._handle, "mlir")
 
     def report(self) -> dict[str, Any]:
-        """Return what each reduction takes, with its partials placed: see docs/report.md."""
+        """Return what each reduction takes, partials placed: see docs/reference/report.md."""
         report: dict[str, Any] = json.loads(_native.emit(self._handle, "report"))
         return report
 

@@ -1,4 +1,4 @@
-// Text past a limit of docs/limits.md is refused at its line, by every tool.
+// Text past a limit of docs/reference/limits.md is refused at its line, by every tool.
 
 // RUN: split-file %s %t
 // RUN: cd %t

@@ -23,7 +23,7 @@ FUNCTION = re.compile(r"(?ms)^func\.func .*?^}\n")
 def find_texts():
     for path in sorted([*ROOT.glob("examples/**/*.mlir"), *ROOT.glob("test/**/*.mlir")]):
         yield from re.split(r"(?m)^// ?---.*", path.read_text(encoding="utf-8"))
-    for path in sorted(ROOT.glob("docs/*.md")):
+    for path in sorted(ROOT.glob("docs/**/*.md")):
         yield from re.findall(r"(?s)```mlir\n(.*?)```", path.read_text(encoding="utf-8"))
     for seed in range(GENERATED_PROGRAMS):
         yield generate(seed).describe()

@@ -10,12 +10,17 @@ import pytest
 import tilefold
 from programs import ROOT
 
-PAGES = ["architecture", "dialect", "linalg", "seeing-inside", "semantics", "thread-ir", "tools"]
-GUIDES = ["README.md", *(f"docs/{name}.md" for name in PAGES)]
+MANUAL = sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("docs/**/*.md"))
+GUIDES = [
+    "README.md",
+    "docs/guide/seeing-inside.md",
+    *(f"docs/reference/{name}.md" for name in ["dialect", "linalg", "semantics", "tools"]),
+    *(page for page in MANUAL if page.startswith("docs/internals/")),
+]
 # Other tests run the Python of the other pages, whose blocks build on each other.
-SCRIPTS = ["README.md", "docs/ops.md", "docs/seeing-inside.md"]
+SCRIPTS = ["README.md", "docs/reference/ops.md", "docs/guide/seeing-inside.md"]
 # Its examples are those of the ODS descriptions.
-REFERENCE = "docs/reference-dialect.md"
+REFERENCE = "docs/reference/generated-dialect.md"
 
 # What an excerpt may use without defining it.
 ARGUMENTS = {"x": "memref<?x96xbf16>", "y": "memref<?xf32>", "n": "index"}
@@ -146,12 +151,7 @@ def get_anchors(path):
 
 
 @pytest.mark.parametrize(
-    "page",
-    [
-        str(path.relative_to(ROOT))
-        for at in [".", "docs", "benchmarks"]
-        for path in sorted((ROOT / at).glob("*.md"))
-    ],
+    "page", [*sorted(path.name for path in ROOT.glob("*.md")), "benchmarks/README.md", *MANUAL]
 )
 def test_links_lead_somewhere(page):
     path = ROOT / page
@@ -166,5 +166,7 @@ def test_links_lead_somewhere(page):
 def test_the_reference_is_current(tmp_path):
     subprocess.run([ROOT / "scripts/make-reference.sh", tmp_path], check=True)
     generated = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
-    committed = {path.name: path.read_bytes() for path in ROOT.glob("docs/reference-*.md")}
+    committed = {
+        path.name: path.read_bytes() for path in ROOT.glob("docs/reference/generated-*.md")
+    }
     assert generated == committed, "run `make reference`"

@@ -85,7 +85,7 @@ def test_the_manuals_examples(request, monkeypatch, needs_gpu):
         request.getfixturevalue("cupy")
         request.getfixturevalue("torch")
     monkeypatch.chdir(ROOT)
-    manual = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/reference/python.md").read_text(encoding="utf-8")
     blocks = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     code = "\n".join(block for block in blocks if needs_gpu or "torch" not in block)
     assert "assert" in code

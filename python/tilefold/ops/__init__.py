@@ -1,4 +1,4 @@
-"""Reductions, scans and normalisations of whole arrays, with no tuning: see docs/ops.md."""
+"""Reductions, scans and normalisations of whole arrays: see docs/reference/ops.md."""
 
 from tilefold.ops._matmul import matmul_reduce
 from tilefold.ops._normalizations import layer_norm, log_softmax, rms_norm, softmax

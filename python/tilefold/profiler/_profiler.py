@@ -50,7 +50,7 @@ class Profiler:
 
         The results are the outputs. For a kernel that has none they are the arrays that it writes,
         which the reference either returns or writes too. An expected result of None is skipped.
-        docs/tuning.md describes the default tolerances.
+        docs/guide/tuning.md describes the default tolerances.
         """
         inputs = self._get_inputs() if input_tensors is None else input_tensors
         expected = collect_results(self.func, inputs, reference_program)

@@ -287,7 +287,7 @@ def test_threads_share_one_tuning(timed):
 
 
 def test_the_manuals_examples(tmp_path):
-    manual = (ROOT / "docs/tuning.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/guide/tuning.md").read_text(encoding="utf-8")
     script = tmp_path / "tuning.py"
     script.write_text("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)))
     assert runpy.run_path(script)["result"].latency > 0

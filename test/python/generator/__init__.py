@@ -1,1 +1,1 @@
-"""Generates valid tile programs from seeds, and checks them against NumPy: see docs/testing.md."""
+"""Generates tile programs from seeds, checked against NumPy: see docs/internals/testing.md."""

@@ -1,4 +1,4 @@
-"""Kernels up to a limit run, and those past it are refused at their line: see docs/limits.md."""
+"""Kernels run up to a limit, and are refused past it: see docs/reference/limits.md."""
 
 import runpy
 

@@ -7,8 +7,8 @@ import pytest
 import tilefold.language as T
 from programs import ROOT
 
-NAMES = ["tutorial", "language", "from-tilelang", "gemm"]
-PAGES = {name: ROOT / "docs" / f"{name}.md" for name in NAMES}
+NAMES = ["guide/tutorial", "reference/language", "guide/from-tilelang", "guide/gemm"]
+PAGES = {name.split("/")[1]: ROOT / "docs" / f"{name}.md" for name in NAMES}
 
 
 def read(name):
