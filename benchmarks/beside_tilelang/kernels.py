@@ -182,12 +182,12 @@ def _cumsum_at_once(T: Any, case: Case, tiling: Tiling) -> Any:
     @T.prim_func
     def main(x: T.Tensor(shape, dtype), y: T.Tensor(shape, dtype)) -> None:
         with T.Kernel(shape[case.dim + 1] // lines, threads=tiling.threads) as block:
-            corner = _orient(case, block * lines, 0)
+            origin = _orient(case, block * lines, 0)
             tile = allocate((rows, columns), "float32")
 
-            T.copy(x[corner], tile)
+            T.copy(x[origin], tile)
             T.cumsum(tile, dim=case.dim)
-            T.copy(tile, y[corner])
+            T.copy(tile, y[origin])
 
     return main
 
@@ -236,17 +236,17 @@ def iterated_cumsum(T: Any, case: Case, tiling: Tiling) -> Any:
     @T.prim_func
     def main(x: T.Tensor(shape, dtype), y: T.Tensor(shape, dtype)) -> None:
         with T.Kernel(shape[case.dim + 1] // lines, threads=tiling.threads) as block:
-            corner = _orient(case, block * lines, 0)
+            origin = _orient(case, block * lines, 0)
             given = T.alloc_fragment((rows, columns), "float32")
             tile = allocate((rows, columns), "float32")
 
-            T.copy(x[corner], given)
+            T.copy(x[origin], given)
             T.copy(given, tile)
             for _ in T.serial(SCAN_ROUNDS):
                 T.cumsum(tile, dim=case.dim)
                 for i, j in T.Parallel(rows, columns):
                     tile[i, j] = given[i, j] + tile[i, j] * (1 / case.length)
-            T.copy(tile, y[corner])
+            T.copy(tile, y[origin])
 
     return main
 

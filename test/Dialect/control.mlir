@@ -70,7 +70,7 @@ func.func @divergence_that_needs_no_barrier(%n: index, %x: memref<64xf32>, %valu
   %c0 = arith.constant 0 : index
   %c16 = arith.constant 16 : index
   tile.launch blocks(%block) in (%n) threads(32) {
-    %slab = tile.alloc : memref<32xf32, #gpu.address_space<workgroup>>
+    %staging = tile.alloc : memref<32xf32, #gpu.address_space<workgroup>>
     %mine = tile.alloc : memref<4xf32, #gpu.address_space<private>>
     %thread = tile.thread_id
     // Each thread reads back its own element, and makes a copy of its own.
@@ -79,8 +79,8 @@ func.func @divergence_that_needs_no_barrier(%n: index, %x: memref<64xf32>, %valu
     // CHECK: tile.copy
     %is_low = arith.cmpi ult, %thread, %c16 : index
     scf.if %is_low {
-      tile.store %value, %slab[%thread] : memref<32xf32, #gpu.address_space<workgroup>>
-      %same = tile.load %slab[%thread] : memref<32xf32, #gpu.address_space<workgroup>>
+      tile.store %value, %staging[%thread] : memref<32xf32, #gpu.address_space<workgroup>>
+      %same = tile.load %staging[%thread] : memref<32xf32, #gpu.address_space<workgroup>>
       tile.copy %x[%thread] to %mine : memref<64xf32>, memref<4xf32, #gpu.address_space<private>>
     }
     // One thread has no other to wait for.
@@ -88,8 +88,8 @@ func.func @divergence_that_needs_no_barrier(%n: index, %x: memref<64xf32>, %valu
     // CHECK: tile.load
     %is_first = arith.cmpi eq, %thread, %c0 : index
     scf.if %is_first {
-      tile.store %value, %slab[%block] : memref<32xf32, #gpu.address_space<workgroup>>
-      %any = tile.load %slab[%n] : memref<32xf32, #gpu.address_space<workgroup>>
+      tile.store %value, %staging[%block] : memref<32xf32, #gpu.address_space<workgroup>>
+      %any = tile.load %staging[%n] : memref<32xf32, #gpu.address_space<workgroup>>
     }
   }
   return

@@ -24,7 +24,7 @@ func.func @store_with_too_many_indices(%n: index, %value: f32) {
 // -----
 
 // expected-note @below {{'arg1' is declared here}}
-func.func @corner_with_too_few_indices(%n: index, %y: memref<8x8xf32>) {
+func.func @origin_with_too_few_indices(%n: index, %y: memref<8x8xf32>) {
   tile.launch blocks(%block) in (%n) threads(32) {
     %tile = tile.alloc : !tile.fragment<8xf32>
     // expected-error @below {{expected 2 indices for 'arg1', but found 1}}
@@ -35,7 +35,7 @@ func.func @corner_with_too_few_indices(%n: index, %y: memref<8x8xf32>) {
 
 // -----
 
-func.func @two_corners_and_no_shape(%n: index, %x: memref<8x8xf32>, %y: memref<8x8xf32>) {
+func.func @two_origins_and_no_shape(%n: index, %x: memref<8x8xf32>, %y: memref<8x8xf32>) {
   tile.launch blocks(%block) in (%n) threads(32) {
     // expected-error @below {{a copy takes a 'shape' if and only if both of its operands have indices}}
     tile.copy %x[%block, %block] to %y[%block, %block] : memref<8x8xf32>, memref<8x8xf32>

@@ -165,10 +165,10 @@ func.func @foreign_buffer(%n: index, %value: f32) {
 // -----
 
 // expected-note @below {{the buffer comes from here}}
-func.func @shared_argument(%n: index, %slab: memref<4xf32, #gpu.address_space<workgroup>>) {
+func.func @shared_argument(%n: index, %staging: memref<4xf32, #gpu.address_space<workgroup>>) {
   tile.launch blocks(%block) in (%n) threads(32) {
     // expected-error @below {{expected a global argument, a 'tile.alloc', or a 'tile.view', 'memref.subview' or 'memref.cast' of one}}
-    %first = memref.load %slab[%block] : memref<4xf32, #gpu.address_space<workgroup>>
+    %first = memref.load %staging[%block] : memref<4xf32, #gpu.address_space<workgroup>>
   }
   return
 }

@@ -67,7 +67,7 @@ func.func @fill_in_a_while_loop(%n: index, %y: memref<4xf32>, %value: f32) {
 
 // -----
 
-func.func @corner_differs(%n: index, %x: memref<64xf32>) {
+func.func @origin_differs(%n: index, %x: memref<64xf32>) {
   tile.launch blocks(%block) in (%n) threads(32) {
     %tile = tile.alloc : !tile.fragment<32xf32>
     // expected-note @below {{the value comes from here}}

@@ -42,7 +42,7 @@ func.func @dynamic_extent(%n: index, %a: memref<?x32xf16> {tile.name = "a"},
 
 // -----
 
-func.func @wide_factors(%n: index) {
+func.func @wide_operands(%n: index) {
   tile.launch blocks(%block) in (%n) threads(32) {
     // expected-note @below {{is allocated here}}
     %a = tile.alloc : !tile.fragment<16x32xf32>
@@ -57,7 +57,7 @@ func.func @wide_factors(%n: index) {
 
 // -----
 
-func.func @mixed_factors(%n: index) {
+func.func @mixed_operands(%n: index) {
   tile.launch blocks(%block) in (%n) threads(32) {
     %a = tile.alloc : !tile.fragment<16x32xf16>
     // expected-note @below {{is allocated here}}

@@ -7,8 +7,8 @@ func.func @allocations(%n: index) {
   tile.launch blocks(%block) in (%n) threads(32) {
     // CHECK: %tile = tile.alloc "tile" : !tile.fragment<4x96xf32>
     %tile = tile.alloc : !tile.fragment<4x96xf32>
-    // CHECK: %slab = tile.alloc "slab" : memref<32x64xf16, #gpu.address_space<workgroup>>
-    %slab = tile.alloc : memref<32x64xf16, #gpu.address_space<workgroup>>
+    // CHECK: %staging = tile.alloc "staging" : memref<32x64xf16, #gpu.address_space<workgroup>>
+    %staging = tile.alloc : memref<32x64xf16, #gpu.address_space<workgroup>>
     // CHECK: %mine = tile.alloc "mine" : memref<4xi32, #gpu.address_space<private>>
     %mine = tile.alloc : memref<4xi32, #gpu.address_space<private>>
     // CHECK: tile.alloc "row \22max\22" : !tile.fragment<4xf32>
@@ -36,19 +36,19 @@ func.func @copies(%n: index, %x: memref<?x96xbf16>, %pad: bf16) {
   %c0 = arith.constant 0 : index
   tile.launch blocks(%block) in (%n) threads(32) {
     %tile = tile.alloc : !tile.fragment<1x96xf32>
-    %slab = tile.alloc : memref<96xf32, #gpu.address_space<workgroup>>
+    %staging = tile.alloc : memref<96xf32, #gpu.address_space<workgroup>>
     // CHECK: tile.copy %arg1[%arg0, %c0] to %tile : memref<?x96xbf16>, !tile.fragment<1x96xf32>
     tile.copy %x[%n, %c0] to %tile : memref<?x96xbf16>, !tile.fragment<1x96xf32>
     // CHECK: tile.copy %arg1[%arg0, %c0] to %tile pad %arg2 : memref<?x96xbf16>,
     tile.copy %x[%n, %c0] to %tile pad %pad : memref<?x96xbf16>, !tile.fragment<1x96xf32>
-    // CHECK: tile.copy %tile to %slab : !tile.fragment<1x96xf32>, memref<96xf32, #gpu.address_space<workgroup>>
-    tile.copy %tile to %slab
+    // CHECK: tile.copy %tile to %staging : !tile.fragment<1x96xf32>, memref<96xf32, #gpu.address_space<workgroup>>
+    tile.copy %tile to %staging
         : !tile.fragment<1x96xf32>, memref<96xf32, #gpu.address_space<workgroup>>
-    // CHECK: tile.copy %slab to %arg1[%arg0, %c0] :
-    tile.copy %slab to %x[%n, %c0]
+    // CHECK: tile.copy %staging to %arg1[%arg0, %c0] :
+    tile.copy %staging to %x[%n, %c0]
         : memref<96xf32, #gpu.address_space<workgroup>>, memref<?x96xbf16>
-    // CHECK: tile.copy %arg1[%arg0, %c0] to %slab[%arg0] shape [1, 8] pad %arg2 :
-    tile.copy %x[%n, %c0] to %slab[%n] pad %pad shape [1, 8]
+    // CHECK: tile.copy %arg1[%arg0, %c0] to %staging[%arg0] shape [1, 8] pad %arg2 :
+    tile.copy %x[%n, %c0] to %staging[%n] pad %pad shape [1, 8]
         : memref<?x96xbf16>, memref<96xf32, #gpu.address_space<workgroup>>
   }
   return

@@ -38,9 +38,9 @@ func.func @one_after_the_other(%n: index, %x: memref<512x128xf32>, %y: memref<51
 func.func @shared(%n: index, %x: memref<256x256xf32>) {
   // expected-error @below {{a block needs 262144 bytes of shared memory, but sm_90 has}}
   tile.launch blocks(%block) in (%n) threads(128) {
-    // expected-note @below {{'slab' takes 262144 bytes}}
-    %slab = tile.alloc : memref<256x256xf32, #gpu.address_space<workgroup>>
-    tile.copy %x to %slab : memref<256x256xf32>, memref<256x256xf32, #gpu.address_space<workgroup>>
+    // expected-note @below {{'staging' takes 262144 bytes}}
+    %staging = tile.alloc : memref<256x256xf32, #gpu.address_space<workgroup>>
+    tile.copy %x to %staging : memref<256x256xf32>, memref<256x256xf32, #gpu.address_space<workgroup>>
   }
   return
 }

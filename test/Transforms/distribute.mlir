@@ -204,11 +204,11 @@ func.func @views_become_offsets(%n: index, %value: f32) {
   %c1 = arith.constant 1 : index
   %c137 = arith.constant 137 : index
   tile.launch blocks(%block) in (%n) threads(32) {
-    // CHECK: %slab = tile.alloc "slab" : memref<512xf32, #gpu.address_space<workgroup>>
+    // CHECK: %staging = tile.alloc "staging" : memref<512xf32, #gpu.address_space<workgroup>>
     // CHECK-NOT: memref.subview
-    // CHECK: memref.store %arg1, %slab[%c137{{.*}}]
-    %slab = tile.alloc : memref<8x64xf32, #gpu.address_space<workgroup>>
-    %part = memref.subview %slab[2, 8] [1, 16] [1, 1]
+    // CHECK: memref.store %arg1, %staging[%c137{{.*}}]
+    %staging = tile.alloc : memref<8x64xf32, #gpu.address_space<workgroup>>
+    %part = memref.subview %staging[2, 8] [1, 16] [1, 1]
         : memref<8x64xf32, #gpu.address_space<workgroup>> to memref<16xf32, strided<[1], offset: 136>, #gpu.address_space<workgroup>>
     tile.store %value, %part[%c1]
         : memref<16xf32, strided<[1], offset: 136>, #gpu.address_space<workgroup>>

@@ -2,18 +2,18 @@
 
 // RUN: tile-opt %s --tile-insert-barriers | FileCheck %s --implicit-check-not=.barrier
 
-!slab = memref<64xi8, #gpu.address_space<workgroup>>
+!staging = memref<64xi8, #gpu.address_space<workgroup>>
 !array = memref<?xi8>
 
 // CHECK-LABEL: func.func @read_after_write(
 func.func @read_after_write(%n: index, %value: i8) {
   tile.launch blocks(%block) in (%n) threads(32) {
-    %a = tile.alloc offset 0 : !slab
+    %a = tile.alloc offset 0 : !staging
     // CHECK: memref.store
-    tile.step { memref.store %value, %a[%block] : !slab }
+    tile.step { memref.store %value, %a[%block] : !staging }
     // CHECK: gpu.barrier
     // CHECK: memref.load
-    tile.step { memref.load %a[%block] : !slab }
+    tile.step { memref.load %a[%block] : !staging }
   }
   return
 }
@@ -21,12 +21,12 @@ func.func @read_after_write(%n: index, %value: i8) {
 // CHECK-LABEL: func.func @write_after_read(
 func.func @write_after_read(%n: index, %value: i8) {
   tile.launch blocks(%block) in (%n) threads(32) {
-    %a = tile.alloc offset 0 : !slab
+    %a = tile.alloc offset 0 : !staging
     // CHECK: memref.load
-    tile.step { memref.load %a[%block] : !slab }
+    tile.step { memref.load %a[%block] : !staging }
     // CHECK: gpu.barrier
     // CHECK: memref.store
-    tile.step { memref.store %value, %a[%block] : !slab }
+    tile.step { memref.store %value, %a[%block] : !staging }
   }
   return
 }
@@ -34,12 +34,12 @@ func.func @write_after_read(%n: index, %value: i8) {
 // CHECK-LABEL: func.func @write_after_write(
 func.func @write_after_write(%n: index, %value: i8) {
   tile.launch blocks(%block) in (%n) threads(32) {
-    %a = tile.alloc offset 0 : !slab
+    %a = tile.alloc offset 0 : !staging
     // CHECK: memref.store
-    tile.step { memref.store %value, %a[%block] : !slab }
+    tile.step { memref.store %value, %a[%block] : !staging }
     // CHECK: gpu.barrier
     // CHECK: memref.store
-    tile.step { memref.store %value, %a[%block] : !slab }
+    tile.step { memref.store %value, %a[%block] : !staging }
   }
   return
 }
@@ -47,11 +47,11 @@ func.func @write_after_write(%n: index, %value: i8) {
 // CHECK-LABEL: func.func @reads_need_none(
 func.func @reads_need_none(%n: index, %value: i8) {
   tile.launch blocks(%block) in (%n) threads(32) {
-    %a = tile.alloc offset 0 : !slab
+    %a = tile.alloc offset 0 : !staging
     // CHECK: memref.load
-    tile.step { memref.load %a[%block] : !slab }
+    tile.step { memref.load %a[%block] : !staging }
     // CHECK: memref.load
-    tile.step { memref.load %a[%block] : !slab }
+    tile.step { memref.load %a[%block] : !staging }
   }
   return
 }
@@ -59,17 +59,17 @@ func.func @reads_need_none(%n: index, %value: i8) {
 // CHECK-LABEL: func.func @one_serves_two_buffers(
 func.func @one_serves_two_buffers(%n: index, %value: i8) {
   tile.launch blocks(%block) in (%n) threads(32) {
-    %a = tile.alloc offset 0 : !slab
-    %b = tile.alloc offset 64 : !slab
+    %a = tile.alloc offset 0 : !staging
+    %b = tile.alloc offset 64 : !staging
     // CHECK: memref.store
-    tile.step { memref.store %value, %a[%block] : !slab }
+    tile.step { memref.store %value, %a[%block] : !staging }
     // CHECK: memref.store
-    tile.step { memref.store %value, %b[%block] : !slab }
+    tile.step { memref.store %value, %b[%block] : !staging }
     // CHECK: gpu.barrier
     // CHECK: memref.load
-    tile.step { memref.load %a[%block] : !slab }
+    tile.step { memref.load %a[%block] : !staging }
     // CHECK: memref.load
-    tile.step { memref.load %b[%block] : !slab }
+    tile.step { memref.load %b[%block] : !staging }
   }
   return
 }
@@ -77,13 +77,13 @@ func.func @one_serves_two_buffers(%n: index, %value: i8) {
 // CHECK-LABEL: func.func @after_reuse(
 func.func @after_reuse(%n: index, %value: i8) {
   tile.launch blocks(%block) in (%n) threads(32) {
-    %a = tile.alloc offset 0 : !slab
-    %b = tile.alloc offset 48 : !slab
+    %a = tile.alloc offset 0 : !staging
+    %b = tile.alloc offset 48 : !staging
     // CHECK: memref.load
-    tile.step { memref.load %a[%block] : !slab }
+    tile.step { memref.load %a[%block] : !staging }
     // CHECK: gpu.barrier
     // CHECK: memref.store
-    tile.step { memref.store %value, %b[%block] : !slab }
+    tile.step { memref.store %value, %b[%block] : !staging }
   }
   return
 }
@@ -132,15 +132,15 @@ func.func @across_a_back_edge(%n: index, %value: i8) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   tile.launch blocks(%block) in (%n) threads(32) {
-    %a = tile.alloc offset 0 : !slab
+    %a = tile.alloc offset 0 : !staging
     // CHECK: scf.for
     scf.for %i = %c0 to %n step %c1 {
       // CHECK: gpu.barrier
       // CHECK: memref.store
-      tile.step { memref.store %value, %a[%block] : !slab }
+      tile.step { memref.store %value, %a[%block] : !staging }
       // CHECK: gpu.barrier
       // CHECK: memref.load
-      tile.step { memref.load %a[%block] : !slab }
+      tile.step { memref.load %a[%block] : !staging }
     }
   }
   return
@@ -151,14 +151,14 @@ func.func @outside_a_loop_that_only_reads(%n: index, %value: i8) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   tile.launch blocks(%block) in (%n) threads(32) {
-    %a = tile.alloc offset 0 : !slab
+    %a = tile.alloc offset 0 : !staging
     // CHECK: memref.store
-    tile.step { memref.store %value, %a[%block] : !slab }
+    tile.step { memref.store %value, %a[%block] : !staging }
     // CHECK: gpu.barrier
     // CHECK: scf.for
     scf.for %i = %c0 to %n step %c1 {
       // CHECK: memref.load
-      tile.step { memref.load %a[%block] : !slab }
+      tile.step { memref.load %a[%block] : !staging }
     }
   }
   return
@@ -169,14 +169,14 @@ func.func @scratch_needs_none_on_the_back_edge(%n: index, %value: i8) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   tile.launch blocks(%block) in (%n) threads(32) {
-    %a = tile.alloc scratch offset 0 : !slab
+    %a = tile.alloc scratch offset 0 : !staging
     // CHECK: scf.for
     scf.for %i = %c0 to %n step %c1 {
       // CHECK: memref.store
-      tile.step { memref.store %value, %a[%block] : !slab }
+      tile.step { memref.store %value, %a[%block] : !staging }
       // CHECK: gpu.barrier
       // CHECK: memref.load
-      tile.step { memref.load %a[%block] : !slab }
+      tile.step { memref.load %a[%block] : !staging }
     }
   }
   return
@@ -185,13 +185,13 @@ func.func @scratch_needs_none_on_the_back_edge(%n: index, %value: i8) {
 // CHECK-LABEL: func.func @the_programs_own_counts(
 func.func @the_programs_own_counts(%n: index, %value: i8) {
   tile.launch blocks(%block) in (%n) threads(32) {
-    %a = tile.alloc offset 0 : !slab
+    %a = tile.alloc offset 0 : !staging
     // CHECK: memref.store
-    tile.step { memref.store %value, %a[%block] : !slab }
+    tile.step { memref.store %value, %a[%block] : !staging }
     // CHECK: gpu.barrier
     tile.barrier
     // CHECK: memref.load
-    tile.step { memref.load %a[%block] : !slab }
+    tile.step { memref.load %a[%block] : !staging }
   }
   return
 }
@@ -199,9 +199,9 @@ func.func @the_programs_own_counts(%n: index, %value: i8) {
 // CHECK-LABEL: func.func @branch_may_skip_its_barrier(
 func.func @branch_may_skip_its_barrier(%n: index, %value: i8, %flag: i1) {
   tile.launch blocks(%block) in (%n) threads(32) {
-    %a = tile.alloc offset 0 : !slab
+    %a = tile.alloc offset 0 : !staging
     // CHECK: memref.store
-    tile.step { memref.store %value, %a[%block] : !slab }
+    tile.step { memref.store %value, %a[%block] : !staging }
     // CHECK: scf.if
     scf.if %flag {
       // CHECK: gpu.barrier
@@ -209,7 +209,7 @@ func.func @branch_may_skip_its_barrier(%n: index, %value: i8, %flag: i1) {
     }
     // CHECK: gpu.barrier
     // CHECK: memref.load
-    tile.step { memref.load %a[%block] : !slab }
+    tile.step { memref.load %a[%block] : !staging }
   }
   return
 }
@@ -217,9 +217,9 @@ func.func @branch_may_skip_its_barrier(%n: index, %value: i8, %flag: i1) {
 // CHECK-LABEL: func.func @both_branches_have_one(
 func.func @both_branches_have_one(%n: index, %value: i8, %flag: i1) {
   tile.launch blocks(%block) in (%n) threads(32) {
-    %a = tile.alloc offset 0 : !slab
+    %a = tile.alloc offset 0 : !staging
     // CHECK: memref.store
-    tile.step { memref.store %value, %a[%block] : !slab }
+    tile.step { memref.store %value, %a[%block] : !staging }
     // CHECK: scf.if
     scf.if %flag {
       // CHECK: gpu.barrier
@@ -229,7 +229,7 @@ func.func @both_branches_have_one(%n: index, %value: i8, %flag: i1) {
       tile.barrier
     }
     // CHECK: memref.load
-    tile.step { memref.load %a[%block] : !slab }
+    tile.step { memref.load %a[%block] : !staging }
   }
   return
 }
@@ -239,9 +239,9 @@ func.func @loop_may_not_run(%n: index, %value: i8) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   tile.launch blocks(%block) in (%n) threads(32) {
-    %a = tile.alloc offset 0 : !slab
+    %a = tile.alloc offset 0 : !staging
     // CHECK: memref.store
-    tile.step { memref.store %value, %a[%block] : !slab }
+    tile.step { memref.store %value, %a[%block] : !staging }
     // CHECK: scf.for
     scf.for %i = %c0 to %n step %c1 {
       // CHECK: gpu.barrier
@@ -249,7 +249,7 @@ func.func @loop_may_not_run(%n: index, %value: i8) {
     }
     // CHECK: gpu.barrier
     // CHECK: memref.load
-    tile.step { memref.load %a[%block] : !slab }
+    tile.step { memref.load %a[%block] : !staging }
   }
   return
 }
@@ -260,16 +260,16 @@ func.func @loop_that_runs(%n: index, %value: i8) {
   %c1 = arith.constant 1 : index
   %c4 = arith.constant 4 : index
   tile.launch blocks(%block) in (%n) threads(32) {
-    %a = tile.alloc offset 0 : !slab
+    %a = tile.alloc offset 0 : !staging
     // CHECK: memref.store
-    tile.step { memref.store %value, %a[%block] : !slab }
+    tile.step { memref.store %value, %a[%block] : !staging }
     // CHECK: scf.for
     scf.for %i = %c0 to %c4 step %c1 {
       // CHECK: gpu.barrier
       tile.barrier
     }
     // CHECK: memref.load
-    tile.step { memref.load %a[%block] : !slab }
+    tile.step { memref.load %a[%block] : !staging }
   }
   return
 }

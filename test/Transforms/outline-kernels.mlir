@@ -64,12 +64,12 @@ func.func @allocations_move_to_the_top(%n: index, %value: f32) {
   %c1 = arith.constant 1 : index
   tile.launch blocks(%block) in (%n) threads(32) {
     // CHECK-SAME: tile.shared_bytes = 256
-    // CHECK: tile.alloc "slab" offset 0
+    // CHECK: tile.alloc "staging" offset 0
     // CHECK: scf.for
     // CHECK: dynamic_shared_memory_size %c256_i32
     scf.for %i = %c0 to %n step %c1 {
-      %slab = tile.alloc : memref<64xf32, #gpu.address_space<workgroup>>
-      tile.store %value, %slab[%i] : memref<64xf32, #gpu.address_space<workgroup>>
+      %staging = tile.alloc : memref<64xf32, #gpu.address_space<workgroup>>
+      tile.store %value, %staging[%i] : memref<64xf32, #gpu.address_space<workgroup>>
     }
   }
   return

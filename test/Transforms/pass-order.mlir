@@ -33,7 +33,7 @@
 
 func.func @unallocated(%n: index) {
   tile.launch blocks(%block) in (%n) threads(32) {
-    %slab = tile.alloc : memref<64xf32, #gpu.address_space<workgroup>>
+    %staging = tile.alloc : memref<64xf32, #gpu.address_space<workgroup>>
   }
   return
 }

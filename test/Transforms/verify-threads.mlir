@@ -128,7 +128,7 @@ gpu.module @kernels {
 gpu.module @kernels {
   gpu.func @shared_buffer_without_an_offset() kernel attributes {known_block_size = array<i32: 32, 1, 1>} {
     // expected-error @below {{'tile.alloc' op is not part of the thread IR in this form}}
-    %slab = tile.alloc : memref<4xf32, #gpu.address_space<workgroup>>
+    %staging = tile.alloc : memref<4xf32, #gpu.address_space<workgroup>>
     gpu.return
   }
 }

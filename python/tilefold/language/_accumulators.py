@@ -12,7 +12,7 @@ from tilefold.language._folds import FOLDS
 from tilefold.language._indices import to_term
 from tilefold.language._memory import Element, Load
 from tilefold.language._scalars import Scalar, get_dtype, hold_as, read
-from tilefold.language._terms import Counter, Term, walk
+from tilefold.language._terms import InductionVar, Term, walk
 from tilefold.language._updates import emit_accumulate
 
 
@@ -60,11 +60,11 @@ def reducer_update(target: Element, value: Scalar) -> None:
 
 
 def _groups_iterations(term: Term) -> bool:
-    """Whether it divides a counter of `T.Parallel`, or loads by one."""
+    """Whether it divides an induction variable of `T.Parallel`, or loads by one."""
     if not term.division and not isinstance(term, Load):
         return False
-    counters = (each.definition for each in walk([term]) if isinstance(each, Counter))
-    return any(each and each.block.kind == "parallel" for each in counters)
+    ivs = (each.definition for each in walk([term]) if isinstance(each, InductionVar))
+    return any(each and each.block.kind == "parallel" for each in ivs)
 
 
 def finalize_reducer(

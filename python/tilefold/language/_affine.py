@@ -15,7 +15,7 @@ from tilefold.language._ir import Value
 from tilefold.language._terms import (
     Affine,
     Bounds,
-    Counter,
+    InductionVar,
     Instruction,
     Size,
     Term,
@@ -157,7 +157,7 @@ def is_never_negative(index: Affine) -> bool:
     """Whether the sum that does not wrap is proved to be 0 or more, given where the loops end."""
     while get_exact_bounds(index)[0] < 0:
         for atom, factor in get_multiples(index)[0]:
-            if factor < 0 and isinstance(atom, Counter) and not may_wrap(atom.stop):
+            if factor < 0 and isinstance(atom, InductionVar) and not may_wrap(atom.stop):
                 index = substitute(index, {atom.key: subtract(atom.stop, 1)})
                 break
         else:

@@ -32,7 +32,7 @@ def _update(kind: str, dst: object, value: Any, memory_order: str | None, return
         raise error(f"{construct} updates global or shared memory, which {dest.array!r} is not in")
     is_tile = isinstance(value, Array | Region)
     if isinstance(dst, Element | Ref) and not is_tile:
-        old = _update_element(kind, dest.array, dest.corner, value)
+        old = _update_element(kind, dest.array, dest.origin, value)
         if not return_prev:
             return None
         get_launch_builder(construct).get_state(AtomicCalls).add(old)
@@ -43,7 +43,7 @@ def _update(kind: str, dst: object, value: Any, memory_order: str | None, return
     if source is not None and not source.is_single():
         _update_tile(kind, Transfer.pair(value, dst, construct))
         return None
-    scalar = source.array.load(source.corner) if source is not None else value
+    scalar = source.array.load(source.origin) if source is not None else value
     for place in walk_region(dest):
         _update_element(kind, dest.array, place, scalar)
     return None

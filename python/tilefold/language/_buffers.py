@@ -58,11 +58,11 @@ class Buffer(Array):
                 f"{'index' if rank == 1 else 'indices'}, but found {len(items)}"
             )
         bounds = list(map(_read_item, items, self.extents))
-        corner = tuple(start for start, _ in bounds)
+        origin = tuple(start for start, _ in bounds)
         if not any(isinstance(item, slice) for item in items):
-            return corner
+            return origin
         points = [dim for dim, item in enumerate(items) if not isinstance(item, slice)]
-        return Region(self, corner, [extent for _, extent in bounds], tuple(points))
+        return Region(self, origin, [extent for _, extent in bounds], tuple(points))
 
 
 def _read_position(given: Scalar, extent: Index, is_bound: bool = False) -> Index:

@@ -9,7 +9,7 @@ from tilefold.language._disjointness import Agents, Place, cover, find_loose
 from tilefold.language._enumeration import find_race
 from tilefold.language._memory import Access, Load
 from tilefold.language._nests import Nest
-from tilefold.language._terms import Counter, Term, walk
+from tilefold.language._terms import InductionVar, Term, walk
 
 #: Past so many pairs of accesses to one buffer, the proof is given up.
 _MOST_PAIRS = 2000
@@ -21,7 +21,7 @@ class Conflicts:
     def __init__(self, nest: Nest, accesses: Sequence[Access]) -> None:
         self._body = nest.body
         self._written = {access.array.root.key for access in accesses if access.writes}
-        self.agents = Agents(nest.counters, self.varies)
+        self.agents = Agents(nest.ivs, self.varies)
 
     def varies(self, leaf: Term) -> bool | None:
         if not (leaf.definition and leaf.definition.block.is_inside(self._body)):
@@ -32,22 +32,22 @@ class Conflicts:
     def is_scattered(self, access: Access) -> bool:
         """Whether its index depends on data that differs between iterations."""
         leaves = walk(access.indices or (), lambda term: not isinstance(term, Load))
-        loaded = [leaf for leaf in leaves if leaf.definition and not isinstance(leaf, Counter)]
+        loaded = [leaf for leaf in leaves if leaf.definition and not isinstance(leaf, InductionVar)]
         return bool(self.agents.find_sources(loaded))
 
     def find_used(self, terms: Sequence[Term]) -> set[Key]:
-        """Return the loop's counters that the terms may depend on."""
+        """Return the loop's induction variables that the terms may depend on."""
         sources = self.agents.find_sources(terms)
-        own = {counter.key for counter in self.agents.counters}
+        own = {iv.key for iv in self.agents.ivs}
         used = {source.key for source in sources}
-        return used & own if all(isinstance(each, Counter) for each in sources) else own
+        return used & own if all(isinstance(each, InductionVar) for each in sources) else own
 
     def find_loose(
         self, accesses: Sequence[Access], places: Sequence[Place], agents: Agents
     ) -> set[Key]:
-        """Return the counters in which iterations that conflict may differ."""
+        """Return the induction variables in which iterations that conflict may differ."""
         whole = cover(places)
-        most = {counter.key for counter in find_loose(whole, whole, agents)}
+        most = {iv.key for iv in find_loose(whole, whole, agents)}
         distinct = {
             (access.kind, _describe(place)): (access.kind, place)
             for access, place in zip(accesses, places, strict=True)
@@ -64,7 +64,7 @@ class Conflicts:
         for number, (a, b) in enumerate(pairs):
             if loose == most or number > _MOST_PAIRS:
                 return most
-            found = {counter.key for counter in find_loose(a, b, agents)} & most
+            found = {iv.key for iv in find_loose(a, b, agents)} & most
             if found <= loose or (race := find_race(a, b, agents, {})) is False:
                 continue
             # A scatter keeps one of its values, so it is left alone unless its form must repeat.
@@ -72,15 +72,17 @@ class Conflicts:
                 loose |= found
         return loose
 
-    def _must_repeat(self, a: Place, b: Place, counters: set[Key]) -> bool:
-        if any(self._loses(place, counters) for place in (a, b)):
+    def _must_repeat(self, a: Place, b: Place, ivs: set[Key]) -> bool:
+        if any(self._loses(place, ivs) for place in (a, b)):
             return True
-        terms = (*self.agents.counters, *walk((*a.indices, *b.indices)))
-        samples = {t.key: _SAMPLES for t in terms if isinstance(t, Counter) and t.count is None}
+        terms = (*self.agents.ivs, *walk((*a.indices, *b.indices)))
+        samples = {
+            t.key: _SAMPLES for t in terms if isinstance(t, InductionVar) and t.count is None
+        }
         return bool(samples and find_race(a, b, self.agents, samples))
 
-    def _loses(self, place: Place, counters: set[Key]) -> bool:
-        """Whether the indices ignore a counter, or keep only its quotient or its remainder."""
+    def _loses(self, place: Place, ivs: set[Key]) -> bool:
+        """Whether the indices ignore one of `ivs`, or keep only its quotient or its remainder."""
         whole: set[Key] = set()
         halves: dict[bool, set[Key]] = {False: set(), True: set()}
         for index in place.indices:
@@ -89,7 +91,7 @@ class Conflicts:
                 is_plain = division and not any(map(_is_complex, walk([division.dividend])))
                 kept = halves[division.is_remainder] if division and is_plain else whole
                 kept |= self.find_used([atom])
-        return not counters <= whole | (halves[False] & halves[True])
+        return not ivs <= whole | (halves[False] & halves[True])
 
 
 def _is_complex(term: Term) -> bool:

@@ -51,7 +51,7 @@ def _find_long_dims(shape: Sequence[Index]) -> list[int]:
     return [dim for dim, extent in enumerate(shape) if not _is_unit(extent)]
 
 
-def _lay_at_corner(tile: Sequence[Index], rank: int) -> dict[int, int] | None:
+def _lay_at_origin(tile: Sequence[Index], rank: int) -> dict[int, int] | None:
     """Map a tile's long dimensions to a buffer's trailing ones, as `tile.copy` does."""
     dims = list(range(len(tile)))
     for unit in [dim for dim in dims if _is_unit(tile[dim])][: max(len(tile) - rank, 0)]:
@@ -61,17 +61,17 @@ def _lay_at_corner(tile: Sequence[Index], rank: int) -> dict[int, int] | None:
     return {dim: rank - len(dims) + n for n, dim in enumerate(dims) if not _is_unit(tile[dim])}
 
 
-def _grow_corner(corner: Region, tile: Region) -> Region:
-    places = _lay_at_corner(tile.extents, len(corner.extents))
+def _grow_origin(origin: Region, tile: Region) -> Region:
+    places = _lay_at_origin(tile.extents, len(origin.extents))
     if places is None:
         raise error(
             f"{tile!r} is {format_shape(tile.extents)}, which has too many dimensions to lie in "
-            f"{corner.array!r}"
+            f"{origin.array!r}"
         )
-    extents = list(corner.extents)
+    extents = list(origin.extents)
     for dim, place in places.items():
         extents[place] = tile.extents[dim]
-    return Region(corner.array, corner.corner, extents)
+    return Region(origin.array, origin.origin, extents)
 
 
 def _pair_dims(source: Region, dest: Region) -> tuple[list[int], list[int]]:
@@ -105,13 +105,13 @@ class Transfer:
 
     @classmethod
     def pair(cls, src: object, dst: object, construct: str) -> "Transfer":
-        """An element stands for the corner of a tile with the other operand's shape."""
+        """An element stands for the origin of a tile with the other operand's shape."""
         source, dest = to_region(src, construct), to_region(dst, construct)
         is_cut = isinstance(src, Region) and len(src.points) < len(src.extents)
         if isinstance(src, Element | Ref):
-            source = _grow_corner(source, dest)
+            source = _grow_origin(source, dest)
         elif isinstance(dst, Element | Ref):
-            dest = _grow_corner(dest, source)
+            dest = _grow_origin(dest, source)
         ours, theirs = _pair_dims(source, dest)
         transfer = cls(source, dest, list(map(_Axis, ours, theirs)))
         is_sliced = is_cut or isinstance(dst, Region)
@@ -123,7 +123,7 @@ class Transfer:
             raise error(
                 f"{construct} cannot pair {source!r}, which is {format_shape(source.extents)}, "
                 f"with {dest!r}, which is {format_shape(dest.extents)}; for a part of a buffer, "
-                "give a slice or the element at its corner"
+                "give a slice or the element at its origin"
             )
         return transfer
 
@@ -138,7 +138,7 @@ class Transfer:
 
     def locate(self, indices: Sequence[Index]) -> tuple[list[Index], list[Index]]:
         """Return where an element of the tile is, in the source and in the destination."""
-        source, dest = list(self.source.corner), list(self.dest.corner)
+        source, dest = list(self.source.origin), list(self.dest.origin)
         for axis, index in zip(self.axes, indices, strict=True):
             source[axis.source_dim] += index
             dest[axis.dest_dim] += index
@@ -159,10 +159,10 @@ class Transfer:
         reach = list(source.extents)
         for axis in self.axes:
             reach[axis.source_dim] = dest.extents[axis.dest_dim]
-        sides = zip(source.corner, reach, dest.corner, dest.extents, strict=True)
+        sides = zip(source.origin, reach, dest.origin, dest.extents, strict=True)
         if any(is_at_most(a + m, b) or is_at_most(b + n, a) for a, m, b, n in sides):
             return False
-        return not (self.is_shift() and all(map(is_same, source.corner, dest.corner)))
+        return not (self.is_shift() and all(map(is_same, source.origin, dest.origin)))
 
 
 def is_inside(indices: Sequence[Index], shape: Sequence[Index]) -> Any:
@@ -212,10 +212,10 @@ def _spell_copy(transfer: Transfer) -> list[Any] | None:
         is_paired = len(_find_long_dims(region.extents)) == len(transfer.axes)
         if is_paired and region.is_whole() and (region is tile or tile.is_whole()):
             continue
-        places = _lay_at_corner(tile.extents, len(region.extents)) or {}
+        places = _lay_at_origin(tile.extents, len(region.extents)) or {}
         if list(places.values()) != [axis[side] for axis in transfer.axes] or not region.extents:
             return None
-        parts += list_indices(region.corner)
+        parts += list_indices(region.origin)
     if not tile.is_whole():
         if not all(isinstance(extent, int) for extent in tile.extents):
             return None
@@ -257,8 +257,8 @@ class _Copy:
                 self._dest.store(transfer.locate(indices)[1], self._load(indices, lengths))
 
     def _record(self, op: Op) -> None:
-        corners = tuple(map(to_term, (*self._transfer.source.corner, *self._transfer.dest.corner)))
-        moved = Expr(Load(self._source, (*corners, self._pad.term)))
+        origins = tuple(map(to_term, (*self._transfer.source.origin, *self._transfer.dest.origin)))
+        moved = Expr(Load(self._source, (*origins, self._pad.term)))
         self._source.record(self._builder, "load", None, moved, op)
         self._dest.record(self._builder, "store", None, moved, op)
 
@@ -270,7 +270,7 @@ class _Copy:
                 theirs = theirs if is_at_most(theirs, ours) else minimum(theirs, ours)
             room = self._dest.extents[axis.dest_dim]
             if self._dest.space == "fragment" and is_nonnegative(
-                transfer.dest.corner[axis.dest_dim]
+                transfer.dest.origin[axis.dest_dim]
             ):
                 theirs = theirs if is_at_most(theirs, room) else minimum(theirs, room)
             lengths.append(to_index(theirs))
@@ -303,8 +303,8 @@ class _Copy:
     def _shift(self, lengths: list[Index], chunk: int) -> None:
         """Go through the slices a piece at a time, starting at the end that is overwritten last."""
         runs_forwards: Any = True
-        corners = zip(self._transfer.source.corner, self._transfer.dest.corner, strict=True)
-        for ours, theirs in reversed(list(corners)):
+        origins = zip(self._transfer.source.origin, self._transfer.dest.origin, strict=True)
+        for ours, theirs in reversed(list(origins)):
             runs_forwards = logical_or(theirs < ours, logical_and(theirs == ours, runs_forwards))
         counts = [*lengths[:-1], to_index(ceildiv(lengths[-1], chunk))]
         for steps in grid(*counts):
@@ -344,7 +344,7 @@ def copy(
     annotations: object = None,
     loop_layout: object = None,
 ) -> None:
-    """Copy a tile and convert its type. An operand is a buffer, a slice, or the tile's corner.
+    """Copy a tile and convert its type. An operand is a buffer, a slice, or the tile's origin.
 
     What lies outside the source gives `pad`, or else 0, and nothing is written outside the
     destination. The other options are hints.

@@ -12,7 +12,7 @@ from tilefold.language import _affine
 from tilefold.language._builder import Key
 from tilefold.language._dtypes import index_type
 from tilefold.language._ir import Condition
-from tilefold.language._terms import Affine, Counter, Term, walk
+from tilefold.language._terms import Affine, InductionVar, Term, walk
 
 #: Bounds that lean on other bounds are followed this far.
 _MOST_SUBSTITUTIONS = 6
@@ -22,7 +22,7 @@ class Agents(NamedTuple):
     """The iterations, threads or blocks that run in no order."""
 
     #: What tells them apart.
-    counters: Sequence[Counter]
+    ivs: Sequence[InductionVar]
     #: Whether a leaf may differ between two of them. None if it does only where its operands do.
     varies: Callable[[Term], bool | None]
 
@@ -35,8 +35,8 @@ class Agents(NamedTuple):
             if term.key in pinned:
                 return False
             if term.definition is None:
-                # A counter that no loop defines is an analysis's own.
-                return isinstance(term, Counter) or None
+                # An induction variable that no loop defines is an analysis's own.
+                return isinstance(term, InductionVar) or None
             return self.varies(term)
 
         return [term for term in walk(terms, lambda each: varies(each) is None) if varies(term)]
@@ -121,9 +121,11 @@ class _Proof:
     def __init__(self, a: Place, b: Place, agents: Agents) -> None:
         self._agents = agents
         self._facts = _list_facts(a), _list_facts(b)
-        self.pinned = frozenset(each.key for each in agents.counters if each.low == each.high)
-        terms = (*agents.counters, *walk((*a.indices, *b.indices)))
-        self._stops = [term.stop for term in terms if isinstance(term, Counter) and term.low == 0]
+        self.pinned = frozenset(each.key for each in agents.ivs if each.low == each.high)
+        terms = (*agents.ivs, *walk((*a.indices, *b.indices)))
+        self._stops = [
+            term.stop for term in terms if isinstance(term, InductionVar) and term.low == 0
+        ]
         self._divisions: list[Term] = []
         self._equations = [
             (_affine.ignore_wrapping(x), _affine.ignore_wrapping(y))
@@ -133,7 +135,7 @@ class _Proof:
         self._nonzeros = [[f.form for f in facts if f.relation == "!="] for facts in self._facts]
         self._equations += [(x, y) for x in ours for y in theirs]
 
-    def run(self) -> list[Counter]:
+    def run(self) -> list[InductionVar]:
         known = None
         while known != self.pinned and self._get_loose():
             known = self.pinned
@@ -141,13 +143,13 @@ class _Proof:
                 if self._never_meet(a, b):
                     return []
                 self._pin_widest(a, b)
-            for counter in self._get_loose() if any(self._facts) else ():
-                if self._are_within(1, counter, counter):
-                    self._pin(counter)
+            for iv in self._get_loose() if any(self._facts) else ():
+                if self._are_within(1, iv, iv):
+                    self._pin(iv)
         return self._get_loose()
 
-    def _get_loose(self) -> list[Counter]:
-        return [each for each in self._agents.counters if each.key not in self.pinned]
+    def _get_loose(self) -> list[InductionVar]:
+        return [each for each in self._agents.ivs if each.key not in self.pinned]
 
     def _varies(self, term: Affine) -> bool:
         return bool(self._agents.find_sources([term], self.pinned))
@@ -189,7 +191,7 @@ class _Proof:
                 return _affine.combine([(core, 1), (form, -part.sign)])
         if isinstance(core, _affine.Sum):
             return core
-        if is_upper and isinstance(core, Counter) and not isinstance(core.stop, int):
+        if is_upper and isinstance(core, InductionVar) and not isinstance(core.stop, int):
             return _affine.subtract(core.stop, 1)
         if is_upper and core.division and core.division.is_remainder and core.low == 0:
             return _affine.subtract(core.division.divisor, 1)
@@ -307,8 +309,8 @@ class _Proof:
         return None
 
 
-def find_loose(a: Place, b: Place, agents: Agents) -> list[Counter]:
-    """Return the counters in which two agents that touch one element are not proved to agree."""
+def find_loose(a: Place, b: Place, agents: Agents) -> list[InductionVar]:
+    """Return the induction variables in which two agents that touch one element may differ."""
     return _Proof(a, b, agents).run()
 
 
@@ -320,5 +322,7 @@ def cover(places: Sequence[Place]) -> Place:
         numbers = [offset for offset in offsets if isinstance(offset, int)]
         if len(numbers) == len(offsets):
             spread = max(numbers) - min(numbers)
-            indices.append(_affine.add(column[0], min(numbers), spread and Counter(0, spread + 1)))
+            indices.append(
+                _affine.add(column[0], min(numbers), spread and InductionVar(0, spread + 1))
+            )
     return Place(tuple(indices))

@@ -1,4 +1,4 @@
-"""Finds whether two accesses race by trying every value of the counters, where they are few."""
+"""Finds races by trying every value of the induction variables, where those are few."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,28 +9,28 @@ import numpy as np
 from tilefold.language import _affine, _evaluation
 from tilefold.language._builder import Key
 from tilefold.language._disjointness import Agents, Place, list_clauses
-from tilefold.language._terms import Affine, Counter, Term, walk
+from tilefold.language._terms import Affine, InductionVar, Term, walk
 
 _MOST_POINTS = 2**18
 _MOST_STEPS = 200
 
 
-#: For some counters, how many of their values to try.
+#: For some induction variables, how many of their values to try.
 _Samples: TypeAlias = Mapping[Key, int]
 
 
-def _count_all(counters: Iterable[Counter], samples: _Samples) -> list[int]:
-    counts = ((each.key, (each.high - each.low) // each.step + 1) for each in counters)
+def _count_all(ivs: Iterable[InductionVar], samples: _Samples) -> list[int]:
+    counts = ((each.key, (each.high - each.low) // each.step + 1) for each in ivs)
     return [min(count, samples.get(key, count)) for key, count in counts]
 
 
-def find_counters(index: Affine, samples: _Samples) -> list[Counter] | None:
+def find_ivs(index: Affine, samples: _Samples) -> list[InductionVar] | None:
     """Return those that it is computed from, if there is nothing else."""
-    counters = []
+    ivs = []
     for steps, term in enumerate(walk([index], lambda each: each.get_number() is None)):
         is_known = term.op in _evaluation.OPS or isinstance(term, _affine.Sum)
-        if isinstance(term, Counter):
-            counters.append(term)
+        if isinstance(term, InductionVar):
+            ivs.append(term)
         elif (
             term.dtype.is_float
             or term.dtype == "uint64"
@@ -38,22 +38,22 @@ def find_counters(index: Affine, samples: _Samples) -> list[Counter] | None:
             or (not is_known and term.get_number() is None)
         ):
             return None
-    return counters if math.prod(_count_all(counters, samples)) <= _MOST_POINTS else None
+    return ivs if math.prod(_count_all(ivs, samples)) <= _MOST_POINTS else None
 
 
 class _Trial:
     def __init__(self, agents: Agents, samples: _Samples) -> None:
         self._agents, self._samples = agents, samples
-        self.counters: dict[Key, Counter] = {each.key: each for each in agents.counters}
+        self.ivs: dict[Key, InductionVar] = {each.key: each for each in agents.ivs}
         #: Whether nothing was left out that could keep two accesses apart.
         self.is_complete = True
 
     def admit(self, *indices: Affine) -> bool:
-        found = [find_counters(index, self._samples) for index in indices]
+        found = [find_ivs(index, self._samples) for index in indices]
         if None in found:
             self.is_complete = False
             return False
-        self.counters |= {counter.key: counter for each in found for counter in each or ()}
+        self.ivs |= {iv.key: iv for each in found for iv in each or ()}
         return True
 
     def align(self, a: Place, b: Place) -> list[tuple[Affine, Affine]]:
@@ -81,24 +81,24 @@ def _number_rows(columns: Sequence[Any], length: int) -> Any:
     return numbers
 
 
-def lay_out(counters: Sequence[Counter], samples: _Samples) -> dict[Key, Any]:
-    """Return each counter's value at every point of the box that they span."""
-    grid = np.indices(_count_all(counters, samples), np.int64)
-    pairs = zip(counters, grid, strict=True)
+def lay_out(ivs: Sequence[InductionVar], samples: _Samples) -> dict[Key, Any]:
+    """Return each induction variable's value at every point of the box that they span."""
+    grid = np.indices(_count_all(ivs, samples), np.int64)
+    pairs = zip(ivs, grid, strict=True)
     return {each.key: each.low + steps.ravel() * each.step for each, steps in pairs}
 
 
 def find_race(a: Place, b: Place, agents: Agents, samples: _Samples) -> bool | None:
     """Whether two agents surely touch one element, or surely do not. None if that is not known.
 
-    The values that are tried of a sampled counter are taken to occur.
+    The values that are tried of a sampled induction variable are taken to occur.
     """
     trial = _Trial(agents, samples)
     pairs, conditions = trial.align(a, b), [trial.list_conditions(place) for place in (a, b)]
-    counters = list(trial.counters.values())
-    if math.prod(_count_all(counters, samples)) > _MOST_POINTS:
+    ivs = list(trial.ivs.values())
+    if math.prod(_count_all(ivs, samples)) > _MOST_POINTS:
         return None
-    known, points = lay_out(counters, samples), math.prod(_count_all(counters, samples))
+    known, points = lay_out(ivs, samples), math.prod(_count_all(ivs, samples))
 
     def compute(index: Affine) -> Any:
         with np.errstate(all="ignore"):
@@ -112,14 +112,14 @@ def find_race(a: Place, b: Place, agents: Agents, samples: _Samples) -> bool | N
     def gather(ours: Affine, theirs: Affine) -> Any:
         return np.concatenate([compute(ours)[runs[0]], compute(theirs)[runs[1]]])
 
-    moments = [(each, each) for each in counters if not agents.find_sources([each])]
+    moments = [(each, each) for each in ivs if not agents.find_sources([each])]
     sides = gather(1, 2)
     elements = _number_rows([gather(*pair) for pair in (*pairs, *moments)], len(sides))
-    owners = _number_rows([gather(each, each) for each in agents.counters], len(sides))
+    owners = _number_rows([gather(each, each) for each in agents.ivs], len(sides))
     touched, some_owner = np.zeros((2, len(sides)), np.int64)
     np.bitwise_or.at(touched, elements, sides)
     some_owner[elements] = owners
     if not ((touched[elements] == 3) & (some_owner[elements] != owners)).any():
         return None if samples else False
-    is_static = all(each.count is not None or each.key in samples for each in counters)
+    is_static = all(each.count is not None or each.key in samples for each in ivs)
     return True if trial.is_complete and is_static else None

@@ -44,8 +44,8 @@ def _find_spare_dims(region: Region) -> list[int]:
 def _emit_matrix(region: Region, is_read: bool = True) -> tuple[Array, bool]:
     """Return a slice as an operand, and whether that is a copy of it."""
     source, spare = region.array, _find_spare_dims(region)
-    last = [start + extent - 1 for start, extent in zip(region.corner, region.extents, strict=True)]
-    is_whole = is_inside([*region.corner, *last], source.extents * 2) is True
+    last = [start + extent - 1 for start, extent in zip(region.origin, region.extents, strict=True)]
+    is_whole = is_inside([*region.origin, *last], source.extents * 2) is True
     if is_whole and source.is_operand and not (spare and source.space == "fragment"):
         return emit_slice(region, spare), False
     allocate = alloc_fragment if source.space == "fragment" else alloc_shared

@@ -13,7 +13,7 @@ from tilefold.language._private import check_private_buffers
 from tilefold.language._scalars import Index, LoopIndex, Scalar
 from tilefold.language._sharing import check_blocks_keep_apart
 from tilefold.language._static import StaticInt
-from tilefold.language._terms import Counter
+from tilefold.language._terms import InductionVar
 from tilefold.language._thread_updates import settle_thread_updates
 
 WARP_SIZE = 32
@@ -57,10 +57,10 @@ class Kernel:
         self._extents = builder.resolve(*map(to_term, self.grid))
         self._body = builder.open("launch", self)
         self._first_access = len(builder.get_state(AccessLog))
-        self.block_counters = [Counter(0, to_affine(n), most=_MOST_BLOCKS) for n in self.grid]
-        self._values = [builder.define(block, Value(self._body)) for block in self.block_counters]
-        self.blocks = list(map(LoopIndex, self.block_counters))
-        self._thread = Counter(0, self.thread_count)
+        self.block_ivs = [InductionVar(0, to_affine(n), most=_MOST_BLOCKS) for n in self.grid]
+        self._values = [builder.define(block, Value(self._body)) for block in self.block_ivs]
+        self.blocks = list(map(LoopIndex, self.block_ivs))
+        self._thread = InductionVar(0, self.thread_count)
         builder.define(self._thread, builder.compute("tile.thread_id"))
         self.thread = LoopIndex(self._thread)
         return self.blocks[0] if len(self.blocks) == 1 else tuple(self.blocks)

@@ -22,7 +22,7 @@ def _test_each(construct: str, operand: object, start: bool, join: Callable[...,
     for offsets in grid(*region.extents):
         listed = offsets if isinstance(offsets, tuple) else (offsets,)
         result.write(
-            join(result, region.array.load(list(map(operator.add, region.corner, listed))))
+            join(result, region.array.load(list(map(operator.add, region.origin, listed))))
         )
     return result.read()
 
@@ -79,7 +79,7 @@ def reduce_in_thread(
     _check_options(kind, options)
     kept, rank = _match_kept_dims(source, dest, dims), len(source.extents)
     lengths = {
-        dim: clip_length(source.corner[dim], source.extents[dim], source.array.extents[dim])
+        dim: clip_length(source.origin[dim], source.extents[dim], source.array.extents[dim])
         for dim in range(rank)
         if dim not in kept
     }
@@ -87,13 +87,13 @@ def reduce_in_thread(
     dtype = widen(promote(source.dtype, dest.dtype)) if source.dtype.is_float else widen(dest.dtype)
     dtype = DType(options.get("accum_dtype") or dtype)
     for outer in walk([source.extents[dim] for dim in kept], source):
-        place = list(dest.corner)
+        place = list(dest.origin)
         for dest_dim, index in zip(kept.values(), outer, strict=True):
             place[dest_dim] += index
         total = alloc_var(dtype, fold.get_identity(dtype) if clear else dest.array.load(place))
         for inner in walk(list(lengths.values()), source):
             offsets = dict(zip((*kept, *lengths), (*outer, *inner), strict=True))
-            element = source.array.load([source.corner[dim] + offsets[dim] for dim in range(rank)])
+            element = source.array.load([source.origin[dim] + offsets[dim] for dim in range(rank)])
             value, old = fold.map(element, dtype), total.read()
             result = fold.combine(old, value)
             if options.get("nan_propagate") and dtype.is_float:

@@ -14,7 +14,7 @@ from tilefold.language._memory import AccessLog
 from tilefold.language._nests import spell_for
 from tilefold.language._scalars import Index, LoopIndex, Scalar, get_dtype, make_constant, read
 from tilefold.language._static import StaticInt, is_written_negative
-from tilefold.language._terms import Counter, Term, as_term
+from tilefold.language._terms import InductionVar, Term, as_term
 from tilefold.language._unrolling import Unrolling
 
 _FLAG_TYPE = "memref<i1, #gpu.address_space<private>>"
@@ -129,17 +129,17 @@ class SerialLoop(Loop):
         start, stop, step = self.start, self.stop, self.step
         # Counting from 0 keeps a static number of trips visible, and serves any step.
         if isinstance(start, int) and isinstance(step, int) and step > 0:
-            counter, origin, scale = Counter(start, to_affine(stop), step), 0, 1
+            iv, origin, scale = InductionVar(start, to_affine(stop), step), 0, 1
         else:
-            counter = Counter(0, to_affine(ceildiv(stop - start, step)))
+            iv = InductionVar(0, to_affine(ceildiv(stop - start, step)))
             origin, scale = start, step  # type: ignore[assignment]
-        bounds = list(map(as_term, (counter.low, counter.stop, counter.step)))
+        bounds = list(map(as_term, (iv.low, iv.stop, iv.step)))
         self._bounds = builder.resolve(*bounds)
         self.open_body(builder, "loop")
-        self._counter = builder.define(counter, Value(self.body))
-        if not counter.count:
+        self._iv = builder.define(iv, Value(self.body))
+        if not iv.count:
             self.body.conditions.append(Condition(bounds[1], None))
-        index = LoopIndex(to_term(origin + LoopIndex(counter) * scale), self.dtype)
+        index = LoopIndex(to_term(origin + LoopIndex(iv) * scale), self.dtype)
         index.is_negated = self.is_negated
         return index
 
@@ -147,7 +147,7 @@ class SerialLoop(Loop):
         self.close_body()
         if self.is_looping:
             self.body.ops = self.guard(self.is_looping, self.body.ops)
-        parts = spell_for(self._counter, self._bounds, self.body)
+        parts = spell_for(self._iv, self._bounds, self.body)
         self.builder.append(Op([*parts, self._attributes], self.location))
 
 

@@ -245,13 +245,13 @@ class AccessLog(list[Access]):
 
     @staticmethod
     def keep_used(accesses: Sequence[Access], block: Block) -> list[Access]:
-        """Leave out the loads that nothing in the block needs, such as one that names a corner."""
+        """Leave out the loads that nothing in the block needs, such as one that names an origin."""
         used = find_used(block) if accesses else set()
         return [each for each in accesses if each.op or each.value.term.definition in used]
 
 
 class Element(Expr):
-    """A value that was read from an array. It also names the place, as a corner or a target."""
+    """A value that was read from an array. It also names the place, as an origin or a target."""
 
     def __init__(self, term: Term, array: Array, indices: Sequence[Index]) -> None:
         super().__init__(term)
@@ -265,18 +265,18 @@ class Region(_Tile):
     def __init__(
         self,
         array: Array,
-        corner: Sequence[Index],
+        origin: Sequence[Index],
         extents: Sequence[Index],
         points: tuple[int, ...] = (),
     ) -> None:
         self.array, self.dtype = array, array.dtype
-        self.corner, self.extents = tuple(map(to_index, corner)), tuple(map(to_index, extents))
+        self.origin, self.extents = tuple(map(to_index, origin)), tuple(map(to_index, extents))
         #: The dimensions that were given a single index.
         self.points = points
 
     def is_whole(self) -> bool:
         whole = (0,) * len(self.extents) + self.array.extents
-        return all(map(is_same, (*self.corner, *self.extents), whole))
+        return all(map(is_same, (*self.origin, *self.extents), whole))
 
     def is_single(self) -> bool:
         return all(isinstance(extent, int) and extent == 1 for extent in self.extents)

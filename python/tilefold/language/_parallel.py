@@ -14,7 +14,7 @@ from tilefold.language._nests import Nest, make_serial
 from tilefold.language._overruns import check_overruns
 from tilefold.language._races import RaceRemover
 from tilefold.language._scalars import Index, LoopIndex, Scalar
-from tilefold.language._terms import Affine, Counter
+from tilefold.language._terms import Affine, InductionVar
 
 
 class ParallelLoop(Loop):
@@ -34,13 +34,13 @@ class ParallelLoop(Loop):
         self._outer: ParallelLoop | None = around.owner if around else None
         self._log = builder.get_state(AccessLog)
         self._first_access = len(self._log)
-        self._counters = [Counter(0, to_affine(extent)) for extent in self._extents]
+        self._ivs = [InductionVar(0, to_affine(extent)) for extent in self._extents]
         self.open_body(builder, "parallel")
-        for counter in self._counters:
-            builder.define(counter, Value(self.body))
-            if self._outer and not counter.count:
-                self.body.conditions.append(Condition(counter, None))
-        indices = tuple(map(LoopIndex, self._counters))
+        for iv in self._ivs:
+            builder.define(iv, Value(self.body))
+            if self._outer and not iv.count:
+                self.body.conditions.append(Condition(iv, None))
+        indices = tuple(map(LoopIndex, self._ivs))
         return indices[0] if len(indices) == 1 else indices
 
     def jump(self, is_break: bool) -> None:
@@ -51,13 +51,13 @@ class ParallelLoop(Loop):
     def end(self) -> None:
         self.close_body()
         if self._is_users:
-            check_overruns(self.builder, self.body, self._counters, self._log[self._first_access :])
+            check_overruns(self.builder, self.body, self._ivs, self._log[self._first_access :])
         if self._outer is None:
             return self._end_outermost()
         self.is_serial = True
         if self._can_join(self._outer):
             self._outer._inner = self
-        self._as_serial = self.builder.append(make_serial(self.builder, self._counters, self.body))
+        self._as_serial = self.builder.append(make_serial(self.builder, self._ivs, self.body))
         return None
 
     def _can_join(self, outer: "ParallelLoop") -> bool:
@@ -74,19 +74,19 @@ class ParallelLoop(Loop):
             ops = self.body.ops
             effects = [op for op in ops if not op.is_pure]
             if effects != [inner._as_serial] or not all(
-                _is_visible(self.builder, counter.stop) for counter in inner._counters
+                _is_visible(self.builder, iv.stop) for iv in inner._ivs
             ):
                 return
             ops[ops.index(inner._as_serial) :] = inner.body.ops
             inner.body.conditions = [each for each in inner.body.conditions if each.since]
             inner.is_serial = False
             self._extents += inner._extents
-            self._counters += inner._counters
+            self._ivs += inner._ivs
             self._inner = inner._inner
 
     def _end_outermost(self) -> None:
         self._merge_inner_loops()
-        builder, nest = self.builder, Nest(self.body, self._counters)
+        builder, nest = self.builder, Nest(self.body, self._ivs)
         accesses = self._log.keep_used(self._log[self._first_access :], self.body)
         remover = RaceRemover(builder, nest, accesses if self._is_users else [])
         with builder.at(self.location):

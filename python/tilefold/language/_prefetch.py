@@ -23,11 +23,11 @@ def prefetch(source: object) -> None:
     if buffer.strided or buffer.root is not buffer or not buffer.extents:
         return
     steps = [1] * (len(buffer.extents) - 1) + [_LINE_BYTES // buffer.dtype.bytes]
-    starts = [maximum(start, 0) for start in region.corner]
+    starts = [maximum(start, 0) for start in region.origin]
     counts = [
-        ceildiv(minimum(maximum(minimum(corner + size, extent) - start, 0), size), step)
-        for corner, start, size, extent, step in zip(
-            region.corner, starts, region.extents, buffer.extents, steps, strict=True
+        ceildiv(minimum(maximum(minimum(origin + size, extent) - start, 0), size), step)
+        for origin, start, size, extent, step in zip(
+            region.origin, starts, region.extents, buffer.extents, steps, strict=True
         )
     ]
     dtype = buffer.dtype

@@ -10,11 +10,11 @@ import numpy as np
 from tilefold.language._affine import add, evaluate, is_at_most, is_same
 from tilefold.language._builder import Key
 from tilefold.language._diagnostics import error
-from tilefold.language._enumeration import find_counters, lay_out
+from tilefold.language._enumeration import find_ivs, lay_out
 from tilefold.language._history import find_between
 from tilefold.language._ir import Block
 from tilefold.language._memory import Access
-from tilefold.language._terms import Counter, Term
+from tilefold.language._terms import InductionVar, Term
 
 _Conditions = frozenset[tuple[Key, bool | None]]
 
@@ -83,7 +83,7 @@ def _is_covered(read: Access, writes: Sequence[Access], launch: Block) -> bool:
         return True
     for dim, extent in enumerate(read.array.extents):
         written = [(write.indices or ())[dim] for write in views]
-        index = read.indices[dim] if read.indices is not None else Counter(0, int(extent))
+        index = read.indices[dim] if read.indices is not None else InductionVar(0, int(extent))
         needed = _list_values(index) or set(_get_range(index, int(extent)))
         reached = {value for each in written for value in _list_values(each)}
         is_reached = needed & set(range(int(extent))) <= reached
@@ -94,24 +94,24 @@ def _is_covered(read: Access, writes: Sequence[Access], launch: Block) -> bool:
 
 def _is_reached(a: Term, b: Term) -> bool:
     """Whether `b`, which is written, reaches what `a` does."""
-    if isinstance(b, Counter) and b.step == 1 and _is_serial(b):
+    if isinstance(b, InductionVar) and b.step == 1 and _is_serial(b):
         return a is b or (is_at_most(b.low, a) and is_at_most(add(a, 1), b.stop))
-    if isinstance(a, Counter) and isinstance(b, Counter) and _is_serial(b):
+    if isinstance(a, InductionVar) and isinstance(b, InductionVar) and _is_serial(b):
         return (a.low, a.step) == (b.low, b.step) and is_same(a.stop, b.stop)
     return a.key is b.key
 
 
 def _list_values(index: Term) -> set[int]:
     """Return all that an index takes as its serial loops run, or none if they are not known."""
-    counters = find_counters(index, {})
-    if counters is None or not all(_is_serial(c) and c.count is not None for c in counters):
+    ivs = find_ivs(index, {})
+    if ivs is None or not all(_is_serial(c) and c.count is not None for c in ivs):
         return set()
-    return set(np.ravel(evaluate(index, lay_out(counters, {}))).tolist())
+    return set(np.ravel(evaluate(index, lay_out(ivs, {}))).tolist())
 
 
-def _is_serial(counter: Counter) -> bool:
+def _is_serial(iv: InductionVar) -> bool:
     # A parallel loop inside another runs in order, if it is not merged with it.
-    block = counter.definition.block if counter.definition else None
+    block = iv.definition.block if iv.definition else None
     return (
         block is None
         or block.kind == "loop"

@@ -20,7 +20,7 @@ from tilefold.language._memory import Access, Array, allocate
 from tilefold.language._nests import Nest, Split, emit_parallel
 from tilefold.language._scalars import Expr, hold_as
 from tilefold.language._sharing import Sharing, get_places, is_update
-from tilefold.language._terms import Affine, Counter, as_term, walk
+from tilefold.language._terms import Affine, InductionVar, as_term, walk
 from tilefold.language._updates import Update, emit_accumulate, emit_atomic, is_read_of, recognize
 
 
@@ -93,12 +93,12 @@ class RaceRemover:
         """Compile the updates as reductions, whose order is fixed, if their outputs are known."""
         with suspend():
             forms = [tuple(map(_affine.add, update.store.indices or ())) for update in updates]
-            split, counters = self._find_split(forms), self._nest.counters
+            split, ivs = self._find_split(forms), self._nest.ivs
             if split:
                 forms = [tuple(map(split.rewrite, form)) for form in forms]
-                counters = [c for c in counters if c is not split.counter]
-                counters += split.group, split.member
-            agents = Agents(counters, self._conflicts.varies)
+                ivs = [c for c in ivs if c is not split.iv]
+                ivs += split.group, split.member
+            agents = Agents(ivs, self._conflicts.varies)
             axes = [self._find_axes(form, agents) for form in forms]
         if None in axes and (is_shared or not split):
             return False
@@ -106,8 +106,8 @@ class RaceRemover:
             is_shared = False
         if split and split is not self._nest.split:
             self._nest.split = split
-            for counter in (split.group, split.member):
-                self._builder.define(counter, Value(self._nest.body))
+            for iv in (split.group, split.member):
+                self._builder.define(iv, Value(self._nest.body))
         if None in axes:
             with suspend():
                 stores = [replace(update.store, kind="load") for update in updates]
@@ -121,22 +121,22 @@ class RaceRemover:
         return True
 
     def _find_split(self, forms: Iterable[tuple[Affine, ...]]) -> Split | None:
-        """Find a counter that an index divides into groups, as in `j // 32` or `j % 4`."""
+        """Find an induction variable that an index divides into groups, as `j // 32` does."""
         atoms = (a for form in forms for index in form for a, _ in _affine.get_multiples(index)[0])
         for atom in atoms:
             if not atom.division or (size := atom.division.divisor.get_number() or 0) < 1:
                 continue
-            for counter in self._nest.counters:
-                shift = _affine.subtract(atom.division.dividend, counter)
+            for iv in self._nest.ivs:
+                shift = _affine.subtract(atom.division.dividend, iv)
                 if isinstance(shift, int) and 0 <= shift < size:
-                    return self._nest.split or Split(counter, size, shift)
+                    return self._nest.split or Split(iv, size, shift)
         return None
 
-    def _find_axes(self, form: tuple[Affine, ...], agents: Agents) -> list[Counter] | None:
-        """Return the counters of the outputs, if `tile.accumulate` can know them exactly."""
-        axes: dict[Key, Counter] = {}
+    def _find_axes(self, form: tuple[Affine, ...], agents: Agents) -> list[InductionVar] | None:
+        """Return the outputs' induction variables, if `tile.accumulate` can know them exactly."""
+        axes: dict[Key, InductionVar] = {}
         for atom, _ in (multiple for index in form for multiple in _affine.get_multiples(index)[0]):
-            if isinstance(atom, Counter) and agents.find_sources([atom]):
+            if isinstance(atom, InductionVar) and agents.find_sources([atom]):
                 axes[atom.key] = atom
             elif any(
                 self._conflicts.varies(term) is not False
@@ -152,7 +152,7 @@ class RaceRemover:
         )
 
     def _accumulate(
-        self, update: Update, form: tuple[Affine, ...], shared_axes: list[Counter] | None
+        self, update: Update, form: tuple[Affine, ...], shared_axes: list[InductionVar] | None
     ) -> None:
         """With `shared_axes`, other blocks may update the outputs, so the totals go by atomics."""
         builder, array, indices = self._builder, update.store.array, list(map(as_term, form))
@@ -163,7 +163,9 @@ class RaceRemover:
             update, lambda value: emit_accumulate(builder, update.kind, value, array, indices)
         )
 
-    def _add_totals(self, update: Update, form: tuple[Affine, ...], axes: list[Counter]) -> Array:
+    def _add_totals(
+        self, update: Update, form: tuple[Affine, ...], axes: list[InductionVar]
+    ) -> Array:
         builder, array = self._builder, update.store.array
         extents = [axis.high + 1 for axis in axes] or [1]
         totals = allocate(builder, Array(extents, array.dtype, "fragment"))
@@ -171,10 +173,10 @@ class RaceRemover:
         builder.perform("tile.fill ", totals, " with ", identity, " : ", totals.get_type)
 
         def add_to_outputs() -> None:
-            with emit_parallel(builder, extents) as counters:
-                renamed = {axis.key: new for axis, new in zip(axes, counters, strict=False)}
+            with emit_parallel(builder, extents) as ivs:
+                renamed = {axis.key: new for axis, new in zip(axes, ivs, strict=False)}
                 indices = [as_term(_affine.substitute(index, renamed)) for index in form]
-                total = totals.load([Expr(counter) for counter in counters])
+                total = totals.load([Expr(iv) for iv in ivs])
                 emit_atomic(builder, update.get_atomic(array.dtype) or "", total, array, indices)
 
         self.epilogue.append(add_to_outputs)
@@ -224,7 +226,7 @@ class RaceRemover:
         builder, array, indices = self._builder, store.array, store.indices or ()
         conditions = [each.term for each in store.get_conditions(self._nest.body)]
         if not loose and self._conflicts.is_scattered(store):
-            loose = {counter.key for counter in self._nest.counters}
+            loose = {iv.key for iv in self._nest.ivs}
         if not loose or loose & self._conflicts.find_used([store.value.term]):
             return False
         is_repeated = not loose & self._conflicts.find_used([*indices, *conditions])
@@ -233,8 +235,8 @@ class RaceRemover:
         assert store.op is not None
         with builder.rewrite(store.op, store.block) as ops:
             if is_repeated:
-                counters = [Expr(each) for each in self._nest.counters if each.key in loose]
-                is_first = logical_and(*(counter == 0 for counter in counters))
+                ivs = [Expr(each) for each in self._nest.ivs if each.key in loose]
+                is_first = logical_and(*(iv == 0 for iv in ivs))
                 copy = Op(store.op.parts, store.location)
                 builder.perform("scf.if ", is_first, " ", Block("branch", ops=[copy]))
             else:
@@ -254,7 +256,7 @@ class RaceRemover:
                     store.location,
                 )
         self._nest.ordered |= loose
-        if not is_reduction or len(loose) == len(self._nest.counters):
+        if not is_reduction or len(loose) == len(self._nest.ivs):
             warn(
                 f"iterations of this T.Parallel may touch the same element of {array!r}, so they "
                 "run in order, which is slow; write to another buffer, or use atomics",
@@ -262,11 +264,11 @@ class RaceRemover:
             )
 
     def _surely_races(self, store: Access, loose: set[Key]) -> bool:
-        """Whether its index leaves out a counter, and the result must depend on the order."""
+        """Whether its index leaves out an induction variable, and the order decides the result."""
         may_keep = store.value.op == "select" and any(
             is_read_of(arm.term, store) for arm in store.value.operands
         )
         if may_keep or store.get_conditions(self._nest.body) or recognize(store):
             return False
         ignored = loose - self._conflicts.find_used(store.indices or ())
-        return any(each.key in ignored and each.high > each.low for each in self._nest.counters)
+        return any(each.key in ignored and each.high > each.low for each in self._nest.ivs)

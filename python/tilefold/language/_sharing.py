@@ -11,7 +11,7 @@ from tilefold.language._enumeration import find_race
 from tilefold.language._indices import to_affine
 from tilefold.language._ir import Block
 from tilefold.language._memory import Access, Load, ThreadValue
-from tilefold.language._terms import Affine, Counter, Term, as_affine, walk
+from tilefold.language._terms import Affine, InductionVar, Term, as_affine, walk
 from tilefold.language._updates import Update, is_read_of
 
 _MOST_PAIRS = 64
@@ -64,7 +64,7 @@ def _get_blocks(access: Access) -> Agents:
             return None
         return True
 
-    return Agents(launch.owner.block_counters, varies)
+    return Agents(launch.owner.block_ivs, varies)
 
 
 def check_blocks_keep_apart(accesses: Sequence[Access]) -> None:
@@ -80,7 +80,7 @@ def check_blocks_keep_apart(accesses: Sequence[Access]) -> None:
 
 def _check_array(accesses: Sequence[Access]) -> None:
     blocks = _get_blocks(accesses[0])
-    if all(each.high == 0 for each in blocks.counters) or len({a.kind for a in accesses}) == 1:
+    if all(each.high == 0 for each in blocks.ivs) or len({a.kind for a in accesses}) == 1:
         return
     located = list(zip(accesses, get_places(accesses), strict=True))
     pairs = (
@@ -89,7 +89,7 @@ def _check_array(accesses: Sequence[Access]) -> None:
         for load, theirs in (located if store.kind == "store" else ())
         if load.kind == "load"
     )
-    samples = {counter.key: _SAMPLED_BLOCKS for counter in blocks.counters}
+    samples = {iv.key: _SAMPLED_BLOCKS for iv in blocks.ivs}
     for store, ours, theirs in itertools.islice(pairs, _MOST_PAIRS):
         if find_loose(ours, theirs, blocks) and find_race(ours, theirs, blocks, samples):
             raise error(
@@ -118,9 +118,9 @@ class Sharing:
         # A test of the inputs or of the element itself may hold in any number of blocks.
         guards = [each.term for each in place.conditions if not self._tests_data(each.term)]
         sources = agents.find_sources([*place.indices, *guards])
-        if all(isinstance(source, Counter) for source in sources):
+        if all(isinstance(source, InductionVar) for source in sources):
             used = {source.key for source in sources}
-            self.is_certain = any(counter.key not in used for counter in loose)
+            self.is_certain = any(iv.key not in used for iv in loose)
 
     def _tests_data(self, condition: Term) -> bool:
         terms = list(walk([condition]))

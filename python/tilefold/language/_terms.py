@@ -130,7 +130,7 @@ def apply(op: str, *operands: Term, bounds: Bounds | None = None, flags: str = "
     return Instruction(op, operands, last.dtype, f"{flags} : {last.type}", bounds)
 
 
-class Counter(Term):
+class InductionVar(Term):
     """The index of a loop, a block or a thread."""
 
     def __init__(self, start: int, stop: Affine, step: int = 1, most: int = 2**63) -> None:

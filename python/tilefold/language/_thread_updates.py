@@ -11,7 +11,7 @@ from tilefold.language._enumeration import find_race
 from tilefold.language._ir import Block, Op, replace_ops
 from tilefold.language._memory import Access, Load, ThreadValue, WarpValue
 from tilefold.language._sharing import Sharing, get_places, is_update
-from tilefold.language._terms import Counter, Term, as_term, walk
+from tilefold.language._terms import InductionVar, Term, as_term, walk
 from tilefold.language._updates import Update, emit_atomic, recognize
 
 
@@ -22,7 +22,7 @@ def _is_parallel(access: Access) -> bool:
 class _Divergence:
     """What differs from thread to thread, as the compiler will find it."""
 
-    def __init__(self, launch: Block, thread: Counter, accesses: Sequence[Access]) -> None:
+    def __init__(self, launch: Block, thread: InductionVar, accesses: Sequence[Access]) -> None:
         self._launch, self._thread = launch, thread
         self._private: set[Key] = set()
         writes = [each for each in accesses if each.writes and each.array.space == "local"]
@@ -46,13 +46,13 @@ class _Divergence:
         return is_private or term is self._thread or isinstance(term, ThreadValue)
 
     def varies(self, leaf: Term) -> bool | None:
-        if isinstance(leaf, Counter) and leaf is not self._thread and leaf.definition:
+        if isinstance(leaf, InductionVar) and leaf is not self._thread and leaf.definition:
             return self._differ(each.term for each in leaf.definition.block.conditions)
         return self._is_source(leaf) or None
 
 
 def settle_thread_updates(
-    builder: Builder, launch: Block, thread: Counter, accesses: Sequence[Access]
+    builder: Builder, launch: Block, thread: InductionVar, accesses: Sequence[Access]
 ) -> None:
     """Make atomics of those that blocks may share. The compiler does that for threads."""
     stores = [
@@ -109,7 +109,7 @@ def _check_repeats(update: Update, agents: Agents) -> None:
         )
 
 
-def _make_atomic(builder: Builder, update: Update, thread: Counter | None) -> list[Op]:
+def _make_atomic(builder: Builder, update: Update, thread: InductionVar | None) -> list[Op]:
     """With `thread`, the update is the block's, so only its first thread makes it."""
     store = update.store
     assert store.op is not None

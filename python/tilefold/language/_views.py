@@ -164,11 +164,11 @@ def emit_slice(region: Region, dropped: Collection[int] = ()) -> Array:
     source = region.array
     if region.is_whole() and not dropped:
         return source
-    lengths = list(map(clip_length, region.corner, region.extents, source.extents))
+    lengths = list(map(clip_length, region.origin, region.extents, source.extents))
     # The start of an empty slice may be anywhere, but a static one is checked.
-    corner = [
+    origin = [
         0 if isinstance(length, int) and length == 0 else start
-        for start, length in zip(region.corner, lengths, strict=True)
+        for start, length in zip(region.origin, lengths, strict=True)
     ]
     kept = [dim for dim in range(len(lengths)) if dim not in dropped]
     for dim in dropped:
@@ -183,21 +183,21 @@ def emit_slice(region: Region, dropped: Collection[int] = ()) -> Array:
         if is_same(lengths[dim], 0):
             lengths[dim] = make_constant(0, index_type)
     result.extents = tuple(lengths[dim] for dim in kept)
-    parts = [source, *_list_mixed(corner), " ", *_list_mixed(lengths)]
+    parts = [source, *_list_mixed(origin), " ", *_list_mixed(lengths)]
     if source.space == "fragment":
         parts.insert(0, "tile.view ")
     else:
         parts = ["memref.subview ", *parts, f" {[1] * len(lengths)}"]
-        result.strided = [source.get_strides()[dim] for dim in kept], _get_offset(corner, source)
+        result.strided = [source.get_strides()[dim] for dim in kept], _get_offset(origin, source)
     builder = get_kernel_builder("a slice")
     builder.define(result, builder.compute(*parts, " : ", source.get_type, " to ", result.get_type))
     return result
 
 
-def _get_offset(corner: Sequence[Index], buffer: Array) -> int | None:
+def _get_offset(origin: Sequence[Index], buffer: Array) -> int | None:
     """The offset that MLIR infers for a subview, where it is static."""
     offset = 0
-    for pair in zip(corner, buffer.get_strides(), strict=True):
+    for pair in zip(origin, buffer.get_strides(), strict=True):
         numbers = [each for each in pair if isinstance(each, int)]
         if len(numbers) < 2 and 0 not in numbers:
             return None

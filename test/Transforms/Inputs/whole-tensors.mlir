@@ -1,4 +1,4 @@
-// A reduction and a scan that blocks share, and rows that go through a slab.
+// A reduction and a scan that blocks share, and rows that go through a staging buffer.
 func.func @whole_tensors(%x: memref<?xf32>, %y: memref<?xf32>, %norm: memref<f32>,
                          %odd: memref<?x7xf32>, %where: memref<?xi64>) {
   tile.reduce l2 %x into %norm : memref<?xf32>, memref<f32>

@@ -223,9 +223,9 @@ class NearMiss:
 
     def loop(self, end, start=0, step=1):
         start, end, step = self.slip(start), self.slip(end), self.op("addi", step, 0)
-        counter = f"%i{len(self.lines)}"
-        self.enter(f"scf.for {counter} = {start} to {end} step {step}")
-        return counter
+        iv = f"%i{len(self.lines)}"
+        self.enter(f"scf.for {iv} = {start} to {end} step {step}")
+        return iv
 
     def enter(self, head):
         self.lines.append(head + " {")

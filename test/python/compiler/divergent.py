@@ -121,7 +121,7 @@ class Program:
             ]
         )
         known, initial = known or self.distinct, self.draw.choice(names)
-        counter, carried, result = self._name(), self._name(), self._name()
+        iv, carried, result = self._name(), self._name(), self._name()
         is_while = self.draw.random() < 0.3
         pair = "(index, index)"
         if is_while:
@@ -130,25 +130,25 @@ class Program:
                 f"{self._name()}, {result} = scf.while ({i} = {start}, {c} = {initial})",
                 f": {pair} -> {pair} {{ {goes} = arith.cmpi slt, {i}, {end} : index",
                 f"scf.condition({goes}) {i}, {c} : index, index",
-                f"}} do {{ ^bb0({counter}: index, {carried}: index):",
-                f"{more} = arith.addi {counter}, %c{step} : index",
+                f"}} do {{ ^bb0({iv}: index, {carried}: index):",
+                f"{more} = arith.addi {iv}, %c{step} : index",
             ]
         else:
-            self.lines.append(f"{result} = scf.for {counter} = {start} to {end} step %c{step}")
+            self.lines.append(f"{result} = scf.for {iv} = {start} to {end} step %c{step}")
             self.lines.append(f"iter_args({carried} = {initial}) -> index {{")
-        known.append(counter)
-        run, last = self._block([*names, counter, carried], depth)
+        known.append(iv)
+        run, last = self._block([*names, iv, carried], depth)
         known.pop()
         yielded = f"{more}, {last} : index, index" if is_while else f"{last} : index"
         self.lines.append(f"scf.yield {yielded} }}")
 
         def loop(mask):
-            self._set(counter, mask, self._get(start))
+            self._set(iv, mask, self._get(start))
             self._set(carried, mask, self._get(initial))
-            while (active := mask & (self._get(counter) < self._get(end))).any():
+            while (active := mask & (self._get(iv) < self._get(end))).any():
                 run(active)
                 self._set(carried, active, self._get(last))
-                self._set(counter, active, self._get(counter) + step)
+                self._set(iv, active, self._get(iv) + step)
             self._set(result, mask, self._get(carried))
 
         steps.append(loop)

@@ -178,10 +178,10 @@ def test_a_program_for_single_blocks_keeps_its_meaning(backend):
     @T.prim_func
     def flip(x: T.Tensor((4, 64), "float32"), y: T.Tensor((4, 64), "float32")):
         with T.ClusterKernel(4, cluster_dims=2, threads=64) as row:
-            slab = T.alloc_shared((64,), "float32")
+            staging = T.alloc_shared((64,), "float32")
             thread = T.get_thread_binding()
-            slab[thread] = x[row, thread]
-            y[row, thread] = slab[63 - thread]
+            staging[thread] = x[row, thread]
+            y[row, thread] = staging[63 - thread]
 
     x, y = integers((4, 64)), guarded((4, 64), np.float32)
     with pytest.warns(UserWarning, match="one block does the work of the cluster's 2"):

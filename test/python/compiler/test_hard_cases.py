@@ -148,12 +148,12 @@ def reverse_through_shared(backend, between):
         %takes_part = arith.cmpi ult, %thread, %c48 : index
         scf.if %takes_part {{
           %mine = tile.load %x[%thread] : !x
-          tile.store %mine, %slab[%thread] : !slab
+          tile.store %mine, %staging[%thread] : !staging
           {between}
-          %theirs = tile.load %slab[%mirror] : !slab
+          %theirs = tile.load %staging[%mirror] : !staging
           tile.store %theirs, %y[%thread] : !y
         }}"""
-    run_block(backend, body, x=x, y=y, slab=shared("48xf32"))
+    run_block(backend, body, x=x, y=y, staging=shared("48xf32"))
     assert_array_equal(y, x[::-1])
 
 
@@ -207,25 +207,25 @@ def test_two_reductions_in_one_loop(backend, threads):
 
 
 @pytest.mark.parametrize(
-    ("columns", "slab_rows", "halves"), [(2048, 1, 2), (4096, 1, 1), (2048, 5, 1)]
+    ("columns", "staging_rows", "halves"), [(2048, 1, 2), (4096, 1, 1), (2048, 5, 1)]
 )
-def test_scratch_alternates_only_if_there_is_room(columns, slab_rows, halves):
+def test_scratch_alternates_only_if_there_is_room(columns, staging_rows, halves):
     """Four warps take 16 bytes a column, twice that by turns, and sm_86 has 99 KiB."""
     x, y = positive((3, 4, columns)), guarded((3, columns), np.float32)
-    before, after = positive((slab_rows, 2048)), guarded((slab_rows, 2048), np.float32)
+    before, after = positive((staging_rows, 2048)), guarded((staging_rows, 2048), np.float32)
     body = """
-        tile.copy %before to %slab : !before, !slab
+        tile.copy %before to %staging : !before, !staging
         scf.for %trip = %c0 to %c3 step %c1 {
           tile.copy %x[%trip, %c0, %c0] to %tile : !x, !tile
           tile.reduce sum %tile into %sums dim 0 : !tile, !sums
           tile.copy %sums to %y[%trip, %c0] : !sums, !y
         }
-        tile.cumsum %slab into %after dim 0 : !slab, !after"""
+        tile.cumsum %staging into %after dim 0 : !staging, !after"""
     layout = f"registers [({columns // 32}, d1, 32)], lanes [(32, d1, 1)], warps [(4, d0, 1)]"
     tiles = {
         "tile": fragment(f"4x{columns}xf32", layout),
         "sums": fragment(f"{columns}xf32"),
-        "slab": shared(f"{slab_rows}x2048xf32"),
+        "staging": shared(f"{staging_rows}x2048xf32"),
     }
     kernel = run_block("sim", body, arch="sm_86", x=x, y=y, before=before, after=after, **tiles)
     assert_array_equal(y, x.sum(axis=1))
@@ -239,10 +239,10 @@ def test_scratch_alternates_only_if_there_is_room(columns, slab_rows, halves):
 def test_column_scans_in_shared_memory(backend):
     x, y = positive((32, 64)), guarded((32, 64), np.float32)
     body = """
-        tile.copy %x to %slab : !x, !slab
-        tile.cumsum %slab dim 0 : !slab
-        tile.copy %slab to %y : !slab, !y"""
-    run_block(backend, body, 256, x=x, y=y, slab=shared("32x64xf32"))
+        tile.copy %x to %staging : !x, !staging
+        tile.cumsum %staging dim 0 : !staging
+        tile.copy %staging to %y : !staging, !y"""
+    run_block(backend, body, 256, x=x, y=y, staging=shared("32x64xf32"))
     assert_array_equal(y, x.cumsum(axis=0))
 
 
@@ -251,11 +251,11 @@ def test_scan_of_a_slice_keeps_the_row_pitch(backend, dim):
     x, y = positive((8, 64)), guarded((8, 64), np.float32)
     head = shared("8x40xf32, strided<[64, 1]>")
     body = f"""
-        tile.copy %x to %slab : !x, !slab
-        %head = memref.subview %slab[0, 0] [8, 40] [1, 1] : !slab to {head}
+        tile.copy %x to %staging : !x, !staging
+        %head = memref.subview %staging[0, 0] [8, 40] [1, 1] : !staging to {head}
         tile.cumsum %head dim {dim} : {head}
-        tile.copy %slab to %y : !slab, !y"""
-    run_block(backend, body, x=x, y=y, slab=shared("8x64xf32"))
+        tile.copy %staging to %y : !staging, !y"""
+    run_block(backend, body, x=x, y=y, staging=shared("8x64xf32"))
     assert_array_equal(y, np.hstack([x[:, :40].cumsum(axis=dim), x[:, 40:]]))
 
 
@@ -317,10 +317,10 @@ def test_max_propagates_nan_if_asked(backend, scope, dtype):
 def test_scan_from_shared_memory_into_a_fragment(backend):
     x, y = positive((4, 100)), guarded((4, 100), np.float32)
     body = """
-        tile.copy %x to %slab : !x, !slab
-        tile.cumsum %slab into %tile dim 1 : !slab, !tile
+        tile.copy %x to %staging : !x, !staging
+        tile.cumsum %staging into %tile dim 1 : !staging, !tile
         tile.copy %tile to %y : !tile, !y"""
-    run_block(backend, body, x=x, y=y, slab=shared("4x100xf32"), tile=fragment("4x100xf32"))
+    run_block(backend, body, x=x, y=y, staging=shared("4x100xf32"), tile=fragment("4x100xf32"))
     assert_array_equal(y, x.cumsum(axis=1))
 
 

@@ -12,19 +12,19 @@ pytestmark = pytest.mark.filterwarnings("error:.*one block does the work")
 
 TYPES = {"float32": "f32", "float16": "f16", "int64": "i64", "int32": "i32", "uint8": "ui8"}
 
-SLAB, CLUSTER, WORKSPACE = "x_slab", "clusters in", "tile.workspace"
+STAGED, CLUSTER, WORKSPACE = "x_slab", "clusters in", "tile.workspace"
 
 # With the dimension to run along, and what the IR of an f32 sum shows if the schedule is as meant.
 SHAPES = {
     "narrow rows": ((700, 32), 1, set()),
-    "narrow odd rows": ((40_001, 7), 1, {SLAB}),
+    "narrow misaligned rows": ((40_001, 7), 1, {STAGED}),
     "rows on chip": ((3, 4096), 1, set()),
-    "odd rows": ((3, 4099), 1, {SLAB}),
-    "long odd rows": ((3, 40_003), 1, {CLUSTER}),
-    "very long odd rows": ((2, 140_003), 1, {SLAB, WORKSPACE}),
+    "misaligned rows": ((3, 4099), 1, {STAGED}),
+    "long misaligned rows": ((3, 40_003), 1, {CLUSTER}),
+    "very long misaligned rows": ((2, 140_003), 1, {STAGED, WORKSPACE}),
     "one row": ((300_001,), 0, {WORKSPACE}),
     "columns": ((1100, 200), 0, {WORKSPACE}),
-    "odd columns": ((9001, 5), 0, {SLAB, WORKSPACE}),
+    "misaligned columns": ((9001, 5), 0, {STAGED, WORKSPACE}),
     "short columns": ((3, 5000), 0, set()),
     "a middle axis": ((3, 50, 2, 20), 1, set()),
     "an axis of one": ((40, 1, 3), 1, set()),
@@ -82,7 +82,7 @@ def test_sum(backend, name, dynamic, dtype):
 def find_marks(op, x, y, arch="sm_90"):
     lowered = tilefold.compile(make_program(op, x=x, y=y), arch=arch).get_mlir()
     assert lowered.count("gpu.launch_func") == 1
-    return {mark for mark in (SLAB, CLUSTER, WORKSPACE) if mark in lowered}
+    return {mark for mark in (STAGED, CLUSTER, WORKSPACE) if mark in lowered}
 
 
 @each_shape
@@ -91,8 +91,8 @@ def test_the_schedule_follows_the_shape(name):
     x = np.empty(shape, np.float32)
     op = f"tile.reduce sum %x into %y dim {dim}"
     assert find_marks(op, x, make_result(x, dim, np.float32)) == marks
-    is_chained = WORKSPACE in find_marks(f"tile.cumsum %x into %y dim {dim}", x, x)
-    assert is_chained == bool(marks & {CLUSTER, WORKSPACE})
+    looks_back = WORKSPACE in find_marks(f"tile.cumsum %x into %y dim {dim}", x, x)
+    assert looks_back == bool(marks & {CLUSTER, WORKSPACE})
 
 
 def test_without_clusters_blocks_meet_in_a_workspace():
@@ -102,7 +102,7 @@ def test_without_clusters_blocks_meet_in_a_workspace():
 
 @pytest.mark.parametrize("flags", ["", "exclusive reverse"])
 @pytest.mark.parametrize("shape", [(17_000, 64), (1_100_000,), (2, 9000, 61)], ids=str)
-def test_a_scan_over_several_spans_and_levels_of_windows(backend, shape, flags):
+def test_a_scan_over_several_prefixes_and_levels_of_tile_status(backend, shape, flags):
     x, y = make_integers(shape, np.int32), guarded(shape, np.int32)
     dim = max(len(shape) - 2, 0)
     apply(backend, f"tile.cumsum %x into %y dim {dim} {flags}", x=x, y=y)
@@ -119,7 +119,7 @@ def test_the_call_decides_whether_blocks_share_a_column(backend, count):
     np.testing.assert_array_equal(y, x.mean(1))
 
 
-def test_large_states_merge_in_bundles(backend):
+def test_large_states_merge_in_two_levels(backend):
     x, y = make_integers((5000, 125), np.float32, -2000, -1), guarded((1, 125), np.int64)
     op = "tile.reduce argmax %x into %y dim 0"
     assert tilefold.compile(make_program(op, x=x, y=y)).get_mlir().count("tile.rmw") == 2
@@ -211,7 +211,7 @@ def test_a_kept_state_is_not_finished(backend, name, clear):
     np.testing.assert_array_equal(y, squares + (0 if clear else 5))
 
 
-def test_odd_rows_are_read_without_their_gaps(backend):
+def test_misaligned_rows_are_read_without_their_gaps(backend):
     x = guarded((7, 4099), np.float32)[:, :4090]
     x[...] = make_integers(x.shape, np.float32)
     y = make_result(x, 1, np.float32)

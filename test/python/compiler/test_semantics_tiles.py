@@ -40,17 +40,17 @@ def test_a_copy_pads_with_real_values(backend, scope, pad, value):
     assert least.tolist() == [value] * 4
 
 
-@pytest.mark.parametrize("corner", [-70, -3, 0, 45, 50, 2**32])
-def test_a_copy_stays_inside_both_buffers(backend, corner):
+@pytest.mark.parametrize("origin", [-70, -3, 0, 45, 50, 2**32])
+def test_a_copy_stays_inside_both_buffers(backend, origin):
     x, y = guarded_copy(positive((50,))), guarded_copy(np.full(50, -1, np.float32))
     seen = guarded((64,), np.float32)
     body = """
-        tile.copy %x[%corner] to %tile : !x, !tile
-        tile.copy %tile to %y[%corner] : !tile, !y
+        tile.copy %x[%origin] to %tile : !x, !tile
+        tile.copy %tile to %y[%origin] : !tile, !y
         tile.copy %tile to %seen : !tile, !seen"""
-    run_block(backend, body, x=x, y=y, seen=seen, corner=corner, tile=fragment("64xf32"))
-    assert seen.tolist() == [x[i] if 0 <= i < 50 else 0 for i in range(corner, corner + 64)]
-    assert y.tolist() == [x[i] if corner <= i < corner + 64 else -1 for i in range(50)]
+    run_block(backend, body, x=x, y=y, seen=seen, origin=origin, tile=fragment("64xf32"))
+    assert seen.tolist() == [x[i] if 0 <= i < 50 else 0 for i in range(origin, origin + 64)]
+    assert y.tolist() == [x[i] if origin <= i < origin + 64 else -1 for i in range(50)]
     assert_guards_intact(y)
 
 

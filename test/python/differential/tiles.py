@@ -4,7 +4,7 @@ from .draft import FLOATS, INTEGERS, get_kind
 from .expressions import expression, inside, near_edge, position, subscript
 
 SLICES = {":": 2, "a:": 2, ":b": 2, "a:b": 2, "-k:": 2, ":-k": 1, "a:a + c": 2}
-COPIES = {"slices": 3, "from a corner": 3, "to a corner": 1, "overlapping": 2, "element": 1}
+COPIES = {"slices": 3, "from an origin": 3, "to an origin": 1, "overlapping": 2, "element": 1}
 _REDUCIBLE = INTEGERS + FLOATS[:4]
 
 
@@ -60,9 +60,9 @@ def copy(draft, scope):
         return [first, f"{_slice(draft, scope, dest, rank)} = {_slice(draft, scope, dest, rank)}"]
     if form == "element":
         operands = subscript(draft, scope, source), subscript(draft, scope, dest)
-    elif form == "from a corner":
+    elif form == "from an origin":
         operands = subscript(draft, scope, source), dest.whole()
-    elif form == "to a corner":
+    elif form == "to an origin":
         spans = [_span(draft, scope, extent) for extent in source.extents[-rank:]]
         rows = [inside(draft, scope, extent) for extent in source.extents[:-rank]]
         operands = source.at(*rows, *spans), subscript(draft, scope, dest)

@@ -13,7 +13,7 @@ from .scalars import binary
 
 
 @dataclass
-class _Counter:
+class _InductionVar:
     """Of a loop in a nest."""
 
     #: "outer" or "inner" for a serial loop, "parallel" or "thread".
@@ -22,30 +22,30 @@ class _Counter:
     is_kept: bool
 
 
-def _draw_counters(scene):
+def _draw_ivs(scene):
     draws = scene.draws
 
     def draw_serial(role, probability):
         if not scene.feature(f"accumulate in an {role} loop", probability):
             return []
-        return [_Counter(role, draws.randint(1, 4), draws.chance(0.3))]
+        return [_InductionVar(role, draws.randint(1, 4), draws.chance(0.3))]
 
     outer = draw_serial("outer", 0.4)
     if scene.feature("accumulate by threads", 0.15):
-        return [*outer, _Counter("thread", scene.program.threads, draws.chance(0.15))]
+        return [*outer, _InductionVar("thread", scene.program.threads, draws.chance(0.15))]
     if outer and draws.chance(0.15):
         return outer
     inner = draw_serial("inner", 0.3)
     room = scene.tile_size // math.prod(each.extent for each in outer + inner)
     shape = draws.shape(room, draws.choice([1, 2, 2, 3]))
-    return [*outer, *(_Counter("parallel", n, draws.chance(0.4)) for n in shape), *inner]
+    return [*outer, *(_InductionVar("parallel", n, draws.chance(0.4)) for n in shape), *inner]
 
 
-def _draw_index(scene, counters):
-    """The accumulators' shape and, for each dimension, an offset and a factor for some counters."""
+def _draw_index(scene, ivs):
+    """The accumulators' shape, and each dimension's offset and induction variables' factors."""
     draws = scene.draws
     groups = []
-    for number in draws.shuffled(i for i, each in enumerate(counters) if each.is_kept):
+    for number in draws.shuffled(i for i, each in enumerate(ivs) if each.is_kept):
         if not groups or draws.chance(0.7):
             groups.append([])
         groups[-1].append(number)
@@ -58,7 +58,7 @@ def _draw_index(scene, counters):
         reach, factors = 1, {}
         for number in group:
             factors[number] = reach + draws.chance(0.2)
-            reach += factors[number] * (counters[number].extent - 1)
+            reach += factors[number] * (ivs[number].extent - 1)
         shape.append(max(1, offset + reach + draws.choice([0, 0, 0, 2, -1])))
         if group and draws.chance(0.1):
             offset, factors = offset + reach - 1, {key: -each for key, each in factors.items()}
@@ -80,18 +80,18 @@ def _make_accumulators(scene, reducer, shape, *, rounds_once):
     return accumulators
 
 
-def _enter_nest(scene, stack, counters):
-    """Gives the value of each counter."""
+def _enter_nest(scene, stack, ivs):
+    """Gives the value of each induction variable."""
     program = scene.program
-    shared = [each for each in counters if each.role == "parallel"]
+    shared = [each for each in ivs if each.role == "parallel"]
     values = []
-    for counter in counters:
-        if counter.role == "thread":
+    for iv in ivs:
+        if iv.role == "thread":
             values.append(program.thread_id())
-        elif counter.role != "parallel":
-            stop = counter.extent if counter.is_kept else scene.hide(counter.extent)
+        elif iv.role != "parallel":
+            stop = iv.extent if iv.is_kept else scene.hide(iv.extent)
             values.append(stack.enter_context(program.loop(0, stop)))
-        elif counter is shared[0]:
+        elif iv is shared[0]:
             static = [dim for dim, each in enumerate(shared) if each.is_kept]
             loop = parallel_over(scene, [each.extent for each in shared], static)
             values += stack.enter_context(loop)
@@ -102,12 +102,12 @@ def accumulate(scene):
     draws, program = scene.draws, scene.program
     reducer = draw_reducer(scene)
     reducer.options = [each for each in reducer.options if not each.startswith("correction")]
-    counters = _draw_counters(scene)
-    extents = [each.extent for each in counters]
+    ivs = _draw_ivs(scene)
+    extents = [each.extent for each in ivs]
     sources = [scene.make(extents, element, reducer.styles) for element in reducer.sources]
     ops = 1 + (reducer.commutes and scene.feature("several into one accumulator", 0.2))
-    shape, index = _draw_index(scene, counters)
-    rounds_once = ops == 1 and counters[0].role != "outer"
+    shape, index = _draw_index(scene, ivs)
+    rounds_once = ops == 1 and ivs[0].role != "outer"
     accumulators = _make_accumulators(scene, reducer, shape, rounds_once=rounds_once)
 
     def compute(offset, factors, values):
@@ -118,7 +118,7 @@ def accumulate(scene):
 
     reduction = accumulation.Accumulation(program, reducer, accumulators)
     with contextlib.ExitStack() as stack:
-        values = _enter_nest(scene, stack, counters)
+        values = _enter_nest(scene, stack, ivs)
         for op in range(ops):
             elements = [buffers.load(program, source, values) for source in sources]
             at = None

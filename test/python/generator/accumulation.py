@@ -25,12 +25,12 @@ class Accumulation:
         self._program, self._reducer, self._accumulators = program, reducer, accumulators
         self._terms = []
 
-    def add(self, values, at, indices, counters):
-        """`counters` are those of the loops around it, outermost first."""
+    def add(self, values, at, indices, ivs):
+        """`ivs` are those of the loops around it, outermost first."""
         program, reducer, first = self._program, self._reducer, self._accumulators[0]
 
         def action(machine):
-            _, key, columns = locate(machine, first, indices, at or 0, *values, *counters)
+            _, key, columns = locate(machine, first, indices, at or 0, *values, *ivs)
             self._terms.append([np.ravel_multi_index(key, machine[first].shape), *columns])
 
         position = f" at {at}" if at else ""
@@ -48,8 +48,8 @@ class Accumulation:
         if not any(len(each[0]) for each in terms):
             return
         outputs, positions, *columns = map(np.concatenate, zip(*terms, strict=True))
-        values, counters = columns[: len(reducer.sources)], columns[len(reducer.sources) :]
-        order = np.lexsort([*counters[::-1], outputs])
+        values, ivs = columns[: len(reducer.sources)], columns[len(reducer.sources) :]
+        order = np.lexsort([*ivs[::-1], outputs])
         reached, starts, rows, counts = np.unique(
             outputs[order], return_index=True, return_inverse=True, return_counts=True
         )

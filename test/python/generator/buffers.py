@@ -133,14 +133,14 @@ def reshape(program, buffer, shape):
     return result
 
 
-def _place_tile(machine, buffer, corner, shape):
+def _place_tile(machine, buffer, origin, shape):
     """The part of the buffer that a tile covers, and the key to that part of the tile."""
     bounds = machine[buffer]
-    corner = [int(machine[each]) for each in corner or [0] * buffer.rank]
+    origin = [int(machine[each]) for each in origin or [0] * buffer.rank]
     leading = buffer.rank - len(shape)
-    bounds = bounds[(*corner[:leading], ...)]
+    bounds = bounds[(*origin[:leading], ...)]
     in_buffer, in_tile = [], []
-    for start, extent, room in zip(corner[leading:], shape, bounds.shape, strict=True):
+    for start, extent, room in zip(origin[leading:], shape, bounds.shape, strict=True):
         first = max(start, 0)
         last = max(first, min(start + extent, room))
         in_buffer.append(slice(first, last))
@@ -148,20 +148,20 @@ def _place_tile(machine, buffer, corner, shape):
     return bounds[tuple(in_buffer)], tuple(in_tile)
 
 
-def copy(program, source, dest, source_corner=None, dest_corner=None, shape=None, pad=None):
+def copy(program, source, dest, source_origin=None, dest_origin=None, shape=None, pad=None):
     def action(machine):
-        extents = shape or machine[source if dest_corner else dest].shape
+        extents = shape or machine[source if dest_origin else dest].shape
         padding = machine[pad] if pad else np.zeros(())
         tile = Bounds.exactly(np.full(extents, padding.astype(source.element.dtype)))
-        part, key = _place_tile(machine, source, source_corner, extents)
+        part, key = _place_tile(machine, source, source_origin, extents)
         tile[key] = part
-        part, key = _place_tile(machine, dest, dest_corner, extents)
+        part, key = _place_tile(machine, dest, dest_origin, extents)
         part[...] = tile[key].converted(dest.element)
 
-    def spell(buffer, corner):
-        return f"{buffer}[{program.operands(corner)}]" if corner else str(buffer)
+    def spell(buffer, origin):
+        return f"{buffer}[{program.operands(origin)}]" if origin else str(buffer)
 
-    text = f"tile.copy {spell(source, source_corner)} to {spell(dest, dest_corner)}"
+    text = f"tile.copy {spell(source, source_origin)} to {spell(dest, dest_origin)}"
     text += f" shape [{join(shape)}]" if shape else ""
     text += f" pad {pad}" if pad else ""
     program.emit(f"{text} : {types([source, dest])}", action)

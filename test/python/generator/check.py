@@ -86,7 +86,7 @@ def check(case, backends):
 
 
 def check_without_running(case):
-    """Both GPU exits take the program, and all its reductions are exact. Gives the report."""
+    """Both GPU back ends take the program, and all its reductions are exact. Gives the report."""
     kernel = tilefold.compile(case.text, arch=case.arch)
     assert ".entry" in kernel.get_ptx()
     assert "__global__" in kernel.get_kernel_source()

@@ -23,7 +23,7 @@ GOALS = {
     "gemm": [
         *POLICIES,
         *("transpose_a", "transpose_b", "clear", "chain"),
-        *(f"{scope} factor" for scope in SCOPES),
+        *(f"{scope} operand" for scope in SCOPES),
     ],
     "pipeline": ["gemm", "any step", "pad", "last tile kept", "source written"],
     "outside a launch": ["reduce", "scan", "reduce across blocks", "scan across blocks"],

@@ -28,22 +28,22 @@ def _draw_pad(scene, buffer):
 
 
 def copy(scene):
-    """Between corners that may lie outside their buffers."""
+    """Between origins that may lie outside their buffers."""
     draws = scene.draws
     source = _get_source(scene)
     element = source.element if draws.chance(0.5) else draws.element()
-    from_corner, to_corner = draws.chance(0.6), draws.chance(0.5)
+    from_origin, to_origin = draws.chance(0.6), draws.chance(0.5)
 
     def draw_shape():
         return [max(1, extent + draws.randint(-3, 1)) for extent in source.shape]
 
-    def draw_corner():
+    def draw_origin():
         return [scene.hide(draws.choice([0, 0, 0, 1, 4, -1, n // 2])) for n in source.shape]
 
-    dest = scene.make(draw_shape() if from_corner or to_corner else source.shape, element)
-    corners = [draw_corner() if has else None for has in (from_corner, to_corner)]
-    shape = draw_shape() if from_corner and to_corner else None
-    buffers.copy(scene.program, source, dest, *corners, shape, _draw_pad(scene, source))
+    dest = scene.make(draw_shape() if from_origin or to_origin else source.shape, element)
+    origins = [draw_origin() if has else None for has in (from_origin, to_origin)]
+    shape = draw_shape() if from_origin and to_origin else None
+    buffers.copy(scene.program, source, dest, *origins, shape, _draw_pad(scene, source))
     scene.wrote([dest])
 
 

@@ -38,16 +38,16 @@ def _make_matrix(scene, shape, element, usual_scope, is_read=True):
 
 def _multiply(scene, left, is_transposed):
     draws = scene.draws
-    rows, depth = left.shape[:: -1 if is_transposed else 1]
+    rows, k = left.shape[:: -1 if is_transposed else 1]
     columns = draws.choice(EXTENTS)
     policy = draws.choice(POLICIES)
     scene.reach("gemm", policy)
-    scene.reach("gemm", f"{left.scope} factor")
+    scene.reach("gemm", f"{left.scope} operand")
     options = ["transpose_a"] * is_transposed
     options += [name for name in ("transpose_b", "clear") if draws.chance(0.5)]
     for option in options:
         scene.reach("gemm", option)
-    shape = [columns, depth] if "transpose_b" in options else [depth, columns]
+    shape = [columns, k] if "transpose_b" in options else [k, columns]
     right = _make_matrix(scene, shape, left.element, "shared")
     total = _make_matrix(
         scene, [rows, columns], ELEMENTS["f32"], "fragment", "clear" not in options
@@ -58,7 +58,7 @@ def _multiply(scene, left, is_transposed):
 
 
 def gemm(scene):
-    """One product, and at times a second one whose left factor is the first."""
+    """One product, and at times a second one whose left operand is the first."""
     draws = scene.draws
     element = ELEMENTS[draws.choice(["f16", "bf16"])]
     shape = [draws.choice(EXTENTS), draws.choice(EXTENTS)]

@@ -26,27 +26,27 @@ def _make_source(scene, tile, dim, trips):
 
 
 def _fetch(scene, source, tile, dim, trip, pad=None):
-    corner = [0] * tile.rank
-    corner[dim] = scalars.binary(scene.program, "muli", trip, tile.shape[dim])
-    buffers.copy(scene.program, source, tile, source_corner=corner, pad=pad)
+    origin = [0] * tile.rank
+    origin[dim] = scalars.binary(scene.program, "muli", trip, tile.shape[dim])
+    buffers.copy(scene.program, source, tile, source_origin=origin, pad=pad)
 
 
 def multiply_tiles(scene):
-    """A product whose factors come a tile at a time."""
+    """A product whose operands come a tile at a time."""
     draws = scene.draws
     element = ELEMENTS[draws.choice(["f16", "bf16"])]
-    rows, columns, depth = (draws.choice(EXTENTS) for _ in range(3))
+    rows, columns, k = (draws.choice(EXTENTS) for _ in range(3))
     options = [name for name in ("transpose_a", "transpose_b") if draws.chance(0.3)]
     dims = [int("transpose_a" not in options), int("transpose_b" in options)]
     tiles = [
-        scene.allocate("shared", [outer, depth] if dim else [depth, outer], element)
+        scene.allocate("shared", [outer, k] if dim else [k, outer], element)
         for outer, dim in zip((rows, columns), dims, strict=True)
     ]
     if not all(tiles):
         return
     scene.reach("pipeline", "gemm")
     trips = draws.randint(1, 6)
-    factors = [
+    operands = [
         (_make_source(scene, tile, dim, trips), tile, dim)
         for tile, dim in zip(tiles, dims, strict=True)
     ]
@@ -54,8 +54,8 @@ def multiply_tiles(scene):
         [rows, columns], ELEMENTS["f32"], WHOLE_NUMBERS, scopes=["fragment"], static=(0, 1)
     )
     with _staged_loop(scene, trips) as trip:
-        for factor in factors:
-            _fetch(scene, *factor, trip)
+        for operand in operands:
+            _fetch(scene, *operand, trip)
         emit_gemm(scene.program, *tiles, total, [*options, f"policy {draws.choice(POLICIES)}"])
     scene.wrote([total])
 

@@ -252,7 +252,7 @@ class _Tiling:
             self._extents = self._with(
                 self._tile, scalars.binary(program, "minsi", left, self._step)
             )
-            self._corner = self._with([0] * len(self._tile), at)
+            self._origin = self._with([0] * len(self._tile), at)
             yield at
 
     def take(self, whole, *, is_read):
@@ -261,14 +261,14 @@ class _Tiling:
         scope = scene.draws.choice(["fragment", *SCOPES])
         tile = scene.allocate(scope, self._tile, whole.element)
         if not tile:
-            return buffers.view(scene.program, whole, self._corner, self._extents)
+            return buffers.view(scene.program, whole, self._origin, self._extents)
         if is_read:
-            buffers.copy(scene.program, whole, tile, source_corner=self._corner)
+            buffers.copy(scene.program, whole, tile, source_origin=self._origin)
         return buffers.view(scene.program, tile, [0] * tile.rank, self._extents)
 
     def put(self, part, whole):
         if part.root != whole.root:
-            buffers.copy(self._scene.program, part, whole, dest_corner=self._corner)
+            buffers.copy(self._scene.program, part, whole, dest_origin=self._origin)
 
 
 def _begin(scene, reducer, shape, dims):

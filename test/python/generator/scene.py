@@ -217,8 +217,8 @@ class Scene:
             return self._get_own_part(self._add_argument(shape, element, styles, static))
         if is_read or self.draws.chance(0.2):
             argument = self._add_argument(shape, element, styles)
-            if corner := self._get_corner(argument):
-                buffers.copy(self.program, argument, buffer, source_corner=corner)
+            if origin := self._get_origin(argument):
+                buffers.copy(self.program, argument, buffer, source_origin=origin)
             else:
                 buffers.copy(self.program, self._get_own_part(argument), buffer)
         return buffer
@@ -283,7 +283,7 @@ class Scene:
         self.program.add_parameter(buffer, declaration, argument)
         return buffer
 
-    def _get_corner(self, argument):
+    def _get_origin(self, argument):
         """At times, the indices with which a copy can take this run's part of an argument."""
         if self.draws.chance(0.7 if self._region.run else 0.2):
             return [self._region.run or 0] + [0] * (argument.rank - 1)
@@ -326,8 +326,8 @@ class Scene:
             argument = self._add_argument(root.shape, root.element, ["all bits"])
             if root in self.unrepeatable:
                 self.unrepeatable.add(argument)
-            if corner := self._get_corner(argument):
-                buffers.copy(self.program, root, argument, dest_corner=corner)
+            if origin := self._get_origin(argument):
+                buffers.copy(self.program, root, argument, dest_origin=origin)
             else:
                 buffers.copy(self.program, root, self._get_own_part(argument))
 

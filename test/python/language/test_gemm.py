@@ -20,7 +20,7 @@ each_policy = pytest.mark.parametrize("policy", Policy, ids=lambda policy: polic
 each_transpose = pytest.mark.parametrize("flips", list(itertools.product([0, 1], [0, 1])), ids=str)
 
 
-def factors(m, n, k, dtype=np.float16):
+def make_operands(m, n, k, dtype=np.float16):
     a, b = integers((m, k), dtype), integers((k, n), dtype, seed=1)
     return a, b, a.astype(np.float64) @ b.astype(np.float64)
 
@@ -44,7 +44,7 @@ def check_tile(
     **options,
 ):
     """One gemm, into an accumulator that holds something."""
-    a, b, product = factors(*shape, DTYPES[dtype])
+    a, b, product = make_operands(*shape, DTYPES[dtype])
     a, b = (each.T.copy() if flip else each for each, flip in zip((a, b), flips, strict=True))
     before = integers(product.shape, seed=2)
 
@@ -84,9 +84,9 @@ def test_ragged_tiles(backend, flips, scope, shape):
     check_tile(backend, shape, (scope, "shared", "fragment"), flips, threads=64)
 
 
-@pytest.mark.parametrize("depth", [16, 32, 64, 96, 128, 336])
-def test_rows_of_every_swizzle(backend, depth):
-    check_tile(backend, (32, 16, depth), flips=(0, 1), threads=32)
+@pytest.mark.parametrize("block_k", [16, 32, 64, 96, 128, 336])
+def test_rows_of_every_swizzle(backend, block_k):
+    check_tile(backend, (32, 16, block_k), flips=(0, 1), threads=32)
 
 
 @pytest.mark.parametrize("clear", [False, True])
@@ -96,18 +96,18 @@ def test_operands_in_any_scope(backend, scope, clear):
 
 
 def tiled_matmul(m, n, k, out, tile=(32, 32, 32), stages=2):
-    rows, columns, depth = tile
+    rows, columns, block_k = tile
 
     @T.prim_func
     def kernel(A: T.Tensor((m, k), "half"), B: T.Tensor((k, n), "half"), C: T.Tensor((m, n), out)):
         with T.Kernel(T.ceildiv(n, columns), T.ceildiv(m, rows), threads=64) as (bx, by):
-            left = T.alloc_shared((rows, depth), T.float16)
-            right = T.alloc_shared((depth, columns), T.float16)
+            left = T.alloc_shared((rows, block_k), T.float16)
+            right = T.alloc_shared((block_k, columns), T.float16)
             total = T.alloc_fragment((rows, columns), T.float32)
             T.clear(total)
-            for step in T.Pipelined(T.ceildiv(k, depth), num_stages=stages):
-                T.copy(A[by * rows, step * depth], left)
-                T.copy(B[step * depth, bx * columns], right)
+            for step in T.Pipelined(T.ceildiv(k, block_k), num_stages=stages):
+                T.copy(A[by * rows, step * block_k], left)
+                T.copy(B[step * block_k, bx * columns], right)
                 T.gemm(left, right, total)
             T.copy(total, C[by * rows, bx * columns])
 
@@ -118,7 +118,7 @@ def tiled_matmul(m, n, k, out, tile=(32, 32, 32), stages=2):
 @pytest.mark.parametrize("out", ["float16", "float32"])
 @pytest.mark.parametrize("offset", [0, 1])
 def test_tiles_that_hang_over_the_matrices(backend, shape, out, offset):
-    a, b, product = factors(*shape)
+    a, b, product = make_operands(*shape)
     c = guarded(product.shape, out, offset)
     call(backend, tiled_matmul(*T.dynamic("m, n, k"), out), guarded_copy(a, offset), b, c)
     assert_array_equal(c, product.astype(out))
@@ -126,18 +126,18 @@ def test_tiles_that_hang_over_the_matrices(backend, shape, out, offset):
 
 
 @pytest.mark.parametrize("stages", [1, 2, 3, 4])
-@pytest.mark.parametrize("depth", [16, 48, 64])
-def test_pipelines_of_any_length(backend, stages, depth):
-    kernel = tiled_matmul(32, 32, T.dynamic("k"), "float32", (32, 32, depth), stages)
-    for k in (0, 8, 2 * depth, 6 * depth - 8):
-        a, b, product = factors(32, 32, k)
+@pytest.mark.parametrize("block_k", [16, 48, 64])
+def test_pipelines_of_any_length(backend, stages, block_k):
+    kernel = tiled_matmul(32, 32, T.dynamic("k"), "float32", (32, 32, block_k), stages)
+    for k in (0, 8, 2 * block_k, 6 * block_k - 8):
+        a, b, product = make_operands(32, 32, k)
         c = guarded(product.shape, np.float32)
         call(backend, kernel, a, b, c)
         assert_array_equal(c, product)
 
 
 def test_a_pipeline_that_looks_at_its_accumulator_sees_every_product(backend):
-    a, b, _ = factors(16, 16, 160)
+    a, b, _ = make_operands(16, 16, 160)
 
     @tilefold.jit
     def kernel(A: T.Tensor(a.shape, "half"), B: T.Tensor(b.shape, "half")):
@@ -195,7 +195,7 @@ def chain(first_policy, second_policy):
 @each_policy
 @pytest.mark.parametrize("second", [Policy.FullRow, Policy.Square], ids=lambda each: each.name)
 def test_a_product_feeds_the_next(backend, policy, second):
-    a, b, product = factors(64, 32, 32)
+    a, b, product = make_operands(64, 32, 32)
     c = guarded((64, 32), np.float32)
     call(backend, chain(policy, second), a, b, c)
     assert_array_equal(c, (product - product.max(1, keepdims=True)) @ b.astype(np.float64))
@@ -211,7 +211,7 @@ def test_whole_rows_never_leave_the_registers():
 @each_policy
 @pytest.mark.parametrize("dim", [0, 1])
 def test_reductions_and_scans_skip_the_padding(backend, policy, dim):
-    a, b, product = factors(40, 20, 16)
+    a, b, product = make_operands(40, 20, 16)
 
     @tilefold.jit
     def kernel(A: T.Tensor(a.shape, "half"), B: T.Tensor(b.shape, "half")):
@@ -231,7 +231,7 @@ def test_reductions_and_scans_skip_the_padding(backend, policy, dim):
 @pytest.mark.parametrize("dim", [0, 1])
 @pytest.mark.parametrize("arrangement", [{}, {"threads": (16, 4), "read_width": 2}], ids=str)
 def test_an_epilogue_with_every_way_of_merging(backend, dim, arrangement):
-    a, b, product = factors(70, 45, 37)
+    a, b, product = make_operands(70, 45, 37)
     kept = product.shape[1 - dim]
 
     @T.prim_func
@@ -288,7 +288,7 @@ def test_slices(backend, scope, start):
 
 
 def test_every_kind_of_access_sees_through_a_swizzle(backend):
-    a, b, _ = factors(16, 64, 64)
+    a, b, _ = make_operands(16, 64, 64)
 
     @tilefold.jit
     def kernel(A: T.Tensor(a.shape, "half"), B: T.Tensor(b.shape, "half")):
@@ -317,7 +317,7 @@ def test_every_kind_of_access_sees_through_a_swizzle(backend):
 
 
 def test_given_layouts_that_tensor_cores_cannot_use(backend):
-    a, b, product = factors(32, 16, 16)
+    a, b, product = make_operands(32, 16, 16)
 
     @tilefold.jit
     def kernel(A: T.Tensor(a.shape, "half"), B: T.Tensor(b.shape, "half")):
@@ -336,7 +336,7 @@ def test_given_layouts_that_tensor_cores_cannot_use(backend):
 
 
 def test_two_policies_share_one_accumulator(backend):
-    a, b, product = factors(64, 32, 16)
+    a, b, product = make_operands(64, 32, 16)
 
     @tilefold.jit
     def kernel(A: T.Tensor(a.shape, "half"), B: T.Tensor(b.shape, "half")):

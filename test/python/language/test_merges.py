@@ -29,14 +29,14 @@ def write_kernel(reduce, dim, dtype, *results, tile=TILE):
         c: T.Tensor(extents[1 - dim], third),
     ):
         with T.Kernel(*map(T.ceildiv, extents, tile), threads=64) as blocks:
-            corner = [block * extent for block, extent in zip(blocks, tile, strict=True)]
+            origin = [block * extent for block, extent in zip(blocks, tile, strict=True)]
             fragment = T.alloc_fragment(tile, dtype)
-            T.copy(x[corner[0], corner[1]], fragment, pad=77)
+            T.copy(x[origin[0], origin[1]], fragment, pad=77)
             real = [slice(None)] * 2
-            real[dim] = slice(0, extents[dim] - corner[dim])
-            kept = slice(corner[1 - dim], corner[1 - dim] + tile[1 - dim])
+            real[dim] = slice(0, extents[dim] - origin[dim])
+            kept = slice(origin[1 - dim], origin[1 - dim] + tile[1 - dim])
             outputs = [each[kept] for each in (a, b, c)]
-            reduce(fragment[tuple(real)], outputs, blocks[dim], corner[dim])
+            reduce(fragment[tuple(real)], outputs, blocks[dim], origin[dim])
 
     return kernel
 

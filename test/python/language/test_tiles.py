@@ -15,9 +15,9 @@ each_scope = pytest.mark.parametrize(
 
 
 @each_scope
-@pytest.mark.parametrize("by_corner", [True, False])
+@pytest.mark.parametrize("by_origin", [True, False])
 @pytest.mark.parametrize("is_dynamic", [True, False])
-def test_ragged_tiles(backend, allocate, by_corner, is_dynamic):
+def test_ragged_tiles(backend, allocate, by_origin, is_dynamic):
     M, N = T.dynamic("M N") if is_dynamic else (7, 50)
 
     @T.prim_func
@@ -28,7 +28,7 @@ def test_ragged_tiles(backend, allocate, by_corner, is_dynamic):
             tile = allocate((4, 32), T.float32)
             place = (
                 (bx * 4, by * 32)
-                if by_corner
+                if by_origin
                 else np.s_[bx * 4 : (bx + 1) * 4, by * 32 : by * 32 + 32]
             )
             T.copy(x[place], tile, pad=-1)

@@ -113,15 +113,15 @@ class Slice(NamedTuple):
 
 
 def _as_slice(operand, lengths=()):
-    """An element is the corner of a tile with these lengths, along the trailing dimensions."""
+    """An element is the origin of a tile with these lengths, along the trailing dimensions."""
     if isinstance(operand, Buffer):
         return Slice(operand, list(map(range, operand.array.shape)))
     if isinstance(operand, Slice):
         return operand
-    buffer, corner = operand.place
-    lead = len(corner) - len(lengths)
-    spans = [range(at, at + length) for at, length in zip(corner[lead:], lengths, strict=True)]
-    return Slice(buffer, [*corner[:lead], *spans])
+    buffer, origin = operand.place
+    lead = len(origin) - len(lengths)
+    spans = [range(at, at + length) for at, length in zip(origin[lead:], lengths, strict=True)]
+    return Slice(buffer, [*origin[:lead], *spans])
 
 
 def _list_offsets(lengths):

@@ -18,8 +18,8 @@ from .scalars import (
     WIDE_INDEX,
     Scalar,
     as_scalar,
-    counter,
     extent,
+    make_iv,
 )
 
 _WARP_SIZE = 32
@@ -78,7 +78,7 @@ class Language:
 
     def get_thread_binding(self):
         self._is_by_thread = True
-        return counter(self._thread)
+        return make_iv(self._thread)
 
     def get_lane_idx(self):
         return self.get_thread_binding() % _WARP_SIZE
@@ -93,7 +93,7 @@ class Language:
         ends_at_zero = stop.type is None and stop.value == 0
         is_negative = start.is_negative and (step.is_negative or stop.is_negative or ends_at_zero)
         type = WIDE_INDEX if {start.type, step.type} & {INT64, WIDE_INDEX} else INDEX
-        return (counter(number, type, is_negative) for number in range(start, stop, step))
+        return (make_iv(number, type, is_negative) for number in range(start, stop, step))
 
     unroll = serial
 

@@ -107,7 +107,7 @@ def extent(number):
     return Scalar(np.int64(number), INDEX)
 
 
-def counter(number, type=INDEX, is_negative=False):
+def make_iv(number, type=INDEX, is_negative=False):
     return Scalar(np.int64(number), type, is_negative, is_moving=True)
 
 

@@ -1,4 +1,4 @@
-"""A tile that goes through a slab is copied as any other: pads, edges, types and all."""
+"""A tile that goes through a staging buffer is copied as any other: pads, edges, types and all."""
 
 import numpy as np
 import pytest

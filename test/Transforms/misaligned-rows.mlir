@@ -1,7 +1,7 @@
 // RUN: tile-opt %s --split-input-file --tile-infer-layout | FileCheck %s
 // RUN: tile-opt %s --split-input-file --tile-to-threads | FileCheck %s --check-prefix=THREADS
 
-// Sixteen odd rows start on a vector again, so the slab needs no shift.
+// Sixteen such rows start on a vector again, so the buffer needs no shift.
 // CHECK-LABEL: func @whole_rows
 // CHECK: tile.alloc "{{.*}}_slab" : memref<1616xbf16,
 // CHECK: tile.alloc "{{.*}}_slab" : memref<1616xbf16,
