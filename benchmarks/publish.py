@@ -19,11 +19,19 @@ _TITLES = {
 }
 
 
+def _format_cell(result: Result, contender: str) -> str:
+    """The time over the floor. A star marks bits that did not repeat."""
+    measurement = result.measurements.get(contender)
+    if not measurement:
+        return "failed" if contender in result.errors else ""
+    return f"{result.over_floor(contender):.2f}" + ("" if measurement.repeats else r"\*")
+
+
 def _format_table(results: Sequence[Result]) -> list[str]:
     names = summary.list_contenders(results)
-    rows = [["Case", "floor", *names], ["---", *["--:"] * (len(names) + 1)]]
+    rows = [["Case", "Floor, µs", *names], ["---", *["--:"] * (len(names) + 1)]]
     for result in results:
-        times = [summary.format_time(result, name).replace("*", r"\*") for name in names]
+        times = [_format_cell(result, name) for name in names]
         floor = f"{result.floor:.1f}" if result.floor else ""
         rows.append([str(result.case), floor, *times])
     return [f"| {' | '.join(row)} |" for row in rows]
@@ -35,12 +43,11 @@ def format_sections(run: Run, plot_name: str) -> dict[str, str]:
     sections = {}
     for suite, results in summary.group_by_suite(run).items():
         if suite == "sweep":
-            body = [source, "", f"![The time over the floor, by row length]({plot_name})"]
+            body = f"![The time over the floor, by row length]({plot_name})"
         else:
-            legend = "Times are in µs, then over the floor; a star marks bits that did not repeat."
-            body = [f"{source} {legend}", "", *_format_table(results)]
-        findings = [f"- {line}" for line in summary.summarize(results)]
-        sections[suite] = "\n".join([f"## {_TITLES[suite]}", "", *body, "", *findings])
+            body = "\n".join(_format_table(results))
+        findings = [f"{summary.format_means(results)} {source}", *summary.list_faults(results)]
+        sections[suite] = "\n\n".join([f"## {_TITLES[suite]}", body, *findings])
     if run.host_times:
         sections["host"] = f"## Host time\n\n{summary.format_host_times(run)} {source}"
     return sections

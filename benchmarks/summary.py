@@ -37,20 +37,31 @@ def _format_mean(name: str, ratios: Sequence[float | None]) -> str:
     return f"{name} {statistics.geometric_mean(known):.3f}x{some}"
 
 
-def summarize(results: Sequence[Result]) -> list[str]:
-    """A sentence each for the means, the slow cases and the faults."""
+def format_means(results: Sequence[Result]) -> str:
     contenders = list_contenders(results)
     ratios = {name: [result.over_floor(name) for result in results] for name in contenders}
     if any(result.best_peer for result in results):
         ratios["best repeatable peer"] = [each.over_floor(each.best_peer or "") for each in results]
     means = ", ".join(_format_mean(name, each) for name, each in ratios.items())
-    lines = [f"Geometric mean over the floor, of {len(results)} cases: {means}."]
+    return f"Geometric mean over the floor, of {len(results)} cases: {means}."
 
-    for backend in (name for name in contenders if name in BACKENDS):
+
+def list_faults(results: Sequence[Result]) -> list[str]:
+    return [
+        f"FAILED {result.case}, {fault.splitlines()[0]}"
+        for result in results
+        for fault in result.faults
+    ]
+
+
+def summarize(results: Sequence[Result]) -> list[str]:
+    """A sentence each for the means, the slow cases and the faults."""
+    lines = [format_means(results)]
+    for backend in (name for name in list_contenders(results) if name in BACKENDS):
         slow = [each for each in results if (each.over_floor(backend) or 0) > _CLIFF]
         listed = "; ".join(f"{each.case} ({each.over_floor(backend):.2f}x)" for each in slow)
         lines.append(f"Over {_CLIFF}x the floor on {backend}: {listed or 'none'}.")
-        if "best repeatable peer" in ratios:
+        if any(result.best_peer for result in results):
             listed = "; ".join(
                 f"{each.case} ({each.measurements[backend].microseconds:.1f} µs, "
                 f"{each.best_peer} {each.measurements[each.best_peer].microseconds:.1f})"
@@ -58,9 +69,7 @@ def summarize(results: Sequence[Result]) -> list[str]:
                 if each.best_peer and each.is_behind(backend)
             )
             lines.append(f"Behind a repeatable peer on {backend}: {listed or 'none'}.")
-    for result in results:
-        lines += [f"FAILED {result.case}, {fault.splitlines()[0]}" for fault in result.faults]
-    return lines
+    return lines + list_faults(results)
 
 
 def format_host_times(run: Run) -> str:

@@ -88,8 +88,8 @@ def test_publishing_replaces_only_its_sections(tmp_path):
         subprocess.run(command, cwd=ROOT, check=True)
     text = page.read_text()
     assert text.startswith("# Speed\n\nOur own words.\n")
-    assert "| sum float32 8x7 | 2.0 | 5.0 (2.50x) |" in text
-    assert "1.50x" not in text
+    assert "| sum float32 8x7 | 2.0 | 2.50 |" in text
+    assert "1.50" not in text
     assert "sum float32" in "".join(
         ElementTree.parse(tmp_path / "speed-sweep.svg").getroot().itertext()
     )
