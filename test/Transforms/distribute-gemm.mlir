@@ -23,7 +23,7 @@ func.func @from_shared(%n: index) {
   return
 }
 
-// A fragment needs no load, and a lone tile of the right factor half of one.
+// A fragment needs no load, and a lone tile of the right operand half of one.
 // CHECK-LABEL: func.func @from_registers(
 // CHECK-NOT: tile.ldmatrix
 // CHECK: tile.ldmatrix %b[{{.*}} vector<4xf16>

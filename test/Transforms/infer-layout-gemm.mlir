@@ -5,7 +5,7 @@
 !sum = !tile.fragment<64x64xf32>
 !halves = !tile.fragment<64x64xf16>
 
-// The accumulator's layout reaches its reduction and the next gemm's factor.
+// The accumulator's layout reaches its reduction and the next gemm's operand.
 // CHECK-LABEL: func.func @chain(
 // CHECK: %first = {{.*}}xf32, [[ROWS:#tile.layout<registers \[\(2, d1, 1\), \(8, d1, 8\), \(2, d0, 8\)\], lanes \[\(4, d1, 2\), \(8, d0, 1\)\], warps \[\(4, d0, 16\)\]>]]>
 // CHECK: %halves = {{.*}}xf16, [[ROWS]]>
@@ -59,7 +59,7 @@ func.func @swizzles(%n: index) {
 !a = !tile.fragment<16x20xf16>
 !b = memref<20x5xf16, #gpu.address_space<workgroup>>
 
-// A ragged depth is padded with zeros, and a fragment's stays in registers.
+// A ragged K is padded with zeros, and a fragment's stays in registers.
 // CHECK-LABEL: func.func @ragged(
 // CHECK: %a_staged = tile.alloc "a_staged" : !tile.fragment<16x32xf16
 // CHECK-NOT: tile.alloc

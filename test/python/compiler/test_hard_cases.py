@@ -166,7 +166,7 @@ def test_threads_that_talk_under_two_conditions_are_synchronised(backend):
 
 
 def test_scratch_in_the_bytes_that_a_gemm_just_read(backend, request):
-    """The factors take all of sm_90's 227 KiB, so the warps can only exchange on top of them."""
+    """The operands take all of sm_90's 227 KiB, so the warps can only exchange on top of them."""
     if (
         backend != "sim"
         and request.getfixturevalue("cupy").cuda.Device().compute_capability != "90"
@@ -183,8 +183,8 @@ def test_scratch_in_the_bytes_that_a_gemm_just_read(backend, request):
         tile.gemm %left, %right into %total transpose_b clear policy full_col
             : !left, !right, !total
         tile.reduce max %total into %y dim 1 : !total, !y"""
-    factors = {"left": shared("35x512xf16"), "right": shared("192x512xf16")}
-    run_block(backend, body, a=a, b=b, y=y, total=fragment("35x192xf32"), **factors)
+    operands = {"left": shared("35x512xf16"), "right": shared("192x512xf16")}
+    run_block(backend, body, a=a, b=b, y=y, total=fragment("35x192xf32"), **operands)
     assert_array_equal(y, (a.astype(np.float64) @ b.astype(np.float64).T).max(axis=1))
 
 
