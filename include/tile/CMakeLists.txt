@@ -2,6 +2,8 @@ tile_tablegen(Dialect/Dialect.h.inc Dialect/Ops.td -gen-dialect-decls -dialect=t
 tile_tablegen(Dialect/Dialect.cpp.inc Dialect/Ops.td -gen-dialect-defs -dialect=tile)
 tile_tablegen(Dialect/Ops.h.inc Dialect/Ops.td -gen-op-decls)
 tile_tablegen(Dialect/Ops.cpp.inc Dialect/Ops.td -gen-op-defs)
+tile_tablegen(Dialect/Interfaces.h.inc Dialect/Interfaces.td -gen-op-interface-decls)
+tile_tablegen(Dialect/Interfaces.cpp.inc Dialect/Interfaces.td -gen-op-interface-defs)
 tile_tablegen(Dialect/Enums.h.inc Dialect/ThreadOps.td -gen-enum-decls)
 tile_tablegen(Dialect/Enums.cpp.inc Dialect/ThreadOps.td -gen-enum-defs)
 tile_tablegen(Dialect/Attributes.h.inc Dialect/Base.td -gen-attrdef-decls -attrdefs-dialect=tile)

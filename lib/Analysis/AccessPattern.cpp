@@ -3,8 +3,9 @@
 #include "tile/Analysis/AccessPattern.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "tile/Analysis/IndexAnalysis.h"
+#include "tile/Analysis/Slices.h"
 #include "tile/Dialect/Annotations.h"
+#include "tile/Dialect/IndexAnalysis.h"
 #include "llvm/Support/CheckedArithmetic.h"
 
 using namespace mlir;
@@ -59,9 +60,11 @@ static ViewFacts describeRoot(Value root) {
   return facts;
 }
 
-static ViewFacts describe(Value buffer, IndexAnalysis &indices) {
+using ZerosOf = function_ref<int(OpFoldResult)>;
+
+static ViewFacts describe(Value buffer, ZerosOf zerosOf) {
   if (auto cast = buffer.getDefiningOp<memref::CastOp>())
-    return describe(cast.getSource(), indices);
+    return describe(cast.getSource(), zerosOf);
   if (buffer.getDefiningOp<ReshapeOp>()) {
     ViewFacts facts = describeRoot(buffer);
     facts.rootAlignment = describeRoot(getRoot(buffer)).rootAlignment;
@@ -69,42 +72,42 @@ static ViewFacts describe(Value buffer, IndexAnalysis &indices) {
   }
   if (auto strided = buffer.getDefiningOp<StridedViewOp>()) {
     ViewFacts facts{{},
-                    indices.getTrailingZeros(strided.getOffset()),
+                    zerosOf(strided.getOffset()),
                     describeRoot(strided.getSource()).rootAlignment};
     for (auto [extent, stride] :
          llvm::zip_equal(strided.getExtents(), strided.getStrides()))
-      facts.dims.push_back({getConstantIntValue(stride),
-                            indices.getTrailingZeros(stride),
-                            indices.getTrailingZeros(extent)});
+      facts.dims.push_back(
+          {getConstantIntValue(stride), zerosOf(stride), zerosOf(extent)});
     return facts;
   }
   auto view = buffer.getDefiningOp<memref::SubViewOp>();
   if (!view)
     return describeRoot(buffer);
 
-  ViewFacts source = describe(view.getSource(), indices);
+  ViewFacts source = describe(view.getSource(), zerosOf);
   ViewFacts facts{{}, source.offsetZeros, source.rootAlignment};
   llvm::SmallBitVector dropped = view.getDroppedDims();
   for (auto [d, dim, offset, size, step] :
        llvm::enumerate(source.dims, view.getMixedOffsets(),
                        view.getMixedSizes(), view.getMixedStrides())) {
-    facts.offsetZeros = std::min(
-        facts.offsetZeros, indices.getTrailingZeros(offset) + dim.strideZeros);
+    facts.offsetZeros =
+        std::min(facts.offsetZeros, zerosOf(offset) + dim.strideZeros);
     if (dropped[d])
       continue;
     std::optional<int64_t> factor = getConstantIntValue(step);
     facts.dims.push_back({dim.stride && factor
                               ? llvm::checkedMul(*dim.stride, *factor)
                               : std::nullopt,
-                          dim.strideZeros + indices.getTrailingZeros(step),
-                          indices.getTrailingZeros(size)});
+                          dim.strideZeros + zerosOf(step), zerosOf(size)});
   }
   return facts;
 }
 
 bool tile::hasAlignedRows(Value buffer) {
-  IndexAnalysis indices(/*moving=*/nullptr);
-  ViewFacts facts = describe(buffer, indices);
+  IndexAnalysis indices;
+  ViewFacts facts = describe(buffer, [&](OpFoldResult index) {
+    return indices.getTrailingZeros(index);
+  });
   int zeros = countZeros(kMaxAccessBytes / getStorageBytes(buffer.getType()));
   return facts.rootAlignment >= kMaxAccessBytes && facts.offsetZeros >= zeros &&
          facts.dims.back().stride == 1 &&
@@ -138,18 +141,22 @@ static bool canLeaveIteration(const Access &access, ParallelOp loop,
 }
 
 static AccessPattern::Step analyzeStep(const Access &access, bool canVectorize,
-                                       IndexAnalysis &indices) {
-  ViewFacts facts = describe(access.getBuffer(), indices);
+                                       IndexAnalysis &indices,
+                                       unsigned loopDim) {
+  auto along = [&](OpFoldResult value) {
+    return indices.get(value).getAxis(loopDim);
+  };
+  auto zerosOf = [&](OpFoldResult index) { return along(index).zeros; };
+  ViewFacts facts = describe(access.getBuffer(), zerosOf);
   AccessPattern::Step step;
   step.stride = 0;
   int zeros = facts.offsetZeros;
-  int movingOperands = llvm::count_if(getAddressOperands(access), [&](Value v) {
-    return indices.getSlope(v) != 0;
-  });
+  int movingOperands = llvm::count_if(
+      getAddressOperands(access), [&](Value v) { return along(v).slope != 0; });
   bool isConsecutive = false;
   for (auto [d, index, dim] : llvm::enumerate(access.indices, facts.dims)) {
-    zeros = std::min(zeros, indices.getTrailingZeros(index) + dim.strideZeros);
-    std::optional<int64_t> slope = indices.getSlope(index);
+    zeros = std::min(zeros, zerosOf(index) + dim.strideZeros);
+    std::optional<int64_t> slope = along(index).slope;
     if (slope == 0)
       continue;
     step.stride = step.stride && slope && dim.stride
@@ -177,17 +184,15 @@ SmallVector<AccessPattern, 2> AccessPattern::collect(ParallelOp loop) {
   llvm::erase_if(accesses, [](const Access &access) {
     return !isInMemory(access.getBuffer());
   });
-  SmallVector<IndexAnalysis, 2> analyses;
-  for (BlockArgument index : loop.getIndices())
-    analyses.emplace_back(index);
+  IndexAnalysis indices;
 
   SmallVector<AccessPattern, 2> patterns;
   for (const Access &access : accesses) {
     bool canVectorize = canLeaveIteration(access, loop, accesses);
     patterns.push_back({access, {}});
-    for (IndexAnalysis &indices : analyses)
+    for (unsigned dim : llvm::seq(loop.getIndices().size()))
       patterns.back().steps.push_back(
-          analyzeStep(access, canVectorize, indices));
+          analyzeStep(access, canVectorize, indices, dim));
   }
   return patterns;
 }

@@ -95,7 +95,7 @@ static void checkAliasing(AccumulateOp op, Operation *nest,
 static int64_t countSerialOutputs(const Footprint &footprint) {
   int64_t outputs = 1;
   for (const Footprint::Axis &axis : footprint.axes)
-    if (scf::getForInductionVarOwner(axis.counter))
+    if (scf::getForInductionVarOwner(axis.iv))
       outputs *= axis.count;
   return outputs;
 }
@@ -144,8 +144,8 @@ Accumulation::Accumulation(AccumulateOp op, const Uniformity &uniformity)
   reduction.outputs.push_back({nest, op.getTotals(), true});
 
   for (const Footprint::Axis &axis : footprint.axes) {
-    auto index = dyn_cast<BlockArgument>(axis.counter);
-    iterationDims.push_back(scf::getForInductionVarOwner(axis.counter) ? kNoDim
+    auto index = dyn_cast<BlockArgument>(axis.iv);
+    iterationDims.push_back(scf::getForInductionVarOwner(axis.iv) ? kNoDim
                             : index ? static_cast<int>(index.getArgNumber())
                                     : 0);
   }
@@ -211,13 +211,13 @@ SmallVector<int64_t> Accumulation::getTotalsShape() const {
   return shape;
 }
 
-SmallVector<Port, 2> Accumulation::getPorts() const {
+SmallVector<LayoutConstraint, 2> Accumulation::getConstraints() const {
   SmallVector<int> dims(
       ArrayRef(iterationDims).take_front(footprint.axes.size()));
   if (dims.empty())
     dims.push_back(kNoDim);
-  SmallVector<Port, 2> ports;
+  SmallVector<LayoutConstraint, 2> constraints;
   for (OpOperand &total : getOp().getTotalsMutable())
-    ports.push_back({&total, Port::Role::Result, dims});
-  return ports;
+    constraints.push_back({&total, LayoutConstraint::Role::Result, dims});
+  return constraints;
 }

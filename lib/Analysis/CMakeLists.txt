@@ -4,16 +4,17 @@ tile_component(TileAnalysis
     Accumulation.cpp
     Footprint.cpp
     GemmOperands.cpp
-    IndexAnalysis.cpp
+    IndexDataFlow.cpp
     LayoutAnalysis.cpp
     LayoutCost.cpp
-    LayoutPorts.cpp
     Lifetimes.cpp
     LinearReader.cpp
     Overlap.cpp
     PartialsPlan.cpp
+    Placement.cpp
     ReductionBufferAnalysis.cpp
     ReductionPlan.cpp
+    Slices.cpp
     ThreadAccesses.cpp
   LINK
-    TileDialect)
+    TileDialect MLIRAnalysis)

@@ -71,7 +71,7 @@ public:
       origin.push_back(read(index));
     for (size_t dim = 0; dim < origin.size(); ++dim)
       for (auto [value, factor] : SmallVector(origin[dim].terms))
-        if (isCounter(value) && !isAxis(value))
+        if (isInductionVar(value) && !isAxis(value))
           addAxis(value);
     if (result.status == FootprintStatus::Unsupported)
       return result;
@@ -123,7 +123,7 @@ private:
     return nest->isAncestor(value.getParentRegion()->getParentOp());
   }
 
-  bool isCounter(Value value) const {
+  bool isInductionVar(Value value) const {
     if (value.getDefiningOp<ThreadIdOp>())
       return true;
     auto argument = dyn_cast<BlockArgument>(value);
@@ -132,14 +132,14 @@ private:
             isa<ParallelOp>(argument.getOwner()->getParentOp()));
   }
 
-  bool isAxis(Value counter) const {
-    return llvm::any_of(
-        axes, [&](const MovingAxis &axis) { return axis.counter == counter; });
+  bool isAxis(Value iv) const {
+    return llvm::any_of(axes,
+                        [&](const MovingAxis &axis) { return axis.iv == iv; });
   }
 
   bool moves(const LinearForm &form) const {
     return llvm::any_of(form.terms,
-                        [&](auto term) { return isCounter(term.first); });
+                        [&](auto term) { return isInductionVar(term.first); });
   }
 
   LinearForm read(Value value) {
@@ -155,7 +155,7 @@ private:
     if (value.getDefiningOp<ThreadIdOp>())
       value = thread = thread ? thread : value;
     LinearForm opaque{0, {{value, 1}}};
-    if (isCounter(value)) {
+    if (isInductionVar(value)) {
       result.isMultiOutput = true;
       return opaque;
     }
@@ -175,10 +175,10 @@ private:
           return moves(read(operand));
         }))
       result.refuse("the index into " + getName() +
-                    " is not affine: it passes a counter through '" +
+                    " is not affine: it passes a loop index through '" +
                     definition->getName().getStringRef() +
                     "'; split the loop so that the index is a sum of multiples "
-                    "of counters");
+                    "of loop indices");
     return opaque;
   }
 
@@ -220,13 +220,14 @@ private:
     return product;
   }
 
-  /// Takes a counter out of `origin`, and leaves its first value there.
-  void addAxis(Value counter) {
+  /// Takes an induction variable out of `origin`, and leaves its first value
+  /// there.
+  void addAxis(Value iv) {
     LinearForm first;
     int64_t step = 1;
     std::optional<int64_t> count;
     int64_t bound = ShapedType::kDynamic;
-    if (scf::ForOp loop = scf::getForInductionVarOwner(counter)) {
+    if (scf::ForOp loop = scf::getForInductionVarOwner(iv)) {
       first = read(loop.getLowerBound());
       step = getConstantIntValue(loop.getStep()).value_or(0);
       if (moves(first) || step < 1)
@@ -240,7 +241,7 @@ private:
           first.constant >= 0)
         bound = llvm::divideCeilSigned(
             std::max<int64_t>(end - first.constant, 0), step);
-    } else if (auto index = dyn_cast<BlockArgument>(counter)) {
+    } else if (auto index = dyn_cast<BlockArgument>(iv)) {
       OpFoldResult extent = cast<ParallelOp>(index.getOwner()->getParentOp())
                                 .getExtents()[index.getArgNumber()];
       bound = getUpperBound(extent);
@@ -250,13 +251,13 @@ private:
       count = op->getParentOfType<LaunchOp>().getThreads();
     }
 
-    MovingAxis axis{{counter, count.value_or(bound)}, {}};
+    MovingAxis axis{{iv, count.value_or(bound)}, {}};
     for (LinearForm &index : origin) {
-      auto *term = std::ranges::find(index.terms, counter,
-                                     &std::pair<Value, int64_t>::first);
+      auto *term =
+          std::ranges::find(index.terms, iv, &std::pair<Value, int64_t>::first);
       int64_t factor = term == index.terms.end() ? 0 : term->second;
       axis.moves.push_back(addProduct(0, factor, step));
-      add(index, {0, {{counter, 1}}}, -factor);
+      add(index, {0, {{iv, 1}}}, -factor);
       add(index, first, factor);
     }
     if (!count && result.status != FootprintStatus::Unsupported)
@@ -322,10 +323,12 @@ private:
   }
 
   /// Outputs stay apart if no index moves as far as its narrowest part wraps.
-  /// A counter that has wrapped does not cancel out, though.
+  /// An induction variable that has wrapped does not cancel out, though.
   void checkWrapping(ArrayRef<int64_t> reach) {
     auto wraps = [&](int64_t span) { return !llvm::isUIntN(narrowest, span); };
-    auto cancels = [&](Value term) { return isCounter(term) && !isAxis(term); };
+    auto cancels = [&](Value term) {
+      return isInductionVar(term) && !isAxis(term);
+    };
     if (llvm::any_of(reach, wraps) || llvm::any_of(widened, cancels))
       result.refuse("the index into " + getName() +
                     " is not affine: it may wrap around in " +
@@ -336,7 +339,7 @@ private:
     uint64_t serial = 1, parallel = 1;
     for (const MovingAxis &axis : axes) {
       uint64_t &outputs =
-          scf::getForInductionVarOwner(axis.counter) ? serial : parallel;
+          scf::getForInductionVarOwner(axis.iv) ? serial : parallel;
       outputs = llvm::SaturatingMultiply<uint64_t>(
           outputs, std::max<int64_t>(axis.count, 1));
     }
@@ -403,7 +406,7 @@ private:
   /// terms of such parts.
   unsigned narrowest = 64;
   SmallVector<Value> widened;
-  /// The indices; in the end, with every counter at its first value.
+  /// The indices; in the end, with every induction variable at its first value.
   SmallVector<LinearForm, 2> origin;
   SmallVector<MovingAxis, 2> axes;
   Footprint result;

@@ -3,7 +3,7 @@
 #include "tile/Analysis/GemmOperands.h"
 
 #include "tile/Analysis/AccessPattern.h"
-#include "tile/Analysis/LayoutPorts.h"
+#include "tile/Analysis/Placement.h"
 #include "tile/Dialect/Annotations.h"
 
 using namespace mlir;
@@ -14,7 +14,7 @@ bool tile::isUsedInPlace(OpOperand &operand) {
   Value buffer = operand.get();
   if (&operand == &op.getCMutable())
     return isWholeFragment(buffer);
-  if (op.getDepth() % kMmaDepth != 0)
+  if (op.getK() % kMmaK != 0)
     return false;
   if (getScope(buffer) == Scope::Shared)
     return hasAlignedRows(buffer) &&
@@ -34,7 +34,8 @@ bool tile::isReadyToDistribute(GemmOp op) {
     return false;
   LayoutAttr layout = getLayout(op.getC());
   return layout && isAccumulatorLayout(layout.getValue()) &&
-         llvm::all_of(Port::get(op), [&](const Port &port) {
-           return port.fits({layout.getValue()});
-         });
+         llvm::all_of(getLayoutConstraints(op),
+                      [&](const LayoutConstraint &constraint) {
+                        return constraint.fits({layout.getValue()});
+                      });
 }

@@ -43,11 +43,11 @@ namespace {
 
 /// A parallel loop, a reduction, a gemm, or an access outside a loop.
 struct Node {
-  /// Whether the port's fragment has every dimension that the node has.
-  bool isSpannedBy(const Port &port) const {
-    return port.isRegular &&
+  /// Whether the constraint's fragment has every dimension that the node has.
+  bool isSpannedBy(const LayoutConstraint &constraint) const {
+    return constraint.isRegular &&
            llvm::all_of(llvm::seq<int>(shape.size()), [&](int d) {
-             return shape[d] == 1 || llvm::is_contained(port.dims, d);
+             return shape[d] == 1 || llvm::is_contained(constraint.dims, d);
            });
   }
 
@@ -64,7 +64,7 @@ struct Node {
   size_t number = 0;
   /// What its layout must cover.
   SmallVector<int64_t> shape;
-  SmallVector<Port, 2> ports;
+  SmallVector<LayoutConstraint, 2> constraints;
   std::optional<Reduction> reduction;
   SmallVector<AccessPattern, 2> accesses;
   int64_t bodyOps = 0;
@@ -74,7 +74,7 @@ struct Node {
 };
 
 struct Fragment {
-  SmallVector<std::pair<Node *, const Port *>> uses;
+  SmallVector<std::pair<Node *, const LayoutConstraint *>> uses;
   std::optional<Layout> layout;
 };
 
@@ -132,7 +132,7 @@ Solver::Solver(LaunchOp launch)
       node.op = op;
       node.shape.assign(getShape(gemm.getC()).begin(),
                         getShape(gemm.getC()).end());
-      node.ports = Port::get(gemm);
+      node.constraints = getLayoutConstraints(gemm);
     } else if (isa<AllocOp>(op) &&
                getScope(op->getResult(0)) == Scope::Fragment) {
       fragments[op->getResult(0)];
@@ -141,20 +141,20 @@ Solver::Solver(LaunchOp launch)
       Accumulation accumulation(accumulate, uniformity);
       Node &node = nodes.emplace_back();
       node.op = op;
-      node.ports = accumulation.getPorts();
+      node.constraints = accumulation.getConstraints();
       node.placement = {*accumulation.getIterationLayout()};
     } else if (access && getScope(access->getBuffer()) == Scope::Fragment) {
       Node &node = nodes.emplace_back();
       node.op = op;
-      node.ports = {Port::get(*access, uniformity)};
+      node.constraints = {getLayoutConstraint(*access, uniformity)};
       node.placement = {launch.getReplicatedLayout()};
     }
     return WalkResult::advance();
   });
   for (auto [number, node] : llvm::enumerate(nodes)) {
     node.number = number;
-    for (const Port &port : node.ports)
-      fragments[port.getFragment()].uses.emplace_back(&node, &port);
+    for (const LayoutConstraint &constraint : node.constraints)
+      fragments[constraint.getFragment()].uses.emplace_back(&node, &constraint);
   }
 }
 
@@ -165,14 +165,14 @@ void Solver::addLoop(ParallelOp loop, const Uniformity &uniformity) {
     node.shape.push_back(std::max<int64_t>(bound, 1));
   for (const Access &access : Access::collect(loop))
     if (getScope(access.getBuffer()) == Scope::Fragment)
-      node.ports.push_back(Port::get(access, uniformity));
+      node.constraints.push_back(getLayoutConstraint(access, uniformity));
   node.accesses = AccessPattern::collect(loop);
   node.writesShared = writesTo(loop, Scope::Shared);
   loop.walk([&](AccumulateOp op) {
     if (!op.getTotals().empty())
       llvm::append_range(
-          node.ports,
-          node.accumulations.emplace_back(op, uniformity).getPorts());
+          node.constraints,
+          node.accumulations.emplace_back(op, uniformity).getConstraints());
   });
   loop.getBody()->walk([&](Operation *op) {
     node.bodyOps += !Access::get(op) && op->getNumResults() > 0 &&
@@ -187,11 +187,11 @@ void Solver::addReduction(Operation *op) {
   Node &node = nodes.emplace_back();
   node.op = op;
   node.reduction = Reduction::get(op);
-  node.ports = Port::get(*node.reduction);
+  node.constraints = getLayoutConstraints(*node.reduction);
   node.shape.assign(node.reduction->getRank(), 1);
-  for (const Port &port : node.ports)
-    for (auto [dim, extent] :
-         llvm::zip_equal(port.dims, getBoundingShape(port.use->get())))
+  for (const LayoutConstraint &constraint : node.constraints)
+    for (auto [dim, extent] : llvm::zip_equal(
+             constraint.dims, getBoundingShape(constraint.use->get())))
       if (dim != kNoDim)
         node.shape[dim] = std::max(node.shape[dim], extent);
 }
@@ -201,14 +201,15 @@ bool Solver::shouldScatter(const Node &node, const Layout &layout,
                            bool mayScatter) {
   if (!node.reduction || node.reduction->isOrdered())
     return false;
-  for (const Port &port : node.ports) {
-    if (port.role != Port::Role::Result)
+  for (const LayoutConstraint &constraint : node.constraints) {
+    if (constraint.role != LayoutConstraint::Role::Result)
       continue;
-    const Fragment &result = fragments[port.getFragment()];
-    if (result.layout && result.layout == layout.projectScattered(port.dims))
+    const Fragment &result = fragments[constraint.getFragment()];
+    if (result.layout &&
+        result.layout == layout.projectScattered(constraint.dims))
       return true;
     mayScatter &= !result.layout && llvm::all_of(result.uses, [](auto use) {
-      return use.second->role == Port::Role::Result ||
+      return use.second->role == LayoutConstraint::Role::Result ||
              (!use.first->shape.empty() && use.first->isSpannedBy(*use.second));
     });
   }
@@ -223,22 +224,23 @@ void Solver::place(Node &node, const Layout &layout, Trail &trail) {
 /// An access at a constant index fits only if each thread holds all of that
 /// dimension. Where that would spill, a small fragment is better off spread,
 /// with a trip through shared memory.
-static bool picksFromLongDim(const Port &port) {
-  if (!port.isRegular || !Access::get(port.use->getOwner()))
+static bool picksFromLongDim(const LayoutConstraint &constraint) {
+  if (!constraint.isRegular || !Access::get(constraint.use->getOwner()))
     return false;
   int64_t held = 1;
-  for (auto [dim, extent] : llvm::zip_equal(port.dims, port.getIndexedShape()))
+  for (auto [dim, extent] :
+       llvm::zip_equal(constraint.dims, constraint.getIndexedShape()))
     held *= dim == kNoDim ? extent : 1;
   return held > kThreadRegisters &&
-         getAllocatedBytes(port.getFragment()) <= kSmallFragmentBytes;
+         getAllocatedBytes(constraint.getFragment()) <= kSmallFragmentBytes;
 }
 
 void Solver::spreadFrom(const Node &node, Trail &trail) {
-  for (const Port &port : node.ports) {
-    Value value = port.getFragment();
-    if (fragments[value].layout || picksFromLongDim(port))
+  for (const LayoutConstraint &constraint : node.constraints) {
+    Value value = constraint.getFragment();
+    if (fragments[value].layout || picksFromLongDim(constraint))
       continue;
-    std::optional<Layout> layout = port.getFittingLayout(*node.placement);
+    std::optional<Layout> layout = constraint.getFittingLayout(*node.placement);
     if (layout && layout->covers(getShape(value)) &&
         layout->getCount(Level::Register) <= kMaxThreadElements) {
       fragments[value].layout = layout;
@@ -249,19 +251,20 @@ void Solver::spreadFrom(const Node &node, Trail &trail) {
 
 void Solver::spreadFrom(Value value, Trail &trail) {
   const Fragment &fragment = fragments[value];
-  for (auto [node, port] : fragment.uses) {
-    if (node->placement || !node->isSpannedBy(*port))
+  for (auto [node, constraint] : fragment.uses) {
+    if (node->placement || !node->isSpannedBy(*constraint))
       continue;
     SmallVector<int> inverse(node->shape.size(), kNoDim);
-    for (auto [from, to] : llvm::enumerate(port->dims))
+    for (auto [from, to] : llvm::enumerate(constraint->dims))
       if (to != kNoDim)
         inverse[to] = static_cast<int>(from);
-    std::optional<Layout> indexed = port->getIndexedLayout(*fragment.layout);
+    std::optional<Layout> indexed =
+        constraint->getIndexedLayout(*fragment.layout);
     if (!indexed)
       continue;
     Layout layout = indexed->project(inverse);
     if (layout.covers(node->shape) &&
-        port->getFittingLayout({layout}) == fragment.layout)
+        constraint->getFittingLayout({layout}) == fragment.layout)
       place(*node, layout, trail);
   }
 }
@@ -278,31 +281,34 @@ void Solver::spread(Trail &trail) {
 
 double Solver::getCost(const Trail &trail) {
   double cost = 0;
-  SmallPtrSet<const Port *, 16> priced;
-  auto pricePort = [&](const Node &node, const Port &port) {
-    if (!priced.insert(&port).second)
+  SmallPtrSet<const LayoutConstraint *, 16> priced;
+  auto pricePort = [&](const Node &node, const LayoutConstraint &constraint) {
+    if (!priced.insert(&constraint).second)
       return;
-    const std::optional<Layout> &layout = fragments[port.getFragment()].layout;
+    const std::optional<Layout> &layout =
+        fragments[constraint.getFragment()].layout;
     // A node that is still open can expand a smaller fragment's layout.
-    bool fits = node.placement
-                    ? layout && port.getFittingLayout(*node.placement) == layout
-                    : !node.isSpannedBy(port);
+    bool fits =
+        node.placement
+            ? layout && constraint.getFittingLayout(*node.placement) == layout
+            : !node.isSpannedBy(constraint);
     if (fits)
       return;
-    cost += getFrequency(port.use->getOwner()) *
-            getConversionCost(port.getFragment(), warps);
+    cost += getFrequency(constraint.use->getOwner()) *
+            getConversionCost(constraint.getFragment(), warps);
     if ((layout && layout->spansBlocks()) ||
-        (port.role == Port::Role::Store && node.spansBlocks()))
+        (constraint.role == LayoutConstraint::Role::Store &&
+         node.spansBlocks()))
       cost += kLostClusterCost;
     // A layout too large to pass on would seem to save all that the fragment's
     // other uses cost.
-    if (!layout && node.placement && node.isSpannedBy(port) &&
+    if (!layout && node.placement && node.isSpannedBy(constraint) &&
         node.placement->layout.getCount(Level::Register) > kMaxThreadElements)
       cost += kRefusalCost;
     // A reduction's operand is converted into a fragment that does fit.
     if (node.reduction && node.placement)
-      cost += getRegisterCost(*port.getFittingLayout(*node.placement),
-                              getElementType(port.getFragment()));
+      cost += getRegisterCost(*constraint.getFittingLayout(*node.placement),
+                              getElementType(constraint.getFragment()));
   };
 
   for (const Node *node : trail.nodes) {
@@ -317,13 +323,13 @@ double Solver::getCost(const Trail &trail) {
     for (const Accumulation &accumulation : node->accumulations)
       cost += getReductionCost(
           PartialsPlan::get(accumulation, node->placement->layout));
-    for (const Port &port : node->ports)
-      pricePort(*node, port);
+    for (const LayoutConstraint &constraint : node->constraints)
+      pricePort(*node, constraint);
   }
   for (Value value : trail.fragments) {
     cost += getRegisterCost(*fragments[value].layout, getElementType(value));
-    for (auto [node, port] : fragments[value].uses)
-      pricePort(*node, *port);
+    for (auto [node, constraint] : fragments[value].uses)
+      pricePort(*node, *constraint);
   }
   return cost;
 }
@@ -347,18 +353,19 @@ std::vector<Layout> Solver::getCopiedLayouts(ArrayRef<int64_t> shape) const {
 std::vector<Layout> Solver::getCandidates(const Node &node) {
   std::vector<Layout> candidates;
   SmallVector<SmallVector<int64_t>> shapes = {node.shape};
-  for (const Port &port : node.ports) {
-    Value value = port.getFragment();
+  for (const LayoutConstraint &constraint : node.constraints) {
+    Value value = constraint.getFragment();
     if (const std::optional<Layout> &layout = fragments[value].layout) {
-      std::optional<Layout> indexed = port.getIndexedLayout(*layout);
-      if (port.isRegular && indexed)
-        llvm::append_range(candidates,
-                           getExpandedLayouts(*indexed, port.dims, node.shape));
-    } else if (node.isSpannedBy(port)) {
-      // A loop over a fragment's corner can take the layout of all of it.
+      std::optional<Layout> indexed = constraint.getIndexedLayout(*layout);
+      if (constraint.isRegular && indexed)
+        llvm::append_range(
+            candidates,
+            getExpandedLayouts(*indexed, constraint.dims, node.shape));
+    } else if (node.isSpannedBy(constraint)) {
+      // A loop over a fragment's leading part can take the layout of all of it.
       SmallVector<int64_t> whole = node.shape;
       for (auto [dim, extent] :
-           llvm::zip_equal(port.dims, port.getIndexedShape()))
+           llvm::zip_equal(constraint.dims, constraint.getIndexedShape()))
         if (dim != kNoDim)
           whole[dim] = std::max(whole[dim], extent);
       if (!llvm::is_contained(shapes, whole))

@@ -21,7 +21,8 @@ double getLoopCost(const Layout &layout, ArrayRef<int64_t> bounds,
 double getReductionCost(const PartialsPlan &info);
 /// Of keeping a fragment in registers.
 double getRegisterCost(const Layout &layout, Type elementType);
-/// Of taking a fragment through shared memory for a port that does not fit.
+/// Of taking a fragment through shared memory for a constraint that does not
+/// fit.
 double getConversionCost(Value fragment, int64_t warps);
 /// A guess at how often `op` runs in a block.
 double getFrequency(Operation *op);

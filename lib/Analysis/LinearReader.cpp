@@ -8,9 +8,6 @@
 using namespace mlir;
 using namespace mlir::tile;
 
-/// How far two chains of ops are compared.
-static constexpr int kDeepestComparison = 10;
-
 LogicalResult tile::addMultiple(LinearForm &sum, const LinearForm &form,
                                 int64_t factor) {
   auto add = [&](int64_t &total, int64_t number) {
@@ -31,29 +28,42 @@ LogicalResult tile::addMultiple(LinearForm &sum, const LinearForm &form,
   return success(add(sum.constant, form.constant));
 }
 
-static bool areEquivalentToDepth(Value a, Value b, int depth) {
-  if (a == b)
-    return true;
-  Operation *first = a.getDefiningOp(), *second = b.getDefiningOp();
-  if (depth == 0 || !first || !second || first->getNumResults() != 1 ||
-      first->getNumRegions() != 0 || !isMemoryEffectFree(first))
-    return false;
-  return OperationEquivalence::isEquivalentTo(
-      first, second,
-      [&](Value x, Value y) {
-        return success(areEquivalentToDepth(x, y, depth - 1));
-      },
-      /*markEquivalent=*/nullptr, OperationEquivalence::IgnoreLocations);
+SmallVector<Value, 3> ValueNumbering::getOperandLeaders(Operation *op) {
+  auto operands = llvm::map_to_vector<3>(
+      op->getOperands(), [&](Value operand) { return getLeader(operand); });
+  if (op->hasTrait<OpTrait::IsCommutative>())
+    std::ranges::sort(operands, std::less<>(), &Value::getAsOpaquePointer);
+  return operands;
+}
+
+Value ValueNumbering::findLeader(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (!op || op->getNumResults() != 1 || op->getNumRegions() != 0 ||
+      !isMemoryEffectFree(op))
+    return value;
+  SmallVector<Value, 3> operands = getOperandLeaders(op);
+  SmallVector<Operation *, 1> &alike = byHash[llvm::hash_combine(
+      op->getName(), op->hashProperties(), llvm::hash_combine_range(operands))];
+  for (Operation *other : alike)
+    if (getOperandLeaders(other) == operands &&
+        OperationEquivalence::isEquivalentTo(
+            op, other, OperationEquivalence::ignoreValueEquivalence,
+            /*markEquivalent=*/nullptr, OperationEquivalence::IgnoreLocations))
+      return other->getResult(0);
+  alike.push_back(op);
+  return value;
+}
+
+Value ValueNumbering::getLeader(Value value) {
+  if (Value known = leaders.lookup(value))
+    return known;
+  Value leader = findLeader(value);
+  return leaders[value] = leader;
 }
 
 bool tile::areEquivalent(Value a, Value b) {
-  return areEquivalentToDepth(a, b, kDeepestComparison);
-}
-
-Value LinearReader::getTerm(Value value) {
-  const Value *known = llvm::find_if(
-      terms, [&](Value term) { return areEquivalent(term, value); });
-  return known == terms.end() ? terms.emplace_back(value) : *known;
+  ValueNumbering numbering;
+  return a == b || numbering.getLeader(a) == numbering.getLeader(b);
 }
 
 std::optional<LinearForm> LinearReader::readArithmetic(Value value) {
@@ -87,7 +97,7 @@ LinearForm LinearReader::read(OpFoldResult index) {
     return known->second;
   std::optional<LinearForm> form = readArithmetic(value);
   if (!form)
-    form = LinearForm{0, {{getTerm(value), 1}}};
+    form = LinearForm{0, {{numbering.getLeader(value), 1}}};
   return forms[value] = *form;
 }
 

@@ -68,9 +68,9 @@ static int64_t countElements(ArrayRef<int64_t> shape) {
   return static_cast<int64_t>(std::min<uint64_t>(count, INT64_MAX));
 }
 
-/// Narrows the window to a tile at `corner`, which has one element so far.
-static void moveToCorner(Window &window, ValueRange corner) {
-  for (auto [dim, index] : llvm::zip(window.dims, corner)) {
+/// Narrows the window to a tile at `origin`, which has one element so far.
+static void moveToOrigin(Window &window, ValueRange origin) {
+  for (auto [dim, index] : llvm::zip(window.dims, origin)) {
     window.ranges[dim].offsets.push_back(index);
     window.ranges[dim].extent = Builder(index.getContext()).getIndexAttr(1);
   }
@@ -83,8 +83,8 @@ static Overlap getOverlap(CopyOp op) {
                   Window::get(op.getDest()),
                   /*axes=*/{},
                   /*count=*/0};
-  moveToCorner(overlap.from, op.getSourceIndices());
-  moveToCorner(overlap.to, op.getDestIndices());
+  moveToOrigin(overlap.from, op.getSourceIndices());
+  moveToOrigin(overlap.to, op.getDestIndices());
   SmallVector<int64_t> shape;
   SmallVector<CopyOp::Axis> axes = *op.getAxes();
   for (CopyOp::Axis axis : axes) {
@@ -113,7 +113,7 @@ Window Window::getUsed(OpOperand &operand) {
   }
   Window window = get(operand.get());
   if (std::optional<Access> access = Access::get(operand.getOwner()))
-    moveToCorner(window, access->indices);
+    moveToOrigin(window, access->indices);
   return window;
 }
 
@@ -140,7 +140,7 @@ SmallVector<Overlap, 1> Overlap::collect(Operation *op) {
   SmallVector<Overlap, 1> all;
   if (auto copy = dyn_cast<CopyOp>(op)) {
     all.push_back(getOverlap(copy));
-  } else if (isa<ReduceOp, ScanOp, CumsumOp>(op)) {
+  } else if (op->hasTrait<TakesWholeTensors>()) {
     Reduction reduction = Reduction::get(op);
     auto getUses = [](OperandRange operands) {
       return MutableArrayRef(operands.getBase(), operands.size());

@@ -54,10 +54,12 @@ struct Subject {
                        : std::nullopt;
     }
     std::optional<Layout> layout = accumulation->getIterationLayout();
-    SmallVector<Port, 2> ports = accumulation->getPorts();
-    if (!canBePlanned() || !layout || ports.empty() ||
-        !llvm::all_of(ports,
-                      [&](const Port &port) { return port.fits({*layout}); }))
+    SmallVector<LayoutConstraint, 2> constraints =
+        accumulation->getConstraints();
+    if (!canBePlanned() || !layout || constraints.empty() ||
+        !llvm::all_of(constraints, [&](const LayoutConstraint &constraint) {
+          return constraint.fits({*layout});
+        }))
       return std::nullopt;
     return getPlan(*layout);
   }

@@ -14,8 +14,8 @@ using namespace mlir::tile;
 
 using arith::CmpIPredicate;
 
-/// The elements that are listed for one access. Past that, a loop's counter
-/// stands for every multiple of its step.
+/// The elements that are listed for one access. Past that, a loop's induction
+/// variable stands for every multiple of its step.
 static constexpr uint64_t kMostListedElements = 1 << 18;
 static constexpr int kSeveralThreads = -1;
 
@@ -111,7 +111,7 @@ void ThreadAccesses::addTerm(Index &index, Value term, int64_t factor) {
   add(index, loop.getLowerBound(), factor);
   Index length = getIndex(loop.getUpperBound(), loop.getLowerBound());
   if (length.isKnown() && isSmall(step * factor))
-    index.counters.push_back(
+    index.ivs.push_back(
         {step * factor,
          llvm::divideCeilSigned(
              std::max<int64_t>(*llvm::max_element(length.offsets), 1), step)});
@@ -173,11 +173,11 @@ ThreadAccesses::Facts &ThreadAccesses::getFacts(const Access &access) {
   uint64_t listed = entry->runners.count();
   for (Value value : access.indices) {
     Index &index = entry->indices.emplace_back(getIndex(value));
-    std::ranges::sort(index.counters, {}, &Index::Counter::count);
-    llvm::erase_if(index.counters, [&](Index::Counter counter) {
-      uint64_t more = llvm::SaturatingMultiply<uint64_t>(listed, counter.count);
+    std::ranges::sort(index.ivs, {}, &Index::InductionVar::count);
+    llvm::erase_if(index.ivs, [&](Index::InductionVar iv) {
+      uint64_t more = llvm::SaturatingMultiply<uint64_t>(listed, iv.count);
       if (more > kMostListedElements)
-        index.modulus = std::gcd(index.modulus, counter.step);
+        index.modulus = std::gcd(index.modulus, iv.step);
       else
         listed = more;
       return more > kMostListedElements;
@@ -201,10 +201,10 @@ ThreadAccesses::getOwners(Facts &facts, const SmallVector<int64_t> &moduli) {
     if (modulus == 1)
       continue;
     SmallVector<int64_t> moves = {0};
-    for (Index::Counter counter : index.counters)
+    for (Index::InductionVar iv : index.ivs)
       for (size_t move : llvm::seq(moves.size()))
-        for (int64_t trip = 1; trip < counter.count; ++trip)
-          moves.push_back(moves[move] + trip * counter.step);
+        for (int64_t trip = 1; trip < iv.count; ++trip)
+          moves.push_back(moves[move] + trip * iv.step);
     for (auto [hash, thread] : std::exchange(reached, {})) {
       for (int64_t move : moves) {
         int64_t at = index.offsets[thread] + move;

@@ -1,4 +1,4 @@
-//===- Flags.cpp - What both GPU exits tell their compilers ---------------===//
+//===- Flags.cpp - What GPU back ends tell their compilers ----------------===//
 
 #include "tile/Conversion/Flags.h"
 
@@ -27,8 +27,8 @@ bool tile::isRestricted(gpu::GPUFuncOp kernel, unsigned index) {
   // A compiler takes the promise to cover other threads too, and may then move
   // an access across a barrier or a fence.
   auto findSynchronization = [](Operation *op) {
-    return isa<gpu::BarrierOp, RmwOp, AtomicLoadOp, AtomicStoreOp, FenceOp,
-               ClusterArriveOp, AsyncWaitOp>(op)
+    return op->hasTrait<MayAcquire>() || op->hasTrait<MayRelease>() ||
+                   isa<gpu::BarrierOp>(op)
                ? WalkResult::interrupt()
                : WalkResult::advance();
   };

@@ -1,4 +1,4 @@
-//===- InlinePTX.cpp - Ops that both GPU exits write as PTX ---------------===//
+//===- InlinePTX.cpp - Ops that GPU back ends write as PTX ----------------===//
 
 #include "tile/Conversion/InlinePTX.h"
 

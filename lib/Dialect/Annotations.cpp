@@ -93,7 +93,14 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op,
       return emitExpected(loc, attribute) << "a number from 1 to 16";
     return success();
   }
-  if (name == kNameAttr && isa<ReduceOp, ReduceBeginOp, ScanOp>(op)) {
+  bool isScheduled = isa<FusionOp, LaunchOp>(op) || isWholeTensorOp(op);
+  if (name == kScheduleAttr && isScheduled) {
+    if (!isa<ScheduleAttr>(value))
+      return emitExpected(loc, attribute) << "a #tile.schedule";
+    return success();
+  }
+  if ((name == kReasonAttr && isScheduled) ||
+      (name == kNameAttr && isa<ReduceOp, ReduceBeginOp, ScanOp>(op))) {
     if (!isa<StringAttr>(value))
       return emitExpected(loc, attribute) << "a string";
     return success();

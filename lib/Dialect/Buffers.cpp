@@ -38,9 +38,10 @@ Attribute tile::getMemorySpace(MLIRContext *context, Scope scope) {
 }
 
 static bool isView(Value buffer) {
-  return isa_and_nonnull<ViewOp, ReshapeOp, StridedViewOp, StorageOp,
-                         memref::SubViewOp, memref::CastOp>(
-      buffer.getDefiningOp());
+  auto view = buffer.getDefiningOp<ViewLikeOpInterface>();
+  // Addressing follows no other view of the memref dialect.
+  return view && (isa<TileDialect>(view->getDialect()) ||
+                  isa<memref::SubViewOp, memref::CastOp>(*view));
 }
 
 Value tile::getRoot(Value buffer) {

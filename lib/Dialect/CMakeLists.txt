@@ -6,9 +6,15 @@ tile_component(TileDialect
     Buffers.cpp
     ControlOps.cpp
     Dialect.cpp
+    ExponentialKinds.cpp
     FoldKinds.cpp
+    Fusion.cpp
+    FusionOps.cpp
     GemmOps.cpp
+    IndexAnalysis.cpp
+    IndexFacts.cpp
     Kinds.cpp
+    LayoutConstraint.cpp
     MemoryOps.cpp
     Merge.cpp
     ReduceOps.cpp

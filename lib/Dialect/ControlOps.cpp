@@ -20,14 +20,15 @@ LogicalResult tile::verifyOptionNames(Operation *op) {
 }
 
 bool tile::isWholeTensorOp(Operation *op) {
-  return isa<ReduceOp, ScanOp, CumsumOp>(op) &&
+  return op->hasTrait<TakesWholeTensors>() &&
          isa<func::FuncOp>(op->getParentOp());
 }
 
 LogicalResult tile::verifyInLaunch(Operation *op) {
   bool isHostView =
       isa<StridedViewOp>(op) && isa<func::FuncOp>(op->getParentOp());
-  if (!op->getParentOfType<LaunchOp>() && !isWholeTensorOp(op) && !isHostView)
+  if (!op->getParentOfType<LaunchOp>() && !isWholeTensorOp(op) && !isHostView &&
+      !isa<FusionOp>(op->getParentOp()))
     return op->emitOpError("must be inside a 'tile.launch'");
   return verifyOptionNames(op);
 }
@@ -38,27 +39,6 @@ bool tile::isCollective(Operation *op) {
   return llvm::none_of(op->getOperands(), [](Value operand) {
     return getScope(operand) == Scope::Private;
   });
-}
-
-/// A clamp of a clamp is as deep as it pays to look.
-static int64_t findUpperBound(OpFoldResult index, int depth = 4) {
-  if (std::optional<int64_t> constant = getConstantIntValue(index))
-    return std::max<int64_t>(*constant, 0);
-  Operation *op = cast<Value>(index).getDefiningOp();
-  if (isa_and_nonnull<arith::MinUIOp>(op))
-    for (Value operand : op->getOperands())
-      if (int64_t limit = getConstantIntValue(operand).value_or(-1); limit >= 0)
-        return limit;
-  if (depth == 0 || !isa_and_nonnull<arith::MinSIOp, arith::MaxSIOp>(op))
-    return INT64_MAX;
-  int64_t lhs = findUpperBound(op->getOperand(0), depth - 1);
-  int64_t rhs = findUpperBound(op->getOperand(1), depth - 1);
-  return isa<arith::MaxSIOp>(op) ? std::max(lhs, rhs) : std::min(lhs, rhs);
-}
-
-int64_t tile::getUpperBound(OpFoldResult index) {
-  int64_t bound = findUpperBound(index);
-  return bound > kMaxSlots ? ShapedType::kDynamic : bound;
 }
 
 static LogicalResult verifyBody(Operation *op, size_t extents) {

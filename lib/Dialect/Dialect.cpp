@@ -17,6 +17,7 @@ using namespace mlir;
 using namespace mlir::tile;
 
 #include "tile/Dialect/Dialect.cpp.inc"
+#include "tile/Dialect/Interfaces.cpp.inc"
 
 #define GET_OP_CLASSES
 #include "tile/Dialect/Ops.cpp.inc"

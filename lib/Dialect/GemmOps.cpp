@@ -29,13 +29,13 @@ static LogicalResult verifyMatrix(GemmOp op, Value operand) {
 }
 
 static LogicalResult verifyTypes(GemmOp op) {
-  Type factor = getElementType(op.getA());
-  if (!factor.isF16() && !factor.isBF16())
+  Type operand = getElementType(op.getA());
+  if (!operand.isF16() && !operand.isBF16())
     return refuse(op, op.getA())
-           << "of " << factor << ", but a gemm multiplies 'f16' or 'bf16'";
-  if (getElementType(op.getB()) != factor)
+           << "of " << operand << ", but a gemm multiplies 'f16' or 'bf16'";
+  if (getElementType(op.getB()) != operand)
     return refuse(op, op.getB()) << "of " << getElementType(op.getB())
-                                 << ", but the other factor is of " << factor;
+                                 << ", but the other operand is of " << operand;
   if (!getElementType(op.getC()).isF32())
     return refuse(op, op.getC()) << "of " << getElementType(op.getC())
                                  << ", but a gemm accumulates in 'f32'";
@@ -43,8 +43,8 @@ static LogicalResult verifyTypes(GemmOp op) {
 }
 
 static LogicalResult verifyShapes(GemmOp op) {
-  auto orient = [](Value factor, bool isTransposed) {
-    ArrayRef<int64_t> shape = getShape(factor);
+  auto orient = [](Value operand, bool isTransposed) {
+    ArrayRef<int64_t> shape = getShape(operand);
     return std::array{shape[isTransposed], shape[!isTransposed]};
   };
   std::array a = orient(op.getA(), op.getTransposeA());
@@ -53,7 +53,7 @@ static LogicalResult verifyShapes(GemmOp op) {
     return op.emitError() << "cannot multiply " << formatShape(a) << " by "
                           << formatShape(b)
                           << (op.getTransposeA() || op.getTransposeB()
-                                  ? ", as the factors are once transposed"
+                                  ? ", as the operands are once transposed"
                                   : "");
   if (std::array product = {a[0], b[1]};
       getShape(op.getC()) != ArrayRef(product))

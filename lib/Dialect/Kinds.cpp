@@ -34,6 +34,7 @@ struct Kind {
   /// Destinations past the first `minDests` may be left out.
   unsigned minDests = 1;
   unsigned maxDests = 1;
+  unsigned sources = 1;
 };
 
 } // namespace
@@ -52,6 +53,11 @@ static std::unique_ptr<Reducer> arg(const KindRequest &request) {
 template <bool withVariance>
 static std::unique_ptr<Reducer> moments(const KindRequest &request) {
   return createMoments(request, withVariance);
+}
+
+template <bool isCentred>
+static std::unique_ptr<Reducer> exponentialSums(const KindRequest &request) {
+  return createExponentialSums(request, isCentred);
 }
 
 static ArrayRef<Kind> getKinds() {
@@ -78,6 +84,8 @@ static ArrayRef<Kind> getKinds() {
       {"bitxor", Integers, fold<Xor>},
       {"any", Booleans, fold<Or>},
       {"all", Booleans, fold<And>},
+      {"expsum_weighted", Floats, exponentialSums<false>, 0, 3, 3, 2},
+      {"expsum_centred", Floats, exponentialSums<true>, 0, 4, 4, 2},
   };
   return kinds;
 }
@@ -182,10 +190,12 @@ std::unique_ptr<Reducer> Reducer::get(StringRef name,
                                  : last);
   }
   size_t dests = request.destTypes.size();
-  if (given.sourceTypes.size() != 1 || dests < kind->minDests ||
+  if (given.sourceTypes.size() != kind->sources || dests < kind->minDests ||
       dests > kind->maxDests) {
     InFlightDiagnostic diagnostic = refuse();
-    diagnostic << "takes 1 source and " << kind->minDests;
+    diagnostic << "takes " << kind->sources
+               << (kind->sources > 1 ? " sources and " : " source and ")
+               << kind->minDests;
     if (kind->maxDests > kind->minDests)
       diagnostic << (kind->maxDests > kind->minDests + 1 ? " to " : " or ")
                  << kind->maxDests;

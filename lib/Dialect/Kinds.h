@@ -34,12 +34,14 @@ std::unique_ptr<Reducer> createFold(const KindRequest &request, Premap premap,
 std::unique_ptr<Reducer> createArgExtremum(const KindRequest &request,
                                            Combiner combiner);
 std::unique_ptr<Reducer> createLogSumExp(const KindRequest &request);
+std::unique_ptr<Reducer> createExponentialSums(const KindRequest &request,
+                                               bool isCentred);
 /// The mean alone from a sum, or with the variance from a sum of squares too.
 std::unique_ptr<Reducer> createMoments(const KindRequest &request,
                                        bool withVariance);
 std::unique_ptr<Reducer> createWelford(const KindRequest &request);
 
-/// A reducer of one source, which accumulates in the request's type.
+/// A reducer that accumulates in the request's type.
 class NamedReducer : public Reducer {
 protected:
   explicit NamedReducer(KindRequest request) : request(std::move(request)) {}

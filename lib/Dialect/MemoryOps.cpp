@@ -308,7 +308,7 @@ LogicalResult CopyOp::verify() {
   InFlightDiagnostic diagnostic =
       emitError() << "cannot copy " << formatShape(tile::getShape(getSource()))
                   << " to " << formatShape(tile::getShape(getDest()))
-                  << "; to copy a part, give indices for its corner";
+                  << "; to copy a part, give indices for its origin";
   noteOrigin(diagnostic, getDest());
   return diagnostic;
 }
@@ -354,13 +354,14 @@ LogicalResult AtomicOp::verify() {
   return success();
 }
 
+Value ViewOp::getViewSource() { return getSource(); }
+Value StridedViewOp::getViewSource() { return getSource(); }
+Value ReshapeOp::getViewSource() { return getSource(); }
+Value StorageOp::getViewSource() { return getBuffer(); }
+
 std::optional<Access> Access::get(Operation *op) {
-  if (auto load = dyn_cast<LoadOp>(op))
-    return Access{op, &load.getBufferMutable(), load.getIndices()};
-  if (auto store = dyn_cast<StoreOp>(op))
-    return Access{op, &store.getBufferMutable(), store.getIndices()};
-  if (auto atomic = dyn_cast<AtomicOp>(op))
-    return Access{op, &atomic.getBufferMutable(), atomic.getIndices()};
+  if (auto access = dyn_cast<AccessOpInterface>(op))
+    return Access{op, &access.getBufferMutable(), access.getIndices()};
   return std::nullopt;
 }
 

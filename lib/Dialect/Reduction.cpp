@@ -12,9 +12,7 @@
 using namespace mlir;
 using namespace mlir::tile;
 
-bool Reduction::isRoot(Operation *op) {
-  return isa<ReduceOp, ReduceBeginOp, ScanOp, CumsumOp>(op);
-}
+bool Reduction::isRoot(Operation *op) { return op->hasTrait<ReductionRoot>(); }
 
 SmallVector<Reduction, 0> Reduction::collect(LaunchOp launch) {
   SmallVector<Reduction, 0> reductions;
@@ -422,4 +420,14 @@ std::unique_ptr<Reducer> tile::getReducer(WarpReduceOp op) {
                           {element, element})))
     return nullptr;
   return findReducer(op, op.getReducer(), request);
+}
+
+std::unique_ptr<Reducer> tile::getReducer(Operation *op,
+                                          ArrayRef<Type> sourceTypes,
+                                          ArrayRef<Type> resultTypes) {
+  ReducerRequest request = isa<FoldOp>(op) ? getOptions(cast<FoldOp>(op))
+                                           : getOptions(cast<PrefixOp>(op));
+  request.sourceTypes.assign(sourceTypes.begin(), sourceTypes.end());
+  request.destTypes.assign(resultTypes.begin(), resultTypes.end());
+  return findReducer(op, op->getAttr("reducer"), request);
 }

@@ -258,6 +258,26 @@ void ParallelOp::print(OpAsmPrinter &printer) {
   printIndexedBody(printer, *this);
 }
 
+ParseResult FusionOp::parse(OpAsmParser &parser, OperationState &result) {
+  Properties &properties = result.getOrAddProperties<Properties>();
+  SmallVector<OpAsmParser::Argument> indices;
+  SmallVector<OpAsmParser::UnresolvedOperand> extents;
+  if (parseIndices(parser, indices) ||
+      parseDynamicIndexList(parser, extents, properties.static_extents,
+                            /*valueTypes=*/nullptr,
+                            AsmParser::Delimiter::Paren))
+    return failure();
+  return parseIndexedBody<FusionOp>(parser, result, indices, extents);
+}
+
+void FusionOp::print(OpAsmPrinter &printer) {
+  printer << " (" << getIndices() << ") in ";
+  printDynamicIndexList(printer, *this, getDynamicExtents(), getStaticExtents(),
+                        /*valueTypes=*/TypeRange(),
+                        AsmParser::Delimiter::Paren);
+  printIndexedBody(printer, *this);
+}
+
 ParseResult AllocOp::parse(OpAsmParser &parser, OperationState &result) {
   Builder &builder = parser.getBuilder();
   Properties &properties = result.getOrAddProperties<Properties>();

@@ -20,7 +20,7 @@ using namespace mlir::tile;
 #include "tile/Dialect/Types.cpp.inc"
 
 void TileDialect::registerTypesAndAttributes() {
-  addAttributes<LayoutAttr>();
+  addAttributes<LayoutAttr, ScheduleAttr>();
   addTypes<FragmentType, ReductionType>();
 }
 

@@ -12,7 +12,7 @@ Uniformity::Uniformity(LaunchOp launch) {
   launch.walk<WalkOrder::PreOrder>([&](Operation *op) {
     auto step = dyn_cast<StepOp>(op);
     if (step ? step.getVaries()
-             : isa<ThreadIdOp, gpu::ThreadIdOp, WarpReduceOp, AtomicOp>(op))
+             : op->hasTrait<VariesByThread>() || isa<gpu::ThreadIdOp>(op))
       mark(op->getResults());
     else if (isa<ParallelOp>(op))
       markPrivateWrites(op);

@@ -92,11 +92,11 @@ static void addWarpChoices(std::vector<Layout> &layouts, const Dealer &dealt,
   for (int64_t along = warps; along > 0; --along) {
     if (warps % along != 0 || along >= 2 * need)
       continue;
-    // Warps take turns along the dimension, or each takes one stretch of it,
-    // which leaves a scan less to exchange.
-    for (int64_t stretch : {int64_t{1}, llvm::divideCeilSigned(need, along)}) {
+    // Warps take turns along the dimension, or each takes one contiguous range
+    // of it, which leaves a scan less to exchange.
+    for (int64_t run : {int64_t{1}, llvm::divideCeilSigned(need, along)}) {
       Dealer dealer = dealt;
-      dealer.deal(Level::Register, fast, stretch);
+      dealer.deal(Level::Register, fast, run);
       dealer.deal(Level::Warp, fast, along);
       dealer.dealThreads(Level::Warp, others, warps / along);
       addUnique(layouts, dealer.finish());
@@ -104,10 +104,10 @@ static void addWarpChoices(std::vector<Layout> &layouts, const Dealer &dealt,
   }
 }
 
-/// Adds the layout in which each thread holds one stretch of `slow`, the
-/// cheapest for a scan down columns.
-static void addStretched(std::vector<Layout> &layouts, Dealer dealer,
-                         ArrayRef<int> others, int64_t lanes, int64_t warps) {
+/// Adds the layout in which each thread holds one contiguous range of `slow`,
+/// the cheapest for a scan down columns.
+static void addContiguous(std::vector<Layout> &layouts, Dealer dealer,
+                          ArrayRef<int> others, int64_t lanes, int64_t warps) {
   int slow = others.back();
   dealer.deal(Level::Register, slow,
               llvm::divideCeilSigned(dealer.getNeed(slow), lanes * warps));
@@ -136,7 +136,7 @@ std::vector<Layout> tile::getBlockedLayouts(ArrayRef<int64_t> shape,
         dealer.dealThreads(Level::Lane, others, kWarpSize / lanes);
         addWarpChoices(layouts, dealer, fast, others, warps);
         if (!others.empty())
-          addStretched(layouts, alongFast, others, kWarpSize / lanes, warps);
+          addContiguous(layouts, alongFast, others, kWarpSize / lanes, warps);
       }
     }
   }

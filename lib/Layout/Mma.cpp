@@ -72,11 +72,11 @@ bool tile::isAccumulatorLayout(const Layout &layout) {
          });
 }
 
-Layout tile::getFactorLayout(const Layout &accumulator, int64_t depth) {
+Layout tile::getOperandALayout(const Layout &accumulator, int64_t k) {
   Layout rows = accumulator.project({0});
   Digits registers(rows.getDigits(Level::Register));
   registers.push_back(kColumnPair);
-  registers.push_back({2 * llvm::divideCeilSigned(depth, kMmaDepth), 1, 8});
+  registers.push_back({2 * llvm::divideCeilSigned(k, kMmaK), 1, 8});
   return {registers, Digits(kLanes.begin(), kLanes.end()),
           Digits(rows.getDigits(Level::Warp))};
 }

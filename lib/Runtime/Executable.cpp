@@ -321,11 +321,26 @@ Error Executable::run(Call &call, const RunOptions &options) const {
   return workspaces->lend(options.stream, sizes, launchWith);
 }
 
-Expected<int64_t> Executable::getWorkspaceBytes(const Call &call) const {
+Expected<CallSizes> Executable::measure(const Call &call) const {
   SmallVector<int64_t, 128> values;
   if (Error error = evaluate(call, values))
     return error;
   SmallVector<int64_t, 2> offsets;
   auto [undefined, zeroed] = getWorkspaceSizes(call, values, offsets);
-  return undefined + zeroed;
+  CallSizes sizes;
+  sizes.workspaceBytes = undefined + zeroed;
+  for (const PlanLaunch &launch : plan.launches) {
+    std::array<int64_t, 3> grid = getGrid(launch, values);
+    if (isEmpty(grid))
+      continue;
+    int64_t bytes = 0;
+    for (KernelArgument argument : launch.arguments) {
+      if (argument.kind != KernelArgument::Kind::Workspace)
+        continue;
+      const PlanWorkspace &workspace = plan.workspaces[argument.index];
+      bytes += values[workspace.count] * workspace.type.bytes;
+    }
+    sizes.launches.push_back({launch.kernel, grid, bytes});
+  }
+  return sizes;
 }

@@ -10,6 +10,7 @@
 #include "tile/Dialect/Architecture.h"
 #include "tile/Simulator/Simulator.h"
 #include "tile/Target/LaunchPlan.h"
+#include "tile/Transforms/Report.h"
 
 namespace mlir::tile {
 
@@ -27,7 +28,7 @@ public:
 
   /// Launches nothing unless every guard holds and every grid fits.
   llvm::Error run(Call &call, const RunOptions &options) const;
-  llvm::Expected<int64_t> getWorkspaceBytes(const Call &call) const;
+  llvm::Expected<CallSizes> measure(const Call &call) const;
 
   /// If a launch has a cluster that the GPU's context does not take, a size
   /// that it does.

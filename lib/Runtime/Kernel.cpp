@@ -46,20 +46,45 @@ Expected<Architecture> tile::getArchOfDevice(int device) {
   return getNearestArch(gpu->getSM());
 }
 
-/// Lowers `module`, a copy of the source's, in place.
-static Error lower(Source &source, ModuleOp module, const Architecture &arch,
-                   Cache *cache) {
-  module->setAttr(kArchAttr, StringAttr::get(module.getContext(), arch.name));
+static OwningOpRef<ModuleOp> copyFor(const Source &source,
+                                     const Architecture &arch) {
+  OwningOpRef<ModuleOp> copy = source.getModule().clone();
+  (*copy)->setAttr(kArchAttr, StringAttr::get(copy->getContext(), arch.name));
+  return copy;
+}
+
+/// Lowers `module`, which `copyFor` has made, in place.
+static Error lower(Source &source, ModuleOp module, Cache *cache) {
   PipelineOptions options;
-  options.arch = arch.name.str();
+  options.arch = Architecture::of(module).name.str();
   PassManager passes(module.getContext());
   buildTileToThreadsPipeline(passes, options);
   return source.diagnose(
       [&] { return cached::runPasses(cache, passes, module); });
 }
 
+static bool isReport(Artifact artifact) {
+  return artifact == Artifact::Report || artifact == Artifact::Explanation;
+}
+
 class Kernel::Impl {
 public:
+  /// What a variant is compiled from, beside the source.
+  struct Recipe {
+    Specialization specialization;
+    Architecture target;
+    std::optional<int64_t> largestCluster;
+  };
+
+  struct Variant {
+    Backend backend;
+    /// Null for the simulator.
+    const Gpu *gpu;
+    Recipe recipe;
+    Executable executable;
+    const Variant *older;
+  };
+
   Error parse(StringRef text, const CompileOptions &options);
   Error compile(StringRef text, const CompileOptions &options);
 
@@ -69,20 +94,13 @@ public:
   Error declareOutputs(ArrayRef<unsigned> outputs);
   std::string takeWarnings();
   Expected<std::string> emit(Artifact artifact);
+  Expected<std::string> emit(Artifact artifact, const Recipe &recipe,
+                             const CallSizes &sizes);
   /// Binds `call`, and finds or builds the variant for it.
-  Expected<const Executable &> prepare(ArrayRef<Argument> arguments,
-                                       const RunOptions &options, Call &call);
+  Expected<const Variant &> prepare(ArrayRef<Argument> arguments,
+                                    const RunOptions &options, Call &call);
 
 private:
-  struct Variant {
-    Backend backend;
-    /// Null for the simulator.
-    const Gpu *gpu;
-    Specialization specialization;
-    Executable executable;
-    const Variant *older;
-  };
-
   Error chooseArch(StringRef requested);
   /// These make `source` and `lowered`, unless they are there.
   Error restoreSource();
@@ -92,9 +110,12 @@ private:
   Expected<const Variant *> addVariant(const Call &call, Gpu *gpu,
                                        ArrayRef<Traits> specialization);
   Expected<Architecture> chooseTarget(const Call &call, const Gpu *gpu) const;
-  Expected<Executable> build(const Call &call, Gpu *gpu,
-                             ArrayRef<Traits> specialization,
-                             std::optional<int64_t> largestCluster);
+  /// A copy of the source, not yet lowered.
+  OwningOpRef<ModuleOp> specialize(const Recipe &recipe) const;
+  Expected<Executable> build(const Recipe &recipe, Backend backend, Gpu *gpu);
+  /// `module` is lowered, unless the artifact is a report.
+  Expected<std::string> print(Artifact artifact, ModuleOp module,
+                              const CallSizes *sizes);
 
   Architecture arch{};
   /// Otherwise each GPU gets code for its own architecture.
@@ -145,8 +166,8 @@ Error Kernel::Impl::restoreSource() {
 Error Kernel::Impl::restoreLowered() {
   if (Error error = restoreSource(); error || lowered)
     return error;
-  OwningOpRef<ModuleOp> copy = source->getModule().clone();
-  if (Error error = lower(*source, *copy, arch, options.cache.get()))
+  OwningOpRef<ModuleOp> copy = copyFor(*source, arch);
+  if (Error error = lower(*source, *copy, options.cache.get()))
     return error;
   lowered = std::move(copy);
   return Error::success();
@@ -197,41 +218,54 @@ std::string Kernel::Impl::takeWarnings() {
   return diagnostics->take();
 }
 
-Expected<std::string> Kernel::Impl::emit(Artifact artifact) {
-  std::scoped_lock lock(mutex);
-  bool isReport =
-      artifact == Artifact::Report || artifact == Artifact::Explanation;
-  if (Error error = isReport ? restoreSource() : restoreLowered())
-    return error;
+Expected<std::string> Kernel::Impl::print(Artifact artifact, ModuleOp module,
+                                          const CallSizes *sizes) {
   return source->produce([&]() -> FailureOr<std::string> {
     switch (artifact) {
     case Artifact::ThreadIR: {
-      presets.annotate(source->getFunction(*lowered));
+      presets.annotate(source->getFunction(module));
       std::string printed;
       llvm::raw_string_ostream os(printed);
-      lowered->print(os, OpPrintingFlags().printNameLocAsPrefix());
+      module.print(os, OpPrintingFlags().printNameLocAsPrefix());
       return printed;
     }
     case Artifact::CUDA:
-      return emitCUDA(*lowered);
+      return emitCUDA(module);
     case Artifact::LLVMIR:
-      return emitLLVMIR(*lowered);
+      return emitLLVMIR(module);
     case Artifact::PTX:
-      return cached::emitPTX(options.cache.get(), *lowered);
+      return cached::emitPTX(options.cache.get(), module);
     case Artifact::Cubin:
-      return emitCubin(*lowered);
+      return emitCubin(module);
     case Artifact::Report:
-    case Artifact::Explanation: {
-      OwningOpRef<ModuleOp> copy = source->getModule().clone();
-      (*copy)->setAttr(kArchAttr,
-                       StringAttr::get(copy->getContext(), arch.name));
-      return artifact == Artifact::Report
-                 ? reportPartials(*copy, /*place=*/true)
-                 : explainReductions(*copy);
-    }
+      return reportPartials(module, /*place=*/true, sizes);
+    case Artifact::Explanation:
+      return explainReductions(module, sizes);
     }
     llvm_unreachable("unknown artifact");
   });
+}
+
+Expected<std::string> Kernel::Impl::emit(Artifact artifact) {
+  std::scoped_lock lock(mutex);
+  if (Error error = isReport(artifact) ? restoreSource() : restoreLowered())
+    return error;
+  if (isReport(artifact))
+    return print(artifact, *copyFor(*source, arch), /*sizes=*/nullptr);
+  return print(artifact, *lowered, /*sizes=*/nullptr);
+}
+
+Expected<std::string> Kernel::Impl::emit(Artifact artifact,
+                                         const Recipe &recipe,
+                                         const CallSizes &sizes) {
+  std::scoped_lock lock(mutex);
+  if (Error error = restoreSource())
+    return error;
+  OwningOpRef<ModuleOp> copy = specialize(recipe);
+  if (!isReport(artifact))
+    if (Error error = lower(*source, *copy, options.cache.get()))
+      return error;
+  return print(artifact, *copy, &sizes);
 }
 
 Expected<Architecture> Kernel::Impl::chooseTarget(const Call &call,
@@ -245,31 +279,33 @@ Expected<Architecture> Kernel::Impl::chooseTarget(const Call &call,
   return arch;
 }
 
-Expected<Executable>
-Kernel::Impl::build(const Call &call, Gpu *gpu, ArrayRef<Traits> specialization,
-                    std::optional<int64_t> largestCluster) {
-  Expected<Architecture> target = chooseTarget(call, gpu);
-  if (!target)
-    return target.takeError();
+OwningOpRef<ModuleOp> Kernel::Impl::specialize(const Recipe &recipe) const {
+  OwningOpRef<ModuleOp> copy = copyFor(*source, recipe.target);
+  specializer->apply(recipe.specialization, source->getFunction(*copy));
+  if (recipe.largestCluster)
+    (*copy)->setAttr(kLargestClusterAttr,
+                     Builder(*copy).getI64IntegerAttr(*recipe.largestCluster));
+  return copy;
+}
+
+Expected<Executable> Kernel::Impl::build(const Recipe &recipe, Backend backend,
+                                         Gpu *gpu) {
   Cache *cache = options.cache.get();
-  bool isAsDeclared = llvm::all_of(
-      specialization, [](const Traits &traits) { return traits == Traits(); });
-  if (isAsDeclared && target->sm == arch.sm && !largestCluster) {
+  bool isAsDeclared =
+      llvm::all_of(recipe.specialization,
+                   [](const Traits &traits) { return traits == Traits(); });
+  if (isAsDeclared && recipe.target.sm == arch.sm && !recipe.largestCluster) {
     if (Error error = restoreLowered())
       return error;
-    return Executable::build(*source, *lowered, call.backend, gpu, cache);
+    return Executable::build(*source, *lowered, backend, gpu, cache);
   }
 
   if (Error error = restoreSource())
     return error;
-  OwningOpRef<ModuleOp> copy = source->getModule().clone();
-  specializer->apply(specialization, source->getFunction(*copy));
-  if (largestCluster)
-    (*copy)->setAttr(kLargestClusterAttr,
-                     Builder(*copy).getI64IntegerAttr(*largestCluster));
-  if (Error error = lower(*source, *copy, *target, cache))
+  OwningOpRef<ModuleOp> copy = specialize(recipe);
+  if (Error error = lower(*source, *copy, cache))
     return error;
-  return Executable::build(*source, *copy, call.backend, gpu, cache);
+  return Executable::build(*source, *copy, backend, gpu, cache);
 }
 
 const Kernel::Impl::Variant *
@@ -278,7 +314,7 @@ Kernel::Impl::findVariant(const Call &call, const Gpu *gpu,
   for (const Variant *variant = newest.load(std::memory_order_acquire); variant;
        variant = variant->older)
     if (variant->backend == call.backend && variant->gpu == gpu &&
-        llvm::equal(variant->specialization, specialization))
+        llvm::equal(variant->recipe.specialization, specialization))
       return variant;
   return nullptr;
 }
@@ -291,26 +327,27 @@ Kernel::Impl::addVariant(const Call &call, Gpu *gpu,
   if (const Variant *variant = findVariant(call, gpu, specialization))
     return variant;
 
+  Expected<Architecture> target = chooseTarget(call, gpu);
+  if (!target)
+    return target.takeError();
+  Recipe recipe = {Specialization(specialization), *target, std::nullopt};
   // What the driver allows depends on the kernel, so it is asked of each try.
-  std::optional<int64_t> largestCluster;
   while (true) {
-    Expected<Executable> executable =
-        build(call, gpu, specialization, largestCluster);
+    Expected<Executable> executable = build(recipe, call.backend, gpu);
     if (!executable)
       return executable.takeError();
     std::optional<int64_t> limit = executable->findClusterLimit();
     if (!limit) {
-      variants.push_back({call.backend, gpu, Specialization(specialization),
-                          std::move(*executable), newest.load()});
+      variants.push_back(
+          {call.backend, gpu, recipe, std::move(*executable), newest.load()});
       break;
     }
     if (source->isThreadIR())
       return llvm::make_error<ArgumentValueError>(llvm::formatv(
           "GPU {0} takes clusters of at most {1} blocks here, but the thread "
-          "IR "
-          "of '{2}' has a larger one; compile the tile program instead",
+          "IR of '{2}' has a larger one; compile the tile program instead",
           call.device, *limit, signature.getName()));
-    largestCluster = llvm::bit_floor<uint64_t>(*limit);
+    recipe.largestCluster = llvm::bit_floor<uint64_t>(*limit);
   }
   newest.store(&variants.back(), std::memory_order_release);
   lowered = nullptr;
@@ -318,9 +355,9 @@ Kernel::Impl::addVariant(const Call &call, Gpu *gpu,
   return &variants.back();
 }
 
-Expected<const Executable &> Kernel::Impl::prepare(ArrayRef<Argument> arguments,
-                                                   const RunOptions &options,
-                                                   Call &call) {
+Expected<const Kernel::Impl::Variant &>
+Kernel::Impl::prepare(ArrayRef<Argument> arguments, const RunOptions &options,
+                      Call &call) {
   if (Error error = signature.bind(arguments, options.backend, call))
     return error;
   Specialization specialization;
@@ -342,7 +379,7 @@ Expected<const Executable &> Kernel::Impl::prepare(ArrayRef<Argument> arguments,
   if (!variant)
     if (Error error = addVariant(call, gpu, specialization).moveInto(variant))
       return error;
-  return variant->executable;
+  return *variant;
 }
 
 Kernel::Kernel(std::unique_ptr<Impl> impl) : impl(std::move(impl)) {}
@@ -391,6 +428,19 @@ Expected<std::string> Kernel::emit(Artifact artifact) const {
   return impl->emit(artifact);
 }
 
+Expected<std::string> Kernel::emit(Artifact artifact,
+                                   ArrayRef<Argument> arguments,
+                                   const RunOptions &options) const {
+  Call call;
+  auto variant = impl->prepare(arguments, options, call);
+  if (!variant)
+    return variant.takeError();
+  Expected<CallSizes> sizes = variant->executable.measure(call);
+  if (!sizes)
+    return sizes.takeError();
+  return impl->emit(artifact, variant->recipe, *sizes);
+}
+
 Expected<SmallVector<int64_t>>
 Kernel::inferShape(unsigned index, ArrayRef<Argument> arguments) const {
   return impl->getSignature().inferShape(index, arguments);
@@ -399,19 +449,20 @@ Kernel::inferShape(unsigned index, ArrayRef<Argument> arguments) const {
 Error Kernel::run(ArrayRef<Argument> arguments,
                   const RunOptions &options) const {
   Call call;
-  Expected<const Executable &> executable =
-      impl->prepare(arguments, options, call);
-  return executable ? executable->run(call, options) : executable.takeError();
+  auto variant = impl->prepare(arguments, options, call);
+  return variant ? variant->executable.run(call, options) : variant.takeError();
 }
 
 Expected<int64_t> Kernel::getWorkspaceBytes(ArrayRef<Argument> arguments,
                                             const RunOptions &options) const {
   Call call;
-  Expected<const Executable &> executable =
-      impl->prepare(arguments, options, call);
-  if (!executable)
-    return executable.takeError();
-  return executable->getWorkspaceBytes(call);
+  auto variant = impl->prepare(arguments, options, call);
+  if (!variant)
+    return variant.takeError();
+  Expected<CallSizes> sizes = variant->executable.measure(call);
+  if (!sizes)
+    return sizes.takeError();
+  return sizes->workspaceBytes;
 }
 
 Expected<int64_t> Kernel::getPresetBytes(ArrayRef<Argument> arguments,

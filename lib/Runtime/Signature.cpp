@@ -2,6 +2,7 @@
 
 #include "Signature.h"
 
+#include "tile/Dialect/Limits.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
@@ -201,14 +202,13 @@ static bool mayOverlapItself(const BoundArgument &array) {
   return false;
 }
 
-/// The Python language relies on this where it proves that an index cannot
-/// wrap.
+/// The Python language and the index analysis rely on this to prove that an
+/// index cannot wrap.
 static Error checkSizes(const PlanArgument &parameter,
                         const BoundArgument &array) {
-  constexpr int64_t kLimit = int64_t{1} << 48;
   for (size_t dim = 0; dim < array.shape.size(); ++dim)
-    if (array.shape[dim] >= kLimit ||
-        (array.bytes && array.strides[dim] >= kLimit))
+    if (array.shape[dim] > kMaxExtent ||
+        (array.bytes && array.strides[dim] > kMaxExtent))
       return refuse(parameter,
                     "expected extents and strides below 2^48, found shape {0} "
                     "with strides {1}",

@@ -2,6 +2,7 @@
 
 #include "Specializer.h"
 
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/IR/Builders.h"
 #include "tile/Dialect/Ops.h"
 
@@ -17,10 +18,23 @@ static constexpr uint8_t kRowClassStep = 3;
 /// The same for the length of a contiguous row, up to what a cluster takes.
 static constexpr unsigned kLargestLengthClass = 19;
 
+/// From this many bits on, a row that is held in registers also has a class at
+/// three quarters of each power, or too many of them would be padding.
+static constexpr unsigned kFirstHalvedClass = 12;
+static constexpr uint8_t kThreeQuarters = 0x80;
+
+static bool isFused(Operation *user) {
+  return isa<bufferization::ToTensorOp,
+             bufferization::MaterializeInDestinationOp>(user) ||
+         isa<FusionOp>(user->getParentOp()) ||
+         (isa<StridedViewOp>(user) && llvm::any_of(user->getUsers(), isFused));
+}
+
 /// Whether the compiler chooses a kernel from this argument's shape.
 static bool isScheduled(Value argument) {
   return llvm::any_of(argument.getUses(), [](OpOperand &use) {
-    return isWholeTensorOp(use.getOwner()) && use.getOperandNumber() == 0;
+    return isFused(use.getOwner()) ||
+           (isWholeTensorOp(use.getOwner()) && use.getOperandNumber() == 0);
   });
 }
 
@@ -54,11 +68,12 @@ static bool isVector(const PlanArgument &array) {
 
 /// Whether `name` counts the rows of some array. Such a count changes from call
 /// to call, and a vector of results for each row must not cause a compilation.
-static bool countsRows(StringRef name, ArrayRef<PlanArgument> parameters) {
+static bool countsRows(StringRef name, ArrayRef<PlanArgument> parameters,
+                       size_t leastRank = 0) {
   for (const PlanArgument &array : parameters)
     for (const PlanArgument::Dimension &dim : array.dims)
       if (!name.empty() && dim.name == name && dim.stride != 1 &&
-          !isVector(array))
+          !isVector(array) && array.dims.size() >= leastRank)
         return true;
   return false;
 }
@@ -75,6 +90,12 @@ Specializer::Specializer(func::FuncOp source, ArrayRef<PlanArgument> parameters,
     open[index].alignment = isOpen(kAlignAttr);
 
     std::optional<unsigned> along = findUnitStride(array);
+    open[index].isFused =
+        llvm::any_of(source.getArgument(index).getUsers(), isFused);
+    // Such as a label for each row.
+    if (along && open[index].isFused &&
+        countsRows(array.dims[*along].name, parameters, array.dims.size() + 1))
+      along = std::nullopt;
     if (isScheduled(source.getArgument(index)) && isOpen(kExtentBoundsAttr))
       for (auto [dim, declared] : llvm::enumerate(array.dims))
         if (declared.extent == PlanArgument::kDynamic)
@@ -89,7 +110,7 @@ Specializer::Specializer(func::FuncOp source, ArrayRef<PlanArgument> parameters,
       continue;
     bool isPerRow =
         isVector(array) &&
-        (countsRows(row.name, parameters) ||
+        (countsRows(row.name, parameters) || open[index].isFused ||
          llvm::any_of(source.getArgument(index).getUsers(), isWholeTensorOp));
     if (isOpen(kExtentMultiplesAttr) && row.extent == PlanArgument::kDynamic &&
         !isPerRow)
@@ -146,6 +167,9 @@ Error Specializer::observeArray(unsigned index, const BoundArgument &array,
       unsigned largest =
           step == kRowClassStep ? kLargestSizeClass : kLargestLengthClass;
       traits.sizeClasses[dim] = bits <= largest ? bits + 1 : 0;
+      if (unknown.isFused && step != kRowClassStep && bits <= largest &&
+          bits >= kFirstHalvedClass && extent <= int64_t{3} << (bits - 2))
+        traits.sizeClasses[dim] |= kThreeQuarters;
     }
     if (dim < kMaxOpenStrides && isMultiple(stride, vector))
       traits.wholeStrides |= unknown.strides & (1U << dim);
@@ -212,8 +236,10 @@ void Specializer::apply(ArrayRef<Traits> specialization,
     if (traits.sizeClasses != Traits().sizeClasses) {
       SmallVector<int64_t> bounds;
       for (uint8_t bits :
-           ArrayRef(traits.sizeClasses).take_front(array.dims.size()))
-        bounds.push_back((int64_t{1} << bits) / 2);
+           ArrayRef(traits.sizeClasses).take_front(array.dims.size())) {
+        int64_t power = (int64_t{1} << (bits & ~kThreeQuarters)) / 2;
+        bounds.push_back(bits & kThreeQuarters ? power / 4 * 3 : power);
+      }
       copy.setArgAttr(index, kExtentBoundsAttr,
                       builder.getDenseI64ArrayAttr(bounds));
     }

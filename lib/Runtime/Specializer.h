@@ -24,7 +24,7 @@ struct Traits {
   /// A bit for each stride that is such a multiple.
   uint32_t wholeStrides = 0;
   /// For each dimension, the number of bits in a power of two that bounds its
-  /// extent, or 0.
+  /// extent, or 0. The top bit takes a quarter off that bound.
   std::array<uint8_t, kMaxRank> sizeClasses = {};
 };
 
@@ -48,6 +48,7 @@ private:
   /// What an argument does not declare, and code could gain from knowing.
   struct Open {
     bool alignment = false;
+    bool isFused = false;
     /// The dimension of Traits::wholeExtent.
     std::optional<unsigned> extent;
     /// A bit for each stride.

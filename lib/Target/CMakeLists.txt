@@ -39,6 +39,6 @@ tile_component(TileTarget
     ReadPlan.cpp
     WorkspaceLayout.cpp
   LINK
-    ${TILE_LLVM_INTERFACE} TileConversion MLIRAnalysis
+    ${TILE_LLVM_INTERFACE} TileAnalysis TileConversion
     MLIRGPUToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation
     MLIRNVVMToLLVMIRTranslation MLIRTargetLLVMIRExport)

@@ -1,4 +1,4 @@
-//===- Kernels.cpp - The kernels that an exit compiles --------------------===//
+//===- Kernels.cpp - The kernels that a back end compiles -----------------===//
 
 #include "Kernels.h"
 

@@ -1,4 +1,4 @@
-//===- Kernels.h - The kernels that an exit compiles ------------*- C++ -*-===//
+//===- Kernels.h - The kernels that a back end compiles ---------*- C++ -*-===//
 
 #ifndef TILE_LIB_TARGET_KERNELS_H
 #define TILE_LIB_TARGET_KERNELS_H
@@ -8,9 +8,9 @@
 
 namespace mlir::tile {
 
-/// Copies every kernel of `module` into one `gpu.module` that an exit may edit.
-/// Fails, with an error, unless their symbols can stand side by side in PTX and
-/// in C++.
+/// Copies every kernel of `module` into one `gpu.module` that a back end may
+/// edit. Fails, with an error, unless their symbols can stand side by side in
+/// PTX and in C++.
 OwningOpRef<gpu::GPUModuleOp> copyKernels(ModuleOp module);
 
 } // namespace mlir::tile

@@ -3,22 +3,35 @@ find_package(nlohmann_json 3.11 REQUIRED)
 tile_component(TileTransforms
   SOURCES
     CodeBuilder.cpp
+    ContiguousRange.cpp
     Extents.cpp
     Folding.cpp
+    Fusion/Axes.cpp
+    Fusion/Draft.cpp
+    Fusion/Editing.cpp
+    Fusion/Evaluator.cpp
+    Fusion/FormFusions.cpp
+    Fusion/LoneFolds.cpp
+    Fusion/MergeReductions.cpp
+    Fusion/RelaxPrecision.cpp
+    Fusion/SplitFusions.cpp
+    Fusion/TensorProgram.cpp
     KernelNames.cpp
     Launches.cpp
-    Layouts/CollidingStores.cpp
+    Layouts/ArrangeSharedTiles.cpp
+    Layouts/AssignLayouts.cpp
     Layouts/Conversions.cpp
+    Layouts/FoldViews.cpp
     Layouts/HoistBroadcasts.cpp
     Layouts/InferLayout.cpp
     Layouts/NormalizeAccesses.cpp
     Layouts/OrderThreads.cpp
     Layouts/OverlappingCopies.cpp
+    Layouts/ResolveCollidingStores.cpp
     Layouts/SettleCluster.cpp
-    Layouts/SharedTiles.cpp
     Layouts/StageAccumulations.cpp
     Layouts/StageGemms.cpp
-    Layouts/StageOddRows.cpp
+    Layouts/StageMisalignedRows.cpp
     Layouts/StageReductions.cpp
     Layouts/Tiling.cpp
     Linalg/Combiner.cpp
@@ -41,6 +54,7 @@ tile_component(TileTransforms
     PassOrder.cpp
     Pipeline.cpp
     Preliminaries.cpp
+    PrintIndexFacts.cpp
     Reducers.cpp
     Reductions/Accumulate.cpp
     Reductions/AssignPartials.cpp
@@ -55,18 +69,26 @@ tile_component(TileTransforms
     Reports/Spelling.cpp
     Reports/StageTable.cpp
     Reports/Survey.cpp
+    Schedule/ApplySchedule.cpp
     Schedule/Arrange.cpp
     Schedule/Blocks.cpp
+    Schedule/ChooseSchedule.cpp
+    Schedule/FusedLaunch.cpp
+    Schedule/FusedMerge.cpp
+    Schedule/FusedProblem.cpp
+    Schedule/FusedRules.cpp
+    Schedule/FusedTile.cpp
     Schedule/Handoff.cpp
-    Schedule/Mailboxes.cpp
     Schedule/MergeBlocks.cpp
     Schedule/Overlaps.cpp
+    Schedule/Prefetch.cpp
     Schedule/Problem.cpp
     Schedule/Reduce.cpp
     Schedule/Rules.cpp
     Schedule/Scan.cpp
     Schedule/Schedule.cpp
-    Stretch.cpp
+    Schedule/TileStatus.cpp
+    Schedule/Views.cpp
     Threads/Addressing.cpp
     Threads/AllocateShared.cpp
     Threads/CheckBudget.cpp
@@ -85,8 +107,8 @@ tile_component(TileTransforms
     Threads/Simplify.cpp
     Threads/VerifyThreads.cpp
   LINK
-    TileAnalysis MLIRAffineUtils MLIRArithTransforms MLIRLinalgDialect MLIRPass
-    MLIRTransforms)
+    TileAnalysis MLIRAffineUtils MLIRArithTransforms MLIRBufferizationDialect
+    MLIRLinalgDialect MLIRPass MLIRTransforms)
 target_include_directories(TileTransforms PRIVATE .)
 target_link_libraries(TileTransforms PRIVATE
   $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

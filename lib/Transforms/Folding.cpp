@@ -4,7 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "tile/Analysis/IndexAnalysis.h"
+#include "tile/Dialect/IndexAnalysis.h"
 #include "tile/Dialect/Scalars.h"
 
 using namespace mlir;

@@ -2,6 +2,7 @@
 
 #include "CodeBuilder.h"
 #include "Folding.h"
+#include "Fusion/TensorProgram.h"
 #include "PassOrder.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -20,9 +21,15 @@ using namespace mlir::tile;
 /// Refuses what the later passes would pass over and leave as it is.
 static LogicalResult checkReachable(ModuleOp module) {
   WalkResult walk = module.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    auto function = dyn_cast<func::FuncOp>(op);
+    bool isFormula = function && holdsTensorProgram(function);
     bool isLinalg = op->getName().getDialectNamespace() == "linalg";
-    if (!isLinalg && !isa<LaunchOp, gpu::GPUModuleOp>(op) &&
-        !isWholeTensorOp(op))
+    if (isa<FoldOp, PrefixOp>(op))
+      return WalkResult(op->emitOpError(
+          "is in a function that writes no tensor to a memref; use "
+          "bufferization.materialize_in_destination"));
+    if (!isLinalg && !isFormula &&
+        !isa<FusionOp, LaunchOp, gpu::GPUModuleOp>(op) && !isWholeTensorOp(op))
       return WalkResult::advance();
     if (op->getParentOfType<ModuleOp>() != module)
       return WalkResult(op->emitOpError(
@@ -34,17 +41,17 @@ static LogicalResult checkReachable(ModuleOp module) {
   return failure(walk.wasInterrupted());
 }
 
-/// Gives the loop these bounds, and its body the counter that `restore` makes
-/// of the new one.
+/// Gives the loop these bounds, and its body the induction variable that
+/// `restore` makes of the new one.
 static void recount(CodeBuilder &b, scf::ForOp loop, ArrayRef<Value> bounds,
                     function_ref<Value(Value)> restore) {
   loop->setOperands(0, bounds.size(), bounds);
   loop.setUnsignedCmp(false);
-  Value counter = loop.getInductionVar();
-  auto uses = llvm::to_vector(llvm::make_pointer_range(counter.getUses()));
-  counter.setType(b.getIndexType());
+  Value iv = loop.getInductionVar();
+  auto uses = llvm::to_vector(llvm::make_pointer_range(iv.getUses()));
+  iv.setType(b.getIndexType());
   b.setInsertionPointToStart(loop.getBody());
-  Value restored = restore(counter);
+  Value restored = restore(iv);
   for (OpOperand *use : uses)
     use->set(restored);
 }
@@ -69,14 +76,14 @@ static SmallVector<Value> getIndexBounds(CodeBuilder &b, scf::ForOp loop) {
       });
 }
 
-static void widenCounter(scf::ForOp loop) {
+static void widenInductionVar(scf::ForOp loop) {
   CodeBuilder b(loop);
   Type type = loop.getStep().getType();
   recount(b, loop, getIndexBounds(b, loop),
-          [&](Value counter) { return castFromIndex(b, counter, type); });
+          [&](Value iv) { return castFromIndex(b, iv, type); });
 }
 
-/// For a counter that has no wider type to go to.
+/// For an induction variable that has no wider type to go to.
 static void countTrips(scf::ForOp loop) {
   CodeBuilder b(loop);
   Type type = loop.getStep().getType();
@@ -94,8 +101,9 @@ static void countTrips(scf::ForOp loop) {
   });
 }
 
-/// Whether a 64-bit counter may pass the largest signed number, or lie further
-/// than that from its start. Small steps would never get that far from 0.
+/// Whether a 64-bit induction variable may pass the largest signed number, or
+/// lie further than that from its start. Small steps would never get that far
+/// from 0.
 static bool mayOverflow(scf::ForOp loop) {
   auto isHuge = [](Value bound) {
     constexpr int64_t kHuge = int64_t{1} << 61;
@@ -109,10 +117,10 @@ static bool mayOverflow(scf::ForOp loop) {
 }
 
 /// Upstream's trip counts and ranges, and our analyses, are right only for a
-/// signed counter that never wraps.
+/// signed induction variable that never wraps.
 static void normalizeLoop(scf::ForOp loop) {
   if (getBitWidth(loop.getStep().getType()) < 64)
-    widenCounter(loop);
+    widenInductionVar(loop);
   else if (mayOverflow(loop))
     countTrips(loop);
 }

@@ -9,6 +9,15 @@ namespace mlir::tile {
 
 InFlightDiagnostic emitNeedsPass(Operation *op, StringRef pass);
 
+/// No reduction shares its result among blocks.
+LogicalResult checkMerged(LaunchOp launch);
+/// There are no copies or fills, and every parallel loop has a bound.
+LogicalResult checkNormalized(LaunchOp launch);
+/// All that is left are the few forms that have layouts.
+LogicalResult checkStaged(LaunchOp launch);
+/// Every fragment and parallel loop has its layout.
+LogicalResult checkLaidOut(LaunchOp launch);
+
 /// Report a launch that has not been through `tile-distribute`, or through
 /// `tile-allocate-shared` as well.
 LogicalResult checkDistributed(LaunchOp launch);

@@ -2,6 +2,7 @@
 
 #include "tile/Transforms/Pipeline.h"
 
+#include "Layouts/InferLayout.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "tile/Dialect/Annotations.h"
@@ -32,13 +33,22 @@ struct SetTarget : tile::impl::SetTargetPassBase<SetTarget> {
 };
 } // namespace
 
+void tile::buildSchedulePipeline(OpPassManager &pm) {
+  pm.addPass(createFormFusionsPass());
+  pm.addPass(createMergeReductionsPass());
+  pm.addPass(createRelaxPrecisionPass());
+  pm.addPass(createSplitFusionsPass());
+  pm.addPass(createChooseSchedulePass());
+  pm.addPass(createApplySchedulePass());
+}
+
 void tile::buildTileToLayoutsPipeline(OpPassManager &pm,
                                       const PipelineOptions &options) {
   pm.addPass(createSetTargetPass({options.arch}));
   pm.addPass(createNormalizePass());
-  pm.addPass(createSchedulePass());
+  buildSchedulePipeline(pm);
   pm.addPass(createMergeBlocksPass());
-  pm.addPass(createInferLayoutPass());
+  buildInferLayoutPipeline(pm);
 }
 
 void tile::buildTileToThreadsPipeline(OpPassManager &pm,
@@ -57,6 +67,11 @@ void tile::buildTileToThreadsPipeline(OpPassManager &pm,
 
 void tile::registerTransforms() {
   registerTilePasses();
+  PassPipelineRegistration<>(
+      "tile-schedule",
+      "Make launches of formulas on tensors, fusions and whole-tensor ops",
+      buildSchedulePipeline);
+  registerInferLayoutPipeline();
   PassPipelineRegistration<PipelineOptions>(
       "tile-to-threads", "Lower tile programs and linalg to the thread IR",
       [](OpPassManager &pm, const PipelineOptions &options) {

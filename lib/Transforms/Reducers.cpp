@@ -30,11 +30,11 @@ ReducerOp tile::defineReducer(
   return op;
 }
 
-Attribute tile::defineMerger(const Reduction &reduction, bool finishes) {
-  const Reducer &reducer = *reduction.reducer;
+Attribute tile::defineMerger(Operation *user, const Reducer &reducer,
+                             bool finishes) {
   ArrayRef<Type> types = reducer.getTraits().stateTypes;
   ReducerOp op = defineReducer(
-      reduction.op, "merge", reducer.getTraits().commutes, types,
+      user, "merge", reducer.getTraits().commutes, types,
       [&](ImplicitLocOpBuilder &b) { return reducer.identity(b); },
       [&](ImplicitLocOpBuilder &b, const State &earlier, const State &later) {
         return reducer.combine(b, earlier, later);
@@ -45,4 +45,12 @@ Attribute tile::defineMerger(const Reduction &reduction, bool finishes) {
     YieldOp::create(b, reducer.finish(b, state));
   }
   return FlatSymbolRefAttr::get(op);
+}
+
+void tile::copyOptions(Operation *from, Operation *to, bool keepsState) {
+  for (StringRef name :
+       {"accumulator", "nan_propagate", "correction", "fast_div"})
+    if (Attribute option = from->getAttr(name);
+        option && !(keepsState && name == "correction"))
+      to->setAttr(name, option);
 }

@@ -15,9 +15,12 @@ ReducerOp defineReducer(
     function_ref<State(ImplicitLocOpBuilder &, const State &, const State &)>
         combine);
 
-/// A reducer whose elements are the reduction's states. Its result is a state
+/// A reducer whose elements are another's states. Its result is a state
 /// too, unless it `finishes`.
-Attribute defineMerger(const Reduction &reduction, bool finishes);
+Attribute defineMerger(Operation *user, const Reducer &reducer, bool finishes);
+
+/// Gives `to` the reducer's options of `from`.
+void copyOptions(Operation *from, Operation *to, bool keepsState);
 
 } // namespace mlir::tile
 

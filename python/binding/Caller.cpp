@@ -26,6 +26,8 @@ public:
   PyObject *call(PyObject *args) const;
   template <auto measure>
   PyObject *getBytes(PyObject *args) const;
+  /// `args` holds the name of an artifact, and the tuple of a call's inputs.
+  PyObject *emit(PyObject *args) const;
 
 private:
   struct Output {
@@ -190,6 +192,29 @@ PyObject *Caller::getBytes(PyObject *args) const {
   return PyLong_FromLongLong(*bytes);
 }
 
+PyObject *Caller::emit(PyObject *args) const {
+  const char *name;
+  PyObject *given;
+  CallArguments arguments(handle->readers.get(), parameters);
+  SmallVector<Object, 4> results;
+  if (!PyArg_ParseTuple(args, "sO!", &name, &PyTuple_Type, &given) ||
+      failed(bind(given, arguments, results)))
+    return nullptr;
+  RunOptions options = getOptions(arguments);
+  // Nothing runs, so host arrays can stand for a GPU's on any back end.
+  if (!arguments.getStream())
+    options.backend = Backend::Sim;
+  const Kernel &kernel = *handle->kernel;
+  llvm::Expected<std::string> text = withoutGIL([&] {
+    return kernel.emit(parseArtifact(name), arguments.get(), options);
+  });
+  if (!text)
+    return raiseError(text.takeError());
+  if (failed(issueWarnings(kernel, /*stackLevel=*/3)))
+    return nullptr;
+  return makeString(*text).release();
+}
+
 static Caller *&getCaller(PyObject *self) {
   return reinterpret_cast<CallerObject *>(self)->caller;
 }
@@ -242,6 +267,7 @@ Object python::makeCallerClass() {
        METH_VARARGS,
        "Return the bytes of outputs that a call with these arguments would "
        "set before its launches. It launches nothing."},
+      {"_emit_variant", invoke<&Caller::emit>, METH_VARARGS, nullptr},
       {}};
   static PyType_Slot slots[] = {
       {Py_tp_methods, methods},

@@ -3,10 +3,20 @@
 #include "Handle.h"
 
 #include "tile/Simulator/Simulator.h"
+#include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;
 using namespace mlir::tile;
 using namespace mlir::tile::python;
+
+Artifact python::parseArtifact(StringRef name) {
+  return llvm::StringSwitch<Artifact>(name)
+      .Case("cuda", Artifact::CUDA)
+      .Case("ptx", Artifact::PTX)
+      .Case("report", Artifact::Report)
+      .Case("explain", Artifact::Explanation)
+      .Default(Artifact::ThreadIR);
+}
 
 static Object getExceptionClass(const llvm::Error &error) {
   auto importError = [](const char *name) {

@@ -26,12 +26,15 @@ struct Handle {
   Object readers;
 };
 
+/// The artifact that _native.pyi calls `name`.
+Artifact parseArtifact(StringRef name);
+
 /// Raises the exception that stands for `error`, and returns null.
 PyObject *raiseError(llvm::Error error);
 
 /// Issues what `kernel` has to say, at the Python frame that `stackLevel`
 /// counts up to. Fails if the user has made warnings errors.
-LogicalResult issueWarnings(const Kernel &kernel, int stackLevel = 2);
+LogicalResult issueWarnings(const Kernel &kernel, int stackLevel);
 
 } // namespace mlir::tile::python
 

@@ -151,16 +151,12 @@ static PyObject *emit(PyObject *, PyObject *args) {
   const char *name;
   if (!PyArg_ParseTuple(args, "O&s", Handle::unwrap, &handle, &name))
     return nullptr;
-  Artifact artifact = llvm::StringSwitch<Artifact>(name)
-                          .Case("cuda", Artifact::CUDA)
-                          .Case("ptx", Artifact::PTX)
-                          .Case("report", Artifact::Report)
-                          .Case("explain", Artifact::Explanation)
-                          .Default(Artifact::ThreadIR);
+  Artifact artifact = parseArtifact(name);
   auto text = withoutGIL([&] { return handle->kernel->emit(artifact); });
   if (!text)
     return raiseError(text.takeError());
-  if (failed(issueWarnings(*handle->kernel)))
+  // Past `_emit` and the method that calls it.
+  if (failed(issueWarnings(*handle->kernel, /*stackLevel=*/3)))
     return nullptr;
   return makeString(*text).release();
 }

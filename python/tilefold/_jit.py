@@ -191,7 +191,25 @@ class JitFunction:
         return self.compile(*args, **kwargs).get_kernel_source()
 
     def explain(self, *args: Any, **kwargs: Any) -> str:
-        return self.compile(*args, **kwargs).explain()
+        """Explain the variant that this call runs; short of an input, the kernel as declared."""
+        kernel, inputs = self._find_call(args, kwargs)
+        return kernel.explain(*inputs)
+
+    def report(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        kernel, inputs = self._find_call(args, kwargs)
+        return kernel.report(*inputs)
+
+    def get_ptx(self, *args: Any, **kwargs: Any) -> str:
+        kernel, inputs = self._find_call(args, kwargs)
+        return kernel.get_ptx(*inputs)
+
+    def _find_call(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Kernel, tuple[Any, ...]]:
+        """Return the kernel, and its inputs if all of them are given."""
+        inputs = _Call(*self._bind(*args, **kwargs)).inputs
+        is_whole = all(each is not _ABSENT for each in inputs)
+        return self.compile(*args, **kwargs), inputs if is_whole else ()
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         if find_by_name(self) is self:

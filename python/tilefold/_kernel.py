@@ -49,6 +49,9 @@ class Kernel(_native.Caller):
     A call runs where the arrays are: on the simulator, or on the caller's current CUDA stream. It
     takes every argument that `out_idx` does not name. It returns those that it does name, newly
     allocated: one array, a list of several, or None.
+
+    `explain`, `report`, `get_ptx`, `get_mlir` and `get_kernel_source` show the program as it is
+    declared. Given a call's arguments, they show the variant that the call would run.
     """
 
     __module__ = "tilefold"
@@ -81,26 +84,31 @@ class Kernel(_native.Caller):
         self.out_idx = self._resolve_outputs(out_idx)
         super().__init__(handle, tuple(self.out_idx), ALLOCATORS)
 
-    def get_kernel_source(self) -> str:
+    def get_kernel_source(self, *args: Any) -> str:
         """Return CUDA C that compiles alone: the kernels and an `extern "C"` launcher."""
-        return _native.emit(self._handle, "cuda")
+        return self._emit("cuda", args)
 
-    def get_ptx(self) -> str:
+    def get_ptx(self, *args: Any) -> str:
         """Return the PTX of the `nvvm` back end."""
-        return _native.emit(self._handle, "ptx")
+        return self._emit("ptx", args)
 
-    def get_mlir(self) -> str:
+    def get_mlir(self, *args: Any) -> str:
         """Return the thread IR, which `tilefold.compile` also accepts."""
-        return _native.emit(self._handle, "mlir")
+        return self._emit("mlir", args)
 
-    def report(self) -> dict[str, Any]:
-        """Return what each reduction takes, partials placed: see docs/reference/report.md."""
-        report: dict[str, Any] = json.loads(_native.emit(self._handle, "report"))
+    def report(self, *args: Any) -> dict[str, Any]:
+        """Return what each launch and each reduction takes: see docs/reference/report.md."""
+        report: dict[str, Any] = json.loads(self._emit("report", args))
         return report
 
-    def explain(self) -> str:
-        """Return, in words, what each reduction does in registers, lanes, warps and blocks."""
-        return _Text(_native.emit(self._handle, "explain"))
+    def explain(self, *args: Any) -> str:
+        """Return, in words, each launch and the stages of its reductions."""
+        return _Text(self._emit("explain", args))
+
+    def _emit(self, artifact: "_native.Artifact", args: tuple[Any, ...]) -> str:
+        if args:
+            return self._emit_variant(artifact, args)
+        return _native.emit(self._handle, artifact)
 
     def plot_layout(
         self,
@@ -227,6 +235,9 @@ class _SizingKernel(Kernel):
 
     def get_preset_bytes(self, *args: Any) -> int:
         return super().get_preset_bytes(*self._add_outputs(args))
+
+    def _emit_variant(self, artifact: "_native.Artifact", args: tuple[Any, ...]) -> str:
+        return super()._emit_variant(artifact, tuple(self._add_outputs(args)))
 
 
 def _read_program(program: PrimFunc | str | os.PathLike[str]) -> tuple[bytes, bytes]:

@@ -81,7 +81,7 @@ func.func @shapes_differ(%n: index, %x: memref<8x8xf32>) {
   tile.launch blocks(%block) in (%n) threads(32) {
     // expected-note @below {{'tile' is allocated here}}
     %tile = tile.alloc : !tile.fragment<4x8xf32>
-    // expected-error @below {{cannot copy 8x8 to 4x8; to copy a part, give indices for its corner}}
+    // expected-error @below {{cannot copy 8x8 to 4x8; to copy a part, give indices for its origin}}
     tile.copy %x to %tile : memref<8x8xf32>, !tile.fragment<4x8xf32>
   }
   return

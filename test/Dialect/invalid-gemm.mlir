@@ -63,7 +63,7 @@ func.func @mixed_operands(%n: index) {
     // expected-note @below {{is allocated here}}
     %b = tile.alloc : !tile.fragment<32x8xbf16>
     %c = tile.alloc : !tile.fragment<16x8xf32>
-    // expected-error @below {{'b' is of 'bf16', but the other factor is of 'f16'}}
+    // expected-error @below {{'b' is of 'bf16', but the other operand is of 'f16'}}
     tile.gemm %a, %b into %c
         : !tile.fragment<16x32xf16>, !tile.fragment<32x8xbf16>, !tile.fragment<16x8xf32>
   }
@@ -92,7 +92,7 @@ func.func @depths_differ(%n: index) {
     %a = tile.alloc : !tile.fragment<16x32xf16>
     %b = tile.alloc : !tile.fragment<32x8xf16>
     %c = tile.alloc : !tile.fragment<16x8xf32>
-    // expected-error @below {{cannot multiply 16x32 by 8x32, as the factors are once transposed}}
+    // expected-error @below {{cannot multiply 16x32 by 8x32, as the operands are once transposed}}
     tile.gemm %a, %b into %c transpose_b
         : !tile.fragment<16x32xf16>, !tile.fragment<32x8xf16>, !tile.fragment<16x8xf32>
   }

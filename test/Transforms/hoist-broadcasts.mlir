@@ -1,4 +1,5 @@
-// RUN: tile-opt %s --tile-infer-layout --mlir-print-local-scope | FileCheck %s
+// RUN: tile-opt %s --tile-assign-layouts --tile-hoist-broadcasts --mlir-print-local-scope \
+// RUN:   | FileCheck %s
 
 !tile = !tile.fragment<8x256xf32, #tile.layout<
     registers [(8, d1, 1), (2, d0, 4)], lanes [(32, d1, 8)], warps [(4, d0, 1)]>>

@@ -1,4 +1,4 @@
-// RUN: tile-opt %s --tile-infer-layout | FileCheck %s
+// RUN: tile-opt %s --tile-order-threads | FileCheck %s
 
 // CHECK-LABEL: @a_branch_is_split_at_a_conflict
 // CHECK: %[[THEIRS:.*]] = scf.if %[[LOW:.*]] -> (f32) {
@@ -22,7 +22,6 @@ func.func @a_branch_is_split_at_a_conflict(%y: memref<256xf32>) {
 
 // CHECK-LABEL: @the_block_makes_the_most_trips
 // CHECK: tile.accumulate max %[[TRIPS:.*]] into %most_trips
-// CHECK: tile.store %{{.*}}, %most_trips
 // CHECK: %[[MOST:.*]] = tile.load %most_trips
 // CHECK: scf.for %[[TRIP:.*]] = %{{.*}} to %[[MOST]]
 // CHECK-NEXT: %[[RUNS:.*]] = arith.cmpi slt, %[[TRIP]], %[[TRIPS]]

@@ -2,6 +2,20 @@
 
 // DEFINE: %{fail} = not tile-opt %examples/row_sum.mlir
 
+// RUN: %{fail} --tile-order-threads 2>&1 \
+// RUN:   | FileCheck %s -DOP=tile.copy -DPASS=tile-normalize-accesses
+// RUN: %{fail} --tile-assign-layouts 2>&1 \
+// RUN:   | FileCheck %s -DOP=tile.copy -DPASS=tile-normalize-accesses
+// RUN: %{fail} --tile-hoist-broadcasts 2>&1 \
+// RUN:   | FileCheck %s -DOP=tile.alloc -DPASS=tile-infer-layout
+// RUN: not tile-opt %S/stage-gemms.mlir --tile-assign-layouts 2>&1 \
+// RUN:   | FileCheck %s -DOP=tile.gemm -DPASS=tile-stage-gemms
+// RUN: not tile-opt %S/stage-reductions.mlir --tile-assign-layouts 2>&1 \
+// RUN:   | FileCheck %s -DOP=tile.reduce -DPASS=tile-stage-reductions
+// RUN: not tile-opt %S/stage-accumulations.mlir --tile-assign-layouts 2>&1 \
+// RUN:   | FileCheck %s -DOP=tile.accumulate -DPASS=tile-stage-accumulations
+// RUN: not tile-opt %S/fold-views.mlir --tile-assign-layouts 2>&1 \
+// RUN:   | FileCheck %s -DOP=tile.store -DPASS=tile-fold-views
 // RUN: %{fail} --tile-assign-partials 2>&1 \
 // RUN:   | FileCheck %s -DOP=tile.reduce -DPASS=tile-infer-layout
 // RUN: %{fail} --tile-lower-warp-reductions 2>&1 \

@@ -100,7 +100,7 @@ func.func @no_room(%n: index, %x: memref<8x20000xf32>) {
   return
 }
 
-!factor = memref<32x32xf16, #gpu.address_space<workgroup>>
+!operand = memref<32x32xf16, #gpu.address_space<workgroup>>
 
 // The fetch lies between a gemm's loads and its products, behind the one
 // barrier. The products lag, so the last of them follow the loop.
@@ -122,12 +122,12 @@ func.func @among_products(%n: index, %x: memref<?x32xf16>) {
   %c1 = arith.constant 1 : index
   %c32 = arith.constant 32 : index
   tile.launch blocks(%block) in (%c1) threads(32) {
-    %tile = tile.alloc : !factor
+    %tile = tile.alloc : !operand
     %total = tile.alloc : !tile.fragment<32x32xf32>
     scf.for %i = %c0 to %n step %c32 {
       // expected-remark @below {{'tile' has 3 stages}}
-      tile.copy %x[%i, %c0] to %tile : memref<?x32xf16>, !factor
-      tile.gemm %tile, %tile into %total : !factor, !factor, !tile.fragment<32x32xf32>
+      tile.copy %x[%i, %c0] to %tile : memref<?x32xf16>, !operand
+      tile.gemm %tile, %tile into %total : !operand, !operand, !tile.fragment<32x32xf32>
     } {tile.stages = 3}
   }
   return

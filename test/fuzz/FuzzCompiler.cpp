@@ -3,7 +3,7 @@
 // Any text may be refused with an error. What the sanitizers cannot see is
 // checked here: text that verifies must print and parse back, each pass must
 // leave IR that verifies, and a tile program that lowers must get through every
-// exit.
+// back end.
 //
 //===----------------------------------------------------------------------===//
 
@@ -104,7 +104,8 @@ static LogicalResult lower(Source &source, ModuleOp module) {
 }
 
 static void takeExits(Source &source, ModuleOp lowered) {
-  // Per-thread code that was written by hand can still be refused by an exit.
+  // Per-thread code that was written by hand can still be refused by a back
+  // end.
   bool mayFail = source.isThreadIR() || isHalfLowered(source.getModule());
   require(succeeded(emitCUDA(lowered)) || mayFail, source, "no CUDA C");
   require(succeeded(emitPTX(lowered)) || mayFail, source, "no PTX");
@@ -127,7 +128,8 @@ static void compile(StringRef text) {
   bool isLowered = succeeded(lower(source, *lowered));
   std::string threadIR = isLowered ? print(*lowered) : "";
   tally.lowered += isLowered;
-  // Many edits change nothing in the end, and the exits take most of the time.
+  // Many edits change nothing in the end, and the back ends take most of the
+  // time.
   if (isLowered && !tally.emitted.insert(llvm::hash_value(threadIR)).second)
     return;
   std::ignore = reportPartials(source.getModule(), /*place=*/true);

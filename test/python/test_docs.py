@@ -83,6 +83,13 @@ def complete(excerpt):
             zip(names, re.findall(r"memref<.*?>+", excerpt), strict=False)
         )
         return function({name: values[name] for name in values if name not in defined}, excerpt)
+    if tensor := re.search(r"-> tensor<([^>]*)>", excerpt):
+        result = re.findall(r"^(%\w+).* = tile\.", excerpt, re.M)[-1]
+        types = f"(tensor<{tensor[1]}>, memref<{tensor[1]}>) -> ()"
+        write = f"bufferization.materialize_in_destination {result} in writable %out : {types}\n"
+        return function({"out": f"memref<{tensor[1]}>"}, excerpt + write)
+    if "tile.fusion" in excerpt:
+        return function(ARGUMENTS, excerpt)
     context = "".join(f"%{name} = {op}\n" for name, op in CONTEXT.items() if name not in defined)
     return function(
         {name: type_ for name, type_ in ARGUMENTS.items() if name not in defined},

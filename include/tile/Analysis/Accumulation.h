@@ -11,7 +11,7 @@
 #define TILE_ANALYSIS_ACCUMULATION_H
 
 #include "tile/Analysis/Footprint.h"
-#include "tile/Analysis/LayoutPorts.h"
+#include "tile/Analysis/Placement.h"
 
 namespace mlir::tile {
 
@@ -38,7 +38,7 @@ public:
   bool skipsReplicas() const { return loop && writesMemory(loop); }
 
   SmallVector<int64_t> getTotalsShape() const;
-  SmallVector<Port, 2> getPorts() const;
+  SmallVector<LayoutConstraint, 2> getConstraints() const;
 
   Reduction reduction;
   Footprint footprint;

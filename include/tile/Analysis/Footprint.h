@@ -45,10 +45,11 @@ struct DenseLayout {
 
 /// Of one `tile.accumulate`, over one run of a nest around it.
 struct Footprint {
-  /// A counter that the index moves with.
+  /// An induction variable that the index moves with.
   struct Axis {
-    /// An index of the parallel loop, a serial counter, or the thread's number.
-    Value counter;
+    /// An index of the parallel loop, a serial induction variable, or the
+    /// thread's number.
+    Value iv;
     /// How many values it takes, or a bound on that.
     int64_t count;
   };
@@ -67,7 +68,8 @@ struct Footprint {
   /// The largest stride first.
   SmallVector<Axis, 2> axes;
   std::optional<DenseLayout> layout;
-  /// Whether the index uses a counter of the nest, even one with one value.
+  /// Whether the index uses an induction variable of the nest, even one with
+  /// one value.
   bool isMultiOutput = false;
 };
 

@@ -1,17 +1,17 @@
 //===- LayoutAnalysis.h - Chooses the layouts of a launch -------*- C++ -*-===//
 //
 // Layouts that the program gives or a gemm needs spread first, through the
-// ports that determine one side from the other. Then the largest loop or
+// constraints that determine one side from the other. Then the largest loop or
 // reduction that has none tries each candidate, spreads it as far as it goes,
-// and keeps the cheapest. A port that ends up not fitting is dear, but never
-// fatal: the fragment can go through shared memory.
+// and keeps the cheapest. A constraint that ends up not fitting is dear, but
+// never fatal: the fragment can go through shared memory.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef TILE_ANALYSIS_LAYOUTANALYSIS_H
 #define TILE_ANALYSIS_LAYOUTANALYSIS_H
 
-#include "tile/Analysis/LayoutPorts.h"
+#include "tile/Analysis/Placement.h"
 
 namespace mlir::tile {
 
@@ -37,7 +37,7 @@ private:
 /// The cheapest layout for a bounded loop that uses no fragment.
 Layout chooseMemoryLayout(ParallelOp loop);
 
-/// The static shape that a fragment or a view of its corner fits in.
+/// The static shape that a fragment or a view from its origin fits in.
 SmallVector<int64_t> getBoundingShape(Value fragment);
 
 } // namespace mlir::tile

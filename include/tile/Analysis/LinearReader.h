@@ -14,6 +14,21 @@ inline bool isSmall(int64_t number) { return llvm::isInt<32>(number); }
 LogicalResult addMultiple(LinearForm &sum, const LinearForm &form,
                           int64_t factor);
 
+/// Groups the values that come from the same pure ops, whatever the order of
+/// the operands of those that commute.
+class ValueNumbering {
+public:
+  /// The first value of its group that was met.
+  Value getLeader(Value value);
+
+private:
+  Value findLeader(Value value);
+  SmallVector<Value, 3> getOperandLeaders(Operation *op);
+
+  DenseMap<Value, Value> leaders;
+  DenseMap<llvm::hash_code, SmallVector<Operation *, 1>> byHash;
+};
+
 /// Whether two values are one, or come from the same pure ops.
 bool areEquivalent(Value a, Value b);
 
@@ -32,11 +47,10 @@ public:
 
 private:
   std::optional<LinearForm> readArithmetic(Value value);
-  Value getTerm(Value value);
 
   std::function<bool(Value)> isTerm;
   DenseMap<Value, LinearForm> forms;
-  SmallVector<Value> terms;
+  ValueNumbering numbering;
 };
 
 } // namespace mlir::tile

@@ -52,18 +52,18 @@ public:
 
 private:
   /// In thread `t` it is `offsets[t]`, plus the fixed terms, plus some steps of
-  /// each counter, plus any multiple of the modulus.
+  /// each induction variable, plus any multiple of the modulus.
   struct Index {
-    struct Counter {
+    struct InductionVar {
       int64_t step, count;
     };
-    bool isExact() const { return modulus == 0 && counters.empty(); }
+    bool isExact() const { return modulus == 0 && ivs.empty(); }
     /// Whether the offsets are all that there is to it.
     bool isKnown() const { return isExact() && fixed.terms.empty(); }
 
     SmallVector<int64_t, 0> offsets;
     LinearForm fixed;
-    SmallVector<Counter, 2> counters;
+    SmallVector<InductionVar, 2> ivs;
     int64_t modulus = 0;
   };
 

@@ -1,4 +1,4 @@
-//===- Flags.h - What both GPU exits tell their compilers -------*- C++ -*-===//
+//===- Flags.h - What GPU back ends tell their compilers --------*- C++ -*-===//
 
 #ifndef TILE_CONVERSION_FLAGS_H
 #define TILE_CONVERSION_FLAGS_H

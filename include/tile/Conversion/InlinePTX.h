@@ -1,7 +1,7 @@
-//===- InlinePTX.h - Ops that both GPU exits write as PTX -------*- C++ -*-===//
+//===- InlinePTX.h - Ops that GPU back ends write as PTX --------*- C++ -*-===//
 //
 // LLVM drops the ordering and the scope of an `atomicrmw`, and CUDA C has these
-// only in headers. So the two exits share one text for each such op.
+// only in headers. So the two back ends share one text for each such op.
 //
 //===----------------------------------------------------------------------===//
 

@@ -13,6 +13,10 @@ constexpr StringLiteral kArchAttr = "tile.arch";
 constexpr StringLiteral kSharedBytesAttr = "tile.shared_bytes";
 /// On a launch or a kernel: leave registers for this many blocks on each SM.
 constexpr StringLiteral kResidentBlocksAttr = "tile.resident_blocks";
+/// On a fusion or a whole-tensor op, and then on its launch: a ScheduleAttr.
+constexpr StringLiteral kScheduleAttr = "tile.schedule";
+/// On the same: in words, why it is not one launch with what follows.
+constexpr StringLiteral kReasonAttr = "tile.reason";
 /// On a loop over registers: it must be unrolled whole. With an integer value,
 /// the loop is unrolled that many times.
 constexpr StringLiteral kUnrollAttr = "tile.unroll";

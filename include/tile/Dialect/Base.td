@@ -5,7 +5,9 @@
 
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/BuiltinTypeInterfaces.td"
+include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
+include "tile/Dialect/Interfaces.td"
 
 def Tile_Dialect : Dialect {
   let name = "tile";
@@ -58,6 +60,72 @@ def Tile_LayoutAttr : AttrDef<Tile_Dialect, "Layout"> {
   let parameters = (ins AttrParameter<"::mlir::tile::Layout", "the digits",
                                       "const ::mlir::tile::Layout &">:$value);
   let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+}
+
+def Tile_Strategy : I32EnumAttr<"Strategy", "a strategy", [
+    I32EnumAttrCase<"Elementwise", 0, "elementwise">,
+    I32EnumAttrCase<"Persistent", 1, "persistent">,
+    I32EnumAttrCase<"Cluster", 2, "cluster">,
+    I32EnumAttrCase<"Looped", 3, "looped">,
+    I32EnumAttrCase<"Split", 4, "split">,
+    I32EnumAttrCase<"InnerOuter", 5, "inner_outer">,
+    I32EnumAttrCase<"LookBack", 6, "look_back">]> {
+  let cppNamespace = "::mlir::tile";
+  let genSpecializedAttr = 0;
+}
+
+def Tile_ScheduleAttr : AttrDef<Tile_Dialect, "Schedule"> {
+  let mnemonic = "schedule";
+  let summary = "How blocks share a fusion or a whole-tensor op";
+  let description = [{
+    It is the value of `tile.schedule` on such an op, and on the launch that is
+    made of it. Its dimensions are the op's, less those of extent 1, in the
+    order that they have in memory, with neighbours merged where they can be.
+
+    | Strategy | A block |
+    |---|---|
+    | `elementwise` | computes one tile, and nothing is reduced |
+    | `persistent` | holds whole rows in its registers |
+    | `cluster` | shares whole rows with the others of its `cluster` |
+    | `looped` | streams its rows tile by tile, once for each dependent reduction |
+    | `split` | reduces a part of dimension `split`; the last merges the parts in order |
+    | `inner_outer` | walks tiles of rows along `split`, and keeps partial results for the columns |
+    | `look_back` | scans one tile of dimension `split`, with a decoupled look-back |
+
+    | Key | |
+    |---|---|
+    | `tile` | What a block takes of each dimension at a time. A lone reduction or scan streams the dimensions that it reduces by itself, and has 1 for them, except for `split`. |
+    | `threads` | Of a block. |
+    | `steps`, `least_blocks`, `most_blocks` | A part is `steps` tiles long, as far as the number of blocks stays between the two. |
+    | `may_stay_whole` | There is also code for a call that needs only one part. |
+    | `bundle` | Unless it is 1, the merge has two levels, and the first takes so many parts. |
+    | `windows` | How many members each level of a look-back has, the smallest first. |
+    | `lookahead` | How many tiles ahead a block prefetches. |
+    | `resident_blocks` | How many blocks must fit a multiprocessor together. |
+
+    ```mlir
+    #tile.schedule<cluster, tile = [1, 65536], threads = 256, cluster = 8>
+    ```
+  }];
+  let parameters = (ins
+      EnumParameter<Tile_Strategy>:$strategy,
+      "DenseI64ArrayAttr":$tile, "int64_t":$threads,
+      DefaultValuedParameter<"int64_t", "1">:$cluster,
+      DefaultValuedParameter<"int64_t", "-1">:$split,
+      DefaultValuedParameter<"int64_t", "1">:$steps,
+      DefaultValuedParameter<"int64_t", "0">:$least_blocks,
+      DefaultValuedParameter<"int64_t", "0">:$most_blocks,
+      DefaultValuedParameter<"bool", "false">:$may_stay_whole,
+      DefaultValuedParameter<"int64_t", "1">:$bundle,
+      OptionalParameter<"DenseI64ArrayAttr">:$windows,
+      DefaultValuedParameter<"int64_t", "0">:$lookahead,
+      DefaultValuedParameter<"int64_t", "0">:$resident_blocks);
+  let assemblyFormat = [{
+    `<` $strategy `,` struct($tile, $threads, $cluster, $split, $steps,
+        $least_blocks, $most_blocks, $may_stay_whole, $bundle, $windows,
+        $lookahead, $resident_blocks) `>`
+  }];
   let genVerifyDecl = 1;
 }
 

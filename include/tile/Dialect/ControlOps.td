@@ -78,7 +78,8 @@ def Tile_ParallelOp : Tile_Op<"parallel", [
   }];
 }
 
-def Tile_ThreadIdOp : Tile_Op<"thread_id", [Tile_InLaunch, Pure]> {
+def Tile_ThreadIdOp : Tile_Op<"thread_id", [
+    Tile_InLaunch, Pure, Tile_VariesByThread]> {
   let summary = "The number of the running thread in its block";
   let description = [{
     Loads, stores and control flow that depend on it run in each thread on its
@@ -92,7 +93,8 @@ def Tile_ThreadIdOp : Tile_Op<"thread_id", [Tile_InLaunch, Pure]> {
   let assemblyFormat = "attr-dict";
 }
 
-def Tile_BarrierOp : Tile_Op<"barrier", [Tile_InLaunch, Tile_Collective]> {
+def Tile_BarrierOp : Tile_Op<"barrier", [
+    Tile_InLaunch, Tile_Collective, Tile_ClusterSafe, Tile_MayRelease]> {
   let summary = "Waits for every thread of the block";
   let description = [{
     No program needs one, since the compiler orders statements itself.
@@ -142,7 +144,7 @@ def Tile_LocalIndexOp : Tile_Op<"local_index", [Tile_InLaunch, Pure]> {
 
 def Tile_YieldOp : Tile_Op<"yield", [
     Pure, Terminator,
-    ParentOneOf<["LaunchOp", "ParallelOp", "StepOp", "ReducerOp"]>]> {
+    ParentOneOf<["FusionOp", "LaunchOp", "ParallelOp", "StepOp", "ReducerOp"]>]> {
   let summary = "Ends a region, and gives its results";
   let arguments = (ins Variadic<AnyType>:$values);
   let builders = [OpBuilder<(ins), [{ build($_builder, $_state, ValueRange()); }]>];

@@ -6,7 +6,8 @@
 include "mlir/Interfaces/SideEffectInterfaces.td"
 include "tile/Dialect/Base.td"
 
-def Tile_GemmOp : Tile_Op<"gemm", [Tile_InLaunch, Tile_Collective]> {
+def Tile_GemmOp : Tile_Op<"gemm", [
+    Tile_InLaunch, Tile_Collective, Tile_ConstrainsLayouts]> {
   let summary = "Adds a matrix product to a tile, on the tensor cores";
   let description = [{
     `a` is MxK and `b` is KxN, or the other way round under `transpose_a` and
@@ -44,8 +45,8 @@ def Tile_GemmOp : Tile_Op<"gemm", [Tile_InLaunch, Tile_Collective]> {
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{
-    /// K, the extent that the product sums over.
-    int64_t getDepth() { return getShape(getA())[getTransposeA() ? 0 : 1]; }
+    /// The extent that the product sums over.
+    int64_t getK() { return getShape(getA())[getTransposeA() ? 0 : 1]; }
   }];
 }
 

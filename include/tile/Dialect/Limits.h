@@ -24,6 +24,8 @@ constexpr int64_t kMaxThreadElements = 1024;
 constexpr int64_t kMaxThreadBytes = 4 * 255 * 4;
 /// The slots of a layout, and the elements of a buffer.
 constexpr int64_t kMaxSlots = int64_t{1} << 40;
+/// An extent or a stride of an argument. Each call checks it.
+constexpr int64_t kMaxExtent = (int64_t{1} << 48) - 1;
 /// The ops of a kernel, once its loops over registers are unrolled.
 constexpr int64_t kMaxUnrolledOps = int64_t{1} << 20;
 /// Ops of which each uses a result of the last. Analyses recurse along these.

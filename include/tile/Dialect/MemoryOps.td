@@ -5,6 +5,7 @@
 
 include "mlir/IR/OpAsmInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
+include "mlir/Interfaces/ViewLikeInterface.td"
 include "tile/Dialect/Base.td"
 
 class Tile_IsElementOf<string value, string buffer, string match>
@@ -16,7 +17,8 @@ class Tile_OptionalElement<string value, string buffer>
     : Tile_IsElementOf<value, buffer, "!getPad() || std::equal_to<>()">;
 
 def Tile_AllocOp : Tile_Op<"alloc", [
-    DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmResultNames"]>]> {
+    DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmResultNames"]>,
+    Tile_ClusterSafe]> {
   let summary = "A fragment, a shared buffer or a per-thread buffer";
   let description = [{
     The shape is static and the contents start undefined. Generated code and
@@ -25,7 +27,7 @@ def Tile_AllocOp : Tile_Op<"alloc", [
 
     ```mlir
     %tile = tile.alloc : !tile.fragment<4x96xf32>
-    %slab = tile.alloc : memref<32x64xf16, #gpu.address_space<workgroup>>
+    %staging = tile.alloc : memref<32x64xf16, #gpu.address_space<workgroup>>
     %mine = tile.alloc : memref<4xi32, #gpu.address_space<private>>
     ```
 
@@ -50,7 +52,8 @@ def Tile_AllocOp : Tile_Op<"alloc", [
 }
 
 def Tile_ViewOp : Tile_Op<"view", [
-    Tile_InLaunch, Pure, AttrSizedOperandSegments]> {
+    Tile_InLaunch, Pure, AttrSizedOperandSegments,
+    DeclareOpInterfaceMethods<ViewLikeOpInterface>]> {
   let summary = "A slice of a fragment";
   let description = [{
     It takes an offset and an extent for each dimension, static or dynamic, and
@@ -83,7 +86,8 @@ def Tile_ViewOp : Tile_Op<"view", [
 }
 
 def Tile_StridedViewOp : Tile_Op<"strided_view", [
-    Tile_InLaunch, Pure, AttrSizedOperandSegments]> {
+    Tile_InLaunch, Pure, AttrSizedOperandSegments,
+    DeclareOpInterfaceMethods<ViewLikeOpInterface>]> {
   let summary = "Any strided view of a global argument or a shared buffer";
   let description = [{
     The offset and the strides count elements from the buffer's first. All of
@@ -121,7 +125,8 @@ def Tile_StridedViewOp : Tile_Op<"strided_view", [
   }];
 }
 
-def Tile_ReshapeOp : Tile_Op<"reshape", [Tile_InLaunch, Pure]> {
+def Tile_ReshapeOp : Tile_Op<"reshape", [
+    Tile_InLaunch, Pure, DeclareOpInterfaceMethods<ViewLikeOpInterface>]> {
   let summary = "The elements of a buffer, in row-major order, in another shape";
   let description = [{
     The source is a whole, contiguous buffer in any scope, and both shapes are
@@ -143,7 +148,7 @@ def Tile_CopyOp : Tile_Op<"copy", [
     Tile_OptionalElement<"pad", "source">]> {
   let summary = "Copies a tile between any two buffers, converting its type";
   let description = [{
-    An operand with indices names the corner of the tile in a larger buffer. The
+    An operand with indices names the origin of the tile in a larger buffer. The
     tile has the shape of the other operand, or `shape` if both have indices,
     and lies along the trailing dimensions; if it has too many, it drops those
     of extent 1. Two whole buffers must agree but for dimensions of extent 1. If
@@ -200,7 +205,8 @@ def Tile_FillOp : Tile_Op<"fill", [
 
 def Tile_LoadOp : Tile_Op<"load", [
     Tile_InLaunch, AttrSizedOperandSegments, Tile_Element<"result", "buffer">,
-    Tile_OptionalElement<"pad", "buffer">]> {
+    Tile_OptionalElement<"pad", "buffer">, Tile_ClusterSafe,
+    Tile_AccessOpInterface]> {
   let summary = "Reads one element";
   let description = [{
     Outside the buffer it gives `pad`, or else 0. Values are signless: an
@@ -220,7 +226,8 @@ def Tile_LoadOp : Tile_Op<"load", [
 }
 
 def Tile_StoreOp : Tile_Op<"store", [
-    Tile_InLaunch, Tile_Element<"value", "buffer">]> {
+    Tile_InLaunch, Tile_Element<"value", "buffer">, Tile_ClusterSafe,
+    Tile_AccessOpInterface]> {
   let summary = "Writes one element";
   let description = [{
     Outside the buffer it does nothing.
@@ -240,7 +247,8 @@ def Tile_StoreOp : Tile_Op<"store", [
 
 def Tile_AtomicOp : Tile_Op<"atomic", [
     Tile_InLaunch, Tile_Element<"value", "buffer">,
-    Tile_Element<"result", "buffer">]> {
+    Tile_Element<"result", "buffer">, Tile_ClusterSafe, Tile_AccessOpInterface,
+    Tile_VariesByThread]> {
   let summary = "Updates one element of shared or global memory indivisibly";
   let description = [{
     The kind is `add`, `max`, `min` or `exchange` on integers and floats of 32
@@ -267,7 +275,8 @@ def Tile_AtomicOp : Tile_Op<"atomic", [
   let hasVerifier = 1;
 }
 
-def Tile_StorageOp : Tile_Op<"storage", [Pure]> {
+def Tile_StorageOp : Tile_Op<"storage", [
+    Pure, DeclareOpInterfaceMethods<ViewLikeOpInterface>]> {
   let summary = "The flat memory behind a buffer (internal)";
   let description = [{
     For a fragment, the registers of the running thread. For a `memref`, the

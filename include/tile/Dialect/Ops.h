@@ -9,8 +9,10 @@
 #include "mlir/IR/OpImplementation.h"
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "mlir/Interfaces/ViewLikeInterface.h"
 #include "tile/Dialect/Buffers.h"
 #include "tile/Dialect/Dialect.h"
+#include "tile/Dialect/Interfaces.h"
 #include "tile/Dialect/Types.h"
 
 namespace mlir::tile {
@@ -36,19 +38,17 @@ bool isCollective(Operation *op);
 /// A reduce or a scan that stands in a function, for `tile-schedule` to place.
 bool isWholeTensorOp(Operation *op);
 
-/// A constant that an index is at most, or else kDynamic.
+/// The constant that the program clamps an index to, or else kDynamic.
 int64_t getUpperBound(OpFoldResult index);
 
 } // namespace mlir::tile
-
-#include "tile/Dialect/Enums.h.inc"
 
 #define GET_OP_CLASSES
 #include "tile/Dialect/Ops.h.inc"
 
 namespace mlir::tile {
 
-/// A `tile.load`, a `tile.store` or a `tile.atomic`.
+/// An op with `AccessOpInterface`: a load, a store or an atomic.
 struct Access {
   static std::optional<Access> get(Operation *op);
   /// Those in `op` or below it, in order.

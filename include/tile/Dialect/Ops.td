@@ -1,6 +1,7 @@
 //===- Ops.td - Operations of the tile dialect -------------*- tablegen -*-===//
 
 include "tile/Dialect/ControlOps.td"
+include "tile/Dialect/FusionOps.td"
 include "tile/Dialect/GemmOps.td"
 include "tile/Dialect/MemoryOps.td"
 include "tile/Dialect/ReduceOps.td"

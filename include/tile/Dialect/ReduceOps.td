@@ -30,7 +30,8 @@ defvar Tile_Partials =
 // known to be sound.
 class Tile_ReducingOp<string mnemonic, list<Trait> traits = []>
     : Tile_Op<mnemonic, !listconcat(traits, [
-        Tile_InLaunch, Tile_Collective,
+        Tile_InLaunch, Tile_Collective, Tile_ClusterSafe, Tile_ReductionRoot,
+        Tile_ConstrainsLayouts,
         DeclareOpInterfaceMethods<SymbolUserOpInterface>])>;
 
 def Tile_ReducerOp : Tile_Op<"reducer", [
@@ -68,7 +69,8 @@ def Tile_ReducerOp : Tile_Op<"reducer", [
   let hasRegionVerifier = 1;
 }
 
-def Tile_ReduceOp : Tile_ReducingOp<"reduce", [AttrSizedOperandSegments]> {
+def Tile_ReduceOp : Tile_ReducingOp<"reduce", [
+    AttrSizedOperandSegments, Tile_TakesWholeTensors]> {
   let summary = "Reduces along one or more dimensions";
   let description = [{
     The reducer is a named kind or the symbol of a `tile.reducer`. Operands lie
@@ -159,7 +161,8 @@ def Tile_ReduceBeginOp : Tile_ReducingOp<"reduce_begin"> {
 }
 
 def Tile_ReduceUpdateOp : Tile_Op<"reduce_update", [
-    Tile_InLaunch, Tile_Collective, AttrSizedOperandSegments]> {
+    Tile_InLaunch, Tile_Collective, AttrSizedOperandSegments,
+    Tile_ClusterSafe]> {
   let summary = "Adds a tile to a reduction in progress";
   let description = [{
     Tiles may differ along the reduced dimensions; the others are static and the
@@ -176,7 +179,7 @@ def Tile_ReduceUpdateOp : Tile_Op<"reduce_update", [
 }
 
 def Tile_ReduceFinishOp : Tile_Op<"reduce_finish", [
-    Tile_InLaunch, Tile_Collective]> {
+    Tile_InLaunch, Tile_Collective, Tile_ClusterSafe]> {
   let summary = "Writes the result of a reduction in progress";
   let description = [{
     The reduction can go on afterwards. `clear`, `keep_state`, `across`, `atomic`
@@ -201,7 +204,7 @@ def Tile_ReduceFinishOp : Tile_Op<"reduce_finish", [
 
 def Tile_AccumulateOp : Tile_Op<"accumulate", [
     Tile_InLaunch, AttrSizedOperandSegments,
-    DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+    DeclareOpInterfaceMethods<SymbolUserOpInterface>, Tile_ClusterSafe]> {
   let summary = "A reduction written as a loop: `acc[index] op= value`";
   let description = [{
     It maps its values and combines them into one element of the accumulators,
@@ -246,7 +249,8 @@ def Tile_AccumulateOp : Tile_Op<"accumulate", [
 }
 
 def Tile_WarpReduceOp : Tile_Op<"warp_reduce", [
-    Tile_InLaunch, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+    Tile_InLaunch, DeclareOpInterfaceMethods<SymbolUserOpInterface>,
+    Tile_ClusterSafe, Tile_VariesByThread]> {
   let summary = "Reduces one value from each thread of a warp";
   let description = [{
     Every thread gets its warp's result. All threads of the block must reach the
@@ -267,7 +271,8 @@ def Tile_WarpReduceOp : Tile_Op<"warp_reduce", [
 }
 
 class Tile_ScanningOp<string mnemonic, dag reducer, string reducerFormat>
-    : Tile_ReducingOp<mnemonic, [AttrSizedOperandSegments]> {
+    : Tile_ReducingOp<mnemonic, [AttrSizedOperandSegments,
+                                 Tile_TakesWholeTensors]> {
   let arguments = !con(reducer, Tile_Sources, Tile_Dests,
       (ins Arg<Variadic<Tile_Buffer>, "", [MemRead]>:$carry_in,
            Arg<Variadic<Tile_Buffer>, "", [MemWrite]>:$carry_out,

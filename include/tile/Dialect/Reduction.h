@@ -66,6 +66,9 @@ public:
 /// These report whatever is wrong with the op, and then give null.
 std::unique_ptr<Reducer> getReducer(AccumulateOp op);
 std::unique_ptr<Reducer> getReducer(WarpReduceOp op);
+/// Of a `tile.fold` or a `tile.prefix`.
+std::unique_ptr<Reducer> getReducer(Operation *op, ArrayRef<Type> sourceTypes,
+                                    ArrayRef<Type> resultTypes);
 
 } // namespace mlir::tile
 

@@ -1,6 +1,7 @@
 //===- ThreadOps.td - Our own ops of the thread IR ---------*- tablegen -*-===//
 //
-// Programs do not use these. docs/thread-ir.md says how they order memory.
+// Programs do not use these. docs/internals/thread-ir.md says how they order
+// memory.
 //
 //===----------------------------------------------------------------------===//
 
@@ -39,7 +40,8 @@ defvar Tile_Volatile = MemoryEffects<[MemWrite]>;
 //===----------------------------------------------------------------------===//
 
 def Tile_RmwOp : Tile_Op<"rmw", [
-    Tile_Element<"value", "buffer">, Tile_Element<"result", "buffer">]> {
+    Tile_Element<"value", "buffer">, Tile_Element<"result", "buffer">,
+    Tile_ThreadLevel, Tile_MayAcquire, Tile_MayRelease]> {
   let summary = "Updates an element atomically, and gives the old one (internal)";
   let description = [{
     The buffer is global or shared. `i32` and `i64` take every kind but `maxf`
@@ -66,7 +68,8 @@ def Tile_RmwOp : Tile_Op<"rmw", [
 }
 
 def Tile_AtomicLoadOp : Tile_Op<"atomic_load", [
-    Tile_Volatile, Tile_Element<"result", "buffer">]> {
+    Tile_Volatile, Tile_Element<"result", "buffer">, Tile_ThreadLevel,
+    Tile_MayAcquire]> {
   let summary = "Reads a global `i32` or `i64` atomically (internal)";
   let description = [{
     The ordering is `relaxed` or `acquire`.
@@ -86,7 +89,7 @@ def Tile_AtomicLoadOp : Tile_Op<"atomic_load", [
 }
 
 def Tile_AtomicStoreOp : Tile_Op<"atomic_store", [
-    Tile_Element<"value", "buffer">]> {
+    Tile_Element<"value", "buffer">, Tile_ThreadLevel, Tile_MayRelease]> {
   let summary = "Writes a global `i32` or `i64` atomically (internal)";
   let description = [{
     The ordering is `relaxed` or `release`.
@@ -104,7 +107,8 @@ def Tile_AtomicStoreOp : Tile_Op<"atomic_store", [
   let hasVerifier = 1;
 }
 
-def Tile_FenceOp : Tile_Op<"fence", [Tile_Volatile]> {
+def Tile_FenceOp : Tile_Op<"fence", [
+    Tile_Volatile, Tile_ThreadLevel, Tile_MayAcquire, Tile_MayRelease]> {
   let summary = "Acquires and releases, across the GPU (internal)";
   let description = [{
     It acquires for the thread's earlier atomic reads, and releases for its
@@ -117,7 +121,8 @@ def Tile_FenceOp : Tile_Op<"fence", [Tile_Volatile]> {
 // Global memory
 //===----------------------------------------------------------------------===//
 
-def Tile_PrefetchOp : Tile_Op<"prefetch", [Tile_Volatile]> {
+def Tile_PrefetchOp : Tile_Op<"prefetch", [
+    Tile_Volatile, Tile_ThreadLevel, Tile_ClusterSafe]> {
   let summary = "Starts to bring a global element's line into L2 (internal)";
   let description = [{
     The element must be in bounds.
@@ -152,7 +157,7 @@ def Tile_WorkspaceOp : Tile_Op<"workspace", [HasParent<"func::FuncOp">]> {
 // Asynchronous copies
 //===----------------------------------------------------------------------===//
 
-def Tile_AsyncCopyOp : Tile_Op<"async_copy"> {
+def Tile_AsyncCopyOp : Tile_Op<"async_copy", [Tile_ThreadLevel]> {
   let summary = "Starts a copy from global to shared memory (internal)";
   let description = [{
     It moves `count` elements, of 4, 8 or 16 bytes in all, and both addresses
@@ -163,7 +168,7 @@ def Tile_AsyncCopyOp : Tile_Op<"async_copy"> {
     or an `i1` for none or all. The others are not read, and arrive as zeros.
 
     ```mlir
-    tile.async_copy 8 from %x[%from] to %slab[%to] valid %inside : i1
+    tile.async_copy 8 from %x[%from] to %staging[%to] valid %inside : i1
         : memref<?xf16>, memref<4096xf16, #gpu.address_space<workgroup>>
     ```
   }];
@@ -187,7 +192,8 @@ def Tile_AsyncCopyOp : Tile_Op<"async_copy"> {
   }];
 }
 
-def Tile_AsyncCommitOp : Tile_Op<"async_commit", [Tile_Volatile]> {
+def Tile_AsyncCommitOp : Tile_Op<"async_commit", [
+    Tile_Volatile, Tile_ThreadLevel]> {
   let summary = "Makes a group of the thread's latest copies (internal)";
   let description = [{
     The group has the copies that it has started since its last commit, and may
@@ -196,17 +202,18 @@ def Tile_AsyncCommitOp : Tile_Op<"async_commit", [Tile_Volatile]> {
   let assemblyFormat = "attr-dict";
 }
 
-def Tile_AsyncWaitOp : Tile_Op<"async_wait", [Tile_Volatile]> {
+def Tile_AsyncWaitOp : Tile_Op<"async_wait", [
+    Tile_Volatile, Tile_ThreadLevel, Tile_MayAcquire]> {
   let summary = "Waits for all but the thread's newest groups (internal)";
   let description = [{
     Up to `pending` groups stay in flight. The copies of the others are then as
     if the thread had made them here, so another thread needs a barrier too.
 
     The buffers are the sources and destinations of those copies. They tell
-    `tile-insert-barriers` what the wait stands for, and the exits ignore them.
+    `tile-insert-barriers` what the wait stands for, and back ends ignore them.
 
     ```mlir
-    tile.async_wait 1 for %x, %slab
+    tile.async_wait 1 for %x, %staging
         : memref<?xf16>, memref<4096xf16, #gpu.address_space<workgroup>>
     ```
   }];
@@ -222,7 +229,7 @@ def Tile_AsyncWaitOp : Tile_Op<"async_wait", [Tile_Volatile]> {
 
 defvar Tile_Half = [F16, BF16];
 
-def Tile_LdMatrixOp : Tile_Op<"ldmatrix"> {
+def Tile_LdMatrixOp : Tile_Op<"ldmatrix", [Tile_ThreadLevel]> {
   let summary = "Spreads 8x8 matrices from shared memory over a warp (internal)";
   let description = [{
     All 32 lanes run it, and each gets two elements of each of 1, 2 or 4
@@ -233,7 +240,7 @@ def Tile_LdMatrixOp : Tile_Op<"ldmatrix"> {
     column `2 * (lane % 4) + e`, or the other way round if `transposed`.
 
     ```mlir
-    %a = tile.ldmatrix %slab[%row]
+    %a = tile.ldmatrix %staging[%row]
         : memref<4096xf16, #gpu.address_space<workgroup>>, vector<8xf16>
     ```
   }];
@@ -254,7 +261,7 @@ def Tile_Accumulators
 
 // Not `Pure`: it must not move to where some lanes would miss it.
 def Tile_MmaOp : Tile_Op<"mma", [
-    NoMemoryEffect, AllElementTypesMatch<["a", "b"]>]> {
+    NoMemoryEffect, AllElementTypesMatch<["a", "b"]>, Tile_ThreadLevel]> {
   let summary = "A 16x16 matrix times a 16x8 one, plus a 16x8 one (internal)";
   let description = [{
     All 32 lanes run it. With `g = lane / 4` and `t = lane % 4`, element `e` of
@@ -284,7 +291,8 @@ def Tile_MmaOp : Tile_Op<"mma", [
 // Clusters
 //===----------------------------------------------------------------------===//
 
-def Tile_ClusterArriveOp : Tile_Op<"cluster_arrive", [Tile_Volatile]> {
+def Tile_ClusterArriveOp : Tile_Op<"cluster_arrive", [
+    Tile_Volatile, Tile_ThreadLevel, Tile_NeedsCluster, Tile_MayRelease]> {
   let summary = "The first half of a cluster's barrier (internal)";
   let description = [{
     Every thread of the cluster runs it, a warp at a time. It releases unless it
@@ -294,7 +302,8 @@ def Tile_ClusterArriveOp : Tile_Op<"cluster_arrive", [Tile_Volatile]> {
   let assemblyFormat = "(`relaxed` $relaxed^)? attr-dict";
 }
 
-def Tile_ClusterWaitOp : Tile_Op<"cluster_wait", [Tile_Volatile]> {
+def Tile_ClusterWaitOp : Tile_Op<"cluster_wait", [
+    Tile_Volatile, Tile_ThreadLevel, Tile_NeedsCluster, Tile_MayAcquire]> {
   let summary = "The second half of a cluster's barrier (internal)";
   let description = [{
     It waits until every thread of the cluster has arrived, and acquires. A
@@ -303,7 +312,8 @@ def Tile_ClusterWaitOp : Tile_Op<"cluster_wait", [Tile_Volatile]> {
   let assemblyFormat = "attr-dict";
 }
 
-def Tile_ClusterStoreOp : Tile_Op<"cluster_store"> {
+def Tile_ClusterStoreOp : Tile_Op<"cluster_store", [
+    Tile_ThreadLevel, Tile_NeedsCluster]> {
   let summary = "Writes to the shared memory of a block of the cluster (internal)";
   let description = [{
     The value is an element or a vector of them, of 4, 8 or 16 bytes. Block
@@ -325,7 +335,8 @@ def Tile_ClusterStoreOp : Tile_Op<"cluster_store"> {
   let hasVerifier = 1;
 }
 
-def Tile_MBarrierInitOp : Tile_Op<"mbarrier_init"> {
+def Tile_MBarrierInitOp : Tile_Op<"mbarrier_init", [
+    Tile_ThreadLevel, Tile_NeedsCluster]> {
   let summary = "Makes a shared `i64` count the bytes sent to its block (internal)";
   let description = [{
     One thread runs it, once: an mbarrier is not reused, and nor is its memory.
@@ -346,7 +357,8 @@ def Tile_MBarrierInitOp : Tile_Op<"mbarrier_init"> {
   let hasVerifier = 1;
 }
 
-def Tile_ClusterSendOp : Tile_Op<"cluster_send"> {
+def Tile_ClusterSendOp : Tile_Op<"cluster_send", [
+    Tile_ThreadLevel, Tile_NeedsCluster]> {
   let summary = "A `tile.cluster_store` that an mbarrier counts (internal)";
   let description = [{
     The mbarrier is that of block `rank`. Only waiting on it orders the store
@@ -371,7 +383,8 @@ def Tile_ClusterSendOp : Tile_Op<"cluster_send"> {
   let hasVerifier = 1;
 }
 
-def Tile_MBarrierWaitOp : Tile_Op<"mbarrier_wait", [Tile_Volatile]> {
+def Tile_MBarrierWaitOp : Tile_Op<"mbarrier_wait", [
+    Tile_Volatile, Tile_ThreadLevel, Tile_NeedsCluster, Tile_MayAcquire]> {
   let summary = "Waits for all the bytes that an mbarrier expects (internal)";
   let description = [{
     The thread may then read them. Any threads of the block may wait.

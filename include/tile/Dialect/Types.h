@@ -3,8 +3,11 @@
 #ifndef TILE_DIALECT_TYPES_H
 #define TILE_DIALECT_TYPES_H
 
+#include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "tile/Layout/Layout.h"
+
+#include "tile/Dialect/Enums.h.inc"
 
 #define GET_ATTRDEF_CLASSES
 #include "tile/Dialect/Attributes.h.inc"

@@ -14,8 +14,8 @@ namespace mlir::tile {
 /// differ, and row-major ones with long runs come first.
 std::vector<Layout> getBlockedLayouts(ArrayRef<int64_t> shape, int64_t warps);
 
-/// Blocked layouts in which each of `blocks` takes one stretch of a dimension.
-/// There is none for a single element.
+/// Blocked layouts in which each of `blocks` takes one contiguous range of a
+/// dimension. There is none for a single element.
 std::vector<Layout> getSpanningLayouts(ArrayRef<int64_t> shape, int64_t warps,
                                        int64_t blocks);
 

@@ -7,8 +7,8 @@
 //   lanes     [(4, d1, 2), (8, d0, 1)]
 //
 // and an accumulator is any layout that repeats this over further registers and
-// warps. The left factor lies as two such results side by side, so where each
-// warp has whole rows, one product's accumulator is the next one's factor.
+// warps. Operand A lies as two such results side by side, so where each
+// warp has whole rows, one product's accumulator is the next one's A.
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,7 +22,7 @@ namespace mlir::tile {
 /// The extents of one instruction.
 constexpr int64_t kMmaRows = 16;
 constexpr int64_t kMmaColumns = 8;
-constexpr int64_t kMmaDepth = 16;
+constexpr int64_t kMmaK = 16;
 
 /// How the warps of a block share an accumulator.
 enum class WarpPolicy : uint8_t { Square, FullRow, FullCol };
@@ -37,9 +37,9 @@ Layout getAccumulatorLayout(int64_t rows, int64_t columns, int64_t warps,
 
 bool isAccumulatorLayout(const Layout &layout);
 
-/// Of a left factor with `depth` columns, of which each warp holds the rows
+/// Of an operand A with `k` columns, of which each warp holds the rows
 /// that it has of `accumulator`.
-Layout getFactorLayout(const Layout &accumulator, int64_t depth);
+Layout getOperandALayout(const Layout &accumulator, int64_t k);
 
 } // namespace mlir::tile
 

@@ -103,6 +103,11 @@ public:
 
   /// The program as declared, in another form. Needs no GPU.
   llvm::Expected<std::string> emit(Artifact artifact) const;
+  /// The variant that `run` would launch for the same call. It checks and
+  /// compiles as `run` does, but launches nothing.
+  llvm::Expected<std::string> emit(Artifact artifact,
+                                   llvm::ArrayRef<Argument> arguments,
+                                   const RunOptions &options = {}) const;
 
   /// The shape that array argument `index` must have, from static extents and
   /// the `tile.dims` names that it shares with the others. `arguments` has an

@@ -1,7 +1,8 @@
 //===- Simulator.h - Runs the thread IR on the CPU --------------*- C++ -*-===//
 //
 // The simulator gives the bits that a GPU would, and stops at the first thing
-// that a GPU would leave to chance. docs/simulator.md lists the checks.
+// that a GPU would leave to chance. docs/reference/simulator.md lists the
+// checks.
 //
 //===----------------------------------------------------------------------===//
 

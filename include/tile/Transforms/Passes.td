@@ -19,21 +19,64 @@ def SetTargetPass : Pass<"tile-set-target", "::mlir::ModuleOp"> {
 }
 
 def NormalizePass : Pass<"tile-normalize", "::mlir::ModuleOp"> {
-  let summary = "Folds constants, and gives each loop a signed 64-bit counter";
+  let summary = "Folds constants, and gives each loop a signed 64-bit induction variable";
   let description = [{
     It folds only what run time would compute to the same bits. An `scf.for`
-    that is narrower, or `unsigned`, then counts in `index`, so that its counter
+    that is narrower, or `unsigned`, then counts in `index`, so that the variable
     cannot wrap. Linalg ops and programs in nested modules are errors, since no
     later pass would lower them.
   }];
 }
 
-def SchedulePass : Pass<"tile-schedule", "::mlir::ModuleOp"> {
-  let summary = "Turns each reduce and scan outside a launch into a launch";
+def FormFusionsPass : Pass<"tile-form-fusions", "::mlir::ModuleOp"> {
+  let summary = "Groups the ops on tensors into the fewest fusions";
   let description = [{
-    It merges dimensions, and chooses the grid and the threads from the shape.
-    With few outputs, blocks share a reduction or a scan, as a cluster or through
-    a workspace, in an order that is fixed.
+    It follows each result back to the arguments, through element-wise ops,
+    views, gathers, reductions and scans, and joins results that share an
+    iteration space. A value that cannot be computed where it is used goes
+    through a workspace, and `tile.reason` on its fusion says why.
+  }];
+}
+
+def MergeReductionsPass : Pass<"tile-merge-reductions", "::mlir::ModuleOp"> {
+  let summary = "Rewrites dependent reductions of long rows into one pass";
+  let description = [{
+    Sums weighted by `exp(x - max(x))` become online reducers, a sum of squared
+    deviations becomes Welford's, and a factor that is constant along the row
+    moves out of a sum. Rows that stay on chip keep the passes that they have.
+  }];
+}
+
+def RelaxPrecisionPass : Pass<"tile-relax-precision", "::mlir::ModuleOp"> {
+  let summary = "Takes cheaper instructions where a fusion's results hide the error";
+  let description = [{
+    It applies to values from which only floats of 16 bits or fewer are made.
+  }];
+}
+
+def SplitFusionsPass : Pass<"tile-split-fusions", "::mlir::ModuleOp"> {
+  let summary = "Splits each fusion that no strategy runs well in one launch";
+  let description = [{
+    Where a few long rows must be spread over the GPU, a reduction's result goes
+    through a workspace to the fusion that uses it. A fusion that is then only a
+    reduction or a scan of its operands becomes that whole-tensor op.
+  }];
+}
+
+def ChooseSchedulePass : Pass<"tile-choose-schedule", "::mlir::ModuleOp"> {
+  let summary = "Writes a schedule on each fusion and whole-tensor op that has none";
+  let description = [{
+    The choice depends on the op, the bounds on its extents and the target. The
+    pass changes nothing else.
+  }];
+}
+
+def ApplySchedulePass : Pass<"tile-apply-schedule", "::mlir::ModuleOp"> {
+  let summary = "Turns each fusion and whole-tensor op into a launch, as scheduled";
+  let description = [{
+    Blocks that share a reduction or a scan do so as a cluster or through a
+    workspace, in an order that is fixed. `--tile-schedule` runs the passes from
+    `tile-form-fusions` to this one.
   }];
 }
 
@@ -47,21 +90,111 @@ def MergeBlocksPass : Pass<"tile-merge-blocks", "::mlir::ModuleOp"> {
   }];
 }
 
-def InferLayoutPass : Pass<"tile-infer-layout"> {
+def SettleClusterPass : Pass<"tile-settle-cluster", "::mlir::ModuleOp"> {
+  let summary = "Decides whether a launch keeps its cluster";
+  let description = [{
+    The pipeline `tile-infer-layout` is this pass and those after it, up to
+    `tile-hoist-broadcasts`. This one tries the others on a copy of the launch.
+    If the blocks could not share the work, or the target has no clusters, one
+    block does it all.
+  }];
+}
+
+def StageGemmsPass : Pass<"tile-stage-gemms"> {
+  let summary = "Copies the operands of a gemm that cannot be used in place";
+  let description = [{
+    They go to shared memory or to a fragment, padded to whole tensor-core
+    tiles.
+  }];
+}
+
+def StageReductionsPass : Pass<"tile-stage-reductions"> {
+  let summary = "Gives reductions and scans fragments for their operands";
+  let description = [{
+    A long source in memory is streamed through a fragment, tile by tile.
+  }];
+}
+
+def StageMisalignedRowsPass : Pass<"tile-stage-misaligned-rows"> {
+  let summary = "Sends large tiles with misaligned rows through shared memory";
+  let description = [{
+    If the rows lie end to end in global memory, they move to or from a staging
+    buffer as one contiguous range, in wide accesses.
+  }];
+}
+
+def NormalizeAccessesPass : Pass<"tile-normalize-accesses"> {
+  let summary = "Turns copies and fills into parallel loops with bounds";
+  let description = [{
+    A parallel loop whose extent has no bound is cut into tiles.
+  }];
+}
+
+def ResolveCollidingStoresPass : Pass<"tile-resolve-colliding-stores"> {
+  let summary = "Handles stores by which threads would overwrite each other";
+  let description = [{
+    In thread-level code, an update of an element that threads share becomes an
+    atomic. A store that is known to lose a value is an error.
+  }];
+}
+
+def OrderThreadsPass : Pass<"tile-order-threads"> {
+  let summary = "Removes races inside control flow that differs by thread";
+  let description = [{
+    No barrier can go there, so the control flow is split at each place that
+    needs one.
+  }];
+}
+
+def StageAccumulationsPass : Pass<"tile-stage-accumulations"> {
+  let summary = "Gives each `tile.accumulate` in a parallel loop its totals";
+  let description = [{
+    The loop reduces into these fragments, and a later loop adds them to the
+    accumulators.
+  }];
+}
+
+def FoldViewsPass : Pass<"tile-fold-views"> {
+  let summary = "Folds slices of fragments into loads and stores";
+  let description = [{
+    Each access then indexes a whole fragment, under the bounds of the slice.
+  }];
+}
+
+def AssignLayoutsPass : Pass<"tile-assign-layouts"> {
   let summary = "Gives every fragment and parallel loop a layout";
   let description = [{
-    It first brings a launch to the few forms that have layouts. Copies and
-    fills become parallel loops, and a loop with no bound is cut into tiles. A
-    reduction or a scan gets fragments for its operands, and streams a long one
-    tile by tile. A tile whose rows are misaligned goes through a slab of shared
-    memory.
-
-    Layouts are then chosen by cost: coalescing, vector width, bank conflicts,
+    Layouts are chosen by cost: coalescing, vector width, bank conflicts,
     shuffles, barriers and registers. A use that does not fit its fragment's
     layout gets a conversion, which takes the fragment through shared memory.
   }];
   let options = [Option<"remarks", "remarks", "bool", "false",
                         "Report each layout and conversion as a remark">];
+}
+
+def ArrangeSharedTilesPass : Pass<"tile-arrange-shared-tiles"> {
+  let summary = "Arranges shared memory for gemms";
+  let description = [{
+    Narrow stores of an accumulator to global memory go through shared memory,
+    and the shared tiles of a gemm are swizzled against bank conflicts.
+  }];
+}
+
+def HoistBroadcastsPass : Pass<"tile-hoist-broadcasts"> {
+  let summary = "Computes once what a thread's iterations have in common";
+  let description = [{
+    Costly arithmetic that depends on only some indices of a parallel loop moves
+    to a loop of its own.
+  }];
+}
+
+def PrintIndexFactsPass : Pass<"tile-print-index-facts"> {
+  let summary = "Gives what the index analysis knows, as remarks";
+  let description = [{
+    Each integer gets its range, the power of two that divides it, and its
+    stride along each index of the parallel loop around it. The IR does not
+    change.
+  }];
 }
 
 def AssignPartialsPass : Pass<"tile-assign-partials"> {

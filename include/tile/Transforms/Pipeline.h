@@ -15,6 +15,10 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
                      "else sm_90")};
 };
 
+/// `--tile-schedule`: makes launches of formulas on tensors, of fusions and of
+/// whole-tensor ops.
+void buildSchedulePipeline(OpPassManager &pm);
+
 /// The first passes of `buildTileToThreadsPipeline`. After them,
 /// `ReductionBufferAnalysis` knows the costs of each reduction.
 void buildTileToLayoutsPipeline(OpPassManager &pm,
@@ -29,7 +33,7 @@ void buildTileToThreadsPipeline(OpPassManager &pm,
 /// with, besides those of `registerDialects`.
 void registerLinalgDialects(DialectRegistry &registry);
 
-/// Registers the passes of this folder and `--tile-to-threads`.
+/// Registers the passes of this folder and their pipelines.
 void registerTransforms();
 
 } // namespace mlir::tile

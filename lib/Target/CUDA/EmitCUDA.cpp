@@ -9,7 +9,6 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "tile/Conversion/Flags.h"
 #include "tile/Dialect/Architecture.h"
-#include "tile/Dialect/Limits.h"
 #include "tile/Target/Emit.h"
 #include "tile/Target/LaunchPlan.h"
 
@@ -21,24 +20,11 @@ using namespace mlir::tile;
 static constexpr StringLiteral kQuietWarnings =
     "#pragma nv_diag_suppress 68, 186, 550\n";
 
-/// Tells the range analysis that a block's index fits an `int`.
-static void boundByLargestGrid(gpu::BlockIdOp op) {
-  if (!op.getUpperBound())
-    op.setUpperBound(
-        APInt(64, kMaxGrid[llvm::to_underlying(op.getDimension())]));
-}
-
 static LogicalResult printKernels(ModuleOp module, cuda::Source &source) {
   OwningOpRef<gpu::GPUModuleOp> kernels = copyKernels(module);
   if (!kernels)
     return failure();
   dropMeaninglessFlags(*kernels);
-  kernels->walk(boundByLargestGrid);
-  // Left to itself, the analysis assumes the largest portable cluster.
-  kernels->walk([](gpu::ClusterBlockIdOp op) {
-    if (!op.getUpperBound())
-      op.setUpperBound(APInt(64, kMaxClusterSize));
-  });
   cuda::ValueFacts facts;
   if (failed(facts.analyze(*kernels)))
     return failure();

@@ -2,49 +2,22 @@
 
 #include "ValueFacts.h"
 
-#include "mlir/Analysis/DataFlow/IntegerRangeAnalysis.h"
-#include "mlir/Analysis/DataFlow/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "tile/Dialect/Scalars.h"
 
 namespace mlir::tile::cuda {
 
-namespace {
-/// Upstream reads the bounds of every loop as signed.
-class RangeAnalysis : public dataflow::IntegerRangeAnalysis {
-public:
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(RangeAnalysis)
-  using IntegerRangeAnalysis::IntegerRangeAnalysis;
-
-  void visitNonControlFlowArguments(
-      Operation *op, const RegionSuccessor &successor,
-      ArrayRef<dataflow::IntegerValueRangeLattice *> lattices,
-      unsigned firstIndex) override {
-    if (auto loop = dyn_cast<scf::ForOp>(op); loop && loop.getUnsignedCmp())
-      return setToEntryState(getLatticeElement(loop.getInductionVar()));
-    IntegerRangeAnalysis::visitNonControlFlowArguments(op, successor, lattices,
-                                                       firstIndex);
-  }
-};
-} // namespace
-
 LogicalResult ValueFacts::analyze(Operation *module) {
   module->walk([&](Block *block) { findInlinable(*block); });
-  dataflow::loadBaselineAnalyses(solver);
-  solver.load<RangeAnalysis>();
-  return solver.initializeAndRun(module);
+  return indices.run(module);
 }
 
 Range ValueFacts::getRange(Value value) const {
-  unsigned width = getBitWidth(value.getType());
-  const auto *state =
-      solver.lookupState<dataflow::IntegerValueRangeLattice>(value);
-  if (width == 1 || !state || state->getValue().isUninitialized())
-    return Range::full(width);
-  const ConstantIntRanges &range = state->getValue().getValue();
-  return {range.smin().getSExtValue(), range.smax().getSExtValue()};
+  if (value.getType().isInteger(1))
+    return Range::full(1);
+  IndexFacts facts = indices.get(value);
+  return {facts.getMin(), facts.getMax()};
 }
 
 /// The user of the result of `op`, if it has one, in the same block, that

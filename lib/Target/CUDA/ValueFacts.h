@@ -4,7 +4,7 @@
 #define TILE_LIB_TARGET_CUDA_VALUEFACTS_H
 
 #include "Expression.h"
-#include "mlir/Analysis/DataFlowFramework.h"
+#include "tile/Analysis/IndexDataFlow.h"
 
 namespace mlir::tile::cuda {
 
@@ -23,7 +23,7 @@ public:
 private:
   void findInlinable(Block &block);
 
-  DataFlowSolver solver;
+  IndexDataFlow indices;
   DenseSet<Operation *> inlinable;
 };
 

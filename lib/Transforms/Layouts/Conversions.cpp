@@ -1,4 +1,5 @@
-//===- Conversions.cpp - Mends the ports that do not fit ------------------===//
+//===- Conversions.cpp - Mends the constraints that do not fit
+//------------------===//
 //
 // Memory can be indexed in any way by any thread. So an access that does not
 // fit its fragment's layout goes to a copy in shared memory, and an operand of
@@ -6,9 +7,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Layouts/Conversions.h"
 #include "CodeBuilder.h"
 #include "Launches.h"
-#include "Layouts/Steps.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
 #include "tile/Analysis/Accumulation.h"
 
@@ -28,36 +29,37 @@ static void emitCopy(CodeBuilder &b, Value from, Value to, Value leader) {
 }
 
 /// Whether the op depends on what the operand held before.
-static bool isRead(const Port &port) {
-  if (port.role != Port::Role::Result)
+static bool isRead(const LayoutConstraint &constraint) {
+  if (constraint.role != LayoutConstraint::Role::Result)
     return true;
-  Operation *op = port.use->getOwner();
+  Operation *op = constraint.use->getOwner();
   if (auto gemm = dyn_cast<GemmOp>(op))
     return !gemm.getClear();
   auto clear = op->getAttrOfType<BoolAttr>("clear");
   return clear && !clear.getValue();
 }
 
-static void convertOperand(const Port &port, const Placement &placement) {
-  Operation *op = port.use->getOwner();
-  Value operand = port.use->get();
-  Value root = port.getFragment();
+static void convertOperand(const LayoutConstraint &constraint,
+                           const Placement &placement) {
+  Operation *op = constraint.use->getOwner();
+  Value operand = constraint.use->get();
+  Value root = constraint.getFragment();
   CodeBuilder b(op);
   auto layout =
-      LayoutAttr::get(b.getContext(), *port.getFittingLayout(placement));
+      LayoutAttr::get(b.getContext(), *constraint.getFittingLayout(placement));
   Value converted =
       AllocOp::create(b,
                       FragmentType::get(getBoundingShape(operand),
                                         getElementType(root), layout),
                       getBufferName(root) + "_converted");
 
-  if (isRead(port))
+  if (isRead(constraint))
     emitCopy(b, root, converted, converted);
   auto view = operand.getDefiningOp<ViewOp>();
-  port.use->set(
+  constraint.use->set(
       view ? ViewOp::create(b, converted, view.getOffsets(), view.getExtents())
            : converted);
-  if (port.role == Port::Role::Result) {
+  if (constraint.role == LayoutConstraint::Role::Result) {
     b.setInsertionPointAfter(op);
     emitCopy(b, converted, root, root);
   }
@@ -142,7 +144,8 @@ static bool convertAccesses(Operation *statement, ArrayRef<Access> accesses,
   SmallVector<Value> stored;
   for (auto &[fragment, all] : byFragment) {
     auto misfits = llvm::filter_to_vector<2>(all, [&](const Access &access) {
-      return !Port::get(access, uniformity).fits(getPlacement(access));
+      return !getLayoutConstraint(access, uniformity)
+                  .fits(getPlacement(access));
     });
     bool writes = llvm::any_of(all, std::mem_fn(&Access::writes));
     if (!misfits.empty())
@@ -158,32 +161,30 @@ static bool convertAccesses(Operation *statement, ArrayRef<Access> accesses,
 
 void tile::insertConversions(LaunchOp launch, const LayoutAnalysis &layouts,
                              bool remarks) {
-  auto convertOperands = [&](Operation *op, ArrayRef<Port> ports) {
+  for (Operation *op : collectOps<LayoutConstraintOpInterface>(launch)) {
     const Placement &placement = layouts.getPlacement(op);
-    for (const Port &port : ports)
-      if (!port.fits(placement))
-        convertOperand(port, placement);
-  };
-  for (const Reduction &reduction : Reduction::collect(launch))
-    convertOperands(reduction.op, Port::get(reduction));
-  for (Operation *gemm : collectOps<GemmOp>(launch))
-    convertOperands(gemm, Port::get(cast<GemmOp>(gemm)));
+    for (const LayoutConstraint &constraint :
+         getLayoutConstraints(cast<LayoutConstraintOpInterface>(op)))
+      if (!constraint.fits(placement))
+        convertOperand(constraint, placement);
+  }
 
   // Totals follow their nest. It is their write-back that may have to convert.
   Uniformity uniformity(launch);
   launch.walk([&](AccumulateOp op) {
     Accumulation accumulation(op, uniformity);
-    for (const Port &port : accumulation.getPorts())
-      setLayout(port.getFragment(),
-                *port.getFittingLayout({*accumulation.getIterationLayout()}));
+    for (const LayoutConstraint &constraint : accumulation.getConstraints())
+      setLayout(
+          constraint.getFragment(),
+          *constraint.getFittingLayout({*accumulation.getIterationLayout()}));
   });
 
   llvm::MapVector<Operation *, SmallVector<Access, 2>> statements;
   for (const Access &access : Access::collect(launch))
     if (getScope(access.getBuffer()) == Scope::Fragment)
       statements[uniformity.getStatement(access.op)].push_back(access);
-  // A serial loop that gains a copy is no longer unrolled, so its counter stops
-  // being an index that fits.
+  // A serial loop that gains a copy is no longer unrolled, so its induction
+  // variable stops being an index that fits.
   for (bool hasStaged = true; std::exchange(hasStaged, false);)
     for (const auto &[statement, accesses] : statements)
       hasStaged |= convertAccesses(statement, accesses, uniformity, remarks);

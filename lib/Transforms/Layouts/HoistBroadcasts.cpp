@@ -7,12 +7,19 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Launches.h"
-#include "Layouts/Steps.h"
+#include "CodeBuilder.h"
+#include "Layouts/LaunchPass.h"
+#include "PassOrder.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/IRMapping.h"
+#include "tile/Analysis/Placement.h"
 #include "tile/Dialect/Scalars.h"
 #include "tile/Dialect/ThreadArithmetic.h"
+
+namespace mlir::tile {
+#define GEN_PASS_DEF_HOISTBROADCASTSPASS
+#include "tile/Transforms/Passes.h.inc"
+} // namespace mlir::tile
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -38,13 +45,17 @@ public:
       : loop(loop), layout(loop.getLayoutAttr().getValue()),
         accesses(Access::collect(loop)) {}
 
-  void run() {
+  /// Gives whether the loop may have changed.
+  bool run() {
     for (BlockArgument index : loop.getIndices())
       shared[index] = {1U << index.getArgNumber(), false};
     SmallVector<Operation *> movable;
     for (Operation &op : *loop.getBody())
       if (tryShare(&op))
         movable.push_back(&op);
+    bool changes = llvm::any_of(movable, [&](Operation *op) {
+      return shared.at(op->getResult(0)).isCostly;
+    });
 
     for (Operation *op : movable)
       if (shared.at(op->getResult(0)).isCostly &&
@@ -55,6 +66,7 @@ public:
     for (Operation *op : llvm::reverse(movable))
       if (shared.at(op->getResult(0)).isCostly && op->use_empty())
         op->erase();
+    return changes;
   }
 
 private:
@@ -167,7 +179,16 @@ private:
 
 } // namespace
 
-void tile::hoistBroadcasts(LaunchOp launch) {
-  for (Operation *op : collectOps<ParallelOp>(launch))
-    Hoister(cast<ParallelOp>(op)).run();
-}
+namespace {
+struct HoistBroadcasts
+    : LaunchPass<tile::impl::HoistBroadcastsPassBase<HoistBroadcasts>> {
+  FailureOr<bool> runOnLaunch(LaunchOp launch) override {
+    if (failed(checkLaidOut(launch)))
+      return failure();
+    bool changed = false;
+    for (Operation *op : collectOps<ParallelOp>(launch))
+      changed |= Hoister(cast<ParallelOp>(op)).run();
+    return changed;
+  }
+};
+} // namespace

@@ -1,72 +1,44 @@
-//===- InferLayout.cpp - tile-infer-layout --------------------------------===//
+//===- InferLayout.cpp - The pipeline tile-infer-layout -------------------===//
 
-#include "Launches.h"
-#include "Layouts/Steps.h"
-#include "PassOrder.h"
-#include "tile/Dialect/Merge.h"
-#include "llvm/Support/ScopedPrinter.h"
+#include "Layouts/InferLayout.h"
 
-namespace mlir::tile {
-#define GEN_PASS_DEF_INFERLAYOUTPASS
-#include "tile/Transforms/Passes.h.inc"
-} // namespace mlir::tile
+#include "mlir/Pass/PassRegistry.h"
+#include "tile/Transforms/Passes.h"
 
 using namespace mlir;
-using namespace mlir::tile;
 
-static void applyLayouts(LaunchOp launch, const LayoutAnalysis &layouts,
-                         bool remarks) {
-  MLIRContext *context = launch.getContext();
-  launch.walk([&](AllocOp alloc) {
-    if (getScope(alloc) != Scope::Fragment)
-      return;
-    setLayout(alloc, layouts.getLayout(alloc));
-    if (remarks)
-      emitRemark(alloc.getLoc())
-          << "'" << getBufferName(alloc)
-          << "': " << llvm::to_string(layouts.getLayout(alloc));
-  });
-  launch.walk([&](ParallelOp loop) {
-    loop.setLayoutAttr(
-        LayoutAttr::get(context, layouts.getPlacement(loop).layout));
-  });
+void tile::addLayoutPasses(OpPassManager &pm, bool remarks) {
+  pm.addPass(createStageGemmsPass());
+  pm.addPass(createStageReductionsPass());
+  pm.addPass(createStageMisalignedRowsPass());
+  pm.addPass(createNormalizeAccessesPass());
+  pm.addPass(createResolveCollidingStoresPass());
+  pm.addPass(createOrderThreadsPass());
+  pm.addPass(createStageAccumulationsPass());
+  pm.addPass(createFoldViewsPass());
+  pm.addPass(createAssignLayoutsPass({remarks}));
+  pm.addPass(createArrangeSharedTilesPass());
+  pm.addPass(createHoistBroadcastsPass());
+}
+
+void tile::buildInferLayoutPipeline(OpPassManager &pm, bool remarks) {
+  pm.addPass(createSettleClusterPass());
+  addLayoutPasses(pm, remarks);
 }
 
 namespace {
-struct InferLayout : tile::impl::InferLayoutPassBase<InferLayout> {
-  using Base::Base;
-
-  static LogicalResult infer(LaunchOp launch, bool remarks) {
-    for (Operation *op : collectOps<ReduceOp, ReduceFinishOp>(launch))
-      if (hasMergeOptions(op))
-        return emitNeedsPass(op, "tile-merge-blocks");
-    if (failed(stageGemms(launch)))
-      return failure();
-    stageReductions(launch);
-    stageOddRows(launch);
-    if (failed(normalizeAccesses(launch)) ||
-        failed(settleCollidingStores(launch)))
-      return failure();
-    orderThreads(launch);
-    stageAccumulations(launch);
-    foldViews(launch);
-    LayoutAnalysis layouts(launch);
-    applyLayouts(launch, layouts, remarks);
-    insertConversions(launch, layouts, remarks);
-    widenAccumulatorStores(launch);
-    swizzleSharedTiles(launch);
-    hoistBroadcasts(launch);
-    return success();
-  }
-
-  void runOnOperation() override {
-    auto quietly = [](LaunchOp trial) { return infer(trial, false); };
-    auto run = [&](LaunchOp launch) {
-      return success(succeeded(settleCluster(launch, quietly)) &&
-                     succeeded(infer(launch, remarks)));
-    };
-    if (failed(forEachLaunch(getOperation(), run)))
-      signalPassFailure();
-  }
+struct InferLayoutOptions : PassPipelineOptions<InferLayoutOptions> {
+  Option<bool> remarks{
+      *this, "remarks",
+      llvm::cl::desc("Report each layout and conversion as a remark")};
 };
 } // namespace
+
+void tile::registerInferLayoutPipeline() {
+  PassPipelineRegistration<InferLayoutOptions>(
+      "tile-infer-layout",
+      "Stage operands, and give every fragment and parallel loop a layout",
+      [](OpPassManager &pm, const InferLayoutOptions &options) {
+        buildInferLayoutPipeline(pm, options.remarks);
+      });
+}

@@ -1,14 +1,21 @@
 //===- NormalizeAccesses.cpp - Everything becomes loads and stores --------===//
 
+#include "CodeBuilder.h"
 #include "Extents.h"
-#include "Launches.h"
-#include "Layouts/Steps.h"
+#include "Layouts/LaunchPass.h"
+#include "Layouts/OverlappingCopies.h"
 #include "Layouts/Tiling.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
-#include "tile/Analysis/IndexAnalysis.h"
 #include "tile/Analysis/Overlap.h"
+#include "tile/Dialect/IndexAnalysis.h"
 #include "tile/Dialect/Limits.h"
+#include "tile/Dialect/Reduction.h"
+
+namespace mlir::tile {
+#define GEN_PASS_DEF_NORMALIZEACCESSESPASS
+#include "tile/Transforms/Passes.h.inc"
+} // namespace mlir::tile
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -87,13 +94,13 @@ static LogicalResult expandCopy(CopyOp op) {
     return op.takesSourceShape() ? getExtent(b, op.getSource(), axis.sourceDim)
                                  : getExtent(b, op.getDest(), axis.destDim);
   });
-  auto getCorner = [&](Value buffer, ValueRange given) {
-    SmallVector<Value> corner(given);
-    corner.resize(getShape(buffer).size(), b.index(0));
-    return corner;
+  auto getOrigin = [&](Value buffer, ValueRange given) {
+    SmallVector<Value> origin(given);
+    origin.resize(getShape(buffer).size(), b.index(0));
+    return origin;
   };
-  SmallVector<Value> from = getCorner(op.getSource(), op.getSourceIndices());
-  SmallVector<Value> to = getCorner(op.getDest(), op.getDestIndices());
+  SmallVector<Value> from = getOrigin(op.getSource(), op.getSourceIndices());
+  SmallVector<Value> to = getOrigin(op.getDest(), op.getDestIndices());
 
   auto read = [&](ValueRange indices) {
     SmallVector<Value> at = from;
@@ -144,12 +151,13 @@ static SmallVector<int> getReducedDims(ParallelOp op, const Tiling &tiling,
       !(indexesFragments ? mustCut && keepsOrder : isLong))
     return {};
 
+  IndexAnalysis analysis;
   SmallVector<int> dims;
   for (BlockArgument index : llvm::reverse(op.getIndices())) {
-    IndexAnalysis analysis(index);
     auto isReduced = [&](AccumulateOp accumulate) {
-      return llvm::all_of(accumulate.getIndices(),
-                          [&](Value at) { return analysis.getSlope(at) == 0; });
+      return llvm::all_of(accumulate.getIndices(), [&](Value at) {
+        return analysis.get(at).getAxis(index.getArgNumber()).slope == 0;
+      });
     };
     if (llvm::all_of(accumulates, isReduced))
       dims.push_back(static_cast<int>(index.getArgNumber()));
@@ -207,61 +215,21 @@ static void cutIntoTiles(ParallelOp op) {
   op.erase();
 }
 
-/// Moves an access from a view to the view's source.
-static Access foldView(const Access &access, ViewOp view) {
-  CodeBuilder b(access.op);
-  SmallVector<Value> indices;
-  Value isInside;
-  for (auto [index, offset, extent, room] :
-       llvm::zip_equal(access.indices, view.getOffsets(), view.getExtents(),
-                       getShape(view.getSource()))) {
-    indices.push_back(b.add(index, b.index(offset)));
-    if (isKnownInRange(index, extent) ||
-        (isZeroInteger(offset) && isConstantIntValue(extent, room)))
-      continue;
-    Value length = b.createOrFold<arith::MaxSIOp>(b.index(extent), b.index(0));
-    isInside =
-        b.both(isInside, b.compare(arith::CmpIPredicate::ult, index, length));
+namespace {
+struct NormalizeAccesses
+    : LaunchPass<tile::impl::NormalizeAccessesPassBase<NormalizeAccesses>> {
+  FailureOr<bool> runOnLaunch(LaunchOp launch) override {
+    for (Operation *op : collectOps<memref::LoadOp, memref::StoreOp>(launch))
+      if (failed(replaceUpstreamAccess(op)))
+        return failure();
+    for (Operation *op : collectOps<FillOp>(launch))
+      expandFill(cast<FillOp>(op));
+    for (Operation *op : collectOps<CopyOp>(launch))
+      if (failed(expandCopy(cast<CopyOp>(op))))
+        return failure();
+    for (Operation *op : collectOps<ParallelOp>(launch))
+      cutIntoTiles(cast<ParallelOp>(op));
+    return true;
   }
-
-  Operation *folded = nullptr;
-  if (auto load = dyn_cast<LoadOp>(access.op)) {
-    Value pad =
-        load.getPad() ? load.getPad() : createScalar(b, load.getType(), 0);
-    load.replaceAllUsesWith(b.choose(
-        isInside,
-        [&] {
-          folded = LoadOp::create(b, load.getLoc(), load.getType(),
-                                  view.getSource(), indices, load.getPad());
-          return folded->getResult(0);
-        },
-        pad));
-  } else {
-    b.when(isInside, [&] {
-      folded = StoreOp::create(b, access.op->getOperand(0), view.getSource(),
-                               indices);
-    });
-  }
-  access.op->erase();
-  return *Access::get(folded);
-}
-
-LogicalResult tile::normalizeAccesses(LaunchOp launch) {
-  for (Operation *op : collectOps<memref::LoadOp, memref::StoreOp>(launch))
-    if (failed(replaceUpstreamAccess(op)))
-      return failure();
-  for (Operation *op : collectOps<FillOp>(launch))
-    expandFill(cast<FillOp>(op));
-  for (Operation *op : collectOps<CopyOp>(launch))
-    if (failed(expandCopy(cast<CopyOp>(op))))
-      return failure();
-  for (Operation *op : collectOps<ParallelOp>(launch))
-    cutIntoTiles(cast<ParallelOp>(op));
-  return success();
-}
-
-void tile::foldViews(LaunchOp launch) {
-  for (Access access : Access::collect(launch))
-    while (auto view = access.getBuffer().getDefiningOp<ViewOp>())
-      access = foldView(access, view);
-}
+};
+} // namespace

@@ -14,9 +14,16 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Layouts/Steps.h"
+#include "CodeBuilder.h"
+#include "Layouts/LaunchPass.h"
+#include "PassOrder.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tile/Analysis/ThreadAccesses.h"
+
+namespace mlir::tile {
+#define GEN_PASS_DEF_ORDERTHREADSPASS
+#include "tile/Transforms/Passes.h.inc"
+} // namespace mlir::tile
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -377,21 +384,32 @@ void Predicator::predicate(Operation *op, Value active) {
     predicateLoop(cast<scf::ForOp>(op), active);
 }
 
-void tile::orderThreads(LaunchOp launch) {
-  Uniformity uniformity(launch);
-  SmallVector<Operation *> statements;
-  launch.walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (uniformity.diverges(op))
-      statements.push_back(op);
-    return uniformity.diverges(op) || isa<ParallelOp, StepOp>(op)
-               ? WalkResult::skip()
-               : WalkResult::advance();
-  });
-  for (Operation *statement : statements) {
-    Conflicts conflicts(statement, uniformity);
-    if (!conflicts.areWithin(statement))
-      continue;
-    Predicator(statement, uniformity, conflicts).predicate(statement, nullptr);
-    uniformity = Uniformity(launch);
+namespace {
+struct OrderThreads
+    : LaunchPass<tile::impl::OrderThreadsPassBase<OrderThreads>> {
+  FailureOr<bool> runOnLaunch(LaunchOp launch) override {
+    if (failed(checkNormalized(launch)))
+      return failure();
+    Uniformity uniformity(launch);
+    SmallVector<Operation *> statements;
+    launch.walk<WalkOrder::PreOrder>([&](Operation *op) {
+      if (uniformity.diverges(op))
+        statements.push_back(op);
+      return uniformity.diverges(op) || isa<ParallelOp, StepOp>(op)
+                 ? WalkResult::skip()
+                 : WalkResult::advance();
+    });
+    bool changed = false;
+    for (Operation *statement : statements) {
+      Conflicts conflicts(statement, uniformity);
+      if (!conflicts.areWithin(statement))
+        continue;
+      Predicator(statement, uniformity, conflicts)
+          .predicate(statement, nullptr);
+      uniformity = Uniformity(launch);
+      changed = true;
+    }
+    return changed;
   }
-}
+};
+} // namespace

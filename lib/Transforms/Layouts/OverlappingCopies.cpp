@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Layouts/Steps.h"
+#include "Layouts/OverlappingCopies.h"
 #include "Layouts/Tiling.h"
 #include "tile/Analysis/Overlap.h"
 #include "tile/Dialect/Limits.h"
@@ -58,7 +58,7 @@ LogicalResult tile::copyThroughRegisters(CodeBuilder &b, const Overlap &overlap,
 
   tiling.forEachTile(b, dims, [&] {
     SmallVector<OpFoldResult> extents;
-    SmallVector<Value> corner;
+    SmallVector<Value> origin;
     for (int dim : dims) {
       Value length =
           b.index(extents.emplace_back(tiling.getTileExtent(b, dim)));
@@ -67,11 +67,11 @@ LogicalResult tile::copyThroughRegisters(CodeBuilder &b, const Overlap &overlap,
         start = b.createOrFold<arith::SelectOp>(
             movesUp(b, overlap, overlap.axes[dim].first),
             b.sub(b.sub(b.index(elements.extents[dim]), start), length), start);
-      corner.push_back(start);
+      origin.push_back(start);
     }
     auto place = [&](ValueRange indices) {
       return llvm::map_to_vector(
-          dims, [&](int dim) { return b.add(indices[dim], corner[dim]); });
+          dims, [&](int dim) { return b.add(indices[dim], origin[dim]); });
     };
     Value tile = allocateTile(b, op, tiling.getTileShape());
     elements.forEach(extents, [&](ValueRange indices) {

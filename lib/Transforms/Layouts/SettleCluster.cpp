@@ -10,13 +10,21 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Launches.h"
-#include "Layouts/Steps.h"
+#include "Layouts/InferLayout.h"
+#include "Layouts/LaunchPass.h"
+#include "PassOrder.h"
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Verifier.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Architecture.h"
 #include "tile/Dialect/CallAnnotations.h"
 #include "tile/Dialect/Limits.h"
+#include "tile/Dialect/Uniformity.h"
+
+namespace mlir::tile {
+#define GEN_PASS_DEF_SETTLECLUSTERPASS
+#include "tile/Transforms/Passes.h.inc"
+} // namespace mlir::tile
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -50,10 +58,7 @@ static bool mapLayouts(LaunchOp launch,
 
 static bool isSafeInCluster(Operation *op) {
   return op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() ||
-         isMemoryEffectFree(op) || Access::get(op) ||
-         isa<AllocOp, AccumulateOp, BarrierOp, PrefetchOp, ReduceOp,
-             ReduceBeginOp, ReduceUpdateOp, ReduceFinishOp, ScanOp,
-             WarpReduceOp>(op);
+         isMemoryEffectFree(op) || op->hasTrait<ClusterSafe>();
 }
 
 static bool isUsedOutside(Operation *statement, Value buffer) {
@@ -133,10 +138,46 @@ static LogicalResult useOneBlock(LaunchOp launch) {
   return verify(launch);
 }
 
-LogicalResult tile::settleCluster(LaunchOp launch,
-                                  function_ref<LogicalResult(LaunchOp)> infer) {
-  if (launch.getCluster() == 1 || !collectOps<StepOp>(launch).empty())
-    return success();
+namespace {
+struct SettleCluster
+    : LaunchPass<tile::impl::SettleClusterPassBase<SettleCluster>> {
+  FailureOr<bool> runOnLaunch(LaunchOp launch) override {
+    if (failed(checkMerged(launch)))
+      return failure();
+    if (launch.getCluster() == 1 || !collectOps<StepOp>(launch).empty())
+      return false;
+    if (failed(settle(launch)))
+      return failure();
+    return true;
+  }
+
+  LogicalResult settle(LaunchOp launch);
+  LogicalResult tryCluster(LaunchOp launch, std::optional<Obstacle> &obstacle);
+};
+} // namespace
+
+/// Lays out a copy of the launch. A pipeline needs an isolated op to run on,
+/// and staging adds to the host's code too, so the whole function is copied.
+LogicalResult SettleCluster::tryCluster(LaunchOp launch,
+                                        std::optional<Obstacle> &obstacle) {
+  Operation *function = launch->getParentOp();
+  IRMapping mapping;
+  OwningOpRef<Operation *> copy = OpBuilder(function).clone(*function, mapping);
+  auto trial = cast<LaunchOp>(mapping.lookup(launch.getOperation()));
+  copy.get()->walk([&](LaunchOp other) {
+    if (other != trial)
+      other.erase();
+  });
+
+  OpPassManager pipeline;
+  addLayoutPasses(pipeline);
+  if (failed(runPipeline(pipeline, *copy)))
+    return failure();
+  obstacle = findObstacle(trial);
+  return success();
+}
+
+LogicalResult SettleCluster::settle(LaunchOp launch) {
   uint64_t largest = Architecture::of(launch).getLargestCluster();
   if (auto limit =
           launch->getParentOfType<ModuleOp>()->getAttrOfType<IntegerAttr>(
@@ -153,14 +194,9 @@ LogicalResult tile::settleCluster(LaunchOp launch,
                : layout.withBlocks({Digit::replica(launch.getCluster())});
   });
 
-  // Inference adds to the host's code too.
-  Operation *before = launch->getPrevNode();
-  auto trial = cast<LaunchOp>(OpBuilder(launch).clone(*launch));
-  if (failed(infer(trial)))
+  std::optional<Obstacle> obstacle;
+  if (failed(tryCluster(launch, obstacle)))
     return failure();
-  std::optional<Obstacle> obstacle = findObstacle(trial);
-  while (launch->getPrevNode() != before)
-    launch->getPrevNode()->erase();
   if (!obstacle)
     return success();
   emitWarning(obstacle->loc)

@@ -7,11 +7,16 @@
 //===----------------------------------------------------------------------===//
 
 #include "CodeBuilder.h"
-#include "Launches.h"
-#include "Layouts/Steps.h"
+#include "Layouts/LaunchPass.h"
+#include "PassOrder.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 #include "tile/Analysis/Accumulation.h"
+
+namespace mlir::tile {
+#define GEN_PASS_DEF_STAGEACCUMULATIONSPASS
+#include "tile/Transforms/Passes.h.inc"
+} // namespace mlir::tile
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -25,10 +30,10 @@ public:
                  const Uniformity &uniformity, ValueRange output)
       : b(b), nest(accumulation.getNest()), uniformity(uniformity) {
     for (auto [axis, index] : llvm::zip(accumulation.footprint.axes, output)) {
-      if (axis.counter.getDefiningOp<ThreadIdOp>())
+      if (axis.iv.getDefiningOp<ThreadIdOp>())
         thread = index;
       else
-        outputIndices.map(axis.counter, index);
+        outputIndices.map(axis.iv, index);
     }
   }
 
@@ -51,7 +56,7 @@ private:
         rebuild(operand);
       return b.clone(*op, rebuilt)->getResult(0);
     }
-    // A counter that is no axis cancels out.
+    // An induction variable that is no axis cancels out.
     Value index = op ? thread : outputIndices.lookupOrNull(value);
     if (!index)
       return createScalar(b, value.getType(), 0);
@@ -131,31 +136,39 @@ static void emitWriteBack(const Accumulation &accumulation, ValueRange totals,
   });
 }
 
-void tile::stageAccumulations(LaunchOp launch) {
-  // All are analysed first: one's write-back would look like another's alias.
-  Uniformity uniformity(launch);
-  SmallVector<Accumulation, 0> accumulations;
-  launch.walk([&](AccumulateOp op) {
-    if (op.getTotals().empty())
-      accumulations.emplace_back(op, uniformity);
-  });
+namespace {
+struct StageAccumulations
+    : LaunchPass<tile::impl::StageAccumulationsPassBase<StageAccumulations>> {
+  FailureOr<bool> runOnLaunch(LaunchOp launch) override {
+    if (failed(checkNormalized(launch)))
+      return failure();
+    // All are analysed first: one's write-back would look like another's alias.
+    Uniformity uniformity(launch);
+    SmallVector<Accumulation, 0> accumulations;
+    launch.walk([&](AccumulateOp op) {
+      if (op.getTotals().empty())
+        accumulations.emplace_back(op, uniformity);
+    });
 
-  for (const Accumulation &accumulation : accumulations) {
-    AccumulateOp op = accumulation.getOp();
-    if (accumulation.footprint.status == FootprintStatus::Unsupported) {
-      op.setUnsupported(accumulation.footprint.diagnostic);
-      continue;
+    for (const Accumulation &accumulation : accumulations) {
+      AccumulateOp op = accumulation.getOp();
+      if (accumulation.footprint.status == FootprintStatus::Unsupported) {
+        op.setUnsupported(accumulation.footprint.diagnostic);
+        continue;
+      }
+      CodeBuilder b(op);
+      b.setInsertionPoint(accumulation.getNest());
+      SmallVector<Value> totals;
+      for (auto [buffer, type] :
+           llvm::zip_equal(op.getAccumulators(),
+                           accumulation.reduction.getTraits().stateTypes))
+        totals.push_back(AllocOp::create(
+            b, FragmentType::get(accumulation.getTotalsShape(), type),
+            getBufferName(buffer) + "_total"));
+      emitWriteBack(accumulation, totals, uniformity);
+      op.getTotalsMutable().assign(totals);
     }
-    CodeBuilder b(op);
-    b.setInsertionPoint(accumulation.getNest());
-    SmallVector<Value> totals;
-    for (auto [buffer, type] :
-         llvm::zip_equal(op.getAccumulators(),
-                         accumulation.reduction.getTraits().stateTypes))
-      totals.push_back(AllocOp::create(
-          b, FragmentType::get(accumulation.getTotalsShape(), type),
-          getBufferName(buffer) + "_total"));
-    emitWriteBack(accumulation, totals, uniformity);
-    op.getTotalsMutable().assign(totals);
+    return !accumulations.empty();
   }
-}
+};
+} // namespace

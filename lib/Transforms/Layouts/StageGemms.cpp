@@ -1,39 +1,46 @@
 //===- StageGemms.cpp - Brings a gemm's operands to the tensor cores ------===//
 
-#include "Launches.h"
-#include "Layouts/Steps.h"
+#include "CodeBuilder.h"
+#include "Layouts/LaunchPass.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "tile/Analysis/GemmOperands.h"
+#include "tile/Analysis/Placement.h"
 #include "tile/Dialect/Limits.h"
+
+namespace mlir::tile {
+#define GEN_PASS_DEF_STAGEGEMMSPASS
+#include "tile/Transforms/Passes.h.inc"
+} // namespace mlir::tile
 
 using namespace mlir;
 using namespace mlir::tile;
 
-static void emitCopy(CodeBuilder &b, Value from, ValueRange corner, Value to) {
-  CopyOp::create(b, from, corner, to, ValueRange(), /*pad=*/nullptr,
+static void emitCopy(CodeBuilder &b, Value from, ValueRange origin, Value to) {
+  CopyOp::create(b, from, origin, to, ValueRange(), /*pad=*/nullptr,
                  /*shape=*/nullptr);
 }
 
 /// The copy is padded with zeros, which add nothing to a product.
-static void stageFactor(GemmOp op, OpOperand &operand, int depthDim) {
+static void stageOperand(GemmOp op, OpOperand &operand, int dimOfK) {
   CodeBuilder b(op);
-  Value factor = operand.get();
+  Value buffer = operand.get();
   bool staysInRegisters =
-      &operand == &op.getAMutable() && isInRegisters(factor);
-  SmallVector<int64_t> shape(getShape(factor));
-  shape[depthDim] = llvm::alignTo(shape[depthDim], kMmaDepth);
-  Type type = FragmentType::get(shape, getElementType(factor));
+      &operand == &op.getAMutable() && isInRegisters(buffer);
+  SmallVector<int64_t> shape(getShape(buffer));
+  shape[dimOfK] = llvm::alignTo(shape[dimOfK], kMmaK);
+  Type type = FragmentType::get(shape, getElementType(buffer));
   if (!staysInRegisters) {
-    // The gemm then sees a corner of the tile, whose rows are whole chunks.
+    // The gemm then sees the leading part of the tile, whose rows are whole
+    // chunks.
     shape[1] = llvm::alignTo(shape[1], kMmaColumns);
-    type = MemRefType::get(shape, getElementType(factor), AffineMap(),
+    type = MemRefType::get(shape, getElementType(buffer), AffineMap(),
                            getMemorySpace(b.getContext(), Scope::Shared));
   }
-  Value staged = AllocOp::create(b, type, getBufferName(factor) + "_staged");
+  Value staged = AllocOp::create(b, type, getBufferName(buffer) + "_staged");
   Value zero = b.index(0);
-  emitCopy(b, factor, {zero, zero}, staged);
+  emitCopy(b, buffer, {zero, zero}, staged);
 
-  if (int64_t outer = getShape(factor)[1]; depthDim == 0 && outer != shape[1])
+  if (int64_t outer = getShape(buffer)[1]; dimOfK == 0 && outer != shape[1])
     staged = memref::SubViewOp::create(b, staged, ArrayRef<int64_t>{0, 0},
                                        {shape[0], outer}, {1, 1});
   operand.set(staged);
@@ -68,23 +75,28 @@ static LogicalResult checkShares(GemmOp op) {
     return failure();
   if (!isInRegisters(op.getA()))
     return success();
-  return check(op.getA(), getFactorLayout(layout, op.getDepth()));
+  return check(op.getA(), getOperandALayout(layout, op.getK()));
 }
 
-LogicalResult tile::stageGemms(LaunchOp launch) {
-  for (Operation *each : collectOps<GemmOp>(launch)) {
-    auto op = cast<GemmOp>(each);
-    if (failed(checkShares(op)))
-      return failure();
-    // Padding one factor changes the depth that the other is judged by.
-    bool stagesA = !isUsedInPlace(op.getAMutable());
-    bool stagesB = !isUsedInPlace(op.getBMutable());
-    if (stagesA)
-      stageFactor(op, op.getAMutable(), op.getTransposeA() ? 0 : 1);
-    if (stagesB)
-      stageFactor(op, op.getBMutable(), op.getTransposeB() ? 1 : 0);
-    if (!isUsedInPlace(op.getCMutable()))
-      stageAccumulator(op);
+namespace {
+struct StageGemms : LaunchPass<tile::impl::StageGemmsPassBase<StageGemms>> {
+  FailureOr<bool> runOnLaunch(LaunchOp launch) override {
+    SmallVector<Operation *> gemms = collectOps<GemmOp>(launch);
+    for (Operation *each : gemms) {
+      auto op = cast<GemmOp>(each);
+      if (failed(checkShares(op)))
+        return failure();
+      // Padding one operand changes the K that the other is judged by.
+      bool stagesA = !isUsedInPlace(op.getAMutable());
+      bool stagesB = !isUsedInPlace(op.getBMutable());
+      if (stagesA)
+        stageOperand(op, op.getAMutable(), op.getTransposeA() ? 0 : 1);
+      if (stagesB)
+        stageOperand(op, op.getBMutable(), op.getTransposeB() ? 1 : 0);
+      if (!isUsedInPlace(op.getCMutable()))
+        stageAccumulator(op);
+    }
+    return !gemms.empty();
   }
-  return success();
-}
+};
+} // namespace

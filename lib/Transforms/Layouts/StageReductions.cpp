@@ -6,15 +6,22 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "CodeBuilder.h"
 #include "Extents.h"
-#include "Launches.h"
-#include "Layouts/Steps.h"
+#include "Layouts/LaunchPass.h"
 #include "Layouts/Tiling.h"
+#include "PassOrder.h"
 #include "Preliminaries.h"
+#include "tile/Analysis/Placement.h"
 #include "tile/Dialect/Annotations.h"
 
 #include <deque>
 #include <numeric>
+
+namespace mlir::tile {
+#define GEN_PASS_DEF_STAGEREDUCTIONSPASS
+#include "tile/Transforms/Passes.h.inc"
+} // namespace mlir::tile
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -24,8 +31,8 @@ static constexpr int64_t kStreamedBytes = 64;
 static constexpr int64_t kMostStreamedElements = 32;
 
 /// The source's dimensions from the nearest in memory to the farthest, but with
-/// the reduced ones in their logical order, so that a tile is one stretch of
-/// it.
+/// the reduced ones in their logical order, so that a tile is one contiguous
+/// range of it.
 static SmallVector<int> getStreamingOrder(const Reduction &reduction,
                                           Value source) {
   auto order = llvm::to_vector(llvm::reverse(llvm::seq(reduction.getRank())));
@@ -81,7 +88,7 @@ public:
 
   ArrayRef<int64_t> getTileShape() const { return tiling.getTileShape(); }
 
-  /// Takes the source a stretch of its last reduced dimension at a time.
+  /// Takes the source a range of its last reduced dimension at a time.
   void useNarrowTile() {
     tiling = Tiling(getBoundedExtents());
     for (int dim : ArrayRef(reduction.dims).drop_back())
@@ -135,11 +142,11 @@ private:
     SmallVector<OpFoldResult> extents = getExtents(b, getGuide());
     if (reduction.isCarried())
       return extents;
-    for (const Port &port : Port::get(reduction)) {
-      if (isInMemory(port.use->get()))
+    for (const LayoutConstraint &constraint : getLayoutConstraints(reduction)) {
+      if (isInMemory(constraint.use->get()))
         continue;
       for (auto [dim, bound] :
-           llvm::zip_equal(port.dims, port.getIndexedShape()))
+           llvm::zip_equal(constraint.dims, constraint.getIndexedShape()))
         if (dim != kNoDim && ShapedType::isDynamic(getUpperBound(extents[dim])))
           extents[dim] = b.min(b.index(extents[dim]), b.index(bound));
     }
@@ -200,14 +207,14 @@ private:
     return AllocOp::create(b, getTileType(dims, element), name);
   }
 
-  SmallVector<Value> getCorner(ArrayRef<int> dims) {
+  SmallVector<Value> getOrigin(ArrayRef<int> dims) {
     return llvm::map_to_vector(dims, [&](int dim) {
       return dim == kNoDim ? b.index(0) : tiling.getOffset(b, dim);
     });
   }
 
   void copyIn(Value buffer, Value tile, ArrayRef<int> dims) {
-    CopyOp::create(b, buffer, getCorner(dims), tile, ValueRange(), nullptr,
+    CopyOp::create(b, buffer, getOrigin(dims), tile, ValueRange(), nullptr,
                    nullptr);
   }
 
@@ -216,7 +223,7 @@ private:
     if (Type type = getTileType(dims, getElementType(tile));
         type != tile.getType())
       tile = ReshapeOp::create(b, type, tile);
-    CopyOp::create(b, tile, ValueRange(), buffer, getCorner(dims), nullptr,
+    CopyOp::create(b, tile, ValueRange(), buffer, getOrigin(dims), nullptr,
                    nullptr);
   }
 
@@ -237,8 +244,8 @@ private:
     }
     if (isEqualConstantIntOrValueArray(extents, whole))
       return tile;
-    SmallVector<OpFoldResult> corner(extents.size(), b.getIndexAttr(0));
-    return ViewOp::create(b, tile, corner, extents);
+    SmallVector<OpFoldResult> origin(extents.size(), b.getIndexAttr(0));
+    return ViewOp::create(b, tile, origin, extents);
   }
 
   SmallVector<Value> loadSources() {
@@ -343,17 +350,17 @@ static void stageFinish(ReduceFinishOp op, const Reduction &reduction) {
                           : std::max<int64_t>(
                                 getShape(reduction.getFirstSource())[dim], 1));
     CodeBuilder b(op);
-    SmallVector<Value> corner(shape.size(), b.index(0));
+    SmallVector<Value> origin(shape.size(), b.index(0));
     if (shape.empty())
       shape.push_back(1);
     Value tile =
         AllocOp::create(b, FragmentType::get(shape, getElementType(dest.get())),
                         getBufferName(dest.get()) + "_tile");
     if (!op.getClear())
-      CopyOp::create(b, dest.get(), corner, tile, ValueRange(), nullptr,
+      CopyOp::create(b, dest.get(), origin, tile, ValueRange(), nullptr,
                      nullptr);
     b.setInsertionPointAfter(op);
-    CopyOp::create(b, tile, ValueRange(), dest.get(), corner, nullptr, nullptr);
+    CopyOp::create(b, tile, ValueRange(), dest.get(), origin, nullptr, nullptr);
     dest.set(tile);
   }
 }
@@ -384,33 +391,42 @@ static void stageCarried(const Reduction &reduction) {
     input.op->erase();
 }
 
-void tile::stageReductions(LaunchOp launch) {
-  for (Operation *op : collectOps<CumsumOp>(launch))
-    expandCumsum(cast<CumsumOp>(op));
+namespace {
+struct StageReductions
+    : LaunchPass<tile::impl::StageReductionsPassBase<StageReductions>> {
+  FailureOr<bool> runOnLaunch(LaunchOp launch) override {
+    if (failed(checkMerged(launch)))
+      return failure();
+    for (Operation *op : collectOps<CumsumOp>(launch))
+      expandCumsum(cast<CumsumOp>(op));
 
-  for (const Reduction &reduction : Reduction::collect(launch)) {
-    // Its result may come to be a tile of ours.
-    reduction.op->setAttr(
-        kNameAttr, StringAttr::get(launch.getContext(), reduction.getName()));
-    if (reduction.isCarried()) {
-      stageCarried(reduction);
-      continue;
-    }
-    Stager stager(reduction, reduction.op, reduction.inputs.front().sources);
-    if (auto scan = dyn_cast<ScanOp>(reduction.op)) {
-      stager.stage(scan);
-    } else {
-      // The host can tell only of an op that always runs, on its own buffer.
-      if (reduction.getTraits().needsElement &&
-          reduction.op->getParentOp() == launch &&
-          reduction.getFirstSource().getParentRegion()->isProperAncestor(
-              &launch.getRegion())) {
-        CodeBuilder host(launch);
-        host.setLoc(reduction.op->getLoc());
-        guardAgainstNothing(host, reduction, launch.getGrid());
+    SmallVector<Reduction, 0> reductions = Reduction::collect(launch);
+    for (const Reduction &reduction : reductions) {
+      // Its result may come to be a tile of ours.
+      reduction.op->setAttr(
+          kNameAttr, StringAttr::get(launch.getContext(), reduction.getName()));
+      if (reduction.isCarried()) {
+        stageCarried(reduction);
+        continue;
       }
-      stager.stage(cast<ReduceOp>(reduction.op));
+      Stager stager(reduction, reduction.op, reduction.inputs.front().sources);
+      if (auto scan = dyn_cast<ScanOp>(reduction.op)) {
+        stager.stage(scan);
+      } else {
+        // The host can tell only of an op that always runs, on its own buffer.
+        if (reduction.getTraits().needsElement &&
+            reduction.op->getParentOp() == launch &&
+            reduction.getFirstSource().getParentRegion()->isProperAncestor(
+                &launch.getRegion())) {
+          CodeBuilder host(launch);
+          host.setLoc(reduction.op->getLoc());
+          guardAgainstNothing(host, reduction, launch.getGrid());
+        }
+        stager.stage(cast<ReduceOp>(reduction.op));
+      }
+      reduction.op->erase();
     }
-    reduction.op->erase();
+    return !reductions.empty();
   }
-}
+};
+} // namespace

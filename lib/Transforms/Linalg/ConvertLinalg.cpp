@@ -1,11 +1,13 @@
 //===- ConvertLinalg.cpp - convert-linalg-to-tile -------------------------===//
 
 #include "Extents.h"
+#include "Fusion/TensorProgram.h"
 #include "Linalg/Host.h"
 #include "Linalg/IndexGuards.h"
 #include "Linalg/Lowerings.h"
 #include "Linalg/Prepare.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Matchers.h"
 #include "tile/Dialect/Limits.h"
@@ -146,25 +148,6 @@ static LogicalResult checkBody(Block *body) {
   return failure(result.wasInterrupted());
 }
 
-static LogicalResult checkDivisors(linalg::LinalgOp op) {
-  auto findBadDivisor = [](AffineExpr part) {
-    auto binary = dyn_cast<AffineBinaryOpExpr>(part);
-    if (!binary || part.getKind() == AffineExprKind::Add)
-      return WalkResult::advance();
-    auto constant = dyn_cast<AffineConstantExpr>(binary.getRHS());
-    return WalkResult(
-        success(constant && (part.getKind() == AffineExprKind::Mul ||
-                             constant.getValue() > 0)));
-  };
-  for (AffineMap map : op.getIndexingMapsArray())
-    for (AffineExpr index : map.getResults())
-      if (index.walk(findBadDivisor).wasInterrupted())
-        return op->emitOpError() << "expected only positive constants as "
-                                    "divisors, but found "
-                                 << AffineMapAttr::get(map);
-  return success();
-}
-
 /// The verifier would find most of this later, but in ops of ours.
 static LogicalResult checkConvertible(Operation *op) {
   if (llvm::any_of(op->getOperandTypes(), llvm::IsaPred<TensorType>))
@@ -211,7 +194,7 @@ static SmallVector<Operation *> collectLinalgOps(func::FuncOp function) {
 }
 
 static LogicalResult convertFunction(func::FuncOp function) {
-  if (collectLinalgOps(function).empty())
+  if (collectLinalgOps(function).empty() || holdsTensorProgram(function))
     return success();
   if (llvm::any_of(function.getResultTypes(), llvm::IsaPred<BaseMemRefType>))
     return emitError(function.getLoc(),
@@ -268,6 +251,6 @@ struct ConvertLinalgToTile
 } // namespace
 
 void tile::registerLinalgDialects(DialectRegistry &registry) {
-  registry.insert<affine::AffineDialect, linalg::LinalgDialect,
-                  tensor::TensorDialect>();
+  registry.insert<affine::AffineDialect, bufferization::BufferizationDialect,
+                  linalg::LinalgDialect, tensor::TensorDialect>();
 }

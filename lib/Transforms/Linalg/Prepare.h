@@ -4,6 +4,7 @@
 #define TILE_LIB_TRANSFORMS_LINALG_PREPARE_H
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 
 namespace mlir::tile {
 
@@ -14,6 +15,9 @@ LogicalResult prepareBuffers(func::FuncOp function);
 /// Expands `affine.apply`, and gives each choice in a body the one spelling
 /// that `Combiner` knows.
 void prepareArithmetic(func::FuncOp function);
+
+/// Reports an indexing map that could not be expanded.
+LogicalResult checkDivisors(linalg::LinalgOp op);
 
 } // namespace mlir::tile
 

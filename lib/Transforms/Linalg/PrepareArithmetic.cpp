@@ -81,3 +81,22 @@ void tile::prepareArithmetic(func::FuncOp function) {
   });
   function.walk(prepareBody);
 }
+
+LogicalResult tile::checkDivisors(linalg::LinalgOp op) {
+  auto findBadDivisor = [](AffineExpr part) {
+    auto binary = dyn_cast<AffineBinaryOpExpr>(part);
+    if (!binary || part.getKind() == AffineExprKind::Add)
+      return WalkResult::advance();
+    auto constant = dyn_cast<AffineConstantExpr>(binary.getRHS());
+    return WalkResult(
+        success(constant && (part.getKind() == AffineExprKind::Mul ||
+                             constant.getValue() > 0)));
+  };
+  for (AffineMap map : op.getIndexingMapsArray())
+    for (AffineExpr index : map.getResults())
+      if (index.walk(findBadDivisor).wasInterrupted())
+        return op->emitOpError() << "expected only positive constants as "
+                                    "divisors, but found "
+                                 << AffineMapAttr::get(map);
+  return success();
+}

@@ -2,6 +2,7 @@
 
 #include "Outputs/BufferUses.h"
 
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "tile/Dialect/Merge.h"
@@ -36,7 +37,8 @@ static bool reads(OpOperand &operand) {
       })
       .Case([&](CopyOp op) { return &operand == &op.getSourceMutable(); })
       .Case<LoadOp, memref::LoadOp>([](auto op) { return !op->use_empty(); })
-      .Case([](PrefetchOp) { return false; })
+      .Case<PrefetchOp, bufferization::MaterializeInDestinationOp>(
+          [](auto) { return false; })
       .Default(mayRead);
 }
 

@@ -4,6 +4,7 @@
 
 #include "Extents.h"
 #include "Outputs/IndexSystem.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
@@ -76,6 +77,12 @@ void BoxFinder::enter(Region &region) {
       system.define(block, count(blocks));
     return countThreads(launch);
   }
+  if (auto fusion = dyn_cast<FusionOp>(op)) {
+    for (auto [index, extent] :
+         llvm::zip(fusion.getIndices(), fusion.getExtents()))
+      system.define(index, count(extent));
+    return;
+  }
   if (auto loop = dyn_cast<ParallelOp>(op)) {
     for (auto [index, extent] : llvm::zip(loop.getIndices(), loop.getExtents()))
       system.define(index, count(extent));
@@ -125,7 +132,8 @@ SmallVector<Sum> BoxFinder::indexTile() {
   while (indices.size() < getShape(write.getBuffer()).size())
     indices.push_back(system.addCounter());
   // The host checks that the extents of a whole-tensor op agree.
-  if (isa<FillOp, GemmOp>(op) || isWholeTensorOp(op))
+  if (isa<FillOp, GemmOp, bufferization::MaterializeInDestinationOp>(op) ||
+      isWholeTensorOp(op))
     return indices;
   std::optional<ReductionResult> result = ReductionResult::get(write);
   if (!result) {

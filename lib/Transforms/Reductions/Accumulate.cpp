@@ -3,7 +3,7 @@
 #include "Reductions/Exchange.h"
 #include "Reductions/Operands.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "tile/Analysis/IndexAnalysis.h"
+#include "tile/Analysis/Slices.h"
 #include "tile/Dialect/Annotations.h"
 
 using namespace mlir;
@@ -16,13 +16,13 @@ static Value getLocalIndex(CodeBuilder &b, const Accumulation &accumulation,
     ParallelOp loop = accumulation.loop;
     return LocalIndexOp::create(b, b.getIndexType(), loop.getIndices()[from]);
   }
-  Value counter = accumulation.footprint.axes[dim].counter;
-  scf::ForOp loop = scf::getForInductionVarOwner(counter);
+  Value iv = accumulation.footprint.axes[dim].iv;
+  scf::ForOp loop = scf::getForInductionVarOwner(iv);
   // Otherwise the partials are indexed at run time, in local memory.
   if (accumulation.footprint.axes[dim].count <= kMostUnrolledTrips &&
       loop.getStaticTripCount())
     loop->setAttr(kUnrollAttr, b.getUnitAttr());
-  Value trip = b.divide(b.sub(counter, loop.getLowerBound()), loop.getStep());
+  Value trip = b.divide(b.sub(iv, loop.getLowerBound()), loop.getStep());
   return trip.getType().isIndex()
              ? trip
              : arith::IndexCastOp::create(b, b.getIndexType(), trip);

@@ -5,7 +5,7 @@
 #include "Extents.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "tile/Analysis/IndexAnalysis.h"
+#include "tile/Dialect/IndexAnalysis.h"
 
 #include <numeric>
 
@@ -75,7 +75,7 @@ Value SourceChunk::isBelowExtent(Value turn, int dim) const {
   if (getConstantIntValue(extent))
     return b.compare(arith::CmpIPredicate::slt, getCoordinate(turn, dim),
                      extent);
-  int zeros = IndexAnalysis(/*moving=*/nullptr).getTrailingZeros(extent);
+  int zeros = IndexAnalysis().getTrailingZeros(extent);
   int64_t run = std::gcd(layout.getRunLength(dim), int64_t{1} << zeros);
   Value local = sumDigits(turn, [&](const PlacedDigit &digit) {
     return digit.dim == dim ? digit.stride : 0;

@@ -184,6 +184,59 @@ void Explainer::observe(Phase phase, size_t kernel, LaunchOp launch) {
   }
 }
 
+/// Such as "norm.py:4-7, 12".
+static std::string describeSource(const KernelSummary &kernel) {
+  SmallVector<std::string> files;
+  for (const auto &[file, lines] : kernel.lines) {
+    SmallVector<std::string> runs;
+    for (unsigned line : lines) {
+      if (!lines.contains(line - 1))
+        runs.push_back(std::to_string(line));
+      else if (!lines.contains(line + 1))
+        runs.back() += "-" + std::to_string(line);
+    }
+    files.push_back(llvm::sys::path::filename(file).str() + ":" +
+                    llvm::join(runs, ", "));
+  }
+  return llvm::join(files, "; ");
+}
+
+static StringRef describeStrategy(Strategy strategy) {
+  switch (strategy) {
+  case Strategy::Elementwise:
+    return "each block computes one tile";
+  case Strategy::Persistent:
+    return "a block holds whole rows";
+  case Strategy::Cluster:
+    return "the blocks of a cluster hold a row between them";
+  case Strategy::Looped:
+    return "a block streams its rows, tile by tile";
+  case Strategy::Split:
+    return "blocks share a result, and merge their parts in order";
+  case Strategy::InnerOuter:
+    return "a block walks rows, and keeps partial results for the columns";
+  case Strategy::LookBack:
+    return "a block scans one tile, from the totals of earlier ones";
+  }
+  llvm_unreachable("unknown strategy");
+}
+
+static std::string describeGrid(ArrayRef<std::optional<int64_t>> grid) {
+  while (grid.size() > 1 && grid.back() == 1)
+    grid = grid.drop_back();
+  auto extents = llvm::map_to_vector(grid, [](std::optional<int64_t> extent) {
+    return extent ? std::to_string(*extent) : "?";
+  });
+  std::string text = llvm::join(extents, " x ");
+  return text + (text == "1" ? " block" : " blocks");
+}
+
+static std::string describeWorkspace(std::optional<int64_t> bytes) {
+  if (!bytes)
+    return "? bytes";
+  return *bytes ? countOf(*bytes, "byte") : "none";
+}
+
 static std::string describeKernel(const KernelSummary &kernel) {
   std::string text =
       kernel.name + ": " + countOf(kernel.threads, "thread") + " a block";
@@ -193,23 +246,36 @@ static std::string describeKernel(const KernelSummary &kernel) {
     text += formatv(", {0} of shared memory, {1}",
                     countOf(*kernel.sharedBytes, "byte"),
                     countOf(*kernel.barriers, "barrier"));
+  auto add = [&](StringRef label, const Twine &fact) {
+    if (!fact.str().empty())
+      text += formatv("\n  {0,-11}{1}", label, fact.str());
+  };
+  add("source", describeSource(kernel));
+  if (kernel.strategy)
+    add("strategy", getStrategyName(*kernel.strategy) + ": " +
+                        describeStrategy(*kernel.strategy));
+  add("grid", describeGrid(kernel.grid));
+  add("workspace", describeWorkspace(kernel.workspaceBytes));
+  add("not fused", kernel.reason);
   return text;
 }
 
 std::string Explainer::print(ArrayRef<KernelSummary> kernels) {
   SmallVector<std::string> sections;
-  for (auto [index, kernel] : llvm::enumerate(kernels))
-    sections.push_back(describeKernel(kernel) + "\n" + bodies.lookup(index));
+  for (const KernelSummary &kernel : kernels)
+    sections.push_back(describeKernel(kernel) + "\n" +
+                       bodies.lookup(kernel.index));
   return kernels.empty() ? "The program launches no kernel.\n"
                          : llvm::join(sections, "\n");
 }
 
-FailureOr<std::string> tile::explainReductions(ModuleOp module) {
+FailureOr<std::string> tile::explainReductions(ModuleOp module,
+                                               const CallSizes *call) {
   Explainer explainer(module);
-  FailureOr<SmallVector<KernelSummary>> kernels =
-      survey(module, [&](Phase phase, size_t kernel, LaunchOp launch) {
-        explainer.observe(phase, kernel, launch);
-      });
+  auto observe = [&](Phase phase, size_t kernel, LaunchOp launch) {
+    explainer.observe(phase, kernel, launch);
+  };
+  FailureOr<std::vector<KernelSummary>> kernels = survey(module, observe, call);
   if (failed(kernels))
     return failure();
   return explainer.print(*kernels);

@@ -151,12 +151,20 @@ static Json describeFragments(LaunchOp launch) {
   return fragments;
 }
 
+static Json describeSource(const KernelSummary &kernel) {
+  Json files = Json::array();
+  for (const auto &[file, lines] : kernel.lines)
+    files.push_back({{"file", file}, {"lines", lines}});
+  return files;
+}
+
 /// Names need not be UTF-8, and JSON must.
 static std::string print(const Json &json, int indent = -1) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
-FailureOr<std::string> tile::reportPartials(ModuleOp module, bool place) {
+FailureOr<std::string> tile::reportPartials(ModuleOp module, bool place,
+                                            const CallSizes *call) {
   DenseMap<size_t, Json> reductions, fragments;
   auto isExact = [](const Json &record) { return record["status"] == "exact"; };
   auto observe = [&](Phase phase, size_t kernel, LaunchOp launch) {
@@ -166,20 +174,28 @@ FailureOr<std::string> tile::reportPartials(ModuleOp module, bool place) {
                                     llvm::all_of(reductions[kernel], isExact)))
       reductions[kernel] = describeReductions(launch);
   };
-  FailureOr<SmallVector<KernelSummary>> summaries = survey(module, observe);
+  FailureOr<std::vector<KernelSummary>> summaries =
+      survey(module, observe, call);
   if (failed(summaries))
     return failure();
 
   Json kernels = Json::array();
-  for (auto [index, kernel] : llvm::enumerate(*summaries))
+  for (const KernelSummary &kernel : *summaries)
     kernels.push_back({
         {"name", kernel.name},
         {"threads", kernel.threads},
         {"cluster", kernel.cluster},
         {"shared_bytes", orNull(kernel.sharedBytes)},
         {"barriers", orNull(kernel.barriers)},
-        {"reductions", reductions.lookup_or(index, Json::array())},
-        {"fragments", fragments.lookup_or(index, Json::array())},
+        {"reductions", reductions.lookup_or(kernel.index, Json::array())},
+        {"fragments", fragments.lookup_or(kernel.index, Json::array())},
+        {"source", describeSource(kernel)},
+        {"strategy",
+         kernel.strategy ? Json(getStrategyName(*kernel.strategy)) : Json()},
+        {"reason", kernel.reason.empty() ? Json() : Json(kernel.reason)},
+        {"grid", Json::array({orNull(kernel.grid[0]), orNull(kernel.grid[1]),
+                              orNull(kernel.grid[2])})},
+        {"workspace_bytes", orNull(kernel.workspaceBytes)},
     });
   return print({{"version", kReportVersion}, {"kernels", kernels}}, 2) + "\n";
 }

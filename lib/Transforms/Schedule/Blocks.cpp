@@ -27,14 +27,8 @@ Blocks::Blocks(const Problem &problem, const Schedule &schedule)
 }
 
 Value Blocks::launch(Value blocksPerGroup) {
-  Value block = b.enterLaunch(b.mul(groups, blocksPerGroup), schedule.threads);
-  LaunchOp op = b.getLaunch();
-  if (schedule.cluster > 1)
-    op.setCluster(schedule.cluster);
-  if (schedule.residentBlocks > 0)
-    op->setAttr(kResidentBlocksAttr,
-                b.getI64IntegerAttr(schedule.residentBlocks));
-  return block;
+  return schedule.enterLaunch(b, problem.reduction.op,
+                              b.mul(groups, blocksPerGroup));
 }
 
 void Blocks::selectGroup(Value group) {
@@ -122,15 +116,6 @@ DenseI64ArrayAttr Blocks::getReducedDims() {
       llvm::to_vector_of<int64_t>(problem.getDims(/*reduced=*/true)));
 }
 
-/// Gives `to` the reducer's options of `from`.
-static void copyOptions(Operation *from, Operation *to, bool keepsState) {
-  for (StringRef name :
-       {"accumulator", "nan_propagate", "correction", "fast_div"})
-    if (Attribute option = from->getAttr(name);
-        option && !(keepsState && name == "correction"))
-      to->setAttr(name, option);
-}
-
 ReduceOp Blocks::merge(Attribute merger, ValueRange states, ValueRange dests,
                        int dim) {
   auto op =
@@ -166,6 +151,7 @@ ScanOp Blocks::scan(ValueRange sources, ValueRange dests, ValueRange carryIn,
                     ValueRange carryOut) {
   Value position = getPosition();
   auto op = cast<ScanOp>(b.clone(*problem.reduction.op));
+  op->setDiscardableAttrs(ArrayRef<NamedAttribute>());
   op.setDimsAttr(getReducedDims());
   op.getSourcesMutable().assign(sources);
   op.getDestsMutable().assign(dests);

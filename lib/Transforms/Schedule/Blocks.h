@@ -5,7 +5,8 @@
 
 #include "Reducers.h"
 #include "Schedule/Handoff.h"
-#include "Schedule/Rules.h"
+#include "Schedule/Problem.h"
+#include "Schedule/Schedule.h"
 
 namespace mlir::tile {
 
@@ -39,7 +40,8 @@ public:
     return tile::countIn(b, counters, which, count, ordering);
   }
   Attribute defineMerger(bool finishes) const {
-    return tile::defineMerger(problem.reduction, finishes);
+    return tile::defineMerger(problem.reduction.op, *problem.reduction.reducer,
+                              finishes);
   }
   /// Copies of the op, on other operands and along the problem's dimensions.
   ReduceOp reduce(ValueRange sources, ValueRange dests,

@@ -118,7 +118,8 @@ LogicalResult OrderedMerges::add(const Reduction &reduction,
 
   Pending &merge = pending.emplace_back();
   merge.op = output.op;
-  merge.merger = defineMerger(reduction, /*finishes=*/output.clear);
+  merge.merger =
+      defineMerger(reduction.op, *reduction.reducer, /*finishes=*/output.clear);
   merge.dests.assign(output.dests.begin(), output.dests.end());
   merge.dims = llvm::to_vector_of<int64_t>(reduction.dims);
   merge.clear = output.clear;

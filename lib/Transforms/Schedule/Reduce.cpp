@@ -9,9 +9,9 @@
 
 #include "Schedule/Blocks.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "tile/Analysis/IndexAnalysis.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Architecture.h"
+#include "tile/Dialect/IndexAnalysis.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -94,17 +94,18 @@ static void reduceWhole(Blocks &blocks) {
 
 namespace {
 
-class SharedReduce {
+class SplitReduction {
 public:
-  explicit SharedReduce(Blocks &blocks)
+  explicit SplitReduction(Blocks &blocks)
       : blocks(blocks), problem(blocks.problem), schedule(blocks.schedule),
-        b(blocks.b), cut(schedule.cutDim) {}
+        b(blocks.b), split(schedule.splitDim) {}
 
   void emit() {
-    Value steps = atLeastOne(b.divideCeil(b.index(blocks.getExtent(cut)),
-                                          b.index(schedule.tile[cut])));
-    Value stepsEach =
-        b.name(b.divideCeil(steps, countWantedParts(steps)), "steps");
+    Value steps = atLeastOne(b.divideCeil(b.index(blocks.getExtent(split)),
+                                          b.index(schedule.tile[split])));
+    Value stepsEach = b.name(
+        b.divideCeil(steps, schedule.countParts(b, blocks.groups, steps)),
+        "steps");
     Value parts = b.name(b.divideCeil(steps, stepsEach), "parts");
     parts = b.min(parts, b.index(schedule.mostBlocks));
     Round last = allocateRound(parts, b.index(1)), first = last;
@@ -121,8 +122,8 @@ public:
     Value part = b.wrap(block, parts);
     blocks.selectGroup(group);
     auto share = [&] {
-      Value length = b.mul(stepsEach, schedule.tile[cut]);
-      blocks.select(cut, b.mul(part, length), getAsOpFoldResult(length));
+      Value length = b.mul(stepsEach, schedule.tile[split]);
+      blocks.select(split, b.mul(part, length), getAsOpFoldResult(length));
       SmallVector<Value> own = view(first, block, b.index(1));
       blocks.reduce(blocks.view(problem.sources), own, /*keepsState=*/true);
       if (schedule.bundle == 1)
@@ -157,22 +158,13 @@ private:
       SmallVector<Value> states =
           view(first, b.add(b.mul(group, parts), start), members);
       blocks.merge(blocks.defineMerger(/*finishes=*/false), states,
-                   view(last, number, b.index(1)), cut);
+                   view(last, number, b.index(1)), split);
       finish(last, group);
     });
   }
 
   Value atLeastOne(Value count) {
     return b.createOrFold<arith::MaxSIOp>(count, b.index(1));
-  }
-
-  Value countWantedParts(Value steps) {
-    auto share = [&](int64_t count) {
-      return atLeastOne(b.divide(b.index(count), atLeastOne(blocks.groups)));
-    };
-    Value wanted = b.divideCeil(steps, b.index(schedule.stepsEach));
-    return b.createOrFold<arith::MaxSIOp>(
-        b.min(wanted, share(schedule.mostBlocks)), share(schedule.leastBlocks));
   }
 
   int64_t getOutputs() const {
@@ -200,12 +192,12 @@ private:
   SmallVector<Value> view(const Round &round, Value first, Value count) {
     SmallVector<OpFoldResult> strides = getAsIndexOpFoldResult(
         b.getContext(), computeSuffixProduct(blocks.getTileShape(1)));
-    strides[cut] = b.getIndexAttr(getOutputs());
+    strides[split] = b.getIndexAttr(getOutputs());
     SmallVector<OpFoldResult> extents;
     for (int dim : llvm::seq(problem.getRank()))
       extents.push_back(problem.dims[dim].isReduced ? b.getIndexAttr(1)
                                                     : blocks.getExtent(dim));
-    extents[cut] = getAsOpFoldResult(count);
+    extents[split] = getAsOpFoldResult(count);
     return llvm::map_to_vector(round.states, [&](Value states) -> Value {
       return StridedViewOp::create(
           b, states, getAsOpFoldResult(b.mul(first, getOutputs())), extents,
@@ -220,7 +212,7 @@ private:
           view(round, b.mul(group, round.count), round.count);
       ReduceOp merge =
           blocks.merge(blocks.defineMerger(/*finishes=*/clear), states,
-                       blocks.view(problem.dests, /*isResult=*/true), cut);
+                       blocks.view(problem.dests, /*isResult=*/true), split);
       if (!clear)
         merge.setClear(false);
     });
@@ -230,14 +222,14 @@ private:
   const Problem &problem;
   const Schedule &schedule;
   CodeBuilder &b;
-  int cut;
+  int split;
 };
 
 } // namespace
 
 void tile::emitScheduledReduce(Blocks &blocks) {
-  if (blocks.schedule.cutDim != kNoDim)
-    return SharedReduce(blocks).emit();
+  if (blocks.schedule.splitDim != kNoDim)
+    return SplitReduction(blocks).emit();
   blocks.selectGroup(blocks.launch(blocks.b.index(1)));
   reduceWhole(blocks);
 }

@@ -1,63 +1,28 @@
-//===- Rules.cpp - From a problem's shape to its blocks -------------------===//
-//
-// The numbers are tuned on an H100. Of the GPU in use they ask only whether it
-// has clusters, so a result's bits depend on nothing else about it.
-//
-//===----------------------------------------------------------------------===//
+//===- Rules.cpp - From a problem's shape to its schedule -----------------===//
 
 #include "Schedule/Rules.h"
 
-#include "Schedule/Mailboxes.h"
-#include "tile/Analysis/IndexAnalysis.h"
+#include "Schedule/Device.h"
+#include "Schedule/TileStatus.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Architecture.h"
+#include "tile/Dialect/IndexAnalysis.h"
 
 using namespace mlir;
 using namespace mlir::tile;
-
-static constexpr int64_t kMultiprocessors = 132;
-/// What an extent with no bound is taken to be.
-static constexpr int64_t kLongExtent = int64_t{1} << 24;
-/// A bound that a call has specialised on is at most this far above a number of
-/// rows, or above the length of one.
-static constexpr int64_t kCountSlack = 8;
-static constexpr int64_t kLengthSlack = 2;
-
-static constexpr int64_t kFewThreads = 128;
-static constexpr int64_t kUsualThreads = 256;
-static constexpr int64_t kManyThreads = 512;
-/// What a thread holds of one tile.
-static constexpr int64_t kThreadBytes = 64;
-static constexpr int64_t kMostThreadElements = 32;
-/// What a tile takes of neighbouring columns.
-static constexpr int64_t kRunBytes = 256;
-
-/// With more groups than these, each is left to one block. A workspace, or a
-/// heavy combine, makes sharing dearer.
-static constexpr int64_t kMostSharedGroups = 600;
-static constexpr int64_t kMostDearlySharedGroups = 256;
 
 /// The size that every GPU with clusters allows.
 static constexpr int64_t kClusterSize = 8;
 static constexpr int64_t kMostClusterBytes = 512 << 10;
 static constexpr int64_t kLeastMemberBytes = 32 << 10;
 
-/// A cut fills the GPU. Beyond that, many small parts even out the
-/// multiprocessors' speeds, as long as each repays its merge.
-static constexpr int64_t kLeastCutThreads = 1024 * kMultiprocessors;
-static constexpr int64_t kMostCutBlocks = 32 * kMultiprocessors;
-static constexpr int64_t kPartBytes = 64 << 10;
-/// What a block of a heavy reducer reads, unless the GPU would then idle.
-static constexpr int64_t kHeavyPartBytes = 128 << 10;
-/// States that are larger in all are merged in bundles first.
-static constexpr int64_t kMostMergedBytes = 64 << 10;
 static constexpr int64_t kBundleParts = 16;
 
-/// A chain's blocks mostly wait, so their tiles fill the shared memory.
-static constexpr int64_t kChainTileBytes = 32 << 10;
-static constexpr int64_t kMostChainTileBytes = 64 << 10;
+/// A look-back's blocks mostly wait, so their tiles fill the shared memory.
+static constexpr int64_t kLookBackTileBytes = 32 << 10;
+static constexpr int64_t kMostLookBackTileBytes = 64 << 10;
 /// This leaves a thread 80 registers.
-static constexpr int64_t kResidentChainThreads = 768;
+static constexpr int64_t kResidentLookBackThreads = 768;
 /// A tile is at least so many times what it posts, and more where padding would
 /// take the workspace past its share of the input.
 static constexpr int64_t kTileBytesPerPosted = 64;
@@ -69,14 +34,17 @@ static constexpr int64_t kBytesPerHop = 4 << 20;
 static constexpr int64_t kWidestWindow = 128;
 static constexpr int64_t kMostWindowBytes = 8 << 10;
 
-/// At least 1.
-static int64_t floorToPower(int64_t number) {
-  return static_cast<int64_t>(
-      llvm::bit_floor<uint64_t>(std::max<int64_t>(number, 1)));
-}
-
-static int64_t ceilToPower(int64_t number) {
-  return static_cast<int64_t>(llvm::PowerOf2Ceil(number));
+/// A merge could not tell an unsigned state from a signed one, to add the old
+/// result.
+static bool canMerge(const Problem &problem) {
+  const Reduction &reduction = problem.reduction;
+  return reduction.outputs.front().clear ||
+         llvm::none_of(
+             llvm::zip(reduction.getTraits().stateTypes, problem.dests),
+             [](auto pair) {
+               auto [state, dest] = pair;
+               return isUnsigned(state) && state != getElementType(dest.root);
+             });
 }
 
 namespace {
@@ -96,10 +64,14 @@ public:
   Schedule choose() {
     schedule.threads = chooseThreads();
     fillTile(chooseRunBytes());
+    schedule.strategy = multiply(reduced) * static_cast<double>(getOutputs()) <=
+                                2 * getCapacity(schedule.threads)
+                            ? Strategy::Persistent
+                            : Strategy::Looped;
     if (reduction.isScan())
-      tryChain();
+      tryLookBack();
     else if (!tryCluster())
-      tryCut();
+      trySplit();
     return schedule;
   }
 
@@ -126,7 +98,7 @@ private:
     const Problem::Operand &source = problem.sources.front();
     int zeros = llvm::countr_zero<uint64_t>(
         kMaxAccessBytes / getStorageBytes(source.root.getType()));
-    IndexAnalysis analysis(/*moving=*/nullptr);
+    IndexAnalysis analysis;
     return llvm::all_of(llvm::drop_end(source.strides), [&](OpFoldResult it) {
       return analysis.getTrailingZeros(it) >= zeros;
     });
@@ -221,6 +193,7 @@ private:
         std::min(floorToPower(rowBytes / memberBytes), kClusterSize);
     if (blocks == 1 || rowBytes > kMostClusterBytes)
       return false;
+    schedule.strategy = Strategy::Cluster;
     schedule.cluster = blocks;
     bool mayShareMultiprocessors =
         multiply(kept) * static_cast<double>(blocks) > kMultiprocessors;
@@ -228,24 +201,12 @@ private:
     return true;
   }
 
-  /// A merge could not tell an unsigned state from a signed one, to add the old
-  /// result.
-  bool canMerge() const {
-    return reduction.outputs.front().clear ||
-           llvm::none_of(
-               llvm::zip(reduction.getTraits().stateTypes, problem.dests),
-               [](auto pair) {
-                 auto [state, dest] = pair;
-                 return isUnsigned(state) && state != getElementType(dest.root);
-               });
-  }
-
   /// With few outputs, blocks share each reduction.
-  void tryCut() {
+  void trySplit() {
     double work = multiply(reduced) * static_cast<double>(getOutputs());
     int64_t threads = isHeavy() ? kUsualThreads : kManyThreads;
     double step = getCapacity(threads);
-    if (!canMerge() || getGroups() > kMostDearlySharedGroups ||
+    if (!canMerge(problem) || getGroups() > kMostDearlySharedGroups ||
         work < 2 * getCapacity(kManyThreads))
       return;
 
@@ -254,16 +215,16 @@ private:
         reduction.isOrdered() || traits.usesPosition
             ? reduced.front()
             : std::ranges::max(reduced, {}, [&](int d) { return estimate(d); });
+    schedule.strategy = Strategy::Split;
     schedule.threads = threads;
-    schedule.cutDim = dim;
+    schedule.splitDim = dim;
     schedule.tile[dim] = floorToPower(
         static_cast<int64_t>(step * static_cast<double>(estimate(dim)) / work));
-    schedule.stepsEach =
-        floorToPower((isHeavy() ? kHeavyPartBytes : kPartBytes) /
-                     (static_cast<int64_t>(step) * bytes));
-    schedule.leastBlocks = kLeastCutThreads / threads;
+    schedule.steps = floorToPower((isHeavy() ? kHeavyPartBytes : kPartBytes) /
+                                  (static_cast<int64_t>(step) * bytes));
+    schedule.leastBlocks = kLeastSplitThreads / threads;
     schedule.mostBlocks =
-        getOutputs() == 1 ? kMostCutBlocks : schedule.leastBlocks;
+        getOutputs() == 1 ? kMostSplitBlocks : schedule.leastBlocks;
     schedule.mayStayWhole =
         2 * multiply(kept) / static_cast<double>(getOutputs()) >
         static_cast<double>(schedule.mostBlocks);
@@ -277,12 +238,13 @@ private:
   }
 
   int64_t getPostedBytes() const {
-    return Mailboxes::getBytesEach(reduction.getTraits().stateTypes);
+    return TileStatus::getBytesEach(reduction.getTraits().stateTypes);
   }
 
   /// Narrows the tile until one of a useful length fits shared memory, and
   /// gives that length.
-  std::optional<int64_t> fitChainTile(int64_t wantedBytes, int64_t perPosted) {
+  std::optional<int64_t> fitLookBackTile(int64_t wantedBytes,
+                                         int64_t perPosted) {
     int64_t held = problem.getElementBytes();
     int64_t shortest = ceilToPower(perPosted * getPostedBytes() / held);
     // Its total may take a scan, whose results need room too.
@@ -290,7 +252,7 @@ private:
       for (const Problem::Operand &dest : problem.dests)
         held += getStorageBytes(dest.root.getType());
     for (int64_t run = kRunBytes / 2;
-         shortest * getOutputs() * held > kMostChainTileBytes; run /= 2) {
+         shortest * getOutputs() * held > kMostLookBackTileBytes; run /= 2) {
       if (run == 0)
         return std::nullopt;
       fillTile(run);
@@ -299,33 +261,34 @@ private:
   }
 
   /// With few rows, each tile of a long one is a block of its own.
-  void tryChain() {
+  void tryLookBack() {
     if (getGroups() > kMostSharedGroups || !problem.carryIn.empty() ||
         !problem.carryOut.empty())
       return;
     Schedule streamed = schedule;
-    for (int64_t perPosted = kTileBytesPerPosted; planChain(perPosted);
+    for (int64_t perPosted = kTileBytesPerPosted; planLookBack(perPosted);
          perPosted *= 2)
       if (getWorkspaceShare() <= kMostWorkspaceShare)
         return;
     schedule = streamed;
   }
 
-  bool planChain(int64_t perPosted) {
+  bool planLookBack(int64_t perPosted) {
     int dim = reduced.front();
     // Few columns post much for what they read, so they take larger tiles.
     bool isNarrow = isDownColumns() && getGroups(dim + 1) == 1;
-    std::optional<int64_t> length = fitChainTile(
-        isNarrow ? kMostChainTileBytes : kChainTileBytes, perPosted);
+    std::optional<int64_t> length = fitLookBackTile(
+        isNarrow ? kMostLookBackTileBytes : kLookBackTileBytes, perPosted);
     if (!length || estimate(dim) <= 2 * *length)
       return false;
 
+    schedule.strategy = Strategy::LookBack;
     schedule.threads = isNarrow          ? kManyThreads
                        : isDownColumns() ? kUsualThreads
                                          : kFewThreads;
     schedule.residentBlocks =
-        llvm::divideCeilSigned(kResidentChainThreads, schedule.threads);
-    schedule.cutDim = dim;
+        llvm::divideCeilSigned(kResidentLookBackThreads, schedule.threads);
+    schedule.splitDim = dim;
     schedule.tile[dim] = *length;
     int64_t tileBytes = *length * getOutputs() * problem.getElementBytes();
     // Short runs that straddle lines would prefetch too much.
@@ -350,8 +313,8 @@ private:
     } while (span > 1);
   }
 
-  /// What a chain's mailboxes take for each byte of input. The padding of a
-  /// dynamic extent is left out: it is one tile or one span at most.
+  /// What a look-back's tile status takes for each byte of input. The padding
+  /// of a dynamic extent is left out: it is one tile or one span at most.
   double getWorkspaceShare() const {
     double slots = 0;
     int64_t span = 1;
@@ -360,10 +323,10 @@ private:
       span *= members;
     }
     double share = slots * static_cast<double>(getPostedBytes()) /
-                   static_cast<double>(schedule.tile[schedule.cutDim] *
+                   static_cast<double>(schedule.tile[schedule.splitDim] *
                                        problem.getElementBytes());
     for (int dim : llvm::seq(problem.getRank())) {
-      int64_t unit = schedule.tile[dim] * (dim == schedule.cutDim ? span : 1);
+      int64_t unit = schedule.tile[dim] * (dim == schedule.splitDim ? span : 1);
       if (getConstantIntValue(problem.dims[dim].extent))
         share *= static_cast<double>(llvm::alignTo(estimate(dim), unit)) /
                  static_cast<double>(estimate(dim));
@@ -380,6 +343,30 @@ private:
 
 } // namespace
 
-Schedule Schedule::choose(const Problem &problem) {
+Schedule tile::chooseSchedule(const Problem &problem) {
   return Chooser(problem).choose();
+}
+
+StringRef tile::findFault(const Problem &problem, const Schedule &schedule) {
+  const Reduction &reduction = problem.reduction;
+  Strategy strategy = schedule.strategy;
+  bool isShared = strategy == Strategy::Split || strategy == Strategy::LookBack;
+  SmallVector<int> reduced = problem.getDims(/*reduced=*/true);
+  if (strategy == Strategy::Elementwise || strategy == Strategy::InnerOuter ||
+      strategy == (reduction.isScan() ? Strategy::Split : Strategy::LookBack))
+    return "this strategy is for another kind of op";
+  if (isShared ? !llvm::is_contained(reduced, schedule.splitDim)
+               : schedule.splitDim != kNoDim)
+    return "'split' names a reduced dimension, for 'split' and 'look_back' "
+           "only";
+  if (strategy == Strategy::Split && !canMerge(problem))
+    return "blocks cannot merge unsigned states into an old result";
+  if (isShared && schedule.splitDim != reduced.front() &&
+      (reduction.isOrdered() || reduction.getTraits().usesPosition))
+    return "this reducer can be split only along its first dimension";
+  if (strategy == Strategy::LookBack &&
+      (schedule.windows.empty() || !problem.carryIn.empty() ||
+       !problem.carryOut.empty()))
+    return "a look-back needs 'windows', and takes no carry";
+  return "";
 }

@@ -11,9 +11,10 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "ContiguousRange.h"
 #include "Schedule/Blocks.h"
-#include "Schedule/Mailboxes.h"
-#include "Stretch.h"
+#include "Schedule/Prefetch.h"
+#include "Schedule/TileStatus.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Architecture.h"
 
@@ -34,11 +35,11 @@ struct WindowLevel {
   int64_t firstSlot;
 };
 
-class Chain {
+class LookBack {
 public:
-  explicit Chain(Blocks &blocks)
+  explicit LookBack(Blocks &blocks)
       : blocks(blocks), b(blocks.b), problem(blocks.problem),
-        reducer(*problem.reduction.reducer), dim(blocks.schedule.cutDim),
+        reducer(*problem.reduction.reducer), dim(blocks.schedule.splitDim),
         length(blocks.schedule.tile[dim]),
         span(ShapedType::getNumElements(blocks.schedule.windows)),
         turns(b.divideCeil(b.index(blocks.getExtent(dim)), b.index(length))),
@@ -53,9 +54,9 @@ public:
 
   void emit() {
     Value spans = b.mul(blocks.groups, spansEach);
-    mailboxes.emplace(b, reducer.getTraits().stateTypes,
-                      b.mul(spans, ShapedType::getNumElements(
-                                       blocks.getTileShape(spanSlots))));
+    status.emplace(b, reducer.getTraits().stateTypes,
+                   b.mul(spans, ShapedType::getNumElements(
+                                    blocks.getTileShape(spanSlots))));
     Value tickets =
         b.allocateWorkspace(b.index(1), b.getI32Type(), true, "tickets");
     Value readers =
@@ -102,9 +103,10 @@ private:
     blocks.select(dim, b.mul(number, length), b.getIndexAttr(length));
   }
 
-  std::optional<Stretch> findStretch(Value source) {
+  std::optional<ContiguousRange> findStretch(Value source) {
     SmallVector<Value> corner(problem.getRank(), b.index(0));
-    return Stretch::find(b, source, corner, blocks.getTileShape(length));
+    return ContiguousRange::find(b, source, corner,
+                                 blocks.getTileShape(length));
   }
 
   /// A block lives long, waiting for others, so it must not wait for memory as
@@ -113,30 +115,12 @@ private:
     takeTile(ticket);
     for (Value source : blocks.view(problem.sources)) {
       SmallVector<int64_t> bounds = blocks.getTileShape(length);
-      if (std::optional<Stretch> stretch = findStretch(source)) {
+      if (std::optional<ContiguousRange> stretch = findStretch(source)) {
         source = stretch->viewFlat(b);
         bounds = {ShapedType::getNumElements(bounds)};
       }
-      prefetchLines(source.getDefiningOp<StridedViewOp>(), bounds.back());
+      prefetchLines(b, source.getDefiningOp<StridedViewOp>(), bounds.back());
     }
-  }
-
-  void prefetchLines(StridedViewOp view, int64_t longestRow) {
-    SmallVector<OpFoldResult> extents = view.getExtents();
-    SmallVector<OpFoldResult> strides = view.getStrides();
-    if (!isOneInteger(strides.back()))
-      return;
-    int64_t line = kLineBytes / getStorageBytes(view.getType());
-    extents.back() = getAsOpFoldResult(
-        b.min(b.divideCeil(b.index(extents.back()), b.index(line)),
-              b.index(llvm::divideCeilSigned(longestRow, line))));
-    strides.back() = b.getIndexAttr(line);
-    b.parallel(extents, [&](ValueRange indices) {
-      Value offset = b.index(view.getOffset());
-      for (auto [index, stride] : llvm::zip_equal(indices, strides))
-        offset = b.add(offset, b.mul(index, b.index(stride)));
-      PrefetchOp::create(b, StorageOp::create(b, view.getSource()), offset);
-    });
   }
 
   bool isReverse() const {
@@ -156,7 +140,7 @@ private:
   }
 
   Value loadTile(Value source) {
-    std::optional<Stretch> stretch = findStretch(source);
+    std::optional<ContiguousRange> stretch = findStretch(source);
     bool isWritten = llvm::any_of(problem.dests, [&](const auto &dest) {
       return mayAlias(source, dest.root);
     });
@@ -251,7 +235,7 @@ private:
       State state = load(total, at);
       if (!before.empty())
         state = reducer.combine(b, load(before, at), state);
-      mailboxes->post(getNumber(whichSpan, slot, at), state);
+      status->post(getNumber(whichSpan, slot, at), state);
     });
   }
 
@@ -292,10 +276,10 @@ private:
       store(reducer.identity(b));
       auto [slot, isPosted] = locateEarlier(used, at[dim]);
       b.when(isPosted, [&, slot = slot] {
-        store(mailboxes->await(getNumber(ownSpan, slot, at)));
+        store(status->await(getNumber(ownSpan, slot, at)));
       });
     });
-    // The block has done with the mailboxes.
+    // The block has done with the tile status.
     BarrierOp::create(b);
     SmallVector<Value> carry = allocateStates("carry");
     if (!merger)
@@ -335,7 +319,7 @@ private:
     SmallVector<Value> dests = blocks.view(problem.dests);
     const Problem::Operand &source = problem.sources.front();
     const Problem::Operand &dest = problem.dests.front();
-    std::optional<Stretch> stretch = findStretch(dests.front());
+    std::optional<ContiguousRange> stretch = findStretch(dests.front());
     if (!isInSlab || tiles.size() != 1 || dests.size() != 1 || !stretch ||
         stretch->getRowAlignment() == kMaxAccessBytes ||
         getElementType(source.root) != getElementType(dest.root) ||
@@ -355,7 +339,7 @@ private:
       if (readers)
         awaitSignatures(b, readers, ownSpan, members);
       forEachState(spanSlots, [&](ValueRange at) {
-        mailboxes->clear(getNumber(ownSpan, at[dim], at));
+        status->clear(getNumber(ownSpan, at[dim], at));
       });
     });
   }
@@ -372,7 +356,7 @@ private:
   /// The smallest windows first.
   SmallVector<WindowLevel> levels;
   int64_t spanSlots = 0;
-  std::optional<Mailboxes> mailboxes;
+  std::optional<TileStatus> status;
   Attribute merger;
   bool isInSlab = false;
   /// Of the running block: its tile among its group's and within its span.
@@ -383,8 +367,8 @@ private:
 
 void tile::emitScheduledScan(Blocks &blocks) {
   const Problem &problem = blocks.problem;
-  if (blocks.schedule.cutDim != kNoDim)
-    return Chain(blocks).emit();
+  if (blocks.schedule.splitDim != kNoDim)
+    return LookBack(blocks).emit();
 
   blocks.selectGroup(blocks.launch(blocks.b.index(1)));
   SmallVector<Value> carryIn = blocks.view(problem.carryIn, /*isResult=*/true);

@@ -1,46 +1,67 @@
-//===- Schedule.cpp - tile-schedule ---------------------------------------===//
+//===- Schedule.cpp - How blocks share an op ------------------------------===//
 
-#include "Launches.h"
-#include "Preliminaries.h"
-#include "Schedule/Blocks.h"
-#include "Schedule/Overlaps.h"
+#include "Schedule/Schedule.h"
 
-namespace mlir::tile {
-#define GEN_PASS_DEF_SCHEDULEPASS
-#include "tile/Transforms/Passes.h.inc"
-} // namespace mlir::tile
+#include "tile/Dialect/Annotations.h"
 
 using namespace mlir;
 using namespace mlir::tile;
 
-static void schedule(Operation *op) {
-  if (auto cumsum = dyn_cast<CumsumOp>(op))
-    op = expandCumsum(cumsum);
-  CodeBuilder b(op);
-  Problem problem(b, Reduction::get(op));
-  Schedule chosen = Schedule::choose(problem);
-  Blocks blocks(problem, chosen);
-  if (problem.reduction.isScan()) {
-    emitScheduledScan(blocks);
-  } else {
-    if (problem.reduction.getTraits().needsElement)
-      guardAgainstNothing(b, problem.reduction, blocks.groups);
-    emitScheduledReduce(blocks);
-  }
-  op->erase();
+Schedule Schedule::read(ScheduleAttr attribute) {
+  DenseI64ArrayAttr windows = attribute.getWindows();
+  return {attribute.getStrategy(),
+          llvm::to_vector(attribute.getTile().asArrayRef()),
+          attribute.getThreads(),
+          attribute.getCluster(),
+          static_cast<int>(attribute.getSplit()),
+          attribute.getSteps(),
+          attribute.getLeastBlocks(),
+          attribute.getMostBlocks(),
+          attribute.getMayStayWhole(),
+          attribute.getBundle(),
+          llvm::to_vector(windows ? windows : ArrayRef<int64_t>()),
+          attribute.getLookahead(),
+          attribute.getResidentBlocks()};
 }
 
-namespace {
-struct SchedulePass : tile::impl::SchedulePassBase<SchedulePass> {
-  void runOnOperation() override {
-    if (failed(separateOverlaps(getOperation())))
-      return signalPassFailure();
-    SmallVector<Operation *> ops;
-    getOperation().walk([&](Operation *op) {
-      if (isWholeTensorOp(op))
-        ops.push_back(op);
-    });
-    llvm::for_each(ops, schedule);
-  }
-};
-} // namespace
+ScheduleAttr Schedule::getAttribute(MLIRContext *context) const {
+  return ScheduleAttr::get(
+      context, strategy, DenseI64ArrayAttr::get(context, tile), threads,
+      cluster, splitDim, steps, leastBlocks, mostBlocks, mayStayWhole, bundle,
+      windows.empty() ? nullptr : DenseI64ArrayAttr::get(context, windows),
+      lookahead, residentBlocks);
+}
+
+Value Schedule::enterLaunch(CodeBuilder &b, Operation *op, Value blocks) const {
+  Value block = b.enterLaunch(blocks, threads);
+  LaunchOp launch = b.getLaunch();
+  if (cluster > 1)
+    launch.setCluster(cluster);
+  if (residentBlocks > 0)
+    launch->setAttr(kResidentBlocksAttr, b.getI64IntegerAttr(residentBlocks));
+  for (StringRef name : {kScheduleAttr, kReasonAttr})
+    if (Attribute value = op->getAttr(name))
+      launch->setAttr(name, value);
+  return block;
+}
+
+Value Schedule::countParts(CodeBuilder &b, Value groups, Value tiles) const {
+  auto atLeast = [&](Value count, Value least) {
+    return b.createOrFold<arith::MaxSIOp>(count, least);
+  };
+  Value one = b.index(1);
+  auto share = [&](int64_t count) {
+    return atLeast(b.divide(b.index(count), atLeast(groups, one)), one);
+  };
+  Value wanted = b.divideCeil(tiles, b.index(steps));
+  return atLeast(b.min(wanted, share(mostBlocks)), share(leastBlocks));
+}
+
+SmallVector<Operation *> tile::collectScheduledOps(Operation *root) {
+  SmallVector<Operation *> ops;
+  root->walk([&](Operation *op) {
+    if (isa<FusionOp>(op) || isWholeTensorOp(op))
+      ops.push_back(op);
+  });
+  return ops;
+}

@@ -4,8 +4,9 @@
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "tile/Analysis/IndexAnalysis.h"
+#include "tile/Analysis/Slices.h"
 #include "tile/Dialect/Annotations.h"
+#include "tile/Dialect/IndexAnalysis.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -87,22 +88,24 @@ SmallVector<OpFoldResult> Addressing::getExtents(Value buffer) const {
 }
 
 llvm::SmallBitVector Addressing::getUnprovedDims(const Access &access) const {
+  SmallVector<OpFoldResult> extents = getExtents(access.getBuffer());
+  IndexAnalysis analysis;
+  // A view of memory with a negative extent has no meaning.
+  if (isInMemory(access.getBuffer()))
+    for (OpFoldResult extent : extents)
+      analysis.assumeNonNegative(extent);
   llvm::SmallBitVector unproved;
-  for (auto [index, extent] :
-       llvm::zip_equal(access.indices, getExtents(access.getBuffer())))
-    unproved.push_back(!isKnownInRange(index, extent));
+  for (auto [index, extent] : llvm::zip_equal(access.indices, extents))
+    unproved.push_back(!analysis.isKnownInRange(index, extent));
   return unproved;
 }
 
 /// Whether unrolling leaves a constant.
-static bool isUnrolledAway(Value value, int depth = 8) {
-  if (scf::ForOp loop = scf::getForInductionVarOwner(value))
-    return loop->hasAttrOfType<UnitAttr>(kUnrollAttr);
-  Operation *op = value.getDefiningOp();
-  return depth > 0 && op && isa<arith::ArithDialect>(op->getDialect()) &&
-         llvm::all_of(op->getOperands(), [&](Value operand) {
-           return isUnrolledAway(operand, depth - 1);
-         });
+static bool isUnrolledAway(Value value) {
+  return isArithmeticOn(value, [](Value source) {
+    scf::ForOp loop = scf::getForInductionVarOwner(source);
+    return loop && loop->hasAttrOfType<UnitAttr>(kUnrollAttr);
+  });
 }
 
 namespace {

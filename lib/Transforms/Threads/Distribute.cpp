@@ -20,19 +20,15 @@ using namespace mlir;
 using namespace mlir::tile;
 
 static LogicalResult checkReady(LaunchOp launch) {
+  if (failed(checkLaidOut(launch)))
+    return failure();
+  for (Operation *op : collectOps<CopyOp, FillOp>(launch))
+    return emitNeedsPass(op, "tile-infer-layout");
   Uniformity uniformity(launch);
-  for (Operation *op :
-       collectOps<AllocOp, ParallelOp, CopyOp, FillOp>(launch)) {
-    auto alloc = dyn_cast<AllocOp>(op);
-    auto loop = dyn_cast<ParallelOp>(op);
-    if (alloc ? getScope(alloc) == Scope::Fragment && !getLayout(alloc)
-              : !loop || !loop.getLayoutAttr())
-      return emitNeedsPass(op, "tile-infer-layout");
-  }
   for (const Access &access : Access::collect(launch))
     if (getScope(access.getBuffer()) == Scope::Fragment &&
         (access.getBuffer() != getUnsliced(access.getBuffer()) ||
-         !Port::get(access, uniformity).fits(getPlacement(access))))
+         !getLayoutConstraint(access, uniformity).fits(getPlacement(access))))
       return emitNeedsPass(access.op, "tile-infer-layout");
   for (Operation *op : collectOps<GemmOp>(launch))
     if (!isReadyToDistribute(cast<GemmOp>(op)))
@@ -108,22 +104,23 @@ static void distributeStatements(LaunchOp launch,
     distributeGemm(cast<GemmOp>(gemm), addressing);
     gemm->erase();
   }
-  SmallVector<std::pair<Access, std::optional<Port>>> accesses;
+  SmallVector<std::pair<Access, std::optional<LayoutConstraint>>> accesses;
   for (const Access &access : Access::collect(launch)) {
     accesses.emplace_back(access, std::nullopt);
     if (getScope(access.getBuffer()) == Scope::Fragment)
-      accesses.back().second = Port::get(access, uniformity);
+      accesses.back().second = getLayoutConstraint(access, uniformity);
   }
   for (auto [statement, runs, varies] : statements)
     wrapInStep(statement, runs, varies);
-  for (const auto &[access, port] : accesses) {
-    if (!port) {
+  for (const auto &[access, constraint] : accesses) {
+    if (!constraint) {
       addressing.lower(access, addressing.getUnprovedDims(access));
       continue;
     }
     CodeBuilder b(access.op);
-    Value registers = StorageOp::create(b, port->getFragment());
-    replaceWithRegister(access, registers, getFirstRegister(b, access, *port));
+    Value registers = StorageOp::create(b, constraint->getFragment());
+    replaceWithRegister(access, registers,
+                        getFirstRegister(b, access, *constraint));
   }
 }
 

@@ -6,8 +6,8 @@
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "tile/Analysis/AccessPattern.h"
-#include "tile/Analysis/IndexAnalysis.h"
 #include "tile/Dialect/Annotations.h"
+#include "tile/Dialect/IndexAnalysis.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -44,10 +44,10 @@ static bool overwritesBuffer(ParallelOp loop, const Access &store) {
   for (auto [index, extent] : llvm::zip_equal(store.indices, shape)) {
     if (extent == 1 && isZeroInteger(index))
       continue;
-    auto *counter = llvm::find(loop.getIndices(), index);
-    if (counter == loop.getIndices().end() ||
+    auto *iv = llvm::find(loop.getIndices(), index);
+    if (iv == loop.getIndices().end() ||
         llvm::count(store.indices, index) != 1 ||
-        !isConstantIntValue(extents[counter->getArgNumber()], extent))
+        !isConstantIntValue(extents[iv->getArgNumber()], extent))
       return false;
   }
   return llvm::all_of(extents, [](OpFoldResult extent) {
@@ -97,8 +97,7 @@ private:
   /// A copy writes all of its vector, so only the source may end inside one.
   int64_t getWidth(int dim) {
     Layout layout = loop.getLayoutAttr().getValue();
-    int zeros = IndexAnalysis(loop.getIndices()[dim])
-                    .getTrailingZeros(loop.getExtents()[dim]);
+    int zeros = IndexAnalysis().getTrailingZeros(loop.getExtents()[dim]);
     int64_t widest = std::min({from.getWidth(layout, dim),
                                to.getWidth(layout, dim), int64_t{1} << zeros});
     const AccessPattern::Step &step = to.steps[dim];

@@ -1,7 +1,7 @@
 //===- DistributeGemm.cpp - A gemm, for one thread ------------------------===//
 //
 // A warp's part of the accumulator is a grid of 16x8 tiles. For each 16 steps
-// along K it loads a column of tiles of the left factor and a row of tiles of
+// along K it loads a column of tiles of the left operand and a row of tiles of
 // the right one, and multiplies every pair.
 //
 // An instruction takes each operand as one vector, so the registers of a
@@ -70,21 +70,21 @@ static Fields makeFields(ArrayRef<Field> terms) {
 
 namespace {
 
-/// A factor in shared memory, and how `ldmatrix` goes through it.
-struct SharedFactor {
+/// A operand in shared memory, and how `ldmatrix` goes through it.
+struct SharedOperand {
   Value buffer;
   /// Its dimension along K. The other follows `sumDim` of the accumulator.
-  int depthDim;
+  int dimOfK;
   int sumDim;
-  /// From a lane's number to the corner of its square, along K and across.
+  /// From a lane's number to the origin of its square, along K and across.
   SmallVector<Field> along, across;
   /// What one load covers across, and what it gives a thread.
   int64_t extent;
   int64_t elements;
 };
 
-/// Private buffers that hold one step's factors, tile by tile.
-struct Factors {
+/// Private buffers that hold one step's operands, tile by tile.
+struct Operands {
   Value left, right;
 };
 
@@ -99,18 +99,18 @@ public:
   void emit() {
     if (canLag())
       return emitLagging();
-    Factors factors = allocateFactors("_tiles");
+    Operands operands = allocateOperands("_tiles");
     updateSums([&](Value sums) {
       forEachStep([&](Value step) {
-        loadFactors(step, factors);
-        multiply(factors, sums);
+        loadOperands(step, operands);
+        multiply(operands, sums);
       });
     });
   }
 
 private:
   /// Whether nothing else in a pipeline sees the accumulator, and there are
-  /// registers for a second set of factors.
+  /// registers for a second set of operands.
   bool canLag() {
     auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
     auto stages =
@@ -138,7 +138,7 @@ private:
   void emitLagging() {
     Operation *loop = op->getParentOp();
     b.setInsertionPoint(loop);
-    Factors next = allocateFactors("_next");
+    Operands next = allocateOperands("_next");
     b.step([&] {
       for (Value tiles : {next.left, next.right})
         b.unroll(getShape(tiles).front(), "r", [&](Value reg) {
@@ -146,13 +146,13 @@ private:
         });
     });
     b.setInsertionPoint(op);
-    Factors factors = allocateFactors("_tiles");
+    Operands operands = allocateOperands("_tiles");
     updateSums([&](Value sums) {
       forEachStep([&](Value step) {
-        move(next.left, factors.left, kLeftElements);
-        move(next.right, factors.right, kRightElements);
-        loadFactors(step, next);
-        multiply(factors, sums);
+        move(next.left, operands.left, kLeftElements);
+        move(next.right, operands.right, kRightElements);
+        loadOperands(step, next);
+        multiply(operands, sums);
       });
     });
     b.setInsertionPointAfter(loop);
@@ -184,14 +184,14 @@ private:
     });
   }
 
-  Factors allocateFactors(StringRef suffix) {
+  Operands allocateOperands(StringRef suffix) {
     return {allocateTiles(op.getA(), tilesDown * kLeftElements, suffix),
             allocateTiles(op.getB(), tilesAcross * kRightElements, suffix)};
   }
 
-  void loadFactors(Value step, const Factors &factors) {
-    loadLeft(step, factors.left);
-    loadRight(step, factors.right);
+  void loadOperands(Value step, const Operands &operands) {
+    loadLeft(step, operands.left);
+    loadRight(step, operands.right);
   }
 
   Value allocateTiles(Value operand, int64_t elements, StringRef suffix) {
@@ -200,7 +200,7 @@ private:
   }
 
   void forEachStep(function_ref<void(Value)> body) {
-    int64_t steps = op.getDepth() / kMmaDepth;
+    int64_t steps = op.getK() / kMmaK;
     if (steps <= kMostUnrolledSteps || getScope(op.getA()) == Scope::Fragment)
       b.unroll(steps, "k", body);
     else
@@ -252,51 +252,51 @@ private:
   }
 
   void loadRight(Value step, Value right) {
-    SharedFactor factor{op.getB(),
-                        op.getTransposeB() ? 1 : 0,
-                        /*sumDim=*/1,
-                        {kOddSquares},
-                        {},
-                        kMmaColumns,
-                        kRightElements};
+    SharedOperand operand{op.getB(),
+                          op.getTransposeB() ? 1 : 0,
+                          /*sumDim=*/1,
+                          {kOddSquares},
+                          {},
+                          kMmaColumns,
+                          kRightElements};
     // One load serves two tiles if they lie side by side.
     if (llvm::any_of(layout.getDigits(Level::Register), [](Digit digit) {
           return digit.dim == 1 && digit.stride == kMmaColumns &&
                  digit.radix % 2 == 0;
         })) {
-      factor.across = {kLastTwoSquares};
-      factor.extent *= 2;
-      factor.elements *= 2;
+      operand.across = {kLastTwoSquares};
+      operand.extent *= 2;
+      operand.elements *= 2;
     }
-    load(factor, step, right);
+    load(operand, step, right);
   }
 
-  void load(SharedFactor factor, Value step, Value tiles) {
-    bool isTransposed = factor.depthDim == 0;
-    (isTransposed ? factor.along : factor.across).push_back(kRowOfSquare);
+  void load(SharedOperand operand, Value step, Value tiles) {
+    bool isTransposed = operand.dimOfK == 0;
+    (isTransposed ? operand.along : operand.across).push_back(kRowOfSquare);
     for (const PlacedDigit &digit : layout.getPlacedDigits())
-      if (digit.level == Level::Warp && digit.dim == factor.sumDim)
-        factor.across.push_back({digit.unit, digit.radix, digit.stride});
-    Value depth = b.add(b.evaluateOnThread(makeFields(factor.along)),
-                        b.mul(step, kMmaDepth));
-    Value first = b.evaluateOnThread(makeFields(factor.across));
+      if (digit.level == Level::Warp && digit.dim == operand.sumDim)
+        operand.across.push_back({digit.unit, digit.radix, digit.stride});
+    Value k = b.add(b.evaluateOnThread(makeFields(operand.along)),
+                    b.mul(step, kMmaK));
+    Value first = b.evaluateOnThread(makeFields(operand.across));
 
     // A thread has one row of each eight, but two columns.
-    int64_t held = factor.extent / kSquare * (factor.sumDim == 0 ? 1 : 2);
-    int64_t localExtent = layout.getLocalExtent(factor.sumDim);
-    int64_t extent = getShape(factor.buffer)[1 - factor.depthDim];
+    int64_t held = operand.extent / kSquare * (operand.sumDim == 0 ? 1 : 2);
+    int64_t localExtent = layout.getLocalExtent(operand.sumDim);
+    int64_t extent = getShape(operand.buffer)[1 - operand.dimOfK];
     b.unroll(localExtent / held, "t", [&](Value number) {
       Value outer =
-          b.add(first, b.evaluate(layout.getLocalFields(factor.sumDim),
+          b.add(first, b.evaluate(layout.getLocalFields(operand.sumDim),
                                   b.mul(number, held), localExtent));
       // The accumulator's padding gets products of whatever is in bounds.
-      if (layout.getCoverage(factor.sumDim) > extent)
+      if (layout.getCoverage(operand.sumDim) > extent)
         outer = b.min(outer, b.index(llvm::alignDown(
                                  extent - 1, isTransposed ? kSquare : 1)));
       std::array indices = {outer, outer};
-      indices[factor.depthDim] = depth;
-      Address at = addressing.locate(b, factor.buffer, indices, {});
-      auto type = VectorType::get(factor.elements, getElementType(tiles));
+      indices[operand.dimOfK] = k;
+      Address at = addressing.locate(b, operand.buffer, indices, {});
+      auto type = VectorType::get(operand.elements, getElementType(tiles));
       storeVector(
           b, LdMatrixOp::create(b, type, at.storage, at.offset, isTransposed),
           tiles, number);
@@ -304,16 +304,16 @@ private:
   }
 
   /// Odd rows go backwards, so that neighbouring products always share a
-  /// factor.
-  void multiply(const Factors &factors, Value sums) {
+  /// operand.
+  void multiply(const Operands &operands, Value sums) {
     b.unroll(tilesDown, "m", [&](Value row) {
-      Value lhs = loadVector(b, factors.left, row, kLeftElements);
+      Value lhs = loadVector(b, operands.left, row, kLeftElements);
       Value isEven = b.isZero(b.wrap(row, b.index(2)));
       b.unroll(tilesAcross, "n", [&](Value turn) {
         Value column = b.createOrFold<arith::SelectOp>(
             isEven, turn, b.sub(b.index(tilesAcross - 1), turn));
         Value number = b.add(b.mul(row, tilesAcross), column);
-        Value rhs = loadVector(b, factors.right, column, kRightElements);
+        Value rhs = loadVector(b, operands.right, column, kRightElements);
         Value sum = loadVector(b, sums, number, kSumElements);
         sum = MmaOp::create(b, sum.getType(), lhs, rhs, sum);
         storeVector(b, sum, sums, number);

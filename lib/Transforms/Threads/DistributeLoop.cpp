@@ -19,8 +19,9 @@
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "tile/Analysis/AccessPattern.h"
-#include "tile/Analysis/IndexAnalysis.h"
+#include "tile/Analysis/Slices.h"
 #include "tile/Dialect/Annotations.h"
+#include "tile/Dialect/IndexAnalysis.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -55,7 +56,8 @@ public:
         vectorDim(chooseVectorDim()), iterations(loop, vectorDim) {
     for (const Access &access : accesses)
       if (getScope(access.getBuffer()) == Scope::Fragment)
-        ports.try_emplace(access.op, Port::get(access, uniformity));
+        constraints.try_emplace(access.op,
+                                getLayoutConstraint(access, uniformity));
     loop.walk([&](LocalIndexOp op) { localIndices.push_back(op); });
     planTransfers();
     batchSize = chooseBatchSize();
@@ -64,8 +66,8 @@ public:
   void emit() {
     // Replicas run the loop only to keep their own registers up to date.
     bool needsReplicas =
-        !writesMemory(loop) || llvm::any_of(ports, [](const auto &entry) {
-          return entry.second.role == Port::Role::Store;
+        !writesMemory(loop) || llvm::any_of(constraints, [](const auto &entry) {
+          return entry.second.role == LayoutConstraint::Role::Store;
         });
     Value isFirst = b.isFirstOf(getStoringReplicas(loop));
     storeGuard = needsReplicas ? isFirst : nullptr;
@@ -119,7 +121,7 @@ private:
   }
 
   bool indexesRegisters() const {
-    return !ports.empty() || !localIndices.empty();
+    return !constraints.empty() || !localIndices.empty();
   }
 
   int chooseVectorDim() {
@@ -150,15 +152,16 @@ private:
                            ? access.op->getOperand(0).getDefiningOp()
                        : access.op->hasOneUse() ? *access.op->user_begin()
                                                 : nullptr;
-    auto port = ports.find(other);
-    if (port == ports.end() || other->getParentOp() != loop)
+    auto constraint = constraints.find(other);
+    if (constraint == constraints.end() || other->getParentOp() != loop)
       return std::nullopt;
     Access partner = *Access::get(other);
-    bool isExact = access.writes() ? addressing.getUnprovedDims(partner).none()
-                                   : partner.writes() &&
-                                         iterations.spansFragment(port->second);
+    bool isExact =
+        access.writes()
+            ? addressing.getUnprovedDims(partner).none()
+            : partner.writes() && iterations.spansFragment(constraint->second);
     if (isExact && isAlone(partner) &&
-        iterations.hasConsecutiveRegisters(port->second))
+        iterations.hasConsecutiveRegisters(constraint->second))
       return partner;
     return std::nullopt;
   }
@@ -247,8 +250,10 @@ private:
   bool canRunOnPadding() {
     return llvm::all_of(
         loop.getBody()->without_terminator(), [&](Operation &op) {
-          if (auto port = ports.find(&op); port != ports.end())
-            return isa<LoadOp>(op) || iterations.spansFragment(port->second);
+          if (auto constraint = constraints.find(&op);
+              constraint != constraints.end())
+            return isa<LoadOp>(op) ||
+                   iterations.spansFragment(constraint->second);
           return transfers.contains(&op) ||
                  (op.getNumRegions() == 0 && isMemoryEffectFree(&op));
         });
@@ -274,8 +279,9 @@ private:
       else if (auto *transfer = transfers.find(original.op);
                transfer != transfers.end())
         replaceWithRegister(access, transfer->second.stage, staged, nullptr);
-      else if (auto port = ports.find(original.op); port != ports.end())
-        lowerFragmentAccess(access, original, port->second, at);
+      else if (auto constraint = constraints.find(original.op);
+               constraint != constraints.end())
+        lowerFragmentAccess(access, original, constraint->second, at);
       else
         addressing.lower(access, getGuardedDims(original),
                          isInMemory(access.getBuffer()) ? storeGuard : nullptr);
@@ -283,7 +289,8 @@ private:
   }
 
   void lowerFragmentAccess(const Access &access, const Access &original,
-                           const Port &port, Iterations::Position at) {
+                           const LayoutConstraint &constraint,
+                           Iterations::Position at) {
     CodeBuilder here(access.op);
     Value fragment = access.getBuffer();
     // A store past the fragment's extent lands in its padding.
@@ -295,7 +302,7 @@ private:
                              here.compare(arith::CmpIPredicate::slt,
                                           access.indices[dim],
                                           here.index(getShape(fragment)[dim])));
-    Value reg = iterations.getRegister(here, at, access, port);
+    Value reg = iterations.getRegister(here, at, access, constraint);
     replaceWithRegister(access, StorageOp::create(here, getRoot(fragment)), reg,
                         isInside);
   }
@@ -310,7 +317,7 @@ private:
   SmallVector<AccessPattern, 2> patterns;
   int vectorDim;
   Iterations iterations;
-  DenseMap<Operation *, Port> ports;
+  DenseMap<Operation *, LayoutConstraint> constraints;
   SmallVector<LocalIndexOp> localIndices;
   llvm::MapVector<Operation *, Transfer> transfers;
   /// The accesses that leave the body nothing to do.
@@ -378,14 +385,15 @@ void LoopDistributor::emitTransfer(const Transfer &transfer,
     b.clone(*op, mapping);
   auto mapped = [&](Value value) { return mapping.lookupOrDefault(value); };
   Value buffer = mapped(access.getBuffer());
-  SmallVector<Value> corner = llvm::map_to_vector(access.indices, mapped);
+  SmallVector<Value> origin = llvm::map_to_vector(access.indices, mapped);
   llvm::SmallBitVector unproved = getGuardedDims(access);
 
-  Span span{addressing.locate(b, buffer, corner, unproved), transfer.stage,
+  Span span{addressing.locate(b, buffer, origin, unproved), transfer.stage,
             staged, transfer.width, access.writes()};
   if (const std::optional<Access> &partner = transfer.partner) {
     span.registers = StorageOp::create(b, getRoot(partner->getBuffer()));
-    span.first = iterations.getRegister(b, at, *partner, ports.at(partner->op));
+    span.first =
+        iterations.getRegister(b, at, *partner, constraints.at(partner->op));
   }
   Value startsInside =
       b.both(iterations.isReal(b, indices), span.memory.isInside);
@@ -399,12 +407,12 @@ void LoopDistributor::emitTransfer(const Transfer &transfer,
     room = room ? b.min(room, left) : left;
   };
   OpFoldResult extent = iterations.getExtent(vectorDim);
-  if (IndexAnalysis(loop.getIndices()[vectorDim]).getTrailingZeros(extent) <
+  if (IndexAnalysis().getTrailingZeros(extent) <
       llvm::countr_zero<uint64_t>(transfer.width))
     endsAt(extent, indices[vectorDim]);
   if (unproved[step.bufferDim] && step.unsplitWidth < transfer.width)
     endsAt(addressing.getExtents(buffer)[step.bufferDim],
-           corner[step.bufferDim]);
+           origin[step.bufferDim]);
 
   Value pad;
   if (auto load = dyn_cast<LoadOp>(access.op); load && unproved.any())

@@ -8,7 +8,8 @@
 
 namespace mlir::tile {
 
-/// Builds the step that stands for a loop whose ports all fit, before the loop.
+/// Builds the step that stands for a loop whose constraints all fit, before the
+/// loop.
 void distributeLoop(ParallelOp loop, const Addressing &addressing,
                     const Uniformity &uniformity);
 

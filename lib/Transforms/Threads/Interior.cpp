@@ -5,7 +5,8 @@
 #include "Folding.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
-#include "tile/Analysis/IndexAnalysis.h"
+#include "tile/Analysis/Slices.h"
+#include "tile/Dialect/IndexAnalysis.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -18,10 +19,10 @@ static bool isRising(const Access &access, ParallelOp loop) {
   if (loop.getRegion().isAncestor(access.getBuffer().getParentRegion()) ||
       failed(getPureSlice(access.indices, loop)))
     return false;
-  return llvm::all_of(loop.getIndices(), [&](BlockArgument counter) {
-    IndexAnalysis analysis(counter);
-    return llvm::all_of(access.indices, [&](Value index) {
-      int64_t slope = analysis.getSlope(index).value_or(-1);
+  IndexAnalysis analysis;
+  return llvm::all_of(access.indices, [&](Value index) {
+    return llvm::all_of(analysis.get(index).axes, [](IndexFacts::Axis axis) {
+      int64_t slope = axis.slope.value_or(-1);
       return slope >= 0 && slope <= kSteepestSlope;
     });
   });

@@ -3,7 +3,7 @@
 #include "Threads/Iterations.h"
 
 #include "Extents.h"
-#include "tile/Analysis/IndexAnalysis.h"
+#include "tile/Analysis/Slices.h"
 #include "tile/Dialect/Annotations.h"
 
 using namespace mlir;
@@ -84,53 +84,57 @@ Value Iterations::getLocalIndex(CodeBuilder &b, Position at, int dim) const {
   });
 }
 
-static int64_t getLocalStride(const Port &port, size_t dim) {
-  return port.getIndexedLayout(getLayout(port.getFragment()).getValue())
+static int64_t getLocalStride(const LayoutConstraint &constraint, size_t dim) {
+  return constraint
+      .getIndexedLayout(getLayout(constraint.getFragment()).getValue())
       ->getLocalStride(static_cast<int>(dim));
 }
 
 int64_t Iterations::getRegisterStep(const Digit &digit,
-                                    const Port &port) const {
-  const int *dim = llvm::find(port.dims, digit.dim);
-  if (dim == port.dims.end())
+                                    const LayoutConstraint &constraint) const {
+  const int *dim = llvm::find(constraint.dims, digit.dim);
+  if (dim == constraint.dims.end())
     return 0;
-  return getLocalStride(port, dim - port.dims.begin()) * getLocalStep(digit);
+  return getLocalStride(constraint, dim - constraint.dims.begin()) *
+         getLocalStep(digit);
 }
 
 Value tile::getFirstRegister(CodeBuilder &b, const Access &access,
-                             const Port &port) {
+                             const LayoutConstraint &constraint) {
   Value first = b.index(0);
   for (auto [dim, index] : llvm::enumerate(access.indices)) {
-    if (port.dims[dim] != kNoDim)
+    if (constraint.dims[dim] != kNoDim)
       continue;
     SmallVector<Operation *, 2> loops = *getLoopsToUnroll(index);
     for (Operation *loop : loops)
       loop->setAttr(kUnrollAttr, b.getUnitAttr());
     first = b.add(first, b.mul(b.index(getAsOpFoldResult(index)),
-                               getLocalStride(port, dim)));
+                               getLocalStride(constraint, dim)));
   }
   return first;
 }
 
 Value Iterations::getRegister(CodeBuilder &b, Position at, const Access &access,
-                              const Port &port) const {
-  Value moving = sumDigits(
-      b, at, [&](const Digit &digit) { return getRegisterStep(digit, port); });
-  return b.add(moving, getFirstRegister(b, access, port));
+                              const LayoutConstraint &constraint) const {
+  Value moving = sumDigits(b, at, [&](const Digit &digit) {
+    return getRegisterStep(digit, constraint);
+  });
+  return b.add(moving, getFirstRegister(b, access, constraint));
 }
 
-bool Iterations::hasConsecutiveRegisters(const Port &port) const {
-  return !digits.empty() && getRegisterStep(digits.front(), port) == 1;
+bool Iterations::hasConsecutiveRegisters(
+    const LayoutConstraint &constraint) const {
+  return !digits.empty() && getRegisterStep(digits.front(), constraint) == 1;
 }
 
-bool Iterations::spansFragment(const Port &port) const {
+bool Iterations::spansFragment(const LayoutConstraint &constraint) const {
   for (auto [dim, extent] : llvm::enumerate(extents)) {
     if (!isRagged(static_cast<int>(dim)))
       continue;
-    const int *follower = llvm::find(port.dims, dim);
-    if (follower == port.dims.end() ||
+    const int *follower = llvm::find(constraint.dims, dim);
+    if (follower == constraint.dims.end() ||
         getConstantIntValue(extent).value_or(0) <
-            port.getIndexedShape()[follower - port.dims.begin()])
+            constraint.getIndexedShape()[follower - constraint.dims.begin()])
       return false;
   }
   return true;

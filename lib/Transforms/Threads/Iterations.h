@@ -4,7 +4,7 @@
 #define TILE_LIB_TRANSFORMS_THREADS_ITERATIONS_H
 
 #include "CodeBuilder.h"
-#include "tile/Analysis/LayoutPorts.h"
+#include "tile/Analysis/Placement.h"
 
 namespace mlir::tile {
 
@@ -38,17 +38,18 @@ public:
 
   /// The register that a fitting access to a fragment names.
   Value getRegister(CodeBuilder &b, Position at, const Access &access,
-                    const Port &port) const;
+                    const LayoutConstraint &constraint) const;
   /// Whether the iterations of a vector name consecutive registers.
-  bool hasConsecutiveRegisters(const Port &port) const;
+  bool hasConsecutiveRegisters(const LayoutConstraint &constraint) const;
   /// Whether the iterations past the extents name only the fragment's padding.
-  bool spansFragment(const Port &port) const;
+  bool spansFragment(const LayoutConstraint &constraint) const;
 
 private:
   Value sumDigits(CodeBuilder &b, Position at,
                   function_ref<int64_t(const Digit &)> weigh) const;
   int64_t getLocalStep(const Digit &digit) const;
-  int64_t getRegisterStep(const Digit &digit, const Port &port) const;
+  int64_t getRegisterStep(const Digit &digit,
+                          const LayoutConstraint &constraint) const;
 
   Layout layout;
   SmallVector<OpFoldResult> extents;
@@ -59,7 +60,8 @@ private:
 
 /// What the indices of a fitting access that are no parallel loop's add to its
 /// register. This marks the serial loops among them to be unrolled.
-Value getFirstRegister(CodeBuilder &b, const Access &access, const Port &port);
+Value getFirstRegister(CodeBuilder &b, const Access &access,
+                       const LayoutConstraint &constraint);
 
 /// From a thread's number to 0 if it performs the loop's stores to memory. Each
 /// block of a cluster keeps its own shared memory up to date.

@@ -131,15 +131,15 @@ private:
     return b.createOrFold<arith::IndexCastOp>(b.getIndexType(), value);
   }
 
-  /// Starts some fetches of the iteration `counter`, if there is one.
-  void fetchAt(Value counter, Value slot, ArrayRef<size_t> numbers) {
+  /// Starts some fetches of the iteration `iv`, if there is one.
+  void fetchAt(Value iv, Value slot, ArrayRef<size_t> numbers) {
     using enum arith::CmpIPredicate;
-    b.when(b.compare(loop.getUnsignedCmp() ? ult : slt, counter, end), [&] {
+    b.when(b.compare(loop.getUnsignedCmp() ? ult : slt, iv, end), [&] {
       IRMapping mapping;
       Value own = loop.getInductionVar();
       if (!own.getType().isIndex())
-        counter = b.createOrFold<arith::IndexCastOp>(own.getType(), counter);
-      mapping.map(own, counter);
+        iv = b.createOrFold<arith::IndexCastOp>(own.getType(), iv);
+      mapping.map(own, iv);
       for (size_t which : numbers)
         cloneFetch(fetches[which], slots[which], slot, mapping);
     });
@@ -147,7 +147,7 @@ private:
 
   /// A burst of copies holds up the loads behind it. So, given a stage to
   /// spare, a gemm's fetches are spread among its products.
-  void fetchInLoop(Value counter, Value slot) {
+  void fetchInLoop(Value iv, Value slot) {
     SmallVector<size_t> atOnce;
     llvm::MapVector<Operation *, SmallVector<size_t>> spread;
     for (auto [number, fetch] : llvm::enumerate(fetches)) {
@@ -155,10 +155,10 @@ private:
       (products ? spread[products] : atOnce).push_back(number);
     }
     if (!atOnce.empty())
-      fetchAt(counter, slot, atOnce);
+      fetchAt(iv, slot, atOnce);
     Operation *last = b.getInsertionPoint()->getPrevNode();
     for (auto &[products, numbers] : spread) {
-      fetchAmong(cast<scf::ForOp>(products), counter, slot, numbers);
+      fetchAmong(cast<scf::ForOp>(products), iv, slot, numbers);
       if (last->isBeforeInBlock(products->getParentOp()))
         last = products->getParentOp();
     }
@@ -167,7 +167,7 @@ private:
   }
 
   /// Each fetch takes the middle of its share of the steps.
-  void fetchAmong(scf::ForOp products, Value counter, Value slot,
+  void fetchAmong(scf::ForOp products, Value iv, Value slot,
                   ArrayRef<size_t> numbers) {
     int64_t steps = products.getStaticTripCount()->getSExtValue();
     int64_t count = std::ssize(numbers);
@@ -176,7 +176,7 @@ private:
       Value turn = b.index((2 * share + 1) * steps / (2 * count));
       b.when(
           b.compare(arith::CmpIPredicate::eq, products.getInductionVar(), turn),
-          [&] { fetchAt(counter, slot, numbers[share]); });
+          [&] { fetchAt(iv, slot, numbers[share]); });
     }
     inlineSteps(products);
   }
@@ -208,11 +208,11 @@ private:
       return {arith::SelectOp::create(at, loc, wraps, zero, next), now[0]};
     };
     IRRewriter rewriter(loop.getContext());
-    Location counterLoc = loop.getInductionVar().getLoc();
+    Location ivLoc = loop.getInductionVar().getLoc();
     loop = cast<scf::ForOp>(*loop.replaceWithAdditionalYields(
         rewriter, ValueRange{zero, last},
         /*replaceInitOperandUsesInLoop=*/false, advance));
-    loop.getInductionVar().setLoc(counterLoc);
+    loop.getInductionVar().setLoc(ivLoc);
     b.setInsertionPointToStart(loop.getBody());
     auto get = [&](Value carried, StringRef name) -> Value {
       carried.setLoc(NameLoc::get(b.getStringAttr(name), b.getLoc()));
@@ -250,8 +250,7 @@ private:
 /// Whether the copies that `wait` stands for may still be in flight in `op`.
 static bool canPass(AsyncWaitOp wait, Operation *op) {
   WalkResult walk = op->walk([&](Operation *nested) {
-    bool orders = isa<BarrierOp, gpu::BarrierOp, RmwOp, AtomicStoreOp, FenceOp,
-                      ClusterArriveOp>(nested);
+    bool orders = nested->hasTrait<MayRelease>() || isa<gpu::BarrierOp>(nested);
     bool touches = llvm::any_of(wait.getBuffers(), [&](Value buffer) {
       return getScope(buffer) == Scope::Shared &&
              llvm::is_contained(nested->getOperands(), buffer);

@@ -58,8 +58,7 @@ static bool computesOnKnownTypes(Operation *op) {
 }
 
 static bool isClusterOp(Operation *op) {
-  return isa<gpu::ClusterBlockIdOp, ClusterArriveOp, ClusterWaitOp,
-             ClusterStoreOp, ClusterSendOp, MBarrierInitOp, MBarrierWaitOp>(op);
+  return op->hasTrait<NeedsCluster>() || isa<gpu::ClusterBlockIdOp>(op);
 }
 
 static bool isThreadOp(Operation *op) {
@@ -87,10 +86,8 @@ static bool isThreadOp(Operation *op) {
     return isa<gpu::GPUFuncOp>(op->getParentOp()) &&
            (getScope(alloc) == Scope::Private || alloc.getOffset());
   return isa<memref::LoadOp, memref::StoreOp, vector::LoadOp, vector::StoreOp,
-             gpu::BlockIdOp, gpu::BarrierOp, gpu::ReturnOp, RmwOp, AtomicLoadOp,
-             AtomicStoreOp, FenceOp, PrefetchOp, AsyncCopyOp, AsyncCommitOp,
-             AsyncWaitOp, LdMatrixOp, MmaOp>(op) ||
-         isClusterOp(op);
+             gpu::BlockIdOp, gpu::BarrierOp, gpu::ReturnOp>(op) ||
+         op->hasTrait<ThreadLevel>();
 }
 
 /// Saturates.

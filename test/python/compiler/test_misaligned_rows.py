@@ -50,7 +50,7 @@ def test_random_tiles(backend, seed):
     left = "%c0" if across == 1 else "%left"
     program = PROGRAM.format(type=name, pad=pad, threads=threads, left=left, **settings)
     kernel = tilefold.compile(program, backend=backend)
-    assert all(name in kernel.get_mlir() for name in ("x_slab", "y_slab"))
+    assert all(name in kernel.get_mlir() for name in ("x_staging", "y_staging"))
 
     height = int(random.integers(1, 4 * rows + 1))
     down = height // rows + 2

@@ -64,7 +64,11 @@ def test_the_format():
     records, fragments = kernel.pop("reductions"), kernel.pop("fragments")
     assert [fragment["name"] for fragment in fragments] == ["tile", "row_max", "row_sum"]
     totals = {"threads": 128, "cluster": 1, "shared_bytes": 32, "barriers": 2}
-    assert kernel == {"name": "softmax_kernel", **totals}
+    [source] = kernel.pop("source")
+    assert source["file"] == str(ROOT / "examples/softmax.mlir")
+    assert {record["location"]["line"] for record in records} < set(source["lines"])
+    launch = {"strategy": None, "reason": None, "grid": [None, 1, 1], "workspace_bytes": 0}
+    assert kernel == {"name": "softmax_kernel", **totals, **launch}
     assert [set(record) for record in records] == [FIELDS, FIELDS]
     assert [record["shared_buffer"] for record in records] == ["row_max_warps", "row_sum_warps"]
     assert all(record["materialized"] and record["shared_bytes"] == 16 for record in records)
@@ -227,8 +231,8 @@ NOT_EXACT = {
     "a quotient": (
         in_loop("%at = arith.divui %j, %c8 : index"),
         "unsupported",
-        "the index into 'acc' is not affine: it passes a counter through 'arith.divui'; split the "
-        "loop so that the index is a sum of multiples of counters",
+        "the index into 'acc' is not affine: it passes a loop index through 'arith.divui'; split the "
+        "loop so that the index is a sum of multiples of loop indices",
     ),
     "a product": (in_loop("%at = arith.muli %i, %j : index"), "unsupported", "not affine"),
     "a moving start": (

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.filterwarnings("error:.*one block does the work")
 
 TYPES = {"float32": "f32", "float16": "f16", "int64": "i64", "int32": "i32", "uint8": "ui8"}
 
-STAGED, CLUSTER, WORKSPACE = "x_slab", "clusters in", "tile.workspace"
+STAGED, CLUSTER, WORKSPACE = "x_staging", "clusters in", "tile.workspace"
 
 # With the dimension to run along, and what the IR of an f32 sum shows if the schedule is as meant.
 SHAPES = {

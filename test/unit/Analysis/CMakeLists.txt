@@ -1,5 +1,6 @@
 tile_unit_test(AnalysisTests
   SOURCES
+    IndexFactsTest.cpp
     ReductionBufferAnalysisTest.cpp
   LINK
     TileAnalysis MLIRParser)

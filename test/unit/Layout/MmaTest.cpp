@@ -25,7 +25,7 @@ TEST(Mma, EveryShapeAndBlockHasLayouts) {
       for (int64_t rows : {1, 16, 17, 48, 128, 200}) {
         for (int64_t columns : {1, 8, 20, 64, 136}) {
           Layout sum = getAccumulatorLayout(rows, columns, warps, policy);
-          Layout factor = getFactorLayout(sum, 40);
+          Layout factor = getOperandALayout(sum, 40);
           SCOPED_TRACE(llvm::to_string(sum));
           ASSERT_FALSE(llvm::errorToBool(sum.verify()));
           ASSERT_FALSE(llvm::errorToBool(factor.verify()));
@@ -54,7 +54,7 @@ TEST(Mma, PoliciesShapeAWarpsShare) {
 TEST(Mma, WholeRowsAreTheNextFactor) {
   Layout scores = getAccumulatorLayout(128, 64, 4, WarpPolicy::FullRow);
   Layout output = getAccumulatorLayout(128, 96, 4, WarpPolicy::FullRow);
-  EXPECT_EQ(getFactorLayout(output, 64), scores);
+  EXPECT_EQ(getOperandALayout(output, 64), scores);
 }
 
 TEST(Mma, OtherLayoutsAreNoAccumulators) {

@@ -1,0 +1,89 @@
+//===- Fusion.h - What the values of a fusion depend on ---------*- C++ -*-===//
+
+#ifndef TILE_DIALECT_FUSION_H
+#define TILE_DIALECT_FUSION_H
+
+#include "tile/Dialect/Ops.h"
+#include "tile/Dialect/Reducer.h"
+
+namespace mlir::tile {
+
+/// A bit for each dimension of an iteration space.
+using DimSet = uint32_t;
+constexpr int kMaxFusionRank = 32;
+
+constexpr DimSet getDimSet(size_t dim) { return DimSet{1} << dim; }
+constexpr bool contains(DimSet dims, size_t dim) { return dims >> dim & 1; }
+SmallVector<int> listDims(DimSet dims);
+
+/// A `tile.fold` or a `tile.prefix`.
+struct FoldLike {
+  static std::optional<FoldLike> get(Operation *op);
+
+  bool isPrefix() const { return isa<PrefixOp>(op); }
+  bool isReverse() const { return op->hasAttr("reverse"); }
+  /// Empty for a reducer of the user's own.
+  StringRef getKind() const;
+  /// Of its source tensors, or of its fusion.
+  int64_t getRank() const;
+  DimSet getDims() const;
+  /// Element types, with their signedness.
+  SmallVector<Type, 2> getSourceTypes() const;
+  SmallVector<Type, 2> getResultTypes() const;
+  /// Reports a request that it cannot honour, and then gives null.
+  std::unique_ptr<Reducer> getReducer() const;
+
+  Operation *op;
+};
+
+/// Reports an op that neither a fusion nor the body of a linalg op may hold.
+LogicalResult verifyFusible(Operation *op);
+
+/// Follows the body's values along the iteration space.
+class FusionStructure {
+public:
+  /// Of two sets of reduced dimensions, the row is the one with `nearestDim`,
+  /// if that is valid.
+  explicit FusionStructure(FusionOp fusion, int nearestDim = kNoDim);
+
+  /// Those along which the value changes.
+  DimSet getDims(Value value) const { return facts.lookup(value).dims; }
+  /// Those that index a store, or that a fold or a prefix goes over.
+  DimSet getDomain(Operation *op) const;
+  /// The longest chain of folds that leads to the value.
+  int getLevel(Value value) const { return facts.lookup(value).level; }
+  /// The dimensions of all the folds and prefixes that lead to the value.
+  DimSet getReducedDims(Value value) const {
+    return facts.lookup(value).reduced;
+  }
+
+  DimSet all = 0, row = 0, column = 0;
+  SmallVector<FoldLike> folds, prefixes;
+  SmallVector<StoreOp> stores;
+  /// Unless it is null, this op keeps the fusion from being valid.
+  Operation *obstacle = nullptr;
+  StringRef complaint;
+
+private:
+  struct Facts {
+    DimSet dims = 0, reduced = 0;
+    /// The dimensions of the folds and prefixes that it uses with no other
+    /// between.
+    DimSet latest = 0;
+    int level = 0;
+  };
+
+  Facts merge(ValueRange operands) const;
+  void classify(DimSet asRow, DimSet asColumn);
+
+  DenseMap<Value, Facts> facts;
+};
+
+/// The ops of the body that `values` are computed by, in order. The search does
+/// not enter a value that `isGiven`.
+SmallVector<Operation *> getSlice(FusionOp fusion, ValueRange values,
+                                  function_ref<bool(Value)> isGiven = nullptr);
+
+} // namespace mlir::tile
+
+#endif // TILE_DIALECT_FUSION_H

@@ -1,0 +1,95 @@
+//===- FusionOps.td - Formulas, before they are scheduled --*- tablegen -*-===//
+
+#ifndef TILE_DIALECT_FUSIONOPS_TD
+#define TILE_DIALECT_FUSIONOPS_TD
+
+include "tile/Dialect/ReduceOps.td"
+
+def Tile_FusionOp : Tile_Op<"fusion", [
+    HasParent<"::mlir::func::FuncOp">, RecursiveMemoryEffects,
+    SingleBlockImplicitTerminator<"YieldOp">]> {
+  let summary = "A formula over an iteration space, for the compiler to schedule";
+  let description = [{
+    The body computes on scalars, each of which stands for an array along the
+    dimensions that it depends on. `tile.load` reads an operand: its indices
+    broadcast or transpose it, and any that is computed makes it a gather.
+    `tile.fold` reduces a value along dimensions of the space, and `tile.prefix`
+    scans it. `tile.store` writes a result, once for each value of its indices.
+    All loads see what memory held before the fusion.
+
+    Folds and prefixes may use each other's results if they all run along the
+    same dimensions, the *row*. Folds along one other set of dimensions, the
+    *column*, may join them, if their results are only computed with and stored.
+    Every store has an index for each dimension, except that it may lack those
+    of the row, those of the column, or both.
+
+    ```mlir
+    tile.fusion (%i, %j) in (%n, 96) {
+      %element = tile.load %x[%i, %j] : memref<?x96xbf16>
+      %wide = arith.extf %element : bf16 to f32
+      %norm = tile.fold l2 %wide dim 1 : f32 -> f32
+      tile.store %norm, %y[%i] : memref<?xf32>
+    }
+    ```
+  }];
+  let arguments = (ins Variadic<Index>:$dynamic_extents,
+                       DenseI64ArrayAttr:$static_extents);
+  let regions = (region SizedRegion<1>:$region);
+  let builders = [OpBuilder<(ins "ArrayRef<OpFoldResult>":$extents)>];
+  let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    SmallVector<OpFoldResult> getExtents();
+    Block::BlockArgListType getIndices() { return getBody()->getArguments(); }
+  }];
+}
+
+class Tile_FormulaOp<string mnemonic, dag options, string keywords>
+    : Tile_Op<mnemonic, [Pure, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let arguments = !con(
+      (ins Tile_ReducerAttr:$reducer, Variadic<AnyType>:$sources,
+           OptionalAttr<DenseI64ArrayAttr>:$dims, UnitAttr:$unsigned_sources,
+           UnitAttr:$unsigned_results),
+      Tile_ReducerOptions, options);
+  let results = (outs Variadic<AnyType>:$results);
+  let assemblyFormat =
+      "custom<Reducer>($reducer) $sources `` custom<Dims>($dims)" # keywords #
+      "attr-dict `:` type($sources) `->` type($results)";
+  let hasVerifier = 1;
+}
+
+def Tile_FoldOp : Tile_FormulaOp<"fold", (ins), ""> {
+  let summary = "Reduces a tensor, or a value of a fusion";
+  let description = [{
+    It takes the kinds and options of `tile.reduce`, or a commutative
+    `tile.reducer`, and gives what that would write to buffers of its result
+    types. Integers are signed, unless `unsigned_sources` or `unsigned_results`
+    says otherwise. A tensor loses the reduced dimensions. In a `tile.fusion`,
+    `dim` counts those of the iteration space.
+
+    ```mlir
+    %rows = tensor.empty() : tensor<4x96xf32>
+    %mean, %variance = tile.fold welford %rows dim 1
+        : tensor<4x96xf32> -> tensor<4xf32>, tensor<4xf32>
+    ```
+  }];
+}
+
+def Tile_PrefixOp : Tile_FormulaOp<"prefix",
+    (ins UnitAttr:$exclusive, UnitAttr:$reverse),
+    "oilist(`exclusive` $exclusive | `reverse` $reverse)"> {
+  let summary = "Scans a tensor, or a value of a fusion";
+  let description = [{
+    It is to `tile.scan` what `tile.fold` is to `tile.reduce`, and takes any
+    `tile.reducer`.
+
+    ```mlir
+    %rows = tensor.empty() : tensor<4x96xf32>
+    %sums = tile.prefix sum %rows dim 1 reverse
+        : tensor<4x96xf32> -> tensor<4x96xf32>
+    ```
+  }];
+}
+
+#endif // TILE_DIALECT_FUSIONOPS_TD

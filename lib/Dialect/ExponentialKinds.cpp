@@ -1,0 +1,145 @@
+//===- ExponentialKinds.cpp - Sums weighted by exp(x - max(x)) ------------===//
+
+#include "Kinds.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+using namespace mlir;
+using namespace mlir::tile;
+
+using arith::CmpFPredicate;
+
+static constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+namespace {
+
+/// With e = exp(x - max(x)), the state is max(x), sum(e) and sum(e * y). If it
+/// is centred, the last is sum(e * (y - max(y))), and max(y) follows: that
+/// loses nothing when all of y lies far from 0.
+class ExponentialSums : public NamedReducer {
+public:
+  ExponentialSums(const KindRequest &request, bool isCentred)
+      : NamedReducer(request), isCentred(isCentred) {
+    traits.stateTypes.assign(isCentred ? 4 : 3, request.accumulator);
+    traits.hasFinish = true;
+  }
+
+  State identity(ImplicitLocOpBuilder &b) const override {
+    Value lowest = getConstant(b, -kInfinity), zero = getConstant(b, 0);
+    return trim({lowest, zero, zero, lowest});
+  }
+
+  State map(ImplicitLocOpBuilder &b, const Element &element) const override {
+    Value y = get(b, element, 1);
+    Value term = isCentred ? arith::SubFOp::create(b, y, getShift(b, y)) : y;
+    return trim({get(b, element, 0), getConstant(b, 1), term, y});
+  }
+
+  State combine(ImplicitLocOpBuilder &b, const State &earlier,
+                const State &later) const override {
+    Value largest = arith::MaximumFOp::create(b, earlier[0], later[0]);
+    Value centre;
+    if (isCentred)
+      centre = arith::MaximumFOp::create(b, earlier[3], later[3]);
+    auto [sum, weighted] = rescale(b, earlier, largest, centre);
+    auto [moreSum, moreWeighted] = rescale(b, later, largest, centre);
+    return trim({largest, arith::AddFOp::create(b, sum, moreSum),
+                 arith::AddFOp::create(b, weighted, moreWeighted), centre});
+  }
+
+  /// Finds the maxima first, so that each element takes one exponential.
+  State foldChunk(ImplicitLocOpBuilder &b, const Chunk &chunk) const override {
+    Value largest = findLargest(b, chunk, 0);
+    Value centre = isCentred ? findLargest(b, chunk, 1) : nullptr;
+    Value shift = getShift(b, largest);
+    Value origin = isCentred ? getShift(b, centre) : nullptr;
+    Value zero = getConstant(b, 0);
+    State sums =
+        chunk.fold({zero, zero}, [&](const State &so, const Element &next) {
+          Value term = math::ExpOp::create(
+              b, arith::SubFOp::create(b, get(b, next, 0), shift),
+              arith::FastMathFlags::afn);
+          Value y = get(b, next, 1);
+          if (origin)
+            y = arith::SubFOp::create(b, y, origin);
+          return selectState(b, next.isReal,
+                             {arith::AddFOp::create(b, so[0], term),
+                              math::FmaOp::create(b, term, y, so[1])},
+                             so);
+        });
+    return trim({largest, sums[0], sums[1], centre});
+  }
+
+  SmallVector<Value> finish(ImplicitLocOpBuilder &b,
+                            const State &state) const override {
+    SmallVector<Value> results;
+    for (auto [index, part] : llvm::enumerate(state))
+      results.push_back(narrow(b, part, index));
+    return results;
+  }
+
+private:
+  State trim(State state) const {
+    state.truncate(traits.stateTypes.size());
+    return state;
+  }
+
+  Value get(ImplicitLocOpBuilder &b, const Element &element,
+            size_t source) const {
+    return convertScalar(b, element.values[source], request.sourceTypes[source],
+                         request.accumulator);
+  }
+
+  /// An infinite maximum has no difference to take.
+  Value getShift(ImplicitLocOpBuilder &b, Value largest) const {
+    Value isFinite = arith::CmpFOp::create(b, CmpFPredicate::OLT,
+                                           math::AbsFOp::create(b, largest),
+                                           getConstant(b, kInfinity));
+    return arith::SelectOp::create(b, isFinite, largest, getConstant(b, 0));
+  }
+
+  Value findLargest(ImplicitLocOpBuilder &b, const Chunk &chunk,
+                    size_t source) const {
+    Value lowest = getConstant(b, -kInfinity);
+    return chunk.fold({lowest}, [&](const State &max, const Element &next) {
+      Value x =
+          selectState(b, next.isReal, {get(b, next, source)}, {lowest})[0];
+      return State{arith::MaximumFOp::create(b, max[0], x)};
+    })[0];
+  }
+
+  /// The two sums of a state, measured from greater maxima.
+  std::pair<Value, Value> rescale(ImplicitLocOpBuilder &b, const State &state,
+                                  Value largest, Value centre) const {
+    Value zero = getConstant(b, 0);
+    Value isLevel =
+        arith::CmpFOp::create(b, CmpFPredicate::OEQ, state[0], largest);
+    Value scale = math::ExpOp::create(
+        b,
+        arith::SelectOp::create(b, isLevel, zero,
+                                arith::SubFOp::create(b, state[0], largest)),
+        arith::FastMathFlags::afn);
+    Value sum = arith::MulFOp::create(b, state[1], scale);
+    // Terms that now have no weight may have overflowed while they had some.
+    Value vanishes = arith::AndIOp::create(
+        b, arith::CmpFOp::create(b, CmpFPredicate::OEQ, scale, zero),
+        arith::CmpFOp::create(b, CmpFPredicate::ORD, state[2], state[2]));
+    Value weighted = arith::SelectOp::create(
+        b, vanishes, zero, arith::MulFOp::create(b, state[2], scale));
+    if (centre)
+      weighted = math::FmaOp::create(
+          b,
+          arith::SubFOp::create(b, getShift(b, state[3]), getShift(b, centre)),
+          sum, weighted);
+    return {sum, weighted};
+  }
+
+  bool isCentred;
+};
+
+} // namespace
+
+std::unique_ptr<Reducer> tile::createExponentialSums(const KindRequest &request,
+                                                     bool isCentred) {
+  return std::make_unique<ExponentialSums>(request, isCentred);
+}

@@ -1,0 +1,82 @@
+//===- Draft.h - A fusion that may not turn out valid -----------*- C++ -*-===//
+
+#ifndef TILE_LIB_TRANSFORMS_FUSION_DRAFT_H
+#define TILE_LIB_TRANSFORMS_FUSION_DRAFT_H
+
+#include "Fusion/Axes.h"
+#include "Fusion/TensorProgram.h"
+#include "mlir/IR/OwningOpRef.h"
+#include "tile/Dialect/Fusion.h"
+
+namespace mlir::tile {
+
+/// Tensors that must go through memory, and why.
+struct Cut {
+  SmallVector<Value, 2> tensors;
+  StringRef reason;
+};
+
+/// A fusion's body, whose loads, stores, positions and folds still refer to
+/// axes. It lies outside the function until it is committed.
+class Draft {
+public:
+  explicit Draft(TensorProgram &program);
+
+  Value addLoad(Value tensor, const TensorIndices &at);
+  /// A null buffer stands for the tensor's workspace.
+  void addStore(Value value, Value tensor, Value buffer,
+                const TensorIndices &at);
+  /// As a value of the body.
+  Value addIndex(const TensorIndex &index);
+  /// `op` stands for `origin`, and its sources are taken `at` these indices.
+  void addFold(Operation *op, Operation *origin, AxisList along,
+               const TensorIndices &at);
+
+  /// The index that `addIndex` made a value of, if it did.
+  std::optional<TensorIndex> findIndex(Value value) const;
+  /// The axes that any of them changes along.
+  AxisList getAxes(ArrayRef<TensorIndex> indices) const;
+  /// The tensors that it reads from memory, and the ops that it has folds for.
+  SetVector<Value> getLoaded() const;
+  SetVector<Operation *> getFolded() const;
+
+  /// Settles the iteration space, or names what stands in the way.
+  std::optional<Cut> settle();
+  /// Leaves out the stores of these tensors to their workspaces.
+  void dropStores(const DenseSet<Value> &tensors);
+  FusionOp commit();
+
+  Axes axes;
+  ImplicitLocOpBuilder b;
+
+private:
+  struct Use {
+    Operation *op;
+    Value tensor, buffer;
+    TensorIndices at;
+  };
+
+  struct Fold {
+    Operation *op, *origin;
+    AxisList along, scope;
+  };
+
+  Cut cutFold(const Fold *fold, StringRef reason) const;
+  std::optional<Cut> chooseSpace();
+  std::optional<Cut> orderPositions();
+  int getDim(int axis) const;
+  void bindAxes();
+  void separateColumns();
+  Value createView(Value buffer, const Use &use);
+
+  TensorProgram &program;
+  OwningOpRef<FusionOp> fusion;
+  SmallVector<Use, 0> loads, stores, positions;
+  SmallVector<Fold, 0> folds;
+  /// The leaves, in the order of the fusion's dimensions.
+  AxisList space;
+};
+
+} // namespace mlir::tile
+
+#endif // TILE_LIB_TRANSFORMS_FUSION_DRAFT_H

@@ -1,0 +1,440 @@
+//===- Evaluator.cpp - Follows tensors back to memory ---------------------===//
+//
+// An element of a tensor is computed from elements of its op's operands, so a
+// view only changes the indices, and a reduction adds axes of its own.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Fusion/Evaluator.h"
+
+#include "mlir/Dialect/Affine/Utils.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace mlir::tile;
+
+/// A kernel past one of these would overflow its registers, or our stack.
+static constexpr int kMostDepth = 512;
+static constexpr size_t kMostOperands = 24;
+static constexpr size_t kMostPlaces = 64;
+
+namespace {
+
+class Evaluator {
+public:
+  Evaluator(TensorProgram &program, ArrayRef<TensorProgram::Result> results,
+            function_ref<bool(Value)> isInMemory, Draft &draft)
+      : program(program), results(results), isInMemory(isInMemory),
+        draft(draft), axes(draft.axes), b(draft.b) {}
+
+  std::optional<Cut> run() {
+    for (auto [tensor, buffer] : results) {
+      auto prefix = tensor.getDefiningOp<PrefixOp>();
+      DimSet scanned = prefix ? FoldLike{prefix}.getDims() : 0;
+      TensorIndices at;
+      for (auto [dim, extent] : llvm::enumerate(program.getExtents(tensor)))
+        at.push_back(extent == 1 && !contains(scanned, dim) ? TensorIndex()
+                                                            : axes.add(extent));
+      Value element = get(tensor, at);
+      b.setLoc(CodeBuilder(tensor.getDefiningOp()).getLoc());
+      draft.addStore(element, tensor, buffer, at);
+    }
+    return cut ? cut : draft.settle();
+  }
+
+private:
+  struct Known {
+    TensorIndices at;
+    Value element;
+  };
+
+  /// The axes that a fold goes over, for others beside it to use as well.
+  struct Reduced {
+    AxisList kept;
+    SmallVector<Product> extents;
+    TensorIndices indices;
+    AxisList axes;
+  };
+
+  bool isLoaded(Value tensor) const {
+    return TensorProgram::isInput(tensor) ||
+           (isInMemory(tensor) && llvm::none_of(results, [&](const auto &it) {
+              return it.tensor == tensor && !it.buffer;
+            }));
+  }
+
+  Value getZero(Value tensor) {
+    return arith::ConstantOp::create(
+        b, b.getZeroAttr(getValueType(tensor.getType())));
+  }
+
+  Value giveUp(Value tensor, StringRef reason) {
+    if (!cut)
+      cut = {{tensor}, reason};
+    return getZero(tensor);
+  }
+
+  Value get(Value tensor, const TensorIndices &at) {
+    if (cut)
+      return getZero(tensor);
+    auto isSame = [&](const TensorIndex &first, const TensorIndex &second) {
+      return axes.expand(first) == axes.expand(second);
+    };
+    for (const Known &other : known[tensor])
+      if (llvm::equal(other.at, at, isSame))
+        return other.element;
+
+    Value element;
+    if (isLoaded(tensor)) {
+      element = draft.addLoad(tensor, at);
+      operands.insert(tensor);
+    } else if (depth == kMostDepth || known[tensor].size() == kMostPlaces) {
+      return giveUp(tensor, "the formula is too long for one kernel");
+    } else {
+      size_t before = operands.size();
+      Location outer = b.getLoc();
+      b.setLoc(CodeBuilder(tensor.getDefiningOp()).getLoc());
+      ++depth;
+      element = compute(cast<OpResult>(tensor), at);
+      --depth;
+      b.setLoc(outer);
+      if (operands.size() > kMostOperands && operands.size() > before + 1 &&
+          (depth > 0 || results.size() > 1))
+        giveUp(tensor, "the formula reads too many arrays for one kernel");
+    }
+    known[tensor].push_back({at, element});
+    return element;
+  }
+
+  Value compute(OpResult tensor, const TensorIndices &at) {
+    Operation *op = tensor.getOwner();
+    if (auto structured = dyn_cast<linalg::LinalgOp>(op))
+      return computeLinalg(structured, tensor.getResultNumber(), at);
+    if (auto softmax = dyn_cast<linalg::SoftmaxOp>(op))
+      return computeSoftmax(softmax, at);
+    if (std::optional<FoldLike> fold = FoldLike::get(op))
+      return computeFold(*fold, tensor, at);
+    if (isa<tensor::EmptyOp>(op))
+      return getZero(tensor);
+    if (SplatElementsAttr splat; matchPattern(op, m_Constant(&splat)))
+      return arith::ConstantOp::create(
+          b, isa<FloatType>(splat.getElementType())
+                 ? splat.getSplatValue<TypedAttr>()
+                 : b.getIntegerAttr(getValueType(tensor.getType()),
+                                    splat.getSplatValue<APInt>()));
+
+    Value source = op->getOperand(0);
+    if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op))
+      return get(source, indexSliced(slice, at));
+    if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op))
+      return get(source, indexExpanded(expand, at));
+    if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op))
+      return get(source, indexCollapsed(collapse, at));
+    Value element = get(source, at);
+    Type type = getValueType(tensor.getType());
+    return element.getType() == type
+               ? element
+               : arith::BitcastOp::create(b, type, element);
+  }
+
+  Value emit(const Product &product) {
+    return program.host.index(product.emit(program.host));
+  }
+
+  /// `outer * factor + inner`.
+  TensorIndex combine(const TensorIndex &outer, const Product &factor,
+                      const TensorIndex &inner) {
+    if (outer.computed || inner.computed) {
+      Value scaled =
+          b.createOrFold<arith::MulIOp>(draft.addIndex(outer), emit(factor));
+      return {{}, {}, arith::AddIOp::create(b, scaled, draft.addIndex(inner))};
+    }
+    TensorIndex sum = outer * factor;
+    sum.append(inner);
+    return sum;
+  }
+
+  static TensorIndex getOffset(const Product &offset) {
+    TensorIndex index;
+    if (offset != 0)
+      index.offsets.push_back(offset);
+    return index;
+  }
+
+  TensorIndices indexSliced(tensor::ExtractSliceOp op,
+                            const TensorIndices &at) {
+    TensorIndices indices;
+    llvm::SmallBitVector dropped = op.getDroppedDims();
+    const TensorIndex *next = at.begin();
+    for (auto [dim, offset, step] :
+         llvm::enumerate(op.getMixedOffsets(), op.getMixedStrides()))
+      indices.push_back(combine(dropped[dim] ? TensorIndex() : *next++,
+                                program.parse(step),
+                                getOffset(program.parse(offset))));
+    return indices;
+  }
+
+  TensorIndices indexExpanded(tensor::ExpandShapeOp op,
+                              const TensorIndices &at) {
+    SmallVector<Product> extents = program.getExtents(op);
+    TensorIndices indices;
+    for (const ReassociationIndices &group : op.getReassociationIndices()) {
+      TensorIndex &index = indices.emplace_back(at[group.front()]);
+      for (int64_t dim : llvm::drop_begin(group))
+        index = combine(index, extents[dim], at[dim]);
+    }
+    return indices;
+  }
+
+  TensorIndices indexCollapsed(tensor::CollapseShapeOp op,
+                               const TensorIndices &at) {
+    SmallVector<Product> extents = program.getExtents(op.getSrc());
+    TensorIndices indices(extents.size());
+    for (auto [group, index] :
+         llvm::zip_equal(op.getReassociationIndices(), at)) {
+      auto wide = llvm::filter_to_vector(
+          group, [&](int64_t dim) { return extents[dim] != 1; });
+      if (wide.empty())
+        continue;
+      auto own =
+          llvm::map_to_vector(wide, [&](int64_t dim) { return extents[dim]; });
+      std::optional<TensorIndices> parts =
+          own.size() == 1 ? TensorIndices{index} : axes.delinearize(index, own);
+      for (auto [dim, part] :
+           llvm::zip_equal(wide, parts ? *parts : divide(index, own)))
+        indices[dim] = part;
+    }
+    return indices;
+  }
+
+  TensorIndices divide(const TensorIndex &index, ArrayRef<Product> extents) {
+    TensorIndices parts(extents.size());
+    Value rest = draft.addIndex(index);
+    for (size_t dim = extents.size() - 1; dim > 0; --dim) {
+      Value extent = emit(extents[dim]);
+      parts[dim].computed = arith::RemUIOp::create(b, rest, extent);
+      rest = arith::DivUIOp::create(b, rest, extent);
+    }
+    parts.front().computed = rest;
+    return parts;
+  }
+
+  /// Fills in the indices along `dims`, and gives their axes.
+  AxisList addReducedAxes(TensorIndices &at, ArrayRef<Product> extents,
+                          DimSet dims) {
+    Reduced wanted{draft.getAxes(at), {}, {}, {}};
+    llvm::sort(wanted.kept);
+    for (int dim : listDims(dims))
+      wanted.extents.push_back(extents[dim]);
+    const Reduced *found = llvm::find_if(reduced, [&](const Reduced &it) {
+      return it.kept == wanted.kept && it.extents == wanted.extents;
+    });
+    if (found == reduced.end()) {
+      for (const Product &extent : wanted.extents)
+        wanted.indices.push_back(extent == 1 ? TensorIndex()
+                                             : axes.add(extent));
+      wanted.axes = draft.getAxes(wanted.indices);
+      // Even one element is mapped and finished.
+      if (wanted.axes.empty())
+        wanted.axes = draft.getAxes(axes.add(1));
+      found = &reduced.emplace_back(wanted);
+    }
+    for (auto [dim, index] : llvm::zip_equal(listDims(dims), found->indices))
+      at[dim] = index;
+    return found->axes;
+  }
+
+  Value computeFold(FoldLike fold, OpResult tensor, const TensorIndices &at) {
+    SmallVector<Product> extents = program.getExtents(fold.op->getOperand(0));
+    TensorIndices inner = at;
+    AxisList along;
+    if (fold.isPrefix()) {
+      int dim = llvm::countr_zero(fold.getDims());
+      along = draft.getAxes(at[dim]);
+      TensorIndices others = at;
+      others[dim] = {};
+      if (along.size() != 1 || !axes.covers(at[dim], extents[dim]) ||
+          llvm::is_contained(draft.getAxes(others), along.front()))
+        return giveUp(tensor, "what follows takes its scan in another order");
+    } else {
+      for (int dim : listDims(fold.getDims()))
+        inner.insert(inner.begin() + dim, TensorIndex());
+      along = addReducedAxes(inner, extents, fold.getDims());
+    }
+
+    IRMapping mapping;
+    for (Value source : fold.op->getOperands())
+      mapping.map(source, get(source, inner));
+    Operation *op = b.clone(*fold.op, mapping);
+    for (auto [element, whole] :
+         llvm::zip_equal(op->getResults(), fold.op->getResults())) {
+      element.setType(getValueType(whole.getType()));
+      if (whole != tensor && !isLoaded(whole))
+        known[whole].push_back({at, element});
+    }
+    draft.addFold(op, fold.op, along, inner);
+    return op->getResult(tensor.getResultNumber());
+  }
+
+  FoldOp addFold(StringRef kind, Value term, Operation *origin,
+                 const AxisList &along, const TensorIndices &at) {
+    auto op = FoldOp::create(b, term.getType(), term,
+                             b.getNamedAttr("reducer", b.getStringAttr(kind)));
+    draft.addFold(op, origin, along, at);
+    return op;
+  }
+
+  Value computeSoftmax(linalg::SoftmaxOp op, const TensorIndices &at) {
+    Type type = getElementType(op.getInput());
+    Type wide = isNarrowFloat(type) ? b.getF32Type() : type;
+    TensorIndices inner = at;
+    inner[op.getDimension()] = {};
+    AxisList along = addReducedAxes(inner, program.getExtents(op.getInput()),
+                                    getDimSet(op.getDimension()));
+    auto read = [&](const TensorIndices &where) {
+      return convertScalar(b, get(op.getInput(), where), type, wide);
+    };
+    Value largest = addFold("max", read(inner), op, along, inner).getResult(0);
+    auto weigh = [&](const TensorIndices &where) -> Value {
+      return math::ExpOp::create(
+          b, arith::SubFOp::create(b, read(where), largest));
+    };
+    Value total = addFold("sum", weigh(inner), op, along, inner).getResult(0);
+    return convertScalar(b, arith::DivFOp::create(b, weigh(at), total), wide,
+                         type);
+  }
+
+  TensorIndices applyMap(AffineMap map, const TensorIndices &loops,
+                         Value tensor) {
+    TensorIndices indices;
+    for (auto [index, extent] :
+         llvm::zip_equal(map.getResults(), program.getExtents(tensor))) {
+      auto constant = dyn_cast<AffineConstantExpr>(index);
+      if (auto loop = dyn_cast<AffineDimExpr>(index)) {
+        indices.push_back(loops[loop.getPosition()]);
+      } else if (constant) {
+        indices.push_back(readIndex(emit(constant.getValue()), extent));
+      } else {
+        auto counters = llvm::map_to_vector(
+            loops, [&](const TensorIndex &it) { return draft.addIndex(it); });
+        indices.push_back(
+            {{},
+             {},
+             affine::expandAffineExpr(b, b.getLoc(), index, counters, {})});
+      }
+    }
+    return indices;
+  }
+
+  /// An index that is known to lie in its tensor needs no gather.
+  TensorIndex readIndex(Value value, const Product &extent) {
+    Value plain = value;
+    while (auto cast = plain.getDefiningOp<arith::IndexCastOp>()) {
+      if (getBitWidth(cast.getType()) < 64 ||
+          getBitWidth(cast.getIn().getType()) < 64)
+        break;
+      plain = cast.getIn();
+    }
+    if (std::optional<TensorIndex> index = draft.findIndex(plain);
+        index && axes.covers(*index, extent))
+      return *index;
+    int64_t constant = getConstantIntValue(plain).value_or(-1);
+    if (constant >= 0 && extent.values.empty() && constant < extent.constant)
+      return getOffset(constant);
+    return {{}, {}, value};
+  }
+
+  /// Computes a value of the op's body, in the iteration `loops`.
+  Value computeInBody(linalg::LinalgOp op, Value wanted,
+                      const TensorIndices &loops) {
+    Block *body = op.getBlock();
+    DenseSet<Value> needed = {wanted};
+    for (Operation &inner : llvm::reverse(body->without_terminator()))
+      if (needed.contains(inner.getResult(0)))
+        needed.insert_range(inner.getOperands());
+
+    IRMapping mapping;
+    for (OpOperand *use : op.getOpOperandsMatchingBBargs()) {
+      Value argument = op.getMatchingBlockArgument(use), operand = use->get();
+      if (needed.contains(argument))
+        mapping.map(argument,
+                    isa<TensorType>(operand.getType())
+                        ? get(operand, applyMap(op.getMatchingIndexingMap(use),
+                                                loops, operand))
+                        : operand);
+    }
+    for (Operation &inner : body->without_terminator()) {
+      if (!needed.contains(inner.getResult(0)))
+        continue;
+      if (auto index = dyn_cast<linalg::IndexOp>(inner)) {
+        mapping.map(index.getResult(), draft.addIndex(loops[index.getDim()]));
+      } else if (auto extract = dyn_cast<tensor::ExtractOp>(inner)) {
+        TensorIndices at;
+        for (auto [index, extent] : llvm::zip_equal(
+                 extract.getIndices(), program.getExtents(extract.getTensor())))
+          at.push_back(readIndex(mapping.lookupOrDefault(index), extent));
+        mapping.map(extract.getResult(), get(extract.getTensor(), at));
+      } else {
+        b.clone(inner, mapping);
+      }
+    }
+    return mapping.lookupOrDefault(wanted);
+  }
+
+  Value computeLinalg(linalg::LinalgOp op, unsigned result,
+                      const TensorIndices &at) {
+    OpOperand *init = op.getDpsInitOperand(result);
+    TensorIndices loops(op.getNumLoops());
+    DimSet dims = llvm::maskTrailingOnes<DimSet>(op.getNumLoops());
+    for (auto [index, given] :
+         llvm::zip_equal(op.getMatchingIndexingMap(init).getResults(), at)) {
+      if (auto loop = dyn_cast<AffineDimExpr>(index)) {
+        loops[loop.getPosition()] = given;
+        dims &= ~getDimSet(loop.getPosition());
+      }
+    }
+    if (!dims)
+      return computeInBody(op, op.getMatchingYieldValue(init)->get(), loops);
+
+    using enum Operator;
+    LinalgReduction found = *LinalgReduction::find(op, result);
+    AxisList along = addReducedAxes(loops, program.getLoopExtents(op), dims);
+    FoldOp fold = addFold(found.kind, computeInBody(op, found.term, loops), op,
+                          along, loops);
+    fold.setNanPropagate(found.op == Maximum || found.op == Minimum);
+    fold.setUnsignedSources(found.op == MaxU || found.op == MinU);
+    fold.setUnsignedResults(fold.getUnsignedSources());
+    Value first = get(init->get(), at), total = fold.getResult(0);
+    Attribute start, identity;
+    matchPattern(createIdentity(b, found.op, total.getType()),
+                 m_Constant(&identity));
+    bool isIdentity =
+        (matchPattern(first, m_Constant(&start)) && start == identity) ||
+        (found.op == AddF && matchPattern(first, m_AnyZeroFloat()));
+    return isIdentity ? total : applyOperator(b, found.op, first, total);
+  }
+
+  TensorProgram &program;
+  ArrayRef<TensorProgram::Result> results;
+  function_ref<bool(Value)> isInMemory;
+  Draft &draft;
+  Axes &axes;
+  ImplicitLocOpBuilder &b;
+  DenseMap<Value, SmallVector<Known, 1>> known;
+  SmallVector<Reduced, 0> reduced;
+  DenseSet<Value> operands;
+  int depth = 0;
+  std::optional<Cut> cut;
+};
+
+} // namespace
+
+std::optional<Cut> tile::evaluate(TensorProgram &program,
+                                  ArrayRef<TensorProgram::Result> results,
+                                  function_ref<bool(Value)> isInMemory,
+                                  Draft &draft) {
+  return Evaluator(program, results, isInMemory, draft).run();
+}

@@ -1,0 +1,385 @@
+//===- MergeReductions.cpp - tile-merge-reductions ------------------------===//
+//
+// A sum whose terms use another fold's result takes a second pass over the row.
+// But that result is constant along the row, so it can often move out:
+//
+//   sum(k * x)                  = k * sum(x)
+//   sum(exp(x + k) * y)         = exp(max(x) + k) * sum(exp(x - max(x)) * y)
+//   sum((x + k) * (x + k))      = n * (variance(x) + (mean(x) + k)^2)
+//
+// The reducers on the right each take one pass.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Fusion/Editing.h"
+#include "Schedule/FusedRules.h"
+#include "Schedule/Views.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "tile/Dialect/Annotations.h"
+#include "tile/Transforms/Passes.h"
+
+namespace mlir::tile {
+#define GEN_PASS_DEF_MERGEREDUCTIONSPASS
+#include "tile/Transforms/Passes.h.inc"
+} // namespace mlir::tile
+
+using namespace mlir;
+using namespace mlir::tile;
+
+/// A sum or a product of more parts is left as it is.
+static constexpr size_t kMostParts = 16;
+
+namespace {
+
+/// A term that may be subtracted, or a factor that may divide.
+struct Part {
+  Value value;
+  bool isInverse = false;
+};
+
+/// The parts that change along the row, and those that do not.
+struct Parts {
+  SmallVector<Part> varying, constant;
+};
+
+class Merger {
+public:
+  Merger(FusionOp fusion, const FusionStructure &structure)
+      : fusion(fusion), structure(structure), b(fusion) {}
+
+  /// Rewrites one fold, if it can. The structure is then out of date.
+  bool mergeOne() {
+    for (FoldLike fold : structure.folds) {
+      auto op = cast<FoldOp>(fold.op);
+      Value source = op.getSources().front();
+      Type type = source.getType();
+      level = structure.getLevel(source);
+      if (fold.getDims() != structure.row || level == 0 || op->use_empty() ||
+          !llvm::is_contained({"sum", "mean", "sumsquare"}, fold.getKind()) ||
+          !(type.isF32() || type.isF64()) || op.getType(0) != type ||
+          op.getAccumulator())
+        continue;
+      current = op;
+      b.setInsertionPoint(op);
+      b.setLoc(CodeBuilder(op).getLoc());
+      Value sum = fold.getKind() == "sumsquare" ? sumDeviations(source)
+                                                : sumProduct(source);
+      if (!sum)
+        continue;
+      op.getResult(0).replaceAllUsesWith(
+          fold.getKind() == "mean" ? make<arith::DivFOp>(sum, getCount())
+                                   : sum);
+      return true;
+    }
+    return false;
+  }
+
+  /// A maximum that an online reducer finds anyway needs no fold of its own,
+  /// nor does a plain sum of exponentials beside a weighted one.
+  void shareResults() {
+    for (FoldLike fold : structure.folds) {
+      bool isMax = fold.getKind() == "max" && fold.op->hasAttr("nan_propagate");
+      bool isPlain = fold.getKind() == "logsumexp" &&
+                     fold.op->getNumResults() == 3 &&
+                     fold.op->getResult(0).use_empty();
+      if ((!isMax && !isPlain) || fold.getDims() != structure.row)
+        continue;
+      Value source = fold.op->getOperand(0);
+      FoldOp other = findFold("expsum_centred", source);
+      other = other ? other : findFold("expsum_weighted", source);
+      ValueRange parts = other ? other.getResults() : ValueRange();
+      if (FoldOp plain = findFold("logsumexp", source);
+          !other && isMax && plain)
+        parts = plain.getResults().drop_front();
+      if (parts.empty() ||
+          parts[0].getType() != fold.op->getResult(0).getType() ||
+          structure.getDims(parts[0]) !=
+              structure.getDims(fold.op->getResult(0)) ||
+          !moveBefore(parts[0].getDefiningOp(), fold.op))
+        continue;
+      for (auto [ours, theirs] :
+           llvm::zip(fold.op->getResults().drop_front(isPlain ? 1 : 0), parts))
+        ours.replaceAllUsesWith(theirs);
+    }
+  }
+
+private:
+  template <typename Op, typename... Operands>
+  Value make(Operands... operands) {
+    return Op::create(b, operands...);
+  }
+
+  Value getConstant(double number) {
+    return createScalar(b, current.getType(0), number);
+  }
+
+  bool varies(Value value) const {
+    return structure.getDims(value) & structure.row;
+  }
+
+  /// Whether it is ready a pass before the current fold's terms are.
+  bool isEarly(Value value) const { return structure.getLevel(value) < level; }
+
+  /// Moves an op up with all that it needs, unless that is `place` itself.
+  bool moveBefore(Operation *op, Operation *place) {
+    SmallVector<Operation *> slice = getSlice(fusion, op->getResults());
+    if (llvm::is_contained(slice, place))
+      return false;
+    for (Operation *needed : slice)
+      if (place->isBeforeInBlock(needed))
+        needed->moveBefore(place);
+    return true;
+  }
+
+  FoldOp findFold(StringRef kind, ValueRange sources) const {
+    for (FoldLike fold : structure.folds)
+      if (fold.getKind() == kind && fold.getDims() == structure.row &&
+          !fold.op->use_empty() &&
+          llvm::equal(fold.op->getOperands().take_front(sources.size()),
+                      sources))
+        return cast<FoldOp>(fold.op);
+    return nullptr;
+  }
+
+  ValueRange addFold(StringRef kind, ValueRange sources, size_t results) {
+    return FoldOp::create(b, SmallVector<Type>(results, current.getType(0)),
+                          sources,
+                          {b.getNamedAttr("reducer", b.getStringAttr(kind)),
+                           b.getNamedAttr("dims", current.getDimsAttr())})
+        .getResults();
+  }
+
+  Value getCount() {
+    CodeBuilder host(fusion);
+    Value count = host.index(1);
+    for (int dim : listDims(structure.row))
+      count = host.mul(count, host.index(fusion.getExtents()[dim]));
+    return arith::SIToFPOp::create(
+        b, current.getType(0),
+        arith::IndexCastOp::create(b, b.getI64Type(), count));
+  }
+
+  bool hasMaximum(Value value) const {
+    return findFold("max", value) || findFold("logsumexp", value);
+  }
+
+  template <typename Join, typename Invert>
+  std::optional<Parts> flatten(Value value, function_ref<bool(Value)> isAtom) {
+    Parts parts;
+    SmallVector<Part> pending = {{value}};
+    for (size_t steps = 0; !pending.empty(); ++steps) {
+      auto [next, isInverse] = pending.pop_back_val();
+      Operation *op = next.getDefiningOp();
+      if (steps > 2 * kMostParts)
+        return std::nullopt;
+      if (!varies(next)) {
+        parts.constant.push_back({next, isInverse});
+      } else if (!isAtom(next) && isa_and_nonnull<Join, Invert>(op)) {
+        pending.push_back({op->getOperand(1), isInverse != isa<Invert>(op)});
+        pending.push_back({op->getOperand(0), isInverse});
+      } else {
+        parts.varying.push_back({next, isInverse});
+      }
+    }
+    return parts;
+  }
+
+  /// Fails unless all that varies is early.
+  std::optional<Parts> getTerms(Value value) {
+    auto terms = flatten<arith::AddFOp, arith::SubFOp>(value, [&](Value it) {
+      return structure.getLevel(it) == 0 || (it != value && hasMaximum(it));
+    });
+    if (!terms || !llvm::all_of(terms->varying, [&](const Part &part) {
+          return isEarly(part.value);
+        }))
+      return std::nullopt;
+    return terms;
+  }
+
+  /// The earliest go first: those are the maxima, which may cancel.
+  Value addUp(Value sum, ArrayRef<Part> terms) {
+    for (int turn : llvm::seq_inclusive(0, level))
+      for (auto [value, isInverse] : terms)
+        if (structure.getLevel(value) == turn)
+          sum = isInverse ? make<arith::SubFOp>(sum, value)
+                          : make<arith::AddFOp>(sum, value);
+    return sum;
+  }
+
+  Value multiply(Value product, ArrayRef<Part> factors) {
+    for (auto [value, isInverse] : factors)
+      product = isInverse ? make<arith::DivFOp>(product, value)
+                          : make<arith::MulFOp>(product, value);
+    return product;
+  }
+
+  Value sumProduct(Value source) {
+    auto negated = source.getDefiningOp<arith::NegFOp>();
+    if (negated) {
+      Value sum = sumProduct(negated.getOperand());
+      return sum ? make<arith::NegFOp>(sum) : nullptr;
+    }
+    if (auto square = source.getDefiningOp<arith::MulFOp>();
+        square && square.getLhs() == square.getRhs())
+      return sumDeviations(square.getLhs());
+    std::optional<Parts> factors = flatten<arith::MulFOp, arith::DivFOp>(
+        source, [&](Value it) { return structure.getLevel(it) == 0; });
+    if (!factors || factors->varying.empty())
+      return nullptr;
+    SmallVector<Part> &varying = factors->varying;
+    Part *weight = llvm::find_if(varying, [&](const Part &it) {
+      return !it.isInverse && !isEarly(it.value) &&
+             it.value.getDefiningOp<math::ExpOp>();
+    });
+    Value sum;
+    if (weight != varying.end()) {
+      Value exponent = weight->value.getDefiningOp()->getOperand(0);
+      varying.erase(weight);
+      sum = sumExponentials(exponent, varying);
+    } else if (factors->constant.empty()) {
+      sum = sumOffsets(source);
+    } else if (factors->constant.size() == 1 || varying.size() == 1) {
+      // Several factors that are each scaled may be so to avoid an overflow.
+      if (Value product = multiplyEarly(varying))
+        sum = addFold("sum", product, 1)[0];
+    }
+    return sum ? multiply(sum, factors->constant) : nullptr;
+  }
+
+  Value multiplyEarly(ArrayRef<Part> factors) {
+    if (!llvm::all_of(factors,
+                      [&](const Part &it) { return isEarly(it.value); }))
+      return nullptr;
+    return factors.front().isInverse
+               ? multiply(getConstant(1), factors)
+               : multiply(factors.front().value, factors.drop_front());
+  }
+
+  /// The sum of exp(exponent) times the other factors.
+  Value sumExponentials(Value exponent, ArrayRef<Part> others) {
+    std::optional<Parts> terms = getTerms(exponent);
+    if (!terms || terms->varying.size() != 1 || terms->varying[0].isInverse)
+      return nullptr;
+    Value x = terms->varying[0].value;
+    ValueRange plain = addFold("logsumexp", x, 3).drop_front();
+    Value sum = plain[1];
+    if (!others.empty()) {
+      if (Value weight = multiplyEarly(others))
+        sum = addFold("expsum_weighted", {x, weight}, 3)[2];
+      else if (others.size() == 1 && !others[0].isInverse)
+        sum = sumWeightedTerms(x, plain[1], others[0].value);
+      else
+        sum = nullptr;
+    }
+    if (!sum)
+      return nullptr;
+    Value scale = make<math::ExpOp>(addUp(plain[0], terms->constant));
+    return ifNotEmpty(make<arith::MulFOp>(scale, sum));
+  }
+
+  /// The sum of exp(x - max(x)) * weight. That of the exponentials is `total`.
+  Value sumWeightedTerms(Value x, Value total, Value weight) {
+    std::optional<Parts> terms = getTerms(weight);
+    if (!terms)
+      return nullptr;
+    SmallVector<Part> sums, &constants = terms->constant;
+    Value offset = getConstant(0);
+    for (auto [y, isInverse] : terms->varying) {
+      if (!hasMaximum(y)) {
+        sums.push_back({addFold("expsum_weighted", {x, y}, 3)[2], isInverse});
+        continue;
+      }
+      ValueRange centred = addFold("expsum_centred", {x, y}, 4);
+      sums.push_back({centred[2], isInverse});
+      // Each maximum meets its own shift before the sum of the others.
+      SmallVector<Part> own;
+      Part *shift = llvm::find_if(constants, [&, y = y](const Part &it) {
+        std::optional<FoldLike> fold = FoldLike::get(it.value.getDefiningOp());
+        return fold && fold->op->getOperand(0) == y;
+      });
+      if (shift != constants.end()) {
+        own.push_back({shift->value, shift->isInverse != isInverse});
+        constants.erase(shift);
+      }
+      offset = addUp(offset, {{addUp(centred[3], own), isInverse}});
+    }
+    return addUp(make<arith::MulFOp>(addUp(offset, constants), total), sums);
+  }
+
+  /// The mean and the variance of an early value plus constants. Their sum must
+  /// use a mean itself: Welford's would be less exact than any other centre.
+  std::optional<std::pair<Value, Value>> getMoments(Value value) {
+    std::optional<Parts> terms = getTerms(value);
+    if (!terms || terms->varying.size() != 1)
+      return std::nullopt;
+    auto constants =
+        llvm::map_to_vector(terms->constant, std::mem_fn(&Part::value));
+    if (llvm::none_of(getSlice(fusion, constants), [](Operation *op) {
+          std::optional<FoldLike> fold = FoldLike::get(op);
+          return fold && llvm::is_contained({"sum", "mean"}, fold->getKind());
+        }))
+      return std::nullopt;
+    auto [x, isInverse] = terms->varying[0];
+    ValueRange moments = addFold("welford", x, 2);
+    Value mean = isInverse ? make<arith::NegFOp>(moments[0]) : moments[0];
+    return std::pair(addUp(mean, terms->constant), moments[1]);
+  }
+
+  Value sumOffsets(Value value) {
+    auto moments = getMoments(value);
+    return moments ? ifNotEmpty(make<arith::MulFOp>(getCount(), moments->first))
+                   : nullptr;
+  }
+
+  Value sumDeviations(Value value) {
+    auto moments = getMoments(value);
+    if (!moments)
+      return nullptr;
+    auto [mean, variance] = *moments;
+    return ifNotEmpty(make<arith::MulFOp>(
+        getCount(), make<math::FmaOp>(mean, mean, variance)));
+  }
+
+  /// A sum of nothing is 0, whatever its statistics are.
+  Value ifNotEmpty(Value sum) {
+    Value isEmpty = arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ,
+                                          getCount(), getConstant(0));
+    return make<arith::SelectOp>(isEmpty, getConstant(0), sum);
+  }
+
+  FusionOp fusion;
+  const FusionStructure &structure;
+  CodeBuilder b;
+  FoldOp current;
+  int level = 0;
+};
+
+} // namespace
+
+static void merge(FusionOp fusion) {
+  int nearestDim;
+  {
+    ScratchScope scratch(fusion);
+    CodeBuilder b(fusion);
+    FusedProblem problem(b, fusion);
+    if (problem.countLevels() < 2 || keepsRowsOnChip(problem))
+      return;
+    nearestDim = llvm::countr_zero(problem.structure.row);
+  }
+  // Each step takes one fold to a lower level, so this ends.
+  while (Merger(fusion, FusionStructure(fusion, nearestDim)).mergeOne())
+    simplify(fusion);
+  simplify(fusion);
+  Merger(fusion, FusionStructure(fusion, nearestDim)).shareResults();
+  simplify(fusion);
+}
+
+namespace {
+struct MergeReductions : tile::impl::MergeReductionsPassBase<MergeReductions> {
+  void runOnOperation() override {
+    SmallVector<FusionOp> fusions;
+    getOperation().walk([&](FusionOp fusion) { fusions.push_back(fusion); });
+    llvm::for_each(fusions, merge);
+  }
+};
+} // namespace

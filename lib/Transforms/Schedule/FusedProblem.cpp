@@ -1,0 +1,174 @@
+//===- FusedProblem.cpp - A fusion with the fewest dimensions -------------===//
+
+#include "Schedule/FusedProblem.h"
+
+#include "Schedule/Views.h"
+
+using namespace mlir;
+using namespace mlir::tile;
+
+namespace {
+
+enum Role : uint8_t { Kept, Row, Column };
+
+/// An access along the fusion's own dimensions.
+struct Walk {
+  Operation *op;
+  Value root;
+  Value offset;
+  SmallVector<Product> strides;
+  DimSet dims = 0;
+};
+
+} // namespace
+
+/// A load that may leave its buffer is a gather, and gives its pad there.
+static std::optional<Walk> readWalk(ViewReader &reader, const Access &access,
+                                    ArrayRef<Product> extents) {
+  View view = reader.read(access.getBuffer());
+  Walk walk{access.op, view.root, view.offset,
+            SmallVector<Product>(extents.size(), 0)};
+  for (auto [dim, index, extent, stride] :
+       llvm::enumerate(access.indices, view.extents, view.strides)) {
+    auto own = dyn_cast<BlockArgument>(index);
+    if (own && own.getOwner() != access.op->getBlock())
+      own = nullptr;
+    if (own ? contains(walk.dims, own.getArgNumber()) : !isZeroInteger(index))
+      return std::nullopt;
+    Product needed = own ? extents[own.getArgNumber()] : 1;
+    if (needed != extent && !access.writes())
+      return std::nullopt;
+    if (needed != extent)
+      reader.guard(arith::CmpIPredicate::sle, needed, extent,
+                   access.getBuffer(), dim,
+                   "is shorter than the fusion that writes it");
+    if (own) {
+      walk.strides[own.getArgNumber()] = stride;
+      walk.dims |= getDimSet(own.getArgNumber());
+    }
+  }
+  return walk;
+}
+
+/// The strides of the access that spans most, by which dimensions are ordered.
+static SmallVector<Product> getGuide(ArrayRef<Walk> walks, size_t rank) {
+  SmallVector<Product> strides(rank, 0);
+  if (walks.empty())
+    return strides;
+  const Walk &guide = *std::ranges::max_element(
+      walks, {}, [](const Walk &it) { return llvm::popcount(it.dims); });
+  // A dimension that it lacks, or repeats along, goes first.
+  Product far = INT64_MAX;
+  for (const Product &stride : guide.strides)
+    far.values.append(stride.values);
+  for (auto [own, stride] : llvm::zip_equal(strides, guide.strides))
+    own = stride == 0 ? far : stride;
+  return strides;
+}
+
+static bool isOrderSensitive(const FusionStructure &structure) {
+  return llvm::any_of(structure.folds, [](FoldLike fold) {
+    return fold.getReducer()->getTraits().usesPosition;
+  });
+}
+
+/// Keeps one of each role but the first, and one in all.
+static void dropUnitAxes(SmallVector<Axis> &axes) {
+  for (size_t index = axes.size(); index-- > 0;) {
+    int role = axes[index].role;
+    auto isPeer = [&](const Axis &it) {
+      return role == Kept || it.role == role;
+    };
+    if (axes[index].extent == 1 && llvm::count_if(axes, isPeer) > 1)
+      axes.erase(axes.begin() + index);
+  }
+}
+
+FusedProblem::FusedProblem(CodeBuilder &b, FusionOp op)
+    : op(op), structure(op), places(op.getIndices().size(), kNoDim) {
+  ViewReader reader(b);
+  auto extents = llvm::map_to_vector(
+      op.getExtents(), [&](OpFoldResult it) { return reader.parse(it); });
+  SmallVector<Walk, 0> walks;
+  for (const Access &access : Access::collect(op))
+    if (std::optional<Walk> walk = readWalk(reader, access, extents)) {
+      walks.push_back(*walk);
+      operands[access.op] = {walk->root, getAsOpFoldResult(walk->offset), {}};
+    }
+
+  SmallVector<Axis> axes;
+  for (auto [dim, extent, stride] :
+       llvm::enumerate(extents, getGuide(walks, extents.size()))) {
+    bool isOnlyWalked =
+        llvm::all_of(op.getIndices()[dim].getUsers(),
+                     [&](Operation *user) { return operands.contains(user); });
+    axes.push_back(
+        {extent, Kept, {stride}, {static_cast<int>(dim)}, isOnlyWalked});
+  }
+  SmallVector<Axis> byStride = axes;
+  dropUnitAxes(byStride);
+  sortByStride(byStride, /*keepsReducedOrder=*/false);
+  if (!byStride.empty())
+    structure = FusionStructure(op, byStride.back().sources.front());
+  for (auto [dim, axis] : llvm::enumerate(axes))
+    axis.role = contains(structure.row, dim)      ? Row
+                : contains(structure.column, dim) ? Column
+                                                  : Kept;
+  dropUnitAxes(axes);
+  sortByStride(axes, isOrderSensitive(structure));
+  for (Axis &axis : axes)
+    axis.strides = llvm::map_to_vector(walks, [&](const Walk &walk) {
+      return walk.strides[axis.sources.front()];
+    });
+  mergeNeighbours(axes);
+  if (axes.empty())
+    axes.push_back({1, Kept, SmallVector<Product>(walks.size(), 0)});
+
+  for (auto [dim, axis] : llvm::enumerate(axes)) {
+    dims.push_back({axis.extent.emit(b), reader.getBound(axis.extent)});
+    for (int source : axis.sources)
+      places[source] = static_cast<int>(dim);
+    for (auto [walk, stride] : llvm::zip_equal(walks, axis.strides))
+      operands[walk.op].strides.push_back(stride.emit(b));
+  }
+  for (const Walk &walk : walks)
+    operands[walk.op].dims = map(walk.dims);
+  all = map(structure.all);
+  row = map(structure.row);
+  column = map(structure.column);
+}
+
+DimSet FusedProblem::map(DimSet original) const {
+  DimSet mapped = 0;
+  for (int dim : listDims(original))
+    if (places[dim] != kNoDim)
+      mapped |= getDimSet(places[dim]);
+  return mapped;
+}
+
+SmallVector<FoldLike> FusedProblem::getFolds(DimSet along) const {
+  return llvm::filter_to_vector(
+      structure.folds, [&](FoldLike fold) { return getDims(fold) == along; });
+}
+
+int FusedProblem::countLevels() const {
+  int levels = 0;
+  for (FoldLike fold : getFolds(row))
+    levels = std::max(levels, structure.getLevel(fold.op->getResult(0)));
+  return levels;
+}
+
+bool FusedProblem::storesAfterFolds() const {
+  return llvm::any_of(structure.stores, [&](StoreOp store) {
+    return getDomain(store) == all && structure.getLevel(store.getValue()) > 0;
+  });
+}
+
+bool FusedProblem::hasWideColumns() const {
+  return llvm::any_of(
+             getFolds(column),
+             [&](FoldLike fold) { return getDomain(fold.op) & row; }) ||
+         llvm::any_of(structure.stores, [&](StoreOp store) {
+           return column && getDomain(store) == (all & ~column);
+         });
+}

@@ -1,0 +1,65 @@
+//===- FusedProblem.h - A fusion with the fewest dimensions -----*- C++ -*-===//
+
+#ifndef TILE_LIB_TRANSFORMS_SCHEDULE_FUSEDPROBLEM_H
+#define TILE_LIB_TRANSFORMS_SCHEDULE_FUSEDPROBLEM_H
+
+#include "CodeBuilder.h"
+#include "tile/Dialect/Fusion.h"
+#include "llvm/ADT/MapVector.h"
+
+namespace mlir::tile {
+
+/// Dimensions of extent 1 are dropped, the others are ordered as they lie in
+/// memory where that changes no result, and neighbours that can be are merged.
+/// Every `DimSet` here counts those, of which there is at least one.
+class FusedProblem {
+public:
+  struct Dim {
+    OpFoldResult extent;
+    /// The extent, a bound on it, or kDynamic.
+    int64_t bound;
+  };
+
+  /// What a store, or a load that is no gather, goes over.
+  struct Operand {
+    Value root;
+    OpFoldResult offset;
+    SmallVector<OpFoldResult> strides;
+    DimSet dims = 0;
+  };
+
+  /// Emits the host's arithmetic and guards.
+  FusedProblem(CodeBuilder &b, FusionOp op);
+
+  int getRank() const { return static_cast<int>(dims.size()); }
+  DimSet getDims(Value value) const { return map(structure.getDims(value)); }
+  DimSet getDims(FoldLike fold) const { return map(fold.getDims()); }
+  DimSet getDomain(Operation *op) const { return map(structure.getDomain(op)); }
+  /// The dimension that an index of the fusion counts, or kNoDim if it is 0.
+  int getPlace(BlockArgument index) const {
+    return places[index.getArgNumber()];
+  }
+  /// Those along exactly these dimensions.
+  SmallVector<FoldLike> getFolds(DimSet along) const;
+  /// The longest chain of folds along the row.
+  int countLevels() const;
+  /// Whether something is stored along the row that waits for its folds.
+  bool storesAfterFolds() const;
+  /// Whether the columns' folds take anything that changes along the row.
+  bool hasWideColumns() const;
+
+  FusionOp op;
+  FusionStructure structure;
+  SmallVector<Dim> dims;
+  DimSet all = 0, row = 0, column = 0;
+  llvm::MapVector<Operation *, Operand> operands;
+
+private:
+  DimSet map(DimSet original) const;
+
+  SmallVector<int> places;
+};
+
+} // namespace mlir::tile
+
+#endif // TILE_LIB_TRANSFORMS_SCHEDULE_FUSEDPROBLEM_H

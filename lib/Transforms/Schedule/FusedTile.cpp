@@ -1,0 +1,403 @@
+//===- FusedTile.cpp - Computes a fusion's values on one tile -------------===//
+
+#include "Schedule/FusedTile.h"
+
+#include "Fusion/Editing.h"
+#include "Reducers.h"
+#include "Schedule/Prefetch.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/IRMapping.h"
+#include "tile/Dialect/Annotations.h"
+
+using namespace mlir;
+using namespace mlir::tile;
+
+static std::string getName(FoldLike fold) {
+  auto symbol = fold.op->getAttrOfType<FlatSymbolRefAttr>("reducer");
+  return (symbol ? symbol.getValue() : fold.getKind()).str();
+}
+
+/// The indices into a buffer that has extent 1 outside `dims`.
+static SmallVector<Value> project(CodeBuilder &b, ValueRange indices,
+                                  DimSet dims) {
+  SmallVector<Value> projected;
+  for (auto [dim, index] : llvm::enumerate(indices))
+    projected.push_back(contains(dims, dim) ? index : b.index(0));
+  return projected;
+}
+
+static DimSet getWideDims(ArrayRef<int64_t> shape) {
+  DimSet dims = 0;
+  for (auto [dim, extent] : llvm::enumerate(shape))
+    dims |= extent > 1 ? getDimSet(dim) : 0;
+  return dims;
+}
+
+FusedTile::FusedTile(CodeBuilder &b, const FusedProblem &problem,
+                     ArrayRef<int64_t> shape)
+    : b(b), problem(problem), shape(shape), origins(shape.size()),
+      extents(shape.size()) {
+  Value zero = b.index(0);
+  for (int dim : llvm::seq(problem.getRank()))
+    select(dim, zero);
+  Block *body = FusionOp(problem.op).getBody();
+  IRMapping mapping;
+  for (BlockArgument index : body->getArguments())
+    if (problem.getPlace(index) == kNoDim)
+      mapping.map(index, zero);
+  for (Operation &op : *body)
+    if (op.getNumResults() == 1 && !problem.getDims(op.getResult(0)) &&
+        !problem.structure.getReducedDims(op.getResult(0)))
+      emitOp(&op, SmallVector<Value>(shape.size(), zero), mapping);
+  scalars = mapping.getValueMap();
+}
+
+void FusedTile::select(int dim, Value origin, bool isWhole) {
+  origins[dim] = origin;
+  OpFoldResult whole = problem.dims[dim].extent;
+  int64_t length = getConstantIntValue(whole).value_or(0);
+  if (isWhole || (length > 0 && length % shape[dim] == 0))
+    extents[dim] = b.getIndexAttr(shape[dim]);
+  else
+    extents[dim] = getAsOpFoldResult(
+        b.min(b.sub(b.index(whole), origin), b.index(shape[dim])));
+}
+
+void FusedTile::narrow(int dim, Value start, int64_t length) {
+  origins[dim] = b.add(origins[dim], start);
+  shape[dim] = length;
+  extents[dim] = getAsOpFoldResult(
+      b.min(b.sub(b.index(extents[dim]), start), b.index(length)));
+}
+
+SmallVector<int64_t> FusedTile::getShape(DimSet dims) const {
+  SmallVector<int64_t> projected;
+  for (auto [dim, extent] : llvm::enumerate(shape))
+    projected.push_back(contains(dims, dim) ? extent : 1);
+  return projected;
+}
+
+Value FusedTile::allocate(DimSet dims, Type element, const Twine &name) {
+  return AllocOp::create(b, FragmentType::get(getShape(dims), element), name);
+}
+
+SmallVector<Operation *> FusedTile::getPending(ValueRange values) const {
+  return getSlice(problem.op, values, [&](Value value) {
+    return scalars.contains(value) || fragments.contains(value);
+  });
+}
+
+bool FusedTile::isWholeLoad(Operation *op) const {
+  const auto *found = problem.operands.find(op);
+  return found != problem.operands.end() && found->second.dims == problem.all;
+}
+
+Value FusedTile::view(const FusedProblem::Operand &operand) {
+  Value offset = b.index(operand.offset);
+  SmallVector<OpFoldResult> sizes, strides;
+  for (auto [dim, stride] : llvm::enumerate(operand.strides)) {
+    offset = b.add(b.mul(origins[dim], b.index(stride)), offset);
+    sizes.push_back(contains(operand.dims, dim) ? extents[dim]
+                                                : b.getIndexAttr(1));
+    // A stride that is never taken must not spoil the alignment.
+    bool isUnit = !contains(operand.dims, dim) || shape[dim] == 1;
+    strides.push_back(isUnit ? b.getIndexAttr(kMaxAccessBytes) : stride);
+  }
+  return StridedViewOp::create(b, operand.root, getAsOpFoldResult(offset),
+                               sizes, strides);
+}
+
+void FusedTile::load(ValueRange values) {
+  for (Operation *op : getPending(values)) {
+    if (!isWholeLoad(op))
+      continue;
+    const FusedProblem::Operand &operand = problem.operands.find(op)->second;
+    Value fragment = allocate(operand.dims, getElementType(operand.root),
+                              getBufferName(operand.root) + "_tile");
+    CopyOp::create(b, view(operand),
+                   SmallVector<Value>(shape.size(), b.index(0)), fragment,
+                   ValueRange(), /*pad=*/nullptr, /*shape=*/nullptr);
+    fragments[op->getResult(0)] = fragment;
+  }
+}
+
+void FusedTile::prefetch(ValueRange values) {
+  for (Operation *op : getPending(values))
+    if (isWholeLoad(op))
+      prefetchLines(b,
+                    view(problem.operands.find(op)->second)
+                        .getDefiningOp<StridedViewOp>(),
+                    shape.back());
+}
+
+void FusedTile::hoist(ValueRange values, DimSet dims) { prepare(values, dims); }
+
+/// Emits what cannot be, or should not be, in the loop that computes `values`.
+/// It leaves out what changes along `skipped`.
+void FusedTile::prepare(ValueRange values, DimSet skipped) {
+  DimSet wide = getWideDims(shape) | skipped;
+  SmallVector<Operation *> pending = getPending(values);
+  DenseSet<Operation *> isPending(llvm::from_range, pending);
+  DenseSet<Value> costly;
+  for (Operation *op : pending) {
+    Value value = op->getResult(0);
+    DimSet dims = problem.getDims(value);
+    if (dims & skipped || fragments.contains(value))
+      continue;
+    if (isa<PrefixOp>(op)) {
+      scan({op});
+      continue;
+    }
+    bool isGather = isa<LoadOp>(op) && !problem.operands.contains(op);
+    if (!isGather && !isa<math::MathDialect>(op->getDialect()) &&
+        !isa<arith::DivFOp, arith::RemFOp>(op) &&
+        llvm::none_of(op->getOperands(),
+                      [&](Value it) { return costly.contains(it); }))
+      continue;
+    auto isWider = [&](Operation *user) {
+      return isPending.contains(user) &&
+             (problem.getDims(user->getResult(0)) & wide & ~dims);
+    };
+    if (!value.getType().isIndex() && llvm::any_of(op->getUsers(), isWider))
+      compute({{value, dims, value.getType(), "factor"}});
+    else
+      costly.insert(value);
+  }
+}
+
+SmallVector<Value> FusedTile::compute(ArrayRef<Request> requests) {
+  auto values = llvm::map_to_vector(requests, std::mem_fn(&Request::value));
+  load(values);
+  prepare(values, /*skipped=*/0);
+
+  SmallVector<Value> results(requests.size());
+  for (auto [request, result] : llvm::zip_equal(requests, results)) {
+    Value held = fragments.lookup(request.value);
+    if (held && getElementType(held) == request.element &&
+        tile::getShape(held) == ArrayRef(getShape(request.dims)))
+      result = held;
+  }
+  // One loop serves all requests of one shape.
+  for (auto [first, leader] : llvm::enumerate(requests)) {
+    SmallVector<Request, 2> batch;
+    SmallVector<Value> targets;
+    for (size_t index : llvm::seq(first, requests.size())) {
+      const Request &request = requests[index];
+      if (results[index] || getShape(request.dims) != getShape(leader.dims))
+        continue;
+      const auto *twin = llvm::find_if(batch, [&](const Request &it) {
+        return it.value == request.value && it.element == request.element;
+      });
+      if (twin == batch.end()) {
+        batch.push_back(request);
+        targets.push_back(
+            allocate(request.dims, request.element, request.name));
+        results[index] = targets.back();
+      } else {
+        results[index] = targets[twin - batch.begin()];
+      }
+    }
+    if (!batch.empty())
+      emitLoop(batch, targets);
+  }
+  return results;
+}
+
+void FusedTile::emitLoop(ArrayRef<Request> requests, ValueRange targets) {
+  auto values = llvm::map_to_vector(requests, std::mem_fn(&Request::value));
+  SmallVector<int64_t> bounds = getShape(requests.front().dims);
+  b.parallel(
+      getAsIndexOpFoldResult(b.getContext(), bounds), [&](ValueRange at) {
+        IRMapping mapping;
+        auto bind = [&](Value value) {
+          auto index = dyn_cast<BlockArgument>(value);
+          if (mapping.contains(value))
+            return;
+          if (Value scalar = scalars.lookup(value))
+            mapping.map(value, scalar);
+          else if (Value held = fragments.lookup(value))
+            mapping.map(value,
+                        LoadOp::create(
+                            b, value.getType(), held,
+                            project(b, at, getWideDims(tile::getShape(held))),
+                            /*pad=*/nullptr));
+          else if (index && index.getOwner()->getParentOp() == problem.op)
+            mapping.map(value, b.add(origins[problem.getPlace(index)],
+                                     at[problem.getPlace(index)]));
+        };
+        for (Operation *op : getPending(values)) {
+          if (!problem.operands.contains(op))
+            llvm::for_each(op->getOperands(), bind);
+          emitOp(op, at, mapping);
+        }
+        for (auto [value, target] : llvm::zip_equal(values, targets)) {
+          bind(value);
+          StoreOp::create(b, mapping.lookupOrDefault(value), target, at);
+        }
+      });
+  for (auto [value, target] : llvm::zip_equal(values, targets))
+    if (getShape(problem.getDims(value)) == bounds)
+      fragments.try_emplace(value, target);
+}
+
+void FusedTile::emitOp(Operation *op, ValueRange indices, IRMapping &mapping) {
+  assert(!FoldLike::get(op) && "folds come before what uses them");
+  const auto *found = problem.operands.find(op);
+  if (found == problem.operands.end()) {
+    b.clone(*op, mapping);
+    return;
+  }
+  const FusedProblem::Operand &operand = found->second;
+  Value buffer;
+  {
+    OpBuilder::InsertionGuard guard(b);
+    if (auto loop = dyn_cast<ParallelOp>(b.getInsertionBlock()->getParentOp()))
+      b.setInsertionPoint(loop);
+    buffer = view(operand);
+  }
+  mapping.map(op->getResult(0),
+              LoadOp::create(b, op->getResult(0).getType(), buffer,
+                             project(b, indices, operand.dims), nullptr));
+}
+
+SmallVector<SmallVector<Value>>
+FusedTile::computeSources(ArrayRef<FoldLike> folds) {
+  SmallVector<Request, 2> requests;
+  for (FoldLike fold : folds) {
+    for (auto [source, type] :
+         llvm::zip_equal(fold.op->getOperands(), fold.getSourceTypes())) {
+      // A reducer widens by itself, and may fold two narrow floats at a time.
+      Value narrow = skipWidening(fold, source);
+      requests.push_back({narrow, problem.getDomain(fold.op),
+                          narrow == source ? type : narrow.getType(),
+                          getName(fold) + "_terms"});
+    }
+  }
+  SmallVector<Value> computed = compute(requests);
+  ArrayRef<Value> rest = computed;
+  return llvm::map_to_vector(folds, [&](FoldLike fold) {
+    SmallVector<Value> own(rest.take_front(fold.op->getNumOperands()));
+    rest = rest.drop_front(own.size());
+    return own;
+  });
+}
+
+SmallVector<Value> FusedTile::trim(ValueRange tiles, DimSet dims) {
+  return llvm::map_to_vector(tiles, [&](Value tile) -> Value {
+    SmallVector<OpFoldResult> whole =
+        getAsIndexOpFoldResult(b.getContext(), tile::getShape(tile));
+    SmallVector<OpFoldResult> kept = whole;
+    // As a value, 0 stays out of the type, which must fit the other tiles.
+    for (int dim : listDims(dims))
+      kept[dim] = isZeroInteger(extents[dim]) ? b.index(0) : extents[dim];
+    if (isEqualConstantIntOrValueArray(kept, whole))
+      return tile;
+    return ViewOp::create(
+        b, tile, SmallVector<OpFoldResult>(kept.size(), b.getIndexAttr(0)),
+        kept);
+  });
+}
+
+/// Of the tile's first element, if the reducer asks.
+Value FusedTile::getPosition(FoldLike fold) {
+  if (!fold.getReducer()->getTraits().usesPosition)
+    return nullptr;
+  Value position = b.index(0);
+  for (int dim : listDims(problem.getDims(fold)))
+    position =
+        b.add(b.mul(position, b.index(problem.dims[dim].extent)), origins[dim]);
+  return position;
+}
+
+DenseI64ArrayAttr FusedTile::getDimsAttr(FoldLike fold) {
+  return b.getDenseI64ArrayAttr(
+      llvm::to_vector_of<int64_t>(listDims(problem.getDims(fold))));
+}
+
+SmallVector<Value> FusedTile::allocateResults(FoldLike fold) {
+  SmallVector<Value> results;
+  for (auto [result, type] :
+       llvm::zip_equal(fold.op->getResults(), fold.getResultTypes())) {
+    results.push_back(allocate(problem.getDims(result), type, getName(fold)));
+    fragments[result] = results.back();
+  }
+  return results;
+}
+
+void FusedTile::reduce(ArrayRef<FoldLike> folds) {
+  SmallVector<SmallVector<Value>> sources = computeSources(folds), results;
+  for (auto [fold, own] : llvm::zip_equal(folds, sources)) {
+    own = trim(own, problem.getDims(fold));
+    results.push_back(allocateResults(fold));
+  }
+  for (auto [fold, from, to] : llvm::zip_equal(folds, sources, results)) {
+    auto op =
+        ReduceOp::create(b, fold.op->getLoc(), fold.op->getAttr("reducer"),
+                         from, to, getDimsAttr(fold));
+    copyOptions(fold.op, op, /*keepsState=*/false);
+  }
+}
+
+Value FusedTile::begin(FoldLike fold, bool keepsState) {
+  auto op = ReduceBeginOp::create(
+      b, fold.op->getLoc(), fold.op->getAttr("reducer"), getDimsAttr(fold));
+  copyOptions(fold.op, op, keepsState);
+  op->setAttr(kNameAttr, b.getStringAttr(getName(fold)));
+  return op;
+}
+
+void FusedTile::update(ArrayRef<FoldLike> folds, ValueRange states) {
+  for (auto [fold, sources, state] :
+       llvm::zip_equal(folds, computeSources(folds), states)) {
+    SmallVector<Value> trimmed = trim(sources, problem.getDims(fold));
+    ReduceUpdateOp::create(b, trimmed, state, getPosition(fold));
+  }
+}
+
+void FusedTile::carryPrefixes(ValueRange values) {
+  for (Operation *op : getPending(values)) {
+    if (!isa<PrefixOp>(op))
+      continue;
+    std::unique_ptr<Reducer> reducer = FoldLike{op}.getReducer();
+    SmallVector<Value> &carry = carries[op];
+    for (auto [type, identity] : llvm::zip_equal(
+             reducer->getTraits().stateTypes, reducer->identity(b))) {
+      carry.push_back(
+          allocate(problem.getDomain(op) & ~problem.row, type, "carry"));
+      FillOp::create(b, carry.back(), identity);
+    }
+  }
+}
+
+void FusedTile::scan(FoldLike prefix) {
+  auto original = cast<PrefixOp>(prefix.op);
+  SmallVector<Value> sources = computeSources(prefix).front();
+  SmallVector<Value> results = allocateResults(prefix);
+  // Going forwards, padding comes after all that counts.
+  if (prefix.isReverse() || prefix.getKind().empty()) {
+    sources = trim(sources, problem.row);
+    for (Value result : results)
+      FillOp::create(b, result, createScalar(b, getElementType(result), 0));
+  }
+  SmallVector<Value> carry = carries.lookup(prefix.op);
+  Value position = carry.empty() ? nullptr : getPosition(prefix);
+  auto op = ScanOp::create(b, original.getLoc(), original.getReducer(), sources,
+                           results, carry, carry, position, ValueRange(),
+                           getDimsAttr(prefix), original.getExclusiveAttr(),
+                           original.getReverseAttr(), TypeAttr(), UnitAttr(),
+                           IntegerAttr(), UnitAttr());
+  copyOptions(original, op, /*keepsState=*/false);
+}
+
+void FusedTile::store(ArrayRef<StoreOp> stores) {
+  auto requests = llvm::map_to_vector<2>(stores, [&](StoreOp store) {
+    return Request{store.getValue(), problem.getDomain(store),
+                   getElementType(store.getBuffer()),
+                   getBufferName(store.getBuffer()) + "_tile"};
+  });
+  for (auto [store, fragment] : llvm::zip_equal(stores, compute(requests)))
+    CopyOp::create(b, fragment, ValueRange(),
+                   view(problem.operands.find(store)->second),
+                   SmallVector<Value>(shape.size(), b.index(0)),
+                   /*pad=*/nullptr, /*shape=*/nullptr);
+}

@@ -1,0 +1,82 @@
+//===- FusedTile.h - Computes a fusion's values on one tile -----*- C++ -*-===//
+
+#ifndef TILE_LIB_TRANSFORMS_SCHEDULE_FUSEDTILE_H
+#define TILE_LIB_TRANSFORMS_SCHEDULE_FUSEDTILE_H
+
+#include "Schedule/FusedProblem.h"
+
+namespace mlir::tile {
+
+/// A tile of the iteration space, and the fragments that hold values on it. A
+/// fragment has extent 1 where its value does not change. Code in a loop or a
+/// branch works on a copy, so that what it holds is forgotten afterwards.
+///
+/// Past an edge, operands are 0 and values are computed all the same. Folds
+/// and stores leave those out.
+class FusedTile {
+public:
+  /// Computes what is the same everywhere. `b` is in the launch.
+  FusedTile(CodeBuilder &b, const FusedProblem &problem,
+            ArrayRef<int64_t> shape);
+
+  /// Moves the tile along a dimension. If it `isWhole`, it meets no edge there.
+  void select(int dim, Value origin, bool isWhole = false);
+  /// Keeps at most `length` of it, from `start` on.
+  void narrow(int dim, Value start, int64_t length);
+  OpFoldResult getExtent(int dim) const { return extents[dim]; }
+  SmallVector<int64_t> getShape(DimSet dims) const;
+  Value allocate(DimSet dims, Type element, const Twine &name);
+
+  /// Starts the loads of all that `values` take from whole tiles of memory.
+  void load(ValueRange values);
+  void prefetch(ValueRange values);
+  /// Computes ahead the costly parts of `values` that do not change along
+  /// `dims`.
+  void hoist(ValueRange values, DimSet dims);
+  /// Reduces whole rows. The folds are next to each other, and so share their
+  /// exchange.
+  void reduce(ArrayRef<FoldLike> folds);
+  /// Reduces tile by tile.
+  Value begin(FoldLike fold, bool keepsState);
+  void update(ArrayRef<FoldLike> folds, ValueRange states);
+  /// Gives the fragments that the fold's results are to be written to.
+  SmallVector<Value> allocateResults(FoldLike fold);
+  /// Has the prefixes that `values` need go on from tile to tile.
+  void carryPrefixes(ValueRange values);
+  void store(ArrayRef<StoreOp> stores);
+
+private:
+  /// A value, to be spread over these dimensions.
+  struct Request {
+    Value value;
+    DimSet dims;
+    Type element;
+    std::string name;
+  };
+
+  SmallVector<Operation *> getPending(ValueRange values) const;
+  bool isWholeLoad(Operation *op) const;
+  Value view(const FusedProblem::Operand &operand);
+  void prepare(ValueRange values, DimSet skipped);
+  SmallVector<Value> compute(ArrayRef<Request> requests);
+  void emitLoop(ArrayRef<Request> requests, ValueRange fragments);
+  void emitOp(Operation *op, ValueRange indices, IRMapping &mapping);
+  SmallVector<SmallVector<Value>> computeSources(ArrayRef<FoldLike> folds);
+  SmallVector<Value> trim(ValueRange fragments, DimSet dims);
+  Value getPosition(FoldLike fold);
+  DenseI64ArrayAttr getDimsAttr(FoldLike fold);
+  void scan(FoldLike prefix);
+
+  CodeBuilder &b;
+  const FusedProblem &problem;
+  SmallVector<int64_t> shape;
+  SmallVector<Value> origins;
+  /// Of the part that lies in the iteration space.
+  SmallVector<OpFoldResult> extents;
+  DenseMap<Value, Value> scalars, fragments;
+  DenseMap<Operation *, SmallVector<Value>> carries;
+};
+
+} // namespace mlir::tile
+
+#endif // TILE_LIB_TRANSFORMS_SCHEDULE_FUSEDTILE_H

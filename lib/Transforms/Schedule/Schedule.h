@@ -1,0 +1,39 @@
+//===- Schedule.h - How blocks share an op ----------------------*- C++ -*-===//
+
+#ifndef TILE_LIB_TRANSFORMS_SCHEDULE_SCHEDULE_H
+#define TILE_LIB_TRANSFORMS_SCHEDULE_SCHEDULE_H
+
+#include "CodeBuilder.h"
+
+namespace mlir::tile {
+
+/// A `#tile.schedule` that can be changed. The attribute describes the fields.
+struct Schedule {
+  static Schedule read(ScheduleAttr attribute);
+  ScheduleAttr getAttribute(MLIRContext *context) const;
+
+  /// Opens the launch for `op`, and builds in it from now on. Gives the block's
+  /// number.
+  Value enterLaunch(CodeBuilder &b, Operation *op, Value blocks) const;
+  /// Into how many parts each of `groups` is split, if it has so many `tiles`.
+  Value countParts(CodeBuilder &b, Value groups, Value tiles) const;
+
+  Strategy strategy = Strategy::Looped;
+  SmallVector<int64_t> tile;
+  int64_t threads = 0;
+  int64_t cluster = 1;
+  int splitDim = kNoDim;
+  int64_t steps = 1, leastBlocks = 0, mostBlocks = 0;
+  bool mayStayWhole = false;
+  int64_t bundle = 1;
+  SmallVector<int64_t> windows;
+  int64_t lookahead = 0;
+  int64_t residentBlocks = 0;
+};
+
+/// The fusions and whole-tensor ops under `root`, in order.
+SmallVector<Operation *> collectScheduledOps(Operation *root);
+
+} // namespace mlir::tile
+
+#endif // TILE_LIB_TRANSFORMS_SCHEDULE_SCHEDULE_H
