@@ -3,6 +3,7 @@
 #include "tile/Analysis/Accumulation.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "tile/Dialect/InductionVar.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -95,7 +96,7 @@ static void checkAliasing(AccumulateOp op, Operation *nest,
 static int64_t countSerialOutputs(const Footprint &footprint) {
   int64_t outputs = 1;
   for (const Footprint::Axis &axis : footprint.axes)
-    if (scf::getForInductionVarOwner(axis.iv))
+    if (getLoopOfInductionVar(axis.iv))
       outputs *= axis.count;
   return outputs;
 }
@@ -145,7 +146,7 @@ Accumulation::Accumulation(AccumulateOp op, const Uniformity &uniformity)
 
   for (const Footprint::Axis &axis : footprint.axes) {
     auto index = dyn_cast<BlockArgument>(axis.iv);
-    iterationDims.push_back(scf::getForInductionVarOwner(axis.iv) ? kNoDim
+    iterationDims.push_back(getLoopOfInductionVar(axis.iv) ? kNoDim
                             : index ? static_cast<int>(index.getArgNumber())
                                     : 0);
   }

@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "tile/Dialect/InductionVar.h"
 #include "tile/Dialect/Limits.h"
 #include "tile/Dialect/Scalars.h"
 
@@ -128,7 +129,7 @@ private:
       return true;
     auto argument = dyn_cast<BlockArgument>(value);
     return argument && isInNest(value) &&
-           (scf::getForInductionVarOwner(value) ||
+           (getLoopOfInductionVar(value) ||
             isa<ParallelOp>(argument.getOwner()->getParentOp()));
   }
 
@@ -227,7 +228,7 @@ private:
     int64_t step = 1;
     std::optional<int64_t> count;
     int64_t bound = ShapedType::kDynamic;
-    if (scf::ForOp loop = scf::getForInductionVarOwner(iv)) {
+    if (scf::ForOp loop = getLoopOfInductionVar(iv)) {
       first = read(loop.getLowerBound());
       step = getConstantIntValue(loop.getStep()).value_or(0);
       if (moves(first) || step < 1)
@@ -338,8 +339,7 @@ private:
   void checkSize() {
     uint64_t serial = 1, parallel = 1;
     for (const MovingAxis &axis : axes) {
-      uint64_t &outputs =
-          scf::getForInductionVarOwner(axis.iv) ? serial : parallel;
+      uint64_t &outputs = getLoopOfInductionVar(axis.iv) ? serial : parallel;
       outputs = llvm::SaturatingMultiply<uint64_t>(
           outputs, std::max<int64_t>(axis.count, 1));
     }

@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "tile/Dialect/InductionVar.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -56,7 +57,7 @@ FailureOr<SmallVector<Operation *, 2>> tile::getLoopsToUnroll(Value index) {
   SetVector<Value> slice;
   slice.insert(index);
   for (size_t next = 0; next < slice.size(); ++next) {
-    scf::ForOp loop = scf::getForInductionVarOwner(slice[next]);
+    scf::ForOp loop = getLoopOfInductionVar(slice[next]);
     Operation *op = slice[next].getDefiningOp();
     if (loop && isCheapToUnroll(loop))
       loops.push_back(loop);

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
+#include "tile/Dialect/InductionVar.h"
 #include "tile/Dialect/Scalars.h"
 
 #include <numeric>
@@ -100,7 +101,7 @@ void ThreadAccesses::addTerm(Index &index, Value term, int64_t factor) {
     return;
   }
 
-  scf::ForOp loop = scf::getForInductionVarOwner(term);
+  scf::ForOp loop = getLoopOfInductionVar(term);
   int64_t step = loop && scope->isAncestor(loop) && !loop.getUnsignedCmp()
                      ? getConstantIntValue(loop.getStep()).value_or(0)
                      : 0;

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tile/Dialect/Annotations.h"
+#include "tile/Dialect/InductionVar.h"
 #include "tile/Dialect/Limits.h"
 #include "llvm/Support/CheckedArithmetic.h"
 
@@ -298,12 +299,12 @@ OpFoldResult tile::getEnd(Value index) {
     return launch.getGrid()[argument.getArgNumber()];
   if (auto loop = dyn_cast_or_null<ParallelOp>(owner))
     return loop.getExtents()[argument.getArgNumber()];
-  scf::ForOp loop = scf::getForInductionVarOwner(index);
+  scf::ForOp loop = getLoopOfInductionVar(index);
   return loop && !loop.getUnsignedCmp() ? loop.getUpperBound() : OpFoldResult();
 }
 
 SmallVector<Value, 3> IndexFacts::getInputs(Value value) {
-  if (scf::ForOp loop = scf::getForInductionVarOwner(value))
+  if (scf::ForOp loop = getLoopOfInductionVar(value))
     return {loop.getLowerBound(), loop.getUpperBound(), loop.getStep()};
   if (auto end = dyn_cast_if_present<Value>(getEnd(value)))
     return {end};
@@ -371,7 +372,7 @@ static IndexFacts inferResult(OpResult value, Inputs inputs) {
 
 IndexFacts IndexFacts::infer(Value value, ArrayRef<IndexFacts> inputs) {
   IndexFacts facts;
-  if (scf::ForOp loop = scf::getForInductionVarOwner(value))
+  if (scf::ForOp loop = getLoopOfInductionVar(value))
     facts = inferInductionVar(loop, inputs);
   else if (getEnd(value))
     facts = inferIndex(cast<BlockArgument>(value), inputs);

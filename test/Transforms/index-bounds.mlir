@@ -100,3 +100,21 @@ func.func @contiguous_in_32_bits(%n: index, %x: memref<256xf32>) {
   }
   return
 }
+
+// A loop's bounds say nothing of a value that it carries.
+// CHECK-LABEL: func.func @carried_index(
+// CHECK: arith.cmpi ult
+// CHECK: memref.store
+func.func @carried_index(%x: memref<4xf32>, %v: f32) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c4 = arith.constant 4 : index
+  tile.launch blocks(%b) in (%c1) threads(32) {
+    %r = scf.for %k = %c0 to %c4 step %c1 iter_args(%at = %c0) -> index {
+      tile.store %v, %x[%at] : memref<4xf32>
+      %next = arith.addi %at, %c4 : index
+      scf.yield %next : index
+    }
+  }
+  return
+}

@@ -12,6 +12,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 #include "tile/Analysis/Accumulation.h"
+#include "tile/Dialect/InductionVar.h"
 
 namespace mlir::tile {
 #define GEN_PASS_DEF_STAGEACCUMULATIONSPASS
@@ -60,7 +61,7 @@ private:
     Value index = op ? thread : outputIndices.lookupOrNull(value);
     if (!index)
       return createScalar(b, value.getType(), 0);
-    scf::ForOp loop = scf::getForInductionVarOwner(value);
+    scf::ForOp loop = getLoopOfInductionVar(value);
     if (!loop)
       return index;
     if (!value.getType().isIndex())

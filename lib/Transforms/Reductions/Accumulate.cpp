@@ -5,6 +5,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tile/Analysis/Slices.h"
 #include "tile/Dialect/Annotations.h"
+#include "tile/Dialect/InductionVar.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -17,7 +18,7 @@ static Value getLocalIndex(CodeBuilder &b, const Accumulation &accumulation,
     return LocalIndexOp::create(b, b.getIndexType(), loop.getIndices()[from]);
   }
   Value iv = accumulation.footprint.axes[dim].iv;
-  scf::ForOp loop = scf::getForInductionVarOwner(iv);
+  scf::ForOp loop = getLoopOfInductionVar(iv);
   // Otherwise the partials are indexed at run time, in local memory.
   if (accumulation.footprint.axes[dim].count <= kMostUnrolledTrips &&
       loop.getStaticTripCount())

@@ -7,6 +7,7 @@
 #include "tile/Analysis/Slices.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/IndexAnalysis.h"
+#include "tile/Dialect/InductionVar.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -103,7 +104,7 @@ llvm::SmallBitVector Addressing::getUnprovedDims(const Access &access) const {
 /// Whether unrolling leaves a constant.
 static bool isUnrolledAway(Value value) {
   return isArithmeticOn(value, [](Value source) {
-    scf::ForOp loop = scf::getForInductionVarOwner(source);
+    scf::ForOp loop = getLoopOfInductionVar(source);
     return loop && loop->hasAttrOfType<UnitAttr>(kUnrollAttr);
   });
 }

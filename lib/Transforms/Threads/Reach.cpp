@@ -8,6 +8,7 @@
 #include "tile/Analysis/LinearReader.h"
 #include "tile/Analysis/Slices.h"
 #include "tile/Dialect/IndexAnalysis.h"
+#include "tile/Dialect/InductionVar.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -18,7 +19,7 @@ static bool isCommon(Value value, StepOp step) {
   return isArithmeticOn(value, [&](Value source) {
     if (!launch.getRegion().isAncestor(source.getParentRegion()))
       return true;
-    if (scf::ForOp loop = scf::getForInductionVarOwner(source))
+    if (scf::ForOp loop = getLoopOfInductionVar(source))
       return loop->isAncestor(step);
     return isa<BlockArgument>(source) &&
            source.getParentBlock() == launch.getBody();
