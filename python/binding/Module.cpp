@@ -175,15 +175,6 @@ static PyObject *getBackendVariable(PyObject *, PyObject *) {
   return makeString(value ? value : "").release();
 }
 
-static PyObject *getLargestCluster(PyObject *, PyObject *args) {
-  int device;
-  if (!PyArg_ParseTuple(args, "i", &device))
-    return nullptr;
-  llvm::Expected<Architecture> arch = getArchOfDevice(device);
-  return arch ? PyLong_FromLongLong(arch->getLargestCluster())
-              : raiseError(arch.takeError());
-}
-
 template <int (*toolMain)(int, char **)>
 static PyObject *runTool(PyObject *, PyObject *words) {
   int argc = PyTuple_Size(words);
@@ -213,7 +204,6 @@ PyMODINIT_FUNC PyInit__native() {
       {"clear_cache", clearCache, METH_O, nullptr},
       {"set_nvrtc_path", setNVRTC, METH_O, nullptr},
       {"get_backend_variable", getBackendVariable, METH_NOARGS, nullptr},
-      {"get_largest_cluster", getLargestCluster, METH_VARARGS, nullptr},
       {"make_torch_reader", TorchReader::make, METH_VARARGS, nullptr},
       {"is_ordinary_tensor", TorchReader::screen, METH_VARARGS, nullptr},
       {"opt_main", runTool<optMain>, METH_VARARGS, nullptr},

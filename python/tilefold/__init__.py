@@ -6,10 +6,12 @@ from tilefold._jit import JitFunction, jit
 from tilefold._kernel import Kernel, compile
 from tilefold._parameter import KernelParam
 from tilefold.autotuner import autotune
+from tilefold.formula import FusedFunction, fuse
 from tilefold.profiler import TensorSupplyType, do_bench
 
 __all__ = [
     "CompileError",
+    "FusedFunction",
     "JitFunction",
     "Kernel",
     "KernelParam",
@@ -21,6 +23,7 @@ __all__ = [
     "disable_cache",
     "do_bench",
     "enable_cache",
+    "fuse",
     "is_cache_enabled",
     "jit",
 ]

@@ -18,7 +18,12 @@ GUIDES = [
     *(page for page in MANUAL if page.startswith("docs/internals/")),
 ]
 # Other tests run the Python of the other pages, whose blocks build on each other.
-SCRIPTS = ["README.md", "docs/reference/ops.md", "docs/guide/seeing-inside.md"]
+SCRIPTS = [
+    "README.md",
+    "docs/guide/formulas.md",
+    "docs/reference/ops.md",
+    "docs/guide/seeing-inside.md",
+]
 # Its examples are those of the ODS descriptions.
 REFERENCE = "docs/reference/generated-dialect.md"
 

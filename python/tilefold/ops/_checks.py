@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tilefold.ops._libraries import is_float, read_dtype
+from tilefold._arrays import is_array
+from tilefold.formula._array import CAPTURED, TracedArray, is_number_class
+from tilefold.formula._libraries import is_float, read_dtype
 
 
 def read_integer(op: str, name: str, value: Any) -> int:
@@ -40,3 +42,23 @@ def choose_float_dtype(op: str, source: str, requested: Any) -> str:
         hint = "; name one with dtype=" if requested is None else ""
         raise TypeError(f"{op}: expected a floating-point type, found {dtype}{hint}")
     return dtype
+
+
+def read_array(op: str, name: str, value: Any) -> TracedArray:
+    if isinstance(value, TracedArray):
+        return value
+    found = f"expected a NumPy, PyTorch or CuPy array, found {type(value).__name__}"
+    raise TypeError(f"{op}: {name}: {CAPTURED if is_array(value) else found}")
+
+
+def read_floats(op: str, name: str, value: Any) -> TracedArray:
+    array = read_array(op, name, value)
+    if not array.element_type.is_float:
+        raise TypeError(f"{op}: expected a floating-point type, found {array.element_type}")
+    return array
+
+
+def read_number(op: str, name: str, value: Any) -> float:
+    if not is_number_class(type(value)):
+        raise TypeError(f"{op}: expected a number for {name}, found {value!r}")
+    return float(value)

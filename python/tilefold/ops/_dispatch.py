@@ -1,24 +1,46 @@
 """Finds what to run for a call. All checks and choices are made once for each signature."""
 
 import functools
-from collections.abc import Callable, Hashable
-from typing import Any, TypeAlias
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, ParamSpec, TypeAlias
 
-from tilefold._kernel import Kernel, compile
 from tilefold._native import get_backend_variable
-from tilefold._torch import call_outside_graph, is_dynamo_tracing
-from tilefold.language import PrimFunc
-from tilefold.ops._libraries import ArrayType, Signature, get_library
+from tilefold._torch import call_outside_graph, is_dynamo_active, is_dynamo_tracing
+from tilefold.formula import TracedArray, _kernels
+from tilefold.formula._fuse import Op
+from tilefold.formula._libraries import ArrayType, Signature, get_library, read_signatures
+from tilefold.formula._plan import Call, Plan
 
-#: An array of NumPy, PyTorch or CuPy.
+#: An array of NumPy, PyTorch or CuPy, or a traced one inside a formula.
 Array: TypeAlias = Any
-#: Runs an op on arrays of the types that it was prepared for.
-Call: TypeAlias = Callable[..., Any]
-#: Makes a `Call` from an `ArrayType` for each array, and then the op's options.
+#: Makes a `Call` from a list with an `ArrayType` or None for each array, and then the op's options.
 Prepare: TypeAlias = Callable[..., Call]
+#: Takes a traced array, the op's name and its options, and returns a list of results.
+Formula: TypeAlias = Callable[..., list[TracedArray]]
 
 _MAX_SIGNATURES = 4096
-_MAX_KERNELS = 512
+_Parameters = ParamSpec("_Parameters")
+
+
+def op(formula: Callable[_Parameters, Any]) -> Callable[_Parameters, Any]:
+    """Make a formula an op: a function of real arrays, which other formulas can call too."""
+    call = Op(formula).__call__
+
+    @functools.wraps(formula)
+    def run(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> Any:
+        return call(*args, **kwargs)
+
+    return run
+
+
+def make_plan(
+    x: ArrayType, formula: Formula, name: str, *options: Any, outs: Sequence[ArrayType] = ()
+) -> Plan:
+    return Plan(name, lambda arrays: formula(*arrays, name, *options), [x], ["x"], outs)
+
+
+def _prepare_formula(types: list[ArrayType], *options: Any) -> Call:
+    return make_plan(types[0], *options).bind()
 
 
 # Typed, so that an accepted `dim=1` does not let `dim=True` through.
@@ -26,23 +48,31 @@ _MAX_KERNELS = 512
 def _find_call(
     prepare: Prepare, backend: str, signatures: tuple[Signature | None, ...], *options: Hashable
 ) -> Call:
-    types = [signature and ArrayType.from_signature(signature) for signature in signatures]
-    libraries = sorted({each.library.name for each in types if each})
-    if len(libraries) > 1:
-        raise TypeError(f"expected arrays of one library, found {' and '.join(libraries)}")
-    return prepare(*types, *options)
+    types = iter(read_signatures([each for each in signatures if each]))
+    if is_dynamo_active():
+        prepare = functools.partial(call_outside_graph, prepare)
+    return prepare([each and next(types) for each in signatures], *options)
 
 
-def dispatch(prepare: Prepare, x: Any, *options: Any) -> Any:
-    """Run an op of one array. This is the common call, so it repeats `find_call`'s fast path."""
+_kernels.on_turnover.append(_find_call.cache_clear)
+
+
+def dispatch(x: Any, *options: Any) -> Any:
+    """Run a `Formula`, which is the first option. It returns one array, or a list of several.
+
+    This is the most common call, so it does the least that it can, and repeats `find_call`.
+    """
     if is_dynamo_tracing():
-        return call_outside_graph(dispatch, prepare, x, *options)
-    signature = get_library(x.__class__).get_signature(x)
+        return call_outside_graph(dispatch, x, *options)
     try:
-        call = _find_call(prepare, get_backend_variable(), (signature,), *options)
+        signature = get_library(x.__class__).get_signature(x)
+        call = _find_call(_prepare_formula, get_backend_variable(), (signature,), *options)
     except TypeError:
         call = None
-    return (call or find_call(prepare, x, (), *options))(x)
+    if call is None and isinstance(x, TracedArray):
+        results = options[0](x, *options[1:])
+        return results if len(results) > 1 else results[0]
+    return (call or find_call(_prepare_formula, x, (), *options))(x)
 
 
 def find_call(prepare: Prepare, x: Any, others: tuple[Any, ...], *options: Any) -> Call:
@@ -63,21 +93,3 @@ def find_call(prepare: Prepare, x: Any, others: tuple[Any, ...], *options: Any) 
 
 def _find_and_call(prepare: Prepare, x: Any, others: Any, options: Any, *arguments: Any) -> Any:
     return find_call(prepare, x, others, *options)(*arguments)
-
-
-# The runtime keeps what a CUDA graph needs of a kernel that is dropped.
-@functools.lru_cache(_MAX_KERNELS)
-def _compile(
-    write: Callable[[Any], PrimFunc | str], spec: Hashable, outputs: range, backend: str
-) -> Kernel:
-    # Calls hold their kernels too. Finding one again is cheap while its kernel is here.
-    if _compile.cache_info().misses % _MAX_KERNELS == 0:
-        _find_call.cache_clear()
-    return compile(write(spec), list(outputs) or None)
-
-
-def get_kernel(
-    write: Callable[[Any], PrimFunc | str], spec: Hashable, outputs: range = range(0)
-) -> Kernel:
-    """Return the kernel of the program `write(spec)`, which allocates the arguments `outputs`."""
-    return _compile(write, spec, outputs, get_backend_variable())

@@ -1,4 +1,4 @@
-"""Turns the arguments of a reduction or a scan into an op of the dialect."""
+"""The formulas of the reductions and scans: each is one kind of `tile.fold` or `tile.prefix`."""
 
 import math
 from collections.abc import Callable
@@ -6,9 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tilefold.formula import TracedArray
+from tilefold.formula._arithmetic import convert
+from tilefold.formula._folds import fold, scan
+from tilefold.formula._graph import Node, make_positions
+from tilefold.formula._libraries import is_float, read_dtype
+from tilefold.language._dtypes import DType, boolean, int64, widen
 from tilefold.ops._checks import choose_float_dtype, read_dims, read_flag, read_integer
-from tilefold.ops._libraries import ArrayType, is_float, read_dtype
-from tilefold.ops._whole import WholeOp
+from tilefold.ops._elementwise import sqrt, where
 
 
 def _keep(op: str, source: str, requested: Any) -> str:
@@ -21,6 +26,10 @@ def _widen_integers(op: str, source: str, requested: Any) -> str:
 
 def _integers_to_float(op: str, source: str, requested: Any) -> str:
     return choose_float_dtype(op, source if is_float(source) else "float32", requested)
+
+
+def _truth(op: str, source: str, requested: Any) -> str:
+    return _keep(op, "bool", requested)
 
 
 def _position(op: str, source: str, requested: Any) -> str:
@@ -51,51 +60,114 @@ _KINDS = {
     "logsumexp": _Kind("logsumexp", _integers_to_float),
     "argmax": _Kind("argmax", _position, selects=True),
     "argmin": _Kind("argmin", _position, selects=True),
-    "var_mean": _Kind("welford", choose_float_dtype),
+    "any": _Kind("any", _truth),
+    "all": _Kind("all", _truth),
     "global_avg_pool": _Kind("mean", choose_float_dtype),
     "global_max_pool": _Kind("max", _keep, selects=True),
     "cumsum": _Kind("sum", _widen_integers),
     "cumprod": _Kind("prod", _widen_integers),
+    "cummax": _Kind("max", _keep, selects=True),
+    "cummin": _Kind("min", _keep, selects=True),
     "logcumsumexp": _Kind("logsumexp", _integers_to_float),
 }
 
 
-def check_reduction(x: ArrayType, name: str, dtype: Any, dim: Any, keepdim: Any) -> WholeOp:
-    kind, rank = _KINDS[name], len(x.shape)
+class _Operands(NamedTuple):
+    source: Node
+    #: The type of the dialect's result, which is then converted to that of the op's.
+    combined: DType
+    dtype: DType
+    attributes: tuple[str, ...]
+
+    def finish(self, result: Node) -> TracedArray:
+        is_exact = result.dtype is self.dtype
+        return TracedArray(result if is_exact else convert(result, widen(self.dtype)), self.dtype)
+
+
+def _choose_operands(x: TracedArray, name: str, requested: Any) -> _Operands:
+    kind, source = _KINDS[name], x.node
+    dtype = DType(kind.choose_dtype(name, str(x.element_type), requested))
+    attributes = ("nan_propagate",) if kind.selects and source.dtype.is_float else ()
+    if kind.name in ("max", "min"):
+        # Elements are compared as they are, and only the result is converted.
+        return _Operands(source, source.dtype, dtype, attributes)
+    if kind.choose_dtype is _truth:
+        return _Operands(convert(source, boolean), boolean, dtype, ())
+    if source.dtype.is_float and not dtype.is_float and not kind.selects:
+        # Each element is truncated, not the result.
+        source = convert(source, dtype)
+    return _Operands(source, widen(dtype), dtype, attributes)
+
+
+def _read_reduced_dims(x: TracedArray, name: str, dim: Any) -> tuple[int, ...]:
     given = dim if isinstance(dim, tuple) else () if dim is None else (dim,)
-    dims = read_dims(name, given, rank) or tuple(range(rank))
-    dtype = kind.choose_dtype(name, x.dtype, dtype)
+    return read_dims(name, given, x.ndim) or tuple(range(x.ndim))
+
+
+def reduce(x: TracedArray, name: str, dtype: Any, dim: Any, keepdim: Any) -> list[TracedArray]:
+    kind, dims = _KINDS[name], _read_reduced_dims(x, name, dim)
+    source, combined, dtype, attributes = operands = _choose_operands(x, name, dtype)
     length = math.prod(x.shape[each] for each in dims)
     if kind.selects and length == 0:
         raise ValueError(f"{name}: there is no element along dim {list(dims)} of shape {x.shape}")
-    if kind.choose_dtype is _position and length - 1 > np.iinfo(dtype).max:
+    if kind.choose_dtype is _position and length - 1 > np.iinfo(str(dtype)).max:
         raise ValueError(f"{name}: {dtype} cannot hold the positions of {length} elements")
-    attributes = ("nan_propagate",) if kind.selects and is_float(x.dtype) else ()
     keepdim = read_flag(name, "keepdim", keepdim)
-    return WholeOp(name, kind.name, dims, dtype, keepdim=keepdim, attributes=attributes)
+    (result,) = fold(source, kind.name, dims, combined, keepdim=keepdim, attributes=attributes)
+    return [operands.finish(result)]
 
 
-def check_var_mean(
-    x: ArrayType, name: str, dtype: Any, dim: Any, keepdim: Any, correction: Any
-) -> WholeOp:
+def pool(x: TracedArray, name: str, dtype: Any) -> list[TracedArray]:
+    if x.ndim < 3:
+        raise ValueError(f"{name}: expected shape (N, C, ...) of rank 3 or more, found {x.shape}")
+    return reduce(x, name, dtype, tuple(range(2, x.ndim)), keepdim=True)
+
+
+def spread(
+    x: TracedArray, name: str, requested: Any, dim: Any, keepdim: Any, correction: Any
+) -> list[TracedArray]:
+    """`var_mean`, `var` and `std`."""
     count = read_integer(name, "correction", correction)
     if not 0 <= count < 1 << 63:
         raise ValueError(f"{name}: expected a correction from 0 to 2**63 - 1, found {count}")
-    op = check_reduction(x, name, dtype, dim, keepdim)
-    return op._replace(attributes=(f"correction = {count}",), results=("mean", "variance"))
+    dims = _read_reduced_dims(x, name, dim)
+    dtype = DType(choose_float_dtype(name, str(x.element_type), requested))
+    keepdim, attributes = read_flag(name, "keepdim", keepdim), [f"correction = {count}"]
+    # A variance may overflow a type that its root fits.
+    combined = x.node.dtype if name == "std" and x.node.dtype == "float64" else widen(dtype)
+    results = fold(
+        x.node, "welford", dims, combined, keepdim=keepdim, count=2, attributes=attributes
+    )
+    if name == "std":
+        return [TracedArray(convert(sqrt(TracedArray(results[1])).node, widen(dtype)), dtype)]
+    mean, variance = (TracedArray(each, dtype) for each in results)
+    return [variance] if name == "var" else [variance, mean]
 
 
-def check_pool(x: ArrayType, name: str, dtype: Any) -> WholeOp:
-    if len(x.shape) < 3:
-        raise ValueError(f"{name}: expected shape (N, C, ...) of rank 3 or more, found {x.shape}")
-    return check_reduction(x, name, dtype, tuple(range(2, len(x.shape))), keepdim=True)
+def accumulate(
+    x: TracedArray, name: str, dtype: Any, dim: Any, reverse: Any, exclusive: Any
+) -> list[TracedArray]:
+    dims, flags = read_dims(name, (dim,), x.ndim), {"exclusive": exclusive, "reverse": reverse}
+    keywords = [word for word, flag in flags.items() if read_flag(name, word, flag)]
+    source, combined, _, attributes = operands = _choose_operands(x, name, dtype)
+    return [operands.finish(scan(source, _KINDS[name].name, dims, combined, keywords, attributes))]
 
 
-def check_scan(
-    x: ArrayType, name: str, dtype: Any, dim: Any, reverse: Any, exclusive: Any
-) -> WholeOp:
-    kind, dims = _KINDS[name], read_dims(name, (dim,), len(x.shape))
-    flags = {"exclusive": exclusive, "reverse": reverse}
-    keywords = tuple(word for word, flag in flags.items() if read_flag(name, word, flag))
-    dtype = kind.choose_dtype(name, x.dtype, dtype)
-    return WholeOp(name, kind.name, dims, dtype, is_scan=True, keywords=keywords)
+def accumulate_extremes(
+    x: TracedArray, name: str, dtype: Any, dim: Any, reverse: Any, exclusive: Any
+) -> list[TracedArray]:
+    """The kinds that give positions keep the first among ties, and PyTorch keeps the latest."""
+    (values,) = accumulate(x, name, dtype, dim, reverse, exclusive)
+    is_plain = dtype is None and not exclusive
+    (so_far,) = [values] if is_plain else accumulate(x, name, None, dim, reverse, exclusive=False)
+    row = x if x.ndim else x[None]
+    positions = TracedArray(make_positions(row.node.dims, dim % row.ndim))
+    is_record = (x == so_far) | (x != x)
+    if reverse:
+        # As unsigned, -1 is the highest position, and the lowest of none.
+        records = where(is_record, positions, -1).astype("uint64")
+        (latest,) = accumulate(records, "cummin", int64, dim, reverse, exclusive)
+    else:
+        records = where(is_record, positions + 1, 0).astype("uint64")
+        latest = accumulate(records, "cummax", int64, dim, reverse, exclusive)[0] - 1
+    return [values, latest.reshape(x.shape)]

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from tilefold._arrays import allocate_like
-from tilefold.ops._declarations import Declaration
-from tilefold.ops._dispatch import Array, Call, find_call, get_kernel
-from tilefold.ops._libraries import ArrayType, get_library, is_float
+from tilefold.formula._declarations import Declaration
+from tilefold.formula._kernels import get_kernel
+from tilefold.formula._libraries import ArrayType, get_library, is_float
+from tilefold.formula._plan import Call
+from tilefold.ops._dispatch import Array, find_call
 from tilefold.ops._matmul_kernel import KINDS, Matmul, Operand, write_program
 from tilefold.ops._matmul_tiling import choose_tiling
 
@@ -44,7 +46,8 @@ def _describe(array: ArrayType, shape: tuple[int | str, ...], name: str) -> Oper
     return Operand(Declaration(array.dtype, shape[::step], (f"{name}_pitch", inner)), is_transposed)
 
 
-def _prepare(a: ArrayType, b: ArrayType, bias: ArrayType | None, *kinds: str) -> Call:
+def _prepare(types: tuple[ArrayType, ArrayType, ArrayType | None], *kinds: str) -> Call:
+    a, b, bias = types
     _check(a, b, bias, kinds)
     library = a.library
     copied = (a.strides is None, b.strides is None, bias is not None and not bias.is_contiguous)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import tilefold.language as T
-from tilefold.ops._declarations import Declaration
+from tilefold.formula._declarations import Declaration
 from tilefold.ops._matmul_tiling import MAX_GRID_EXTENT, Tiling
 
 _EXTREMA = ("max", "min", "absmax")

@@ -1,150 +1,169 @@
-"""softmax, log_softmax, layer_norm and rms_norm."""
+"""The softmaxes and the norms."""
 
 import math
-import numbers
 from collections.abc import Sequence
 from typing import Any
 
-from tilefold._arrays import MAX_RANK, allocate_like
-from tilefold.ops._checks import choose_float_dtype, read_dims
-from tilefold.ops._declarations import declare, name_extents
-from tilefold.ops._dispatch import Array, Call, dispatch, find_call, get_kernel
-from tilefold.ops._formulas import FORMULAS
-from tilefold.ops._libraries import ArrayType, is_float
-from tilefold.ops._row_kernels import RowOp, write_program
-from tilefold.ops._row_tiling import choose_dynamic_dims, choose_tiling
-from tilefold.ops._whole import WholeOp, prepare_allocating
+from tilefold.formula import TracedArray
+from tilefold.formula._arithmetic import convert
+from tilefold.formula._array import Rule, apply
+from tilefold.formula._folds import fold
+from tilefold.formula._graph import make_literal, make_map
+from tilefold.formula._views import gather
+from tilefold.language._dtypes import DType, float32, float64, int64, widen
+from tilefold.ops._checks import (
+    choose_float_dtype,
+    read_dims,
+    read_floats,
+    read_integer,
+    read_number,
+)
+from tilefold.ops._dispatch import Array, dispatch, op
+from tilefold.ops._elementwise import exp, log, rsqrt
 
 
-def _prepare_rows(
-    x: ArrayType, name: str, axis: int, dtype: str, vectors: tuple[str | None, ...] = ()
-) -> Call:
-    """The call takes the input, and then a norm's weight, bias and eps."""
-    if axis > 1 and x.is_contiguous:
-        # With one dimension that counts rows, no batch or sequence length changes the kernel.
-        merged, shape = x.merge_leading(axis), x.shape
-        on_rows = _prepare_rows(merged, name, 1, dtype, vectors)
-
-        def call_on_rows(x: Any, *others: Any) -> Any:
-            rows = x.reshape(merged.shape)
-            # The input stands in for a weight or a bias that is missing.
-            return on_rows(rows, *[rows if each is x else each for each in others]).reshape(shape)
-
-        return call_on_rows
-    formula = FORMULAS[name]
-    compute_dtype = "float64" if "float64" in (x.dtype, dtype) else "float32"
-    pads = formula.can_pad(x.dtype)
-    tiling = choose_tiling(x, axis, compute_dtype, pads=pads)
-    declared = declare(x, name_extents(x.shape, choose_dynamic_dims(x, axis, tiling, pads=pads)))
-    op = RowOp(name, declared, axis, dtype, compute_dtype, tiling, vectors)
-    kernel = get_kernel(write_program, op, range(-1, 0))
-    if tiling.is_resident:
-        return kernel
-
-    summary = WholeOp(name, formula.kind, (axis,), compute_dtype, keepdim=True)
-    summarize = prepare_allocating(x, summary._replace(results=formula.statistics))
-
-    def call(x: Any, *others: Any) -> Any:
-        found = summarize(x)
-        return kernel(x, *(found if isinstance(found, list) else [found, found]), *others)
-
-    return call
+def _hold_in(x: TracedArray, dtype: DType) -> TracedArray:
+    """Give a value the result's type. Unlike `astype`, this leaves a narrow float unrounded."""
+    return TracedArray(convert(x.node, widen(dtype)), dtype)
 
 
-def _prepare_softmax(x: ArrayType, name: str, dim: Any, requested: Any) -> Call:
-    library, shape = x.library, x.shape
-    (axis,) = read_dims(name, (dim,), len(shape)) or (0,)
-    dtype = choose_float_dtype(name, x.dtype, requested)
-    if 0 in shape:
-        return lambda x: allocate_like(x, shape, dtype)
-    if x.strides is None:
-        return lambda x: dispatch(_prepare_softmax, library.make_contiguous(x), name, axis, dtype)
-    # Tiles that span the merged trailing dimensions read longer runs.
-    if not 0 < len(shape) <= MAX_RANK or (x.is_contiguous and len(shape) > axis + 2):
-        groups = (shape[:axis], shape[axis : axis + 1], shape[axis + 1 :])
-        merged = tuple(map(math.prod, groups))
-        return lambda x: dispatch(_prepare_softmax, x.reshape(merged), name, 1, dtype).reshape(
-            shape
-        )
-    return _prepare_rows(x, name, axis, dtype)
+def _reduce(x: TracedArray, kind: str, dims: Sequence[int]) -> TracedArray:
+    return TracedArray(fold(x.node, kind, dims, x.element_type, keepdim=True)[0])
+
+
+def _softmax(x: TracedArray, name: str, requested: Any, dim: Any) -> list[TracedArray]:
+    dims = read_dims(name, (dim,), x.ndim)
+    dtype = DType(choose_float_dtype(name, str(x.element_type), requested))
+    x = x.astype(float64 if float64 in (x.element_type, dtype) else float32)
+    # Subtracting the logsumexp alone would lose the sum beside a large maximum.
+    shifted = x - _reduce(x, "max", dims)
+    weights = exp(shifted)
+    total = _reduce(weights, "sum", dims)
+    return [_hold_in(weights * (1 / total) if name == "softmax" else shifted - log(total), dtype)]
 
 
 def softmax(x: Array, dim: int = -1, dtype: Any = None) -> Array:
     """The exponentials along `dim`, scaled to add up to 1."""
-    return dispatch(_prepare_softmax, x, "softmax", dim, dtype)
+    return dispatch(x, _softmax, "softmax", dtype, dim)
 
 
 def log_softmax(x: Array, dim: int = -1, dtype: Any = None) -> Array:
     """The logarithm of the softmax, which stays finite where the softmax underflows."""
-    return dispatch(_prepare_softmax, x, "log_softmax", dim, dtype)
+    return dispatch(x, _softmax, "log_softmax", dtype, dim)
 
 
-def _check_norm(x: ArrayType, vectors: Sequence[ArrayType], name: str) -> int:
-    """Return the number of trailing dimensions that make a row."""
-    for array in (x, *vectors):
-        if not is_float(array.dtype):
-            raise TypeError(f"{name}: expected a floating-point type, found {array.dtype}")
+def _standardize(x: TracedArray, dims: Sequence[int], eps: float) -> Array:
+    """Return `(x - mean) / sqrt(variance + eps)`, in float32 or float64."""
+    count, has_spare_bits = math.prod(x.shape[dim] for dim in dims), x.element_type.bits < 32
+    dtype, first = widen(x.element_type), x.node
+    # A plain sum would round or overflow, and equal elements would deviate from their own mean.
+    for dim in dims:
+        first = gather(first, dim, make_literal(0, int64))
+    x, pivot = x.astype(dtype), TracedArray(first).astype(dtype)
+    distances = x - pivot
+    offset = _reduce(distances, "sum", dims) / count
+    if has_spare_bits:
+        centred = distances - offset
+        return centred * rsqrt(_reduce(centred, "sumsquare", dims) / count + eps)
+
+    # The mean has no more bits than an element, so the deviations add up to what it missed.
+    centred = x - (pivot + offset)
+    missed = _reduce(centred, "sum", dims) / count
+    variance = abs(_reduce(centred, "sumsquare", dims) / count - missed * missed)
+    return (centred - missed) * rsqrt(variance + eps)
+
+
+def _scale_and_shift(unit: TracedArray, weight: Array | None, bias: Array | None) -> Array:
+    weight, bias = (None if x is None else x.astype(unit.element_type) for x in (weight, bias))
+    if weight is None:
+        return unit if bias is None else unit + bias
+    if bias is None:
+        return unit * weight
+    return apply(Rule.FLOAT, lambda *nodes: make_map("math.fma", *nodes), unit, weight, bias)
+
+
+def _read_norm(
+    name: str, x: Any, weight: Any, bias: Any, residual: Any
+) -> tuple[TracedArray, range]:
+    """Return what is normalised, and the dimensions that make a row."""
+    x = read_floats(name, "x", x)
+    given = {"weight": weight, "bias": bias}
+    vectors = [read_floats(name, role, each) for role, each in given.items() if each is not None]
     if not x.shape:
         raise ValueError(f"{name}: expected an array of rank 1 or more, found rank 0")
-    count = max(len(vectors[0].shape), 1) if vectors else 1
+    count = max(vectors[0].ndim, 1) if vectors else 1
     for vector in vectors:
         if vector.shape != x.shape[-count:]:
             raise ValueError(
                 f"{name}: expected a weight or bias of shape {x.shape[-count:]}, as the input's "
                 f"{x.shape} ends, found {vector.shape}"
             )
-    return count
+    if residual is not None and read_floats(name, "residual", residual).shape != x.shape:
+        raise ValueError(f"{name}: expected a residual of shape {x.shape}, found {residual.shape}")
+    return x if residual is None else x + residual, range(x.ndim - count, x.ndim)
 
 
-def _prepare_norm(
-    x: ArrayType, weight: ArrayType | None, bias: ArrayType | None, name: str
-) -> Call:
-    library, shape = x.library, x.shape
-    vectors = [each for each in (weight, bias) if each]
-    count = _check_norm(x, vectors, name)
-    if 0 in shape:
-        dtype = x.dtype
-        return lambda x, *_: allocate_like(x, shape, dtype)
-
-    has_matrix_form = x.strides is not None and count == 1 and len(shape) <= MAX_RANK
-    if not has_matrix_form or not all(each.is_contiguous for each in vectors):
-        length = math.prod(shape[-count:])
-        copies_x = not (has_matrix_form or x.is_contiguous)
-        copies_vectors = not all(each.is_contiguous for each in vectors)
-
-        def flatten(vector: Any) -> Any:
-            if vector is None:
-                return None
-            return (library.make_contiguous(vector) if copies_vectors else vector).reshape(length)
-
-        def call_on_matrix(x: Any, weight: Any, bias: Any, eps: float) -> Any:
-            matrix = (library.make_contiguous(x) if copies_x else x).reshape(-1, length)
-            return _run_norm(name, matrix, flatten(weight), flatten(bias), eps).reshape(shape)
-
-        return call_on_matrix
-
-    dtypes = tuple(each.dtype if each else None for each in (weight, bias))
-    call = _prepare_rows(x, name, len(shape) - 1, x.dtype, dtypes)
-    if weight and bias:
-        return call
-    return lambda x, weight, bias, eps: call(
-        x, x if weight is None else weight, x if bias is None else bias, eps
-    )
-
-
-def _run_norm(name: str, x: Any, weight: Any, bias: Any, eps: Any) -> Any:
-    if eps.__class__ is not float and not isinstance(eps, numbers.Real):
-        raise TypeError(f"{name}: expected a number for eps, found {eps!r}")
-    return find_call(_prepare_norm, x, (weight, bias), name)(x, weight, bias, eps)
-
-
+@op
 def layer_norm(
-    x: Array, weight: Array | None = None, bias: Array | None = None, eps: float = 1e-5
+    x: Array,
+    weight: Array | None = None,
+    bias: Array | None = None,
+    eps: float = 1e-5,
+    *,
+    residual: Array | None = None,
+) -> Any:
+    """`(x - mean) / sqrt(variance + eps) * weight + bias`, over the dimensions of `weight`.
+
+    With a `residual`, it normalises `x + residual`, and returns that sum second.
+    """
+    total, dims = _read_norm("layer_norm", x, weight, bias, residual)
+    unit = _standardize(total, dims, read_number("layer_norm", "eps", eps))
+    y = _hold_in(_scale_and_shift(unit, weight, bias), x.element_type)
+    return y if residual is None else (y, total)
+
+
+@op
+def rms_norm(
+    x: Array, weight: Array | None = None, eps: float = 1e-5, *, residual: Array | None = None
+) -> Any:
+    """`x / sqrt(mean(x * x) + eps) * weight`, over the dimensions of `weight`.
+
+    With a `residual`, it normalises `x + residual`, and returns that sum second.
+    """
+    total, dims = _read_norm("rms_norm", x, weight, None, residual)
+    wide, count = total.astype(widen(total.element_type)), math.prod(x.shape[dims[0] :])
+    mean_square = _reduce(wide, "sumsquare", dims) / count
+    unit = wide * rsqrt(mean_square + read_number("rms_norm", "eps", eps))
+    y = _hold_in(_scale_and_shift(unit, weight, None), x.element_type)
+    return y if residual is None else (y, total)
+
+
+@op
+def group_norm(
+    x: Array,
+    groups: int,
+    weight: Array | None = None,
+    bias: Array | None = None,
+    eps: float = 1e-5,
 ) -> Array:
-    """`(x - mean) / sqrt(variance + eps) * weight + bias`, over the dimensions of `weight`."""
-    return _run_norm("layer_norm", x, weight, bias, eps)
+    """A layer norm of each group of channels of (N, C, ...), with a weight and a bias a channel."""
+    name = "group_norm"
+    x, groups = read_floats(name, "x", x), read_integer(name, "groups", groups)
+    if x.ndim < 2:
+        raise ValueError(f"{name}: expected shape (N, C, ...) of rank 2 or more, found {x.shape}")
+    batch, channels, *space = x.shape
+    if groups < 1 or channels % groups:
+        raise ValueError(f"{name}: {channels} channels do not make {groups} equal groups")
 
+    def read_vector(role: str, vector: Any) -> Any:
+        if vector is not None and read_floats(name, role, vector).shape != (channels,):
+            raise ValueError(
+                f"{name}: expected a {role} of shape {(channels,)}, found {vector.shape}"
+            )
+        return None if vector is None else vector.reshape(*split, *[1] * len(space))
 
-def rms_norm(x: Array, weight: Array | None = None, eps: float = 1e-5) -> Array:
-    """`x / sqrt(mean(x * x) + eps) * weight`, over the dimensions of `weight`."""
-    return _run_norm("rms_norm", x, weight, None, eps)
+    split = groups, channels // groups
+    grouped = x.reshape(batch, *split, *space)
+    unit = _standardize(grouped, range(2, grouped.ndim), read_number(name, "eps", eps))
+    y = _scale_and_shift(unit, read_vector("weight", weight), read_vector("bias", bias))
+    return _hold_in(y, x.element_type).reshape(x.shape)

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tilefold.ops._libraries import Library
+from tilefold.formula._libraries import Library
 
 #: The bytes of an element, the shape, and the strides in bytes.
 _Geometry: TypeAlias = tuple[int, tuple[int, ...], tuple[int, ...]]

@@ -1,40 +1,15 @@
 """The reductions and scans."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
-from tilefold.ops._checks import read_integer
-from tilefold.ops._dispatch import Array, Call, dispatch, find_call
-from tilefold.ops._kinds import check_pool, check_reduction, check_scan, check_var_mean
-from tilefold.ops._libraries import ArrayType
-from tilefold.ops._whole import WholeOp, prepare_allocating, prepare_writing
+from tilefold.ops._checks import read_floats, read_integer
+from tilefold.ops._dispatch import Array, dispatch, op
+from tilefold.ops._elementwise import sqrt
+from tilefold.ops._kinds import accumulate, accumulate_extremes, pool, reduce, spread
+from tilefold.ops._outputs import run, run_pair
 
 Dims: TypeAlias = int | Sequence[int] | None
-_Check: TypeAlias = Callable[..., WholeOp]
-
-
-def _prepare(x: ArrayType, check: _Check, *options: Any) -> Call:
-    return prepare_allocating(x, check(x, *options))
-
-
-def _prepare_with_out(
-    x: ArrayType,
-    out: ArrayType,
-    second_out: ArrayType | None,
-    check: _Check,
-    name: str,
-    dtype: Any,
-    *options: Any,
-) -> Call:
-    op = check(x, name, out.dtype if dtype is None else dtype, *options)
-    return prepare_writing(x, op, (out, second_out) if second_out else (out,))
-
-
-def _run(x: Any, out: Any, *options: Any) -> Any:
-    if out is None:
-        return dispatch(_prepare, x, *options)
-    find_call(_prepare_with_out, x, (out, None), *options)(x, out)
-    return out
 
 
 def _freeze(name: str, dim: Dims) -> Dims:
@@ -48,8 +23,8 @@ def _reduce(name: str, x: Any, dim: Dims, keepdim: bool, dtype: Any, out: Any) -
     if dim is not None and dim.__class__ is not int:
         dim = _freeze(name, dim)
     if out is None:
-        return dispatch(_prepare, x, check_reduction, name, dtype, dim, keepdim)
-    return _run(x, out, check_reduction, name, dtype, dim, keepdim)
+        return dispatch(x, reduce, name, dtype, dim, keepdim)
+    return run(x, out, reduce, name, dtype, dim, keepdim)
 
 
 def sum(
@@ -146,27 +121,78 @@ def var_mean(
     correction: int = 1,
 ) -> tuple[Array, Array]:
     """The variance, which divides by the count less `correction`, and the mean."""
-    options = (check_var_mean, "var_mean", dtype, _freeze("var_mean", dim), keepdim, correction)
-    if out is None:
-        average, variance = dispatch(_prepare, x, *options)
-        return variance, average
-    if not isinstance(out, tuple | list) or len(out) != 2 or any(each is None for each in out):
-        raise TypeError("var_mean: expected out to be two arrays, for the variance and the mean")
-    variance, average = out
-    if variance is average:
-        raise ValueError("var_mean: out names one array twice")
-    find_call(_prepare_with_out, x, (average, variance), *options)(x, average, variance)
-    return variance, average
+    dims = _freeze("var_mean", dim)
+    return run_pair(x, out, spread, "var_mean", dtype, dims, keepdim, correction)
+
+
+def var(
+    x: Array,
+    dim: Dims = None,
+    keepdim: bool = False,
+    dtype: Any = None,
+    out: Array | None = None,
+    *,
+    correction: int = 1,
+) -> Array:
+    """The variance, which divides by the count less `correction`."""
+    return run(x, out, spread, "var", dtype, _freeze("var", dim), keepdim, correction)
+
+
+def std(
+    x: Array,
+    dim: Dims = None,
+    keepdim: bool = False,
+    dtype: Any = None,
+    out: Array | None = None,
+    *,
+    correction: int = 1,
+) -> Array:
+    """The square root of the variance."""
+    return run(x, out, spread, "std", dtype, _freeze("std", dim), keepdim, correction)
+
+
+def any(
+    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None
+) -> Array:
+    """Whether some element is not 0."""
+    return _reduce("any", x, dim, keepdim, dtype, out)
+
+
+def all(
+    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None
+) -> Array:
+    """Whether no element is 0."""
+    return _reduce("all", x, dim, keepdim, dtype, out)
+
+
+@op
+def _add_squares(x: Array, total: Array | float, is_last: bool) -> Array:
+    dtype = read_floats("global_norm", "arrays", x).element_type
+    total = total + sum_square(x, dtype=dtype if dtype.bits >= 32 else "float32")
+    return sqrt(total) if is_last else total
+
+
+def global_norm(arrays: Iterable[Array]) -> Array:
+    """The square root of the sum of the squares of all the arrays, in float32 or float64."""
+    if not isinstance(arrays, Iterable) or hasattr(arrays, "shape"):
+        raise TypeError(f"global_norm: expected several arrays, found {type(arrays).__name__}")
+    if not (arrays := list(arrays)):
+        raise ValueError("global_norm: expected at least one array")
+    # A call for each array lets any list share a few kernels.
+    total = 0.0
+    for count, x in enumerate(arrays, 1):
+        total = _add_squares(x, total, count == len(arrays))
+    return total
 
 
 def global_avg_pool(x: Array, out: Array | None = None) -> Array:
     """The mean of each channel, from shape (N, C, ...) to (N, C, 1, ...)."""
-    return _run(x, out, check_pool, "global_avg_pool", None)
+    return run(x, out, pool, "global_avg_pool", None)
 
 
 def global_max_pool(x: Array, out: Array | None = None) -> Array:
     """The largest element of each channel, from shape (N, C, ...) to (N, C, 1, ...)."""
-    return _run(x, out, check_pool, "global_max_pool", None)
+    return run(x, out, pool, "global_max_pool", None)
 
 
 def cumsum(
@@ -178,7 +204,7 @@ def cumsum(
     out: Array | None = None,
 ) -> Array:
     """The running sum. Integers and booleans give int64."""
-    return _run(x, out, check_scan, "cumsum", dtype, dim, reverse, exclusive)
+    return run(x, out, accumulate, "cumsum", dtype, dim, reverse, exclusive)
 
 
 def cumprod(
@@ -190,7 +216,7 @@ def cumprod(
     out: Array | None = None,
 ) -> Array:
     """The running product. Integers and booleans give int64."""
-    return _run(x, out, check_scan, "cumprod", dtype, dim, reverse, exclusive)
+    return run(x, out, accumulate, "cumprod", dtype, dim, reverse, exclusive)
 
 
 def logcumsumexp(
@@ -202,4 +228,28 @@ def logcumsumexp(
     out: Array | None = None,
 ) -> Array:
     """The logarithm of the running sum of the exponentials, without overflow."""
-    return _run(x, out, check_scan, "logcumsumexp", dtype, dim, reverse, exclusive)
+    return run(x, out, accumulate, "logcumsumexp", dtype, dim, reverse, exclusive)
+
+
+def cummax(
+    x: Array,
+    dim: int = -1,
+    reverse: bool = False,
+    exclusive: bool = False,
+    dtype: Any = None,
+    out: tuple[Array, Array] | None = None,
+) -> tuple[Array, Array]:
+    """The largest element so far, and its position: the latest among ties, or the latest NaN's."""
+    return run_pair(x, out, accumulate_extremes, "cummax", dtype, dim, reverse, exclusive)
+
+
+def cummin(
+    x: Array,
+    dim: int = -1,
+    reverse: bool = False,
+    exclusive: bool = False,
+    dtype: Any = None,
+    out: tuple[Array, Array] | None = None,
+) -> tuple[Array, Array]:
+    """The smallest element so far, and its position: the latest among ties, or the latest NaN's."""
+    return run_pair(x, out, accumulate_extremes, "cummin", dtype, dim, reverse, exclusive)

@@ -15,7 +15,7 @@ import tilefold
 import tilefold.language as T
 from programs import ROW_SUM
 from tilefold import ops
-from tilefold.ops import _dispatch
+from tilefold.formula import _kernels
 
 ENDLESS = """
 func.func @spin(%y: memref<1xi64>, %trips: index) {
@@ -47,7 +47,7 @@ def test_ctrl_c_stops_the_simulator():
     assert kernel(4).tolist() == [5]
 
 
-def test_ops_drop_the_kernels_of_old_shapes(monkeypatch):
+def test_ops_and_formulas_drop_the_kernels_of_old_shapes(monkeypatch):
     class Stub:
         def __call__(self, x):
             return x
@@ -58,15 +58,18 @@ def test_ops_drop_the_kernels_of_old_shapes(monkeypatch):
         alive.add(kernel := Stub())
         return kernel
 
-    monkeypatch.setattr(_dispatch, "compile", compile_stub)
-    monkeypatch.setattr("tilefold.ops._normalizations.write_program", lambda op: None)
+    monkeypatch.setattr(_kernels, "compile", compile_stub)
+    tail = tilefold.fuse(lambda x: x[1:])
     try:
-        for length in range(1, 1501):
-            ops.softmax(np.ones((1, length), np.float32))
-        assert 0 < len(alive) <= 2 * _dispatch._MAX_KERNELS
+        for length in range(3, 1000):
+            # These extents are compiled in.
+            tail(np.ones(length))
+            ops.sum(np.ones((2, 2 + length // 200, 2 + length % 200)), 1)
+        assert 0 < len(alive) <= 2 * _kernels.MAX_KERNELS
     finally:
-        _dispatch._find_call.cache_clear()
-        _dispatch._compile.cache_clear()
+        _kernels._compile.cache_clear()
+        for forget in _kernels.on_turnover:
+            forget()
 
 
 def test_jit_drops_the_kernels_of_old_shapes(monkeypatch):

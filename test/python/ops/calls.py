@@ -29,6 +29,14 @@ def call(backend, name, *arguments, out=None, **options):
     return many if isinstance(results, tuple) else many[0]
 
 
+def call_formula(backend, formula, *arguments):
+    with choosing(backend), on_backend(backend, *arguments) as moved:
+        results = formula(*moved)
+        if isinstance(results, tuple):
+            return tuple(np.array(to_numpy(each)) for each in results)
+        return np.array(to_numpy(results))
+
+
 def check(backend, name, x, **options):
     before = x.copy()
     assert_close(call(backend, name, x, **options), compute(name, x, **options), x.dtype)

@@ -23,6 +23,8 @@ REDUCTIONS = {
     "logsumexp": _logsumexp,
     "argmax": lambda x: x.argmax(-1),
     "argmin": lambda x: x.argmin(-1),
+    "var": lambda x: x.var(-1, ddof=1),
+    "std": lambda x: x.std(-1, ddof=1),
     "var_mean": lambda x: (x.var(-1, ddof=1), x.mean(-1)),
 }
 SCANS = {"cumsum": np.add, "cumprod": np.multiply, "logcumsumexp": np.logaddexp}

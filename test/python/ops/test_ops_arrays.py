@@ -81,7 +81,7 @@ def test_empty_rows_stay_empty(backend, name):
 OF_NOTHING = {
     **dict.fromkeys(["sum", "l1_norm", "l2_norm", "sum_square"], 0),
     **dict.fromkeys(["log_sum", "logsumexp"], -np.inf),
-    **dict.fromkeys(["mean", "var_mean"], np.nan),
+    **dict.fromkeys(["mean", "var", "std", "var_mean"], np.nan),
     "prod": 1,
 }
 

@@ -10,7 +10,7 @@ from arrays import assert_same_bits, on_backend, to_numpy
 from programs import ROOT
 from tilefold import ops
 from tilefold._arrays import get_numpy_dtype
-from tilefold.ops import _dispatch
+from tilefold.formula import _kernels
 
 
 @pytest.fixture
@@ -35,6 +35,15 @@ def borrowed(monkeypatch):
 
     monkeypatch.setattr(tilefold.Kernel, "__call__", pretend)
     return sizes
+
+
+@pytest.fixture
+def count_variants(cache_folder):
+    _kernels._compile.cache_clear()
+    for forget in _kernels.on_turnover:
+        forget()
+    # The cache has an entry for each variant that was lowered.
+    return lambda: sum(p.is_file() and p.stat().st_size > 0 for p in cache_folder.rglob("*"))
 
 
 BENCHMARKS = (ROOT / "benchmarks/cases.csv").read_text().split()[1:]
@@ -72,7 +81,7 @@ def test_workspace_is_at_most_2_mb_and_2_percent(borrowed, case):
 
 
 def test_a_norm_over_several_dimensions_copies_no_dense_array(monkeypatch):
-    monkeypatch.delattr("tilefold.ops._libraries.Library.make_contiguous")
+    monkeypatch.delattr("tilefold.formula._libraries.Library.make_contiguous")
     x, weight = np.ones((2, 3, 4), np.float32), np.full((3, 4), 2, np.float32)
     assert (ops.rms_norm(x, weight, eps=0.0) == 2).all()
 
@@ -91,15 +100,26 @@ def test_a_norm_over_several_dimensions_copies_no_dense_array(monkeypatch):
     ],
     ids=str,
 )
-def test_a_million_row_counts_take_at_most_eight_variants(borrowed, cache_folder, name, shape, dim):
-    _dispatch._find_call.cache_clear()
-    _dispatch._compile.cache_clear()
+def test_a_million_row_counts_take_at_most_eight_variants(
+    borrowed, count_variants, name, shape, dim
+):
     for rows in sorted({*range(1, 20), *(round(1.3**n) for n in range(53)), 4096, 1_000_000}):
         x = np.empty([rows if n < 0 else n for n in shape], np.float16)
         getattr(ops, name)(x, **along(name, dim))
-    # The cache has an entry for each variant that was lowered.
-    variants = [path for path in cache_folder.rglob("*") if path.is_file() and path.stat().st_size]
-    assert 1 <= len(variants) <= 8
+    assert 1 <= count_variants() <= 8
+
+
+@tilefold.fuse
+def mean_of_squares(x):
+    return ops.sum(x * x, -1) / x.shape[-1]
+
+
+@pytest.mark.parametrize("name", ["sum", "cumsum", "softmax", "layer_norm", "a formula"])
+def test_2000_row_lengths_take_at_most_eight_variants(borrowed, count_variants, name):
+    op = getattr(ops, name, lambda x, dim: mean_of_squares(x))
+    for length in {*range(2001, 4001, 37), 2047, 2048, 2049}:
+        op(np.empty((64, length), np.float16), **along(name))
+    assert 1 <= count_variants() <= 8
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """Every op and argument gives what float64 NumPy does."""
 
 import math
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,12 +12,11 @@ from ml_dtypes import bfloat16, float8_e4m3fn
 from numpy.testing import assert_array_equal
 
 from tilefold import ops
-from tilefold.ops._libraries import ArrayType, Library
-from tilefold.ops._row_tiling import choose_tiling
 
 
 def test_no_op_is_left_out():
-    assert {*OPS, "global_avg_pool", "global_max_pool"} == set(ops.__all__) - {"matmul_reduce"}
+    tests = "".join(path.read_text() for path in Path(__file__).parent.glob("*.py"))
+    assert not [name for name in ops.__all__ if not re.search(rf'(ops\.|"){name}\b', tests)]
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.float16, bfloat16])
@@ -74,11 +75,13 @@ def test_correction(backend, correction):
 
 
 @pytest.mark.parametrize("shape", [(2, 3, 50), (2, 3, 7, 7), (1, 2, 3, 4, 5)], ids=str)
-@pytest.mark.parametrize(("name", "same"), [("avg", "mean"), ("max", "amax")])
+@pytest.mark.parametrize(
+    ("name", "same"), [("global_avg_pool", "mean"), ("global_max_pool", "amax")]
+)
 def test_pools(backend, name, same, shape):
     x = make_input(same, shape)
     expected = compute(same, x, dim=range(2, x.ndim), keepdim=True)
-    assert_close(call(backend, f"global_{name}_pool", x), expected)
+    assert_close(call(backend, name, x), expected)
 
 
 @pytest.mark.parametrize("vector_shape", [(40,), (3, 40)], ids=str)
@@ -193,16 +196,11 @@ def test_a_row_with_no_finite_maximum_is_nan(backend, name, length):
 @pytest.fixture
 def long_rows():
     """Rows that lie side by side at an odd pitch, so that no cluster can hold them."""
-    x = make_input("", (9001, 5)).T
-    tiling = choose_tiling(
-        ArrayType.from_signature(Library().get_signature(x)), 1, "float32", pads=True
-    )
-    assert not tiling.is_resident
-    return x
+    return make_input("", (9001, 5)).T
 
 
 @pytest.mark.parametrize("name", ["softmax", "log_softmax"])
-def test_a_softmax_in_two_launches(backend, name, long_rows):
+def test_a_softmax_down_long_columns(backend, name, long_rows):
     x = long_rows
     x[0] += 10_000
     x[1, :5000] = -np.inf
@@ -212,6 +210,6 @@ def test_a_softmax_in_two_launches(backend, name, long_rows):
 
 
 @pytest.mark.parametrize("name", NORMS)
-def test_a_norm_in_two_launches(backend, name, long_rows):
+def test_a_norm_down_long_columns(backend, name, long_rows):
     weight = make_input(name, long_rows.shape[1], seed=1)
     assert_close(call(backend, name, long_rows, weight), compute(name, long_rows) * weight)

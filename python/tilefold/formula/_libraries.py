@@ -1,8 +1,9 @@
-"""What the ops need of NumPy, PyTorch and CuPy, beyond what a kernel reads itself."""
+"""What formulas need of NumPy, PyTorch and CuPy, beyond what a kernel reads itself."""
 
 import contextlib
 import functools
 import math
+import sys
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -11,7 +12,7 @@ import numpy as np
 
 import tilefold.language as T
 from tilefold import _torch
-from tilefold._arrays import DTYPE_NAMES, HOST, allocate_like, is_cupy, is_torch
+from tilefold._arrays import DTYPE_NAMES, HOST, allocate_like, get_numpy_dtype, is_cupy, is_torch
 from tilefold._native import is_ordinary_tensor
 
 #: The library, the dtype, the shape and the strides, as the library gives them; and the device.
@@ -70,9 +71,8 @@ class ArrayType:
     def is_contiguous(self) -> bool:
         return 0 in self.shape or self.strides == _get_dense_strides(self.shape)
 
-    def merge_leading(self, count: int) -> "ArrayType":
-        """This contiguous array, with its first `count` dimensions as one."""
-        shape = (math.prod(self.shape[:count]), *self.shape[count:])
+    def make_dense(self, shape: tuple[int, ...]) -> "ArrayType":
+        """The type of a contiguous copy that has been given this shape."""
         return ArrayType(self.library, self.dtype, shape, _get_dense_strides(shape), self.device)
 
     @property
@@ -95,6 +95,9 @@ class Library:
 
     def get_address(self, array: Any) -> int:
         return int(array.ctypes.data)
+
+    def get_dtype(self, name: str) -> Any:
+        return get_numpy_dtype(name)
 
     def make_contiguous(self, array: Any) -> Any:
         return np.array(array, array.dtype.newbyteorder("="), order="C")
@@ -142,6 +145,9 @@ class _PyTorch(Library):
     def get_address(self, array: Any) -> int:
         return int(array.data_ptr())
 
+    def get_dtype(self, name: str) -> Any:
+        return getattr(sys.modules["torch"], name)
+
     def make_contiguous(self, array: Any) -> Any:
         return array.resolve_neg().contiguous()
 
@@ -167,3 +173,12 @@ def get_library(cls: type) -> Library:
     if is_cupy(cls):
         return _CUPY
     raise TypeError(f"expected a NumPy, PyTorch or CuPy array, found {cls.__name__}")
+
+
+def read_signatures(signatures: Sequence[Signature]) -> list[ArrayType]:
+    """Return the types of the arrays of one call."""
+    types = [ArrayType.from_signature(signature) for signature in signatures]
+    libraries = sorted({each.library.name for each in types})
+    if len(libraries) > 1:
+        raise TypeError(f"expected arrays of one library, found {' and '.join(libraries)}")
+    return types

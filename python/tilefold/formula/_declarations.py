@@ -1,14 +1,10 @@
-"""Decides which extents and strides a kernel is compiled for, and which each call gives it."""
+"""Arrays as a kernel declares them: what is compiled in, and what each call gives."""
 
-from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import tilefold.language as T
 from tilefold._arrays import ELEMENT_TYPES
-from tilefold.ops._libraries import ArrayType
-
-#: Knowing a longer extent gains nothing that is worth a compilation.
-MAX_STATIC_EXTENT = 1 << 16
+from tilefold.formula._libraries import ArrayType
 
 
 class Declaration(NamedTuple):
@@ -32,10 +28,6 @@ class Declaration(NamedTuple):
 
 def read_sizes(sizes: tuple[int | str, ...]) -> tuple[Any, ...]:
     return tuple(T.dynamic(n, "int64") if isinstance(n, str) else n for n in sizes)
-
-
-def name_extents(shape: tuple[int, ...], dynamic: Collection[int]) -> tuple[int | str, ...]:
-    return tuple(f"n{dim}" if dim in dynamic else extent for dim, extent in enumerate(shape))
 
 
 def sort_by_stride(array: ArrayType) -> list[int]:

@@ -1,0 +1,105 @@
+"""The nodes that a trace records. Each is one op of the program."""
+
+import enum
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from tilefold.formula._extents import Dim, broadcast_dims, get_size
+from tilefold.formula._trace import get_trace
+from tilefold.language._dtypes import DType, convert_number, int64
+
+
+class Kind(enum.Enum):
+    """What a node does. The comments tell what its `detail` is."""
+
+    ARGUMENT = enum.auto()
+    #: A number that is compiled in, and one that each call passes: the number.
+    LITERAL = enum.auto()
+    SCALAR = enum.auto()
+    #: The position along the first dimension. The others have extent 1.
+    POSITION = enum.auto()
+    #: An op of arith or math on operands that broadcast: its name. `CAST` changes the type.
+    MAP = enum.auto()
+    CAST = enum.auto()
+    BROADCAST = enum.auto()
+    #: Elements of the first operand, at an index from each other one.
+    GATHER = enum.auto()
+    #: The source's dimension for each of the result's.
+    PERMUTE = enum.auto()
+    #: A `range` for each dimension.
+    SLICE = enum.auto()
+    #: A reshape that only merges dimensions, or only splits them.
+    RESHAPE = enum.auto()
+    #: A reduction or a scan: its `Reduction`. It is read through `RESULT`s, each with its number.
+    REDUCTION = enum.auto()
+    RESULT = enum.auto()
+
+
+class Reduction(NamedTuple):
+    kind: str
+    dims: tuple[int, ...]
+    is_scan: bool
+    #: How many of the kind's results are wanted.
+    results: int
+    keywords: tuple[str, ...]
+    attributes: tuple[str, ...]
+
+
+class Node:
+    """An array, in the type that the kernel holds it in."""
+
+    __slots__ = ("detail", "dims", "dtype", "kind", "location", "operands", "shape")
+
+    def __init__(
+        self,
+        kind: Kind,
+        dtype: DType,
+        dims: Iterable[Dim] = (),
+        operands: Sequence["Node"] = (),
+        detail: Any = None,
+    ) -> None:
+        self.kind, self.dtype, self.operands, self.detail = kind, dtype, tuple(operands), detail
+        self.dims = tuple(dims)
+        self.shape = tuple(map(get_size, self.dims))
+        self.location = get_trace().locate()
+
+    def copy(self) -> "Node":
+        twin = Node(self.kind, self.dtype, self.dims, self.operands, self.detail)
+        twin.location = self.location
+        return twin
+
+
+def make_literal(number: float, dtype: DType) -> Node:
+    return Node(Kind.LITERAL, dtype, detail=convert_number(number, dtype))
+
+
+def make_scalar(number: float, dtype: DType) -> Node:
+    """A number whose value does not change the kernel."""
+    return Node(Kind.SCALAR, dtype, detail=convert_number(number, dtype))
+
+
+def make_map(op: str, *operands: Node, dtype: DType | None = None) -> Node:
+    dims = broadcast_dims([each.dims for each in operands])
+    return Node(Kind.MAP, dtype or operands[-1].dtype, dims, operands, op)
+
+
+def broadcast(source: Node, dims: Iterable[Dim]) -> Node:
+    return Node(Kind.BROADCAST, source.dtype, dims, (source,))
+
+
+def make_positions(dims: Sequence[Dim], axis: int) -> Node:
+    """The positions along one of `dims`, in a shape that broadcasts against them."""
+    own = [dims[axis], *[()] * (len(dims) - axis - 1)]
+    return Node(Kind.POSITION, int64, own)
+
+
+def sort_nodes(results: Sequence[Node]) -> list[Node]:
+    """Return what the results need, operands first. A formula may be too deep for recursion."""
+    order: dict[Node, None] = {}
+    pending = list(reversed(results))
+    while pending:
+        if missing := [each for each in pending[-1].operands if each not in order]:
+            pending += reversed(missing)
+        else:
+            order[pending.pop()] = None
+    return list(order)

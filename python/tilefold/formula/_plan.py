@@ -1,0 +1,162 @@
+"""Traces a formula on the types of a call's arrays, and prepares to run it on such arrays."""
+
+import math
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from tilefold._arrays import HOST, MAX_RANK, allocate_like
+from tilefold.formula._arithmetic import round_result
+from tilefold.formula._array import TracedArray
+from tilefold.formula._extents import is_dynamic, make_argument_dims, make_static
+from tilefold.formula._folds import fold
+from tilefold.formula._graph import Kind, Node, sort_nodes
+from tilefold.formula._kernels import get_kernel
+from tilefold.formula._libraries import ArrayType
+from tilefold.formula._program import Parameter, write_program
+from tilefold.formula._shapes import choose_static_extents
+from tilefold.formula._trace import Trace, tracing
+from tilefold.formula._views import regroup, reshape
+from tilefold.language._dtypes import DType, boolean
+
+#: Takes the arrays, and returns what a kernel does: one array, or a list of several.
+Call: TypeAlias = Callable[..., Any]
+Formula: TypeAlias = Callable[[list[TracedArray]], Sequence[TracedArray]]
+
+
+class Result(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: str
+
+
+def _limit_rank(shape: tuple[int, ...]) -> tuple[int, ...]:
+    if len(shape) <= MAX_RANK:
+        return shape
+    return (math.prod(shape[: 1 - MAX_RANK]), *shape[1 - MAX_RANK :])
+
+
+def _make_addressable(array: ArrayType) -> ArrayType:
+    """Return the type of the copy or the view that a kernel reads, if it cannot read the array."""
+    if array.strides is not None and len(array.shape) <= MAX_RANK:
+        return array
+    return array.make_dense(_limit_rank(array.shape))
+
+
+def _make_declarable(result: Node) -> Node:
+    """A parameter's dynamic extent has one name, so a product of extents stays apart."""
+    dims = [part for dim in result.dims for part in (zip(dim) if is_dynamic(dim) else [dim])]
+    if len(dims) <= MAX_RANK:
+        return regroup(result, dims)
+    make_static(extent for dim in result.dims for extent in dim)
+    return reshape(result, _limit_rank(result.shape))
+
+
+class Launch:
+    """A program that is compiled at its first use, and the scalars to call it with."""
+
+    def __init__(
+        self, name: str, arguments: list[Parameter], results: list[Parameter], *, allocates: bool
+    ) -> None:
+        self._text, self.scalars = write_program(name, arguments, results)
+        self._outputs = range(-len(results) if allocates else 0, 0)
+
+    def get_kernel(self) -> Any:
+        return get_kernel(str, self._text, self._outputs)
+
+    def bind(self) -> Call:
+        kernel, scalars = self.get_kernel(), self.scalars
+        if not scalars:
+            return kernel  # type: ignore[no-any-return]
+        return lambda *arrays: kernel(*arrays, *scalars)
+
+
+class Plan:
+    """A traced formula. With `outs`, its launch writes those in place of new arrays."""
+
+    def __init__(
+        self,
+        name: str,
+        formula: Formula,
+        types: Sequence[ArrayType],
+        names: Sequence[str],
+        outs: Sequence[ArrayType] = (),
+    ) -> None:
+        self._types, self._passed_types = types, [_make_addressable(each) for each in types]
+        trace = Trace(types[0].library, sys._getframe())
+        with tracing(trace):
+            arguments = [
+                Node(Kind.ARGUMENT, DType(each.dtype), make_argument_dims(each.shape))
+                for each in self._passed_types
+            ]
+            pairs = zip(arguments, types, strict=True)
+            arrays = formula([TracedArray(reshape(node, each.shape)) for node, each in pairs])
+            self.results = [Result(each.shape, str(each.element_type)) for each in arrays]
+            nodes = [round_result(each.node, each.element_type) for each in arrays if each.size]
+
+            checks = [each for each in trace.checks if types[0].device == HOST]
+            flags = [_hold_anywhere(each.is_wrong) for each in checks]
+            choose_static_extents(sort_nodes(nodes + flags), arguments, self._passed_types)
+            nodes = [_make_declarable(node) for node in nodes]
+
+        inputs = list(map(Parameter, names, arguments, self._passed_types))
+        self._written_shapes = [node.shape for node in nodes]
+        #: Whether the launch takes the arrays and gives the results just as they are.
+        self.is_direct = list(types) == self._passed_types and self._written_shapes == [
+            each.shape for each in self.results
+        ]
+        writes = self.is_direct and [out.shape for out in outs] == self._written_shapes
+        outputs = [
+            Parameter("out", node, outs[at] if writes else None) for at, node in enumerate(nodes)
+        ]
+        #: None if every result is empty.
+        self.launch = Launch(name, inputs, outputs, allocates=not writes) if nodes else None
+        self._messages = [each.message for each in checks]
+        outputs = [Parameter("is_wrong", flag, None) for flag in flags]
+        self._checker = Launch(name, inputs, outputs, allocates=True) if flags else None
+
+    def adapt(self, arrays: Sequence[Any]) -> list[Any]:
+        """Return the arrays as the launch takes them."""
+        adapted = []
+        for array, given, passed in zip(arrays, self._types, self._passed_types, strict=True):
+            if given is not passed:
+                is_dense = given.strides is not None and given.is_contiguous
+                array = array if is_dense else given.library.make_contiguous(array)
+                array = array.reshape(passed.shape)
+            adapted.append(array)
+        return adapted
+
+    def bind(self) -> Call:
+        """Compile, and return what allocates the results and runs the launch."""
+        launch = self.launch and self.launch.bind()
+        checker = self._checker and self._checker.bind()
+        if launch and self.is_direct and not checker:
+            return launch
+
+        def call(*arrays: Any) -> Any:
+            adapted = self.adapt(arrays)
+            if checker:
+                for is_wrong, message in zip(
+                    _as_list(checker(*adapted)), self._messages, strict=True
+                ):
+                    if is_wrong:
+                        raise IndexError(message)
+            written = iter(_as_list(launch(*adapted)) if launch else [])
+            results = [
+                allocate_like(arrays[0], *each) if 0 in each.shape else next(written)
+                for each in self.results
+            ]
+            results = [
+                array if array.shape == each.shape else array.reshape(each.shape)
+                for array, each in zip(results, self.results, strict=True)
+            ]
+            return results[0] if len(results) == 1 else results
+
+        return call
+
+
+def _hold_anywhere(condition: Node) -> Node:
+    return fold(condition, "any", range(len(condition.dims)), boolean, keepdim=False)[0]
+
+
+def _as_list(results: Any) -> list[Any]:
+    return results if isinstance(results, list) else [results]

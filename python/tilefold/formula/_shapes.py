@@ -1,0 +1,49 @@
+"""Chooses which extents a kernel is compiled for. The rest come with each call."""
+
+from collections.abc import Sequence
+
+from tilefold.formula._declarations import sort_by_stride
+from tilefold.formula._extents import Dim, Extent, make_static
+from tilefold.formula._graph import Kind, Node
+from tilefold.formula._libraries import ArrayType
+
+#: Rows up to this long share a warp, and their exact length decides how.
+MAX_SHORT_EXTENT = 256
+
+
+def _get_roots(dims: Sequence[Dim]) -> set[Extent]:
+    return {extent.root for dim in dims for extent in dim}
+
+
+def _list_inner_dims(node: Node, array: ArrayType, reduced: Sequence[set[Extent]]) -> list[Dim]:
+    """Leave out those that count rows, such as the first two of (batch, tokens, width)."""
+    along = [[at for at, dim in enumerate(node.dims) if _get_roots([dim]) & s] for s in reduced]
+    if array.is_contiguous:
+        first = max((dims[0] for dims in along if dims), default=len(node.dims) - 1)
+        return list(node.dims[max(first, 1) :])
+    outer = sort_by_stride(array)[-1:] + ([] if any(0 in dims for dims in along) else [0])
+    return [dim for at, dim in enumerate(node.dims) if at not in outer]
+
+
+def choose_static_extents(
+    nodes: Sequence[Node], arguments: Sequence[Node], types: Sequence[ArrayType]
+) -> None:
+    """Besides those that views have fixed, these are short inner ones, and those of no argument."""
+    spans = [_get_roots(argument.dims) for argument in arguments]
+    given = set().union(*spans)
+    spans = [{extent for extent in span if extent.size != 1} for span in spans]
+    for node in nodes:
+        make_static(_get_roots(node.dims) - given)
+
+    reductions = [node for node in nodes if node.kind is Kind.REDUCTION]
+    reduced = [_get_roots([n.operands[0].dims[at] for at in n.detail.dims]) for n in reductions]
+    is_flat = all(each.is_contiguous for each in types) and all(
+        node.dims == () or node.shape == arguments[0].shape for node in nodes
+    )
+    if is_flat and not reductions:
+        return
+    for argument, array, span in zip(arguments, types, spans, strict=True):
+        # An array that is broadcast, as labels and weights are, does not tell what counts rows.
+        if not any(span < other for other in spans):
+            inner = _get_roots(_list_inner_dims(argument, array, reduced))
+            make_static(extent for extent in inner if extent.size <= MAX_SHORT_EXTENT)

@@ -1,0 +1,143 @@
+"""The functions that move, pick and make elements, under the names of the Array API standard."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from tilefold.formula import TracedArray, _views
+from tilefold.formula._arithmetic import convert
+from tilefold.formula._array import hold_as, read_operand
+from tilefold.formula._extents import broadcast_dims, make_dim
+from tilefold.formula._graph import broadcast, make_positions
+from tilefold.formula._libraries import read_dtype
+from tilefold.formula._trace import find_trace, get_trace
+from tilefold.language._dtypes import DType, get_limits, int64, widen
+from tilefold.ops._checks import read_array, read_dims, read_integer
+from tilefold.ops._dispatch import Array, op
+from tilefold.ops._elementwise import where
+
+
+def _read_dim(name: str, dim: Any, rank: int) -> int:
+    if not rank:
+        raise ValueError(f"{name}: expected an array of rank 1 or more, found rank 0")
+    return read_dims(name, (dim,), rank)[0]
+
+
+@op
+def astype(x: Array, dtype: Any) -> Array:
+    """Convert, and round."""
+    return read_array("astype", "x", x).astype(dtype)
+
+
+@op
+def reshape(x: Array, shape: Sequence[int]) -> Array:
+    """The same elements, in row-major order. One extent may be -1."""
+    return read_array("reshape", "x", x).reshape(shape)
+
+
+@op
+def permute_dims(x: Array, axes: Sequence[int]) -> Array:
+    """Put the dimensions in this order."""
+    return read_array("permute_dims", "x", x).transpose(tuple(axes))
+
+
+@op
+def expand_dims(x: Array, dim: int = 0) -> Array:
+    """Add a dimension of extent 1."""
+    shape = read_array("expand_dims", "x", x).shape
+    at = _read_dim("expand_dims", dim, len(shape) + 1)
+    return x.reshape(*shape[:at], 1, *shape[at:])
+
+
+@op
+def squeeze(x: Array, dim: int) -> Array:
+    """Drop a dimension of extent 1."""
+    shape = read_array("squeeze", "x", x).shape
+    at = _read_dim("squeeze", dim, len(shape))
+    if shape[at] != 1:
+        raise ValueError(f"squeeze: dim {dim} of shape {shape} does not have extent 1")
+    return x.reshape(*shape[:at], *shape[at + 1 :])
+
+
+@op
+def broadcast_to(x: Array, shape: Sequence[int]) -> Array:
+    """Repeat the elements along new leading dimensions, and along those of extent 1."""
+    node = read_array("broadcast_to", "x", x).node
+    sizes = tuple(read_integer("broadcast_to", "shape", size) for size in shape)
+    result = broadcast(node, broadcast_dims([node.dims, [make_dim(size) for size in sizes]]))
+    if result.shape != sizes or min(sizes, default=0) < 0:
+        raise ValueError(f"broadcast_to: shape {node.shape} does not broadcast to {sizes}")
+    return x.view_as(result)
+
+
+def _fill(name: str, x: Array, value: Any, dtype: Any) -> TracedArray:
+    model = read_array(name, "x", x)
+    dtype = model.element_type if dtype is None else DType(read_dtype(dtype))
+    filler = hold_as(read_operand(value), widen(dtype))
+    dims = broadcast_dims([model.node.dims, filler.dims])
+    return TracedArray(broadcast(filler, dims), dtype)
+
+
+@op
+def full_like(x: Array, fill_value: float, dtype: Any = None) -> Array:
+    """An array of the shape of `x`, and by default of its type, with this value everywhere."""
+    return _fill("full_like", x, fill_value, dtype)
+
+
+@op
+def zeros_like(x: Array, dtype: Any = None) -> Array:
+    """`full_like` with 0."""
+    return _fill("zeros_like", x, 0, dtype)
+
+
+@op
+def ones_like(x: Array, dtype: Any = None) -> Array:
+    """`full_like` with 1."""
+    return _fill("ones_like", x, 1, dtype)
+
+
+def arange(start: int, stop: int | None = None, step: int = 1, dtype: Any = None) -> Array:
+    """Inside a formula, the integers of Python's `range`, as int64 by default."""
+    if not find_trace():
+        raise TypeError("arange: only a formula can call it, since it takes no array")
+    bounds = (0, start) if stop is None else (start, stop)
+    taken = range(*(read_integer("arange", "a bound", each) for each in (*bounds, step)))
+    values = TracedArray(make_positions([make_dim(len(taken))], 0))
+    values = values if step == 1 else values * taken.step
+    values = values if stop is None else values + taken.start
+    return values if dtype is None else values.astype(dtype)
+
+
+def read_indices(name: str, role: str, value: Any) -> TracedArray:
+    """Return them as int64. A uint64 that is too large for that stays out of any range."""
+    indices = read_array(name, role, value)
+    if indices.element_type.kind not in ("int", "uint"):
+        raise TypeError(f"{name}: expected integers for {role}, found {indices.element_type}")
+    wide = TracedArray(convert(indices.node, int64))
+    return where(wide < 0, 2**63 - 1, wide) if indices.element_type == "uint64" else wide
+
+
+def pick(x: TracedArray, axis: int, indices: TracedArray) -> TracedArray:
+    """An index that is out of range gives any value."""
+    picked = _views.gather(x.node, axis, indices.node)
+    if not x.shape[axis]:
+        return _fill("pick", x.view_as(picked), 0, None)
+    return x.view_as(picked)
+
+
+@op
+def take_along_axis(x: Array, indices: Array, dim: int = -1, *, axis: int | None = None) -> Array:
+    """The elements at these positions along `dim`, or `axis`. The other dimensions broadcast."""
+    name = "take_along_axis"
+    x, indices = read_array(name, "x", x), read_indices(name, "indices", indices)
+    at = _read_dim(name, dim if axis is None else axis, x.ndim)
+    if indices.ndim != x.ndim:
+        raise ValueError(f"{name}: expected indices of rank {x.ndim}, found shape {indices.shape}")
+    length, dtype = x.shape[at], x.element_type
+    indices = where(indices < 0, indices + length, indices)
+    is_wrong = (indices < 0) | (indices >= length)
+    get_trace().check_indices(
+        is_wrong.node, f"{name}: an index is out of range for {length} elements"
+    )
+    poison = math.nan if dtype.is_float else get_limits(dtype)[dtype.kind == "uint"]
+    return where(is_wrong, bool(poison) if dtype == "bool" else poison, pick(x, at, indices))

@@ -1,0 +1,95 @@
+"""Runs a reduction or a scan into the arrays that `out=` names."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from tilefold.formula import TracedArray
+from tilefold.formula._libraries import ArrayType
+from tilefold.formula._plan import Call, Result
+from tilefold.ops._dispatch import Formula, dispatch, find_call, make_plan
+from tilefold.ops._overlap import share_memory
+
+
+def _check_out(name: str, out: ArrayType, result: Result) -> None:
+    shape, dtype = result
+    if out.shape != shape:
+        raise ValueError(f"{name}: expected out of shape {shape}, found {out.shape}")
+    if out.dtype != dtype:
+        raise TypeError(f"{name}: expected out of type {dtype}, found {out.dtype}")
+    steps = out.strides or (1,) * len(shape)
+    if 0 not in shape and any(n > 1 and not s for n, s in zip(shape, steps, strict=True)):
+        raise ValueError(f"{name}: several elements of out share one address")
+
+
+def _prepare(types: list[ArrayType], formula: Formula, name: str, dtype: Any, *others: Any) -> Call:
+    """The call takes the input, and then an array for each result."""
+    x, *outs = types
+    library, dtype = x.library, outs[0].dtype if dtype is None else dtype
+    options: tuple[Any, ...] = (formula, name, dtype, *others)
+    is_addressable = all(out.strides is not None for out in outs)
+    plan = make_plan(x, *options, outs=outs if is_addressable else ())
+    for out, result in zip(outs, plan.results, strict=True):
+        _check_out(name, out, result)
+
+    def check_apart(outs: Sequence[Any]) -> None:
+        if len(outs) > 1 and share_memory(library, *outs):
+            raise ValueError(f"{name}: the two arrays of out share an element")
+
+    def write_copies(x: Any, *outs: Any) -> None:
+        check_apart(outs)
+        results = dispatch(x, *options)
+        for out, result in zip(outs, results if len(outs) > 1 else [results], strict=True):
+            library.assign(out, result)
+
+    if not (is_addressable and plan.is_direct and plan.launch):
+        return write_copies
+
+    get_address, x_bytes = library.get_address, x.span_bytes
+    out_bytes = [out.span_bytes for out in outs]
+    widest = max(out_bytes)
+    kernel, scalars = functools.cache(plan.launch.get_kernel), plan.launch.scalars
+
+    def write(x: Any, *outs: Any) -> None:
+        start, previous = get_address(x), None
+        for out, size in zip(outs, out_bytes, strict=True):
+            address = get_address(out)
+            if -size < address - start < x_bytes:
+                write_copies(x, *outs)
+                return
+            if previous is not None and abs(address - previous) < widest:
+                check_apart(outs)
+            previous = address
+        kernel()(x, *scalars, *outs)
+
+    return write
+
+
+def _write(x: Any, outs: tuple[Any, ...], options: tuple[Any, ...]) -> None:
+    if isinstance(x, TracedArray):
+        raise TypeError(f"{options[1]}: a formula returns its results, and cannot write to out")
+    for out in outs:
+        if out is None:
+            raise TypeError(f"{options[1]}: expected out to be two arrays, found None")
+    find_call(_prepare, x, outs, *options)(x, *outs)
+
+
+def run(x: Any, out: Any, *options: Any) -> Any:
+    """The options are a `Formula`, the op's name, its `dtype` argument, and then its own."""
+    if out is None:
+        return dispatch(x, *options)
+    _write(x, (out,), options)
+    return out
+
+
+def run_pair(x: Any, out: Any, *options: Any) -> tuple[Any, Any]:
+    """The same, for an op with two results."""
+    if out is None:
+        first, second = dispatch(x, *options)
+        return first, second
+    if not isinstance(out, tuple | list) or len(out) != 2:
+        raise TypeError(f"{options[1]}: expected out to be two arrays, one for each result")
+    if out[0] is out[1] is not None:
+        raise ValueError(f"{options[1]}: out names one array twice")
+    _write(x, (out[0], out[1]), options)
+    return out[0], out[1]
