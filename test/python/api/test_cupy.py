@@ -24,7 +24,8 @@ def test_gpu_arrays_need_no_named_backend(cupy, monkeypatch, name):
 @pytest.mark.parametrize("element_type", ELEMENTS)
 def test_makes_inputs_and_outputs_of_every_type(cupy, monkeypatch, element_type, shape):
     # The profiler prefers PyTorch once any test has imported it.
-    monkeypatch.delitem(sys.modules, "torch", raising=False)
+    for name in [name for name in sys.modules if name.partition(".")[0] == "torch"]:
+        monkeypatch.delitem(sys.modules, name)
     memref = f"memref<{''.join(f'{extent}x' for extent in shape)}{element_type}>"
     kernel = tilefold.compile(do_nothing(memref, memref), out_idx=1)
     x = kernel.get_profiler(tilefold.TensorSupplyType.One).run_once(lambda x: x)
