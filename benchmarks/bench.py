@@ -39,6 +39,21 @@ def _spoil(result: Any) -> None:
         each.fill_(0xFF)
 
 
+def measure_repeats(
+    call: Call, copies: Sequence[Sequence[Any]], first: Any, repeats: int
+) -> Measurement:
+    """Time a call on copies of the inputs that gave `first`, and compare its bits with those."""
+    same = True
+    for _ in range(repeats - 1):
+        again = call(*copies[0])
+        same &= _have_same_bits(first, again)
+        _spoil(again)
+    microseconds, replayed = time_calls(lambda inputs: call(*inputs), copies)
+    same &= _have_same_bits(first, replayed)
+    _spoil(first)
+    return Measurement(microseconds, same)
+
+
 class Bench:
     def __init__(self, case: Case) -> None:
         self.case = case
@@ -56,16 +71,8 @@ class Bench:
         first = call(*self._inputs)
         if check:
             check_values(self.case, first, self._expected)
-        same = True
-        for _ in range(repeats - 1):
-            again = call(*self._inputs)
-            same &= _have_same_bits(first, again)
-            _spoil(again)
-        parameters = self._inputs[1:]
-        microseconds, replayed = time_calls(lambda x: call(x, *parameters), self._copies)
-        same &= _have_same_bits(first, replayed)
-        _spoil(first)
-        return Measurement(microseconds, same)
+        copies = [[each, *self._inputs[1:]] for each in self._copies]
+        return measure_repeats(call, copies, first, repeats)
 
 
 def release_memory() -> None:

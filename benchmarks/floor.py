@@ -39,11 +39,23 @@ def _time_stream(size: int, copies: bool) -> float:
     )
 
 
+def _estimate_stream(size: int, copies: bool) -> float:
+    step = max(1 << size.bit_length() >> _SIZE_BITS, 16)
+    measured = max(round(size / step), 1) * step
+    return _time_stream(measured, copies) * size / measured
+
+
 def time_floor(case: Case) -> float:
     """The microseconds to copy the input, or for a reduction to read as much as it moves."""
     copies = case.output_bytes >= case.input_bytes
     moved = case.input_bytes + case.output_bytes
-    size = moved // 2 if copies else moved
-    step = max(1 << size.bit_length() >> _SIZE_BITS, 16)
-    measured = max(round(size / step), 1) * step
-    return _time_stream(measured, copies) * size / measured
+    return _estimate_stream(moved // 2 if copies else moved, copies)
+
+
+def time_traffic(read: int, written: int) -> float:
+    """The microseconds to copy as many bytes as are written, and to read the others."""
+    moved = read + written
+    copied = min(2 * written / moved, 1)
+    # Both rates are taken at the whole size, so that a small share does not pay for a launch.
+    copying, reading = _estimate_stream(moved // 2, True), _estimate_stream(moved, False)
+    return copied * copying + (1 - copied) * reading
