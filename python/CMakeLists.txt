@@ -4,6 +4,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
 add_library(TilePython OBJECT
   binding/CallArguments.cpp
+  binding/CallKey.cpp
   binding/Caller.cpp
   binding/Handle.cpp
   binding/Module.cpp

@@ -37,15 +37,6 @@ static Architecture getDefaultArch(bool looksForGpu) {
   return llvm::cantFail(Architecture::parse(kDefaultArch));
 }
 
-Expected<Architecture> tile::getArchOfDevice(int device) {
-  if (device == kHostDevice)
-    return Architecture::parse(kDefaultArch);
-  Expected<Gpu &> gpu = Gpu::get(device);
-  if (!gpu)
-    return gpu.takeError();
-  return getNearestArch(gpu->getSM());
-}
-
 static OwningOpRef<ModuleOp> copyFor(const Source &source,
                                      const Architecture &arch) {
   OwningOpRef<ModuleOp> copy = source.getModule().clone();

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "CallKey.h"
 #include "Caller.h"
 #include "Handle.h"
 #include "PyTorch.h"
@@ -206,6 +207,9 @@ PyMODINIT_FUNC PyInit__native() {
       {"get_backend_variable", getBackendVariable, METH_NOARGS, nullptr},
       {"make_torch_reader", TorchReader::make, METH_VARARGS, nullptr},
       {"is_ordinary_tensor", TorchReader::screen, METH_VARARGS, nullptr},
+      {"make_call_key",
+       reinterpret_cast<PyCFunction>(reinterpret_cast<void *>(makeCallKey)),
+       METH_FASTCALL, nullptr},
       {"opt_main", runTool<optMain>, METH_VARARGS, nullptr},
       {"compile_main", runTool<compileMain>, METH_VARARGS, nullptr},
       {"run_main", runTool<runMain>, METH_VARARGS, nullptr},

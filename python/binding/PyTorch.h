@@ -31,6 +31,9 @@ public:
 
   const dlpack::ExchangeAPI &getExchangeAPI() const { return *api; }
 
+  /// Whether `result` describes a tensor that needs no further check.
+  bool viewOrdinary(PyObject *tensor, dlpack::Tensor &result) const;
+
   /// Describes a tensor, or refuses it.
   llvm::LogicalResult view(PyObject *tensor, dlpack::Tensor &result) const;
 
@@ -42,8 +45,6 @@ private:
   /// An `at::Tensor`, which is one pointer to a `c10::TensorImpl`.
   using Tensor = void *const;
 
-  /// Whether `result` describes a tensor that needs no further check.
-  bool viewOrdinary(PyObject *tensor, dlpack::Tensor &result) const;
   bool isWatched() const;
   bool isWithinStorage(Tensor *tensor, const dlpack::Tensor &view) const;
 

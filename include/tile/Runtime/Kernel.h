@@ -13,11 +13,6 @@
 namespace mlir::tile {
 
 class Cache;
-struct Architecture;
-
-/// What a call compiles for if its arrays are on `device`. For the host that is
-/// sm_90, and the driver is not asked.
-llvm::Expected<Architecture> getArchOfDevice(int device);
 
 enum class Backend : uint8_t {
   /// The simulator, on host arrays.

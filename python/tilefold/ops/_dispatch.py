@@ -1,10 +1,12 @@
 """Finds what to run for a call. All checks and choices are made once for each signature."""
 
 import functools
+import sys
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, ParamSpec, TypeAlias
 
-from tilefold._native import get_backend_variable
+from tilefold._arrays import READERS
+from tilefold._native import get_backend_variable, make_call_key
 from tilefold._torch import call_outside_graph, is_dynamo_active, is_dynamo_tracing
 from tilefold.formula import TracedArray, _kernels
 from tilefold.formula._fuse import Op
@@ -54,7 +56,18 @@ def _find_call(
     return prepare([each and next(types) for each in signatures], *options)
 
 
-_kernels.on_turnover.append(_find_call.cache_clear)
+#: The same calls, for PyTorch's ordinary tensors, under a key that the binding makes sooner.
+_TENSOR_CALLS: dict[Hashable, Call] = {}
+
+_kernels.on_turnover.extend([_find_call.cache_clear, _TENSOR_CALLS.clear])
+
+
+def _remember(key: Hashable, call: Call) -> Call:
+    if key is not None:
+        if len(_TENSOR_CALLS) >= _MAX_SIGNATURES:
+            _TENSOR_CALLS.clear()
+        _TENSOR_CALLS[key] = call
+    return call
 
 
 def dispatch(x: Any, *options: Any) -> Any:
@@ -62,33 +75,47 @@ def dispatch(x: Any, *options: Any) -> Any:
 
     This is the most common call, so it does the least that it can, and repeats `find_call`.
     """
-    if is_dynamo_tracing():
+    if "torch._dynamo" in sys.modules and is_dynamo_tracing():
         return call_outside_graph(dispatch, x, *options)
     try:
-        signature = get_library(x.__class__).get_signature(x)
-        call = _find_call(_prepare_formula, get_backend_variable(), (signature,), *options)
+        key = make_call_key(READERS, options, x)
+        call = _TENSOR_CALLS.get(key)
+        if call is None:
+            signatures = (get_library(x.__class__).get_signature(x),)
+            call = _find_call(_prepare_formula, get_backend_variable(), signatures, *options)
+            _remember(key, call)
     except TypeError:
         call = None
-    if call is None and isinstance(x, TracedArray):
+    if call is not None:
+        return call(x)
+    if isinstance(x, TracedArray):
         results = options[0](x, *options[1:])
         return results if len(results) > 1 else results[0]
-    return (call or find_call(_prepare_formula, x, (), *options))(x)
+    return find_call(_prepare_formula, x, (), *options)(x)
 
 
 def find_call(prepare: Prepare, x: Any, others: tuple[Any, ...], *options: Any) -> Call:
     """Return the call for `x` and for other arrays, each of which may be None."""
     if is_dynamo_tracing():
         return functools.partial(call_outside_graph, _find_and_call, prepare, x, others, options)
-    signatures: list[Signature | None] = [get_library(x.__class__).get_signature(x)]
-    for each in others:
-        signatures.append(None if each is None else get_library(each.__class__).get_signature(each))
+    key = make_call_key(READERS, (prepare, *options), x, *others)
     try:
-        return _find_call(prepare, get_backend_variable(), tuple(signatures), *options)
+        if (call := _TENSOR_CALLS.get(key)) is not None:
+            return call
+        signatures = _get_signatures(x, others)
+        return _remember(key, _find_call(prepare, get_backend_variable(), signatures, *options))
     except TypeError:
         if all(isinstance(each, Hashable) for each in options):
             raise
     # An option that cannot be looked up still deserves the op's own error.
-    return _find_call.__wrapped__(prepare, "", tuple(signatures), *options)
+    return _find_call.__wrapped__(prepare, "", _get_signatures(x, others), *options)
+
+
+def _get_signatures(x: Any, others: tuple[Any, ...]) -> tuple[Signature | None, ...]:
+    signatures: list[Signature | None] = [get_library(x.__class__).get_signature(x)]
+    for each in others:
+        signatures.append(None if each is None else get_library(each.__class__).get_signature(each))
+    return tuple(signatures)
 
 
 def _find_and_call(prepare: Prepare, x: Any, others: Any, options: Any, *arguments: Any) -> Any:

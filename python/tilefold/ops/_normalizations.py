@@ -1,6 +1,8 @@
 """The softmaxes and the norms."""
 
+import itertools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +11,8 @@ from tilefold.formula._arithmetic import convert
 from tilefold.formula._array import Rule, apply
 from tilefold.formula._folds import fold
 from tilefold.formula._graph import make_literal, make_map
+from tilefold.formula._libraries import ArrayType
+from tilefold.formula._plan import Call, Plan
 from tilefold.formula._views import gather
 from tilefold.language._dtypes import DType, float32, float64, int64, widen
 from tilefold.ops._checks import (
@@ -18,7 +22,7 @@ from tilefold.ops._checks import (
     read_integer,
     read_number,
 )
-from tilefold.ops._dispatch import Array, dispatch, op
+from tilefold.ops._dispatch import Array, dispatch, find_call, op
 from tilefold.ops._elementwise import exp, log, rsqrt
 
 
@@ -73,6 +77,11 @@ def _standardize(x: TracedArray, dims: Sequence[int], eps: float) -> Array:
     return (centred - missed) * rsqrt(variance + eps)
 
 
+def _divide_by_rms(x: TracedArray, dims: Sequence[int], eps: float) -> Array:
+    x, count = x.astype(widen(x.element_type)), math.prod(x.shape[dim] for dim in dims)
+    return x * rsqrt(_reduce(x, "sumsquare", dims) / count + eps)
+
+
 def _scale_and_shift(unit: TracedArray, weight: Array | None, bias: Array | None) -> Array:
     weight, bias = (None if x is None else x.astype(unit.element_type) for x in (weight, bias))
     if weight is None:
@@ -103,7 +112,47 @@ def _read_norm(
     return x if residual is None else x + residual, range(x.ndim - count, x.ndim)
 
 
-@op
+def _normalize(
+    name: str, eps: Any, x: Array, weight: Any = None, bias: Any = None, residual: Any = None
+) -> list[TracedArray]:
+    total, dims = _read_norm(name, x, weight, bias, residual)
+    standardize = _standardize if name == "layer_norm" else _divide_by_rms
+    unit = standardize(total, dims, read_number(name, "eps", eps))
+    y = _hold_in(_scale_and_shift(unit, weight, bias), x.element_type)
+    return [y] if residual is None else [y, total]
+
+
+def _prepare_norm(types: list[ArrayType | None], name: str, eps: Any) -> Call:
+    """The call takes every array, or None for one that is left out."""
+    roles = list(itertools.compress(["x", "weight", "bias", "residual"], types))
+
+    def formula(arrays: list[TracedArray]) -> list[TracedArray]:
+        return _normalize(name, eps, **dict(zip(roles, arrays, strict=True)))
+
+    plan = Plan(name, formula, list(filter(None, types)), roles)
+    given = [at for at, each in enumerate(types) if each]
+    if "residual" not in roles and plan.is_direct and plan.launch and plan.launch.scalars:
+        kernel, scalars = plan.launch.get_kernel(), plan.launch.scalars
+        pick = operator.itemgetter(*given, *range(-len(scalars), 0))
+        return lambda *arrays: kernel(*pick(arrays + scalars))
+    call = plan.bind()
+    return lambda *arrays: _as_returned(call(*(arrays[at] for at in given)))
+
+
+def _as_returned(results: Any) -> Any:
+    if not isinstance(results, list):
+        return results
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+def _run_norm(name: str, eps: Any, x: Array, weight: Any, bias: Any, residual: Any) -> Any:
+    """Models call these often, and `op` would take longer to look their arguments up."""
+    if x.__class__ is TracedArray:
+        return _as_returned(_normalize(name, eps, x, weight, bias, residual))
+    others = (weight, bias) if residual is None else (weight, bias, residual)
+    return find_call(_prepare_norm, x, others, name, eps)(x, weight, bias, residual)
+
+
 def layer_norm(
     x: Array,
     weight: Array | None = None,
@@ -116,13 +165,9 @@ def layer_norm(
 
     With a `residual`, it normalises `x + residual`, and returns that sum second.
     """
-    total, dims = _read_norm("layer_norm", x, weight, bias, residual)
-    unit = _standardize(total, dims, read_number("layer_norm", "eps", eps))
-    y = _hold_in(_scale_and_shift(unit, weight, bias), x.element_type)
-    return y if residual is None else (y, total)
+    return _run_norm("layer_norm", eps, x, weight, bias, residual)
 
 
-@op
 def rms_norm(
     x: Array, weight: Array | None = None, eps: float = 1e-5, *, residual: Array | None = None
 ) -> Any:
@@ -130,12 +175,7 @@ def rms_norm(
 
     With a `residual`, it normalises `x + residual`, and returns that sum second.
     """
-    total, dims = _read_norm("rms_norm", x, weight, None, residual)
-    wide, count = total.astype(widen(total.element_type)), math.prod(x.shape[dims[0] :])
-    mean_square = _reduce(wide, "sumsquare", dims) / count
-    unit = wide * rsqrt(mean_square + read_number("rms_norm", "eps", eps))
-    y = _hold_in(_scale_and_shift(unit, weight, None), x.element_type)
-    return y if residual is None else (y, total)
+    return _run_norm("rms_norm", eps, x, weight, None, residual)
 
 
 @op

@@ -78,3 +78,16 @@ def test_libraries_do_not_mix(torch):
 def test_devices_do_not_mix(torch, cupy):
     with pytest.raises(ValueError, match="weight"):
         ops.rms_norm(torch.ones(2, 3, device="cuda"), torch.ones(3))
+
+
+def test_a_remembered_call_is_only_for_its_own_arguments(torch, device, monkeypatch):
+    x = torch.arange(16.0, device=device).reshape(4, 4)
+    for view, dim in 3 * [(x, 1), (x, 0), (x.T, 1), (x[:3], 1), (x.int(), 1), (x._neg_view(), 1)]:
+        torch.testing.assert_close(ops.sum(view, dim), view.sum(dim))
+    with pytest.raises(TypeError, match="expected an integer for dim, found True"):
+        ops.sum(x, True)
+    with pytest.raises(TypeError, match=r"expected an integer for dim, found \[1\]"):
+        ops.cumsum(x, [1])
+    monkeypatch.setenv("TILEFOLD_BACKEND", "ptx")
+    with pytest.raises(ValueError, match="TILEFOLD_BACKEND"):
+        ops.sum(x, 1)
