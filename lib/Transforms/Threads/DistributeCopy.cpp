@@ -140,7 +140,7 @@ private:
     Value pad =
         mapping.lookupOrDefault(getPad(b, cast<LoadOp>(from.access.op)));
     b.when(b.both(iterations.isReal(b, indices), dest.isInside), [&] {
-      if (!source.isInside || matchPattern(pad, m_Zero()) ||
+      if ((!source.isInside && !room) || matchPattern(pad, m_Zero()) ||
           matchPattern(pad, m_PosZeroFloat()))
         emitCopy(source, dest, getValid(source, room));
       else

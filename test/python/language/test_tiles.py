@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from tracing import call, refused
+from tracing import call, refused, run
 
 import tilefold
 import tilefold.language as T
@@ -387,3 +387,16 @@ def test_min_blocks_per_sm_bounds_the_registers():
             T.clear(x)
 
     assert "__launch_bounds__(256, 4)" in tilefold.compile(kernel).get_kernel_source()
+
+
+@pytest.mark.parametrize("dtype", ["float16", "uint8"])
+def test_a_row_that_ends_in_its_first_vector_is_padded_in_shared_memory(backend, dtype):
+    length = 16 // np.dtype(dtype).itemsize
+
+    def body(x, y):
+        tile = T.alloc_shared(length, dtype)
+        T.copy(x[0, 0], tile, pad=7)
+        T.copy(tile, y)
+
+    found = run(backend, body, np.ones((2, 6), dtype), np.zeros(length, dtype))
+    assert found == [1] * 6 + [7] * (length - 6)
