@@ -235,6 +235,20 @@ static bool picksFromLongDim(const LayoutConstraint &constraint) {
          getAllocatedBytes(constraint.getFragment()) <= kSmallFragmentBytes;
 }
 
+/// A loop's bound may lie far past a fragment's extent, as that of a 16-bit
+/// count does. The fragment must not spill for iterations that never reach it.
+static bool spillsPadding(const Node &node, const LayoutConstraint &constraint,
+                          const Layout &layout) {
+  if (!isa<ParallelOp>(node.op) ||
+      layout.getCount(Level::Register) <= kThreadRegisters)
+    return false;
+  for (auto [dim, extent] :
+       llvm::zip_equal(constraint.dims, constraint.getIndexedShape()))
+    if (dim != kNoDim && node.shape[dim] / 2 >= extent)
+      return true;
+  return false;
+}
+
 void Solver::spreadFrom(const Node &node, Trail &trail) {
   for (const LayoutConstraint &constraint : node.constraints) {
     Value value = constraint.getFragment();
@@ -242,7 +256,8 @@ void Solver::spreadFrom(const Node &node, Trail &trail) {
       continue;
     std::optional<Layout> layout = constraint.getFittingLayout(*node.placement);
     if (layout && layout->covers(getShape(value)) &&
-        layout->getCount(Level::Register) <= kMaxThreadElements) {
+        layout->getCount(Level::Register) <= kMaxThreadElements &&
+        !spillsPadding(node, constraint, *layout)) {
       fragments[value].layout = layout;
       trail.fragments.push_back(value);
     }

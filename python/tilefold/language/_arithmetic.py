@@ -177,7 +177,7 @@ def _select_number(cond: Any, t: Any, f: Any) -> Any:
     if is_index(t) or is_index(f):
         return derive("select", int(chosen), t, f)
     if isinstance(cond, StaticInt) and chosen < 0 and not derive_negation("select", t, f):
-        return StaticInt(chosen, get_dtype(chosen), is_index=False)
+        return StaticInt(chosen, get_dtype(chosen), is_index=False, is_typed=cond.is_typed)
     return chosen
 
 

@@ -14,6 +14,7 @@ from tilefold.language._indices import (
     is_at_most,
     is_nonnegative,
     is_same,
+    keep_past_the_end,
     to_affine,
     to_index,
 )
@@ -69,7 +70,8 @@ def _read_position(given: Scalar, extent: Index, is_bound: bool = False) -> Inde
     """`-1`, `-k` and `-1 - i` count from the end. `i - 1` never does, whatever `i` is."""
     value = read(given)
     if not is_written_negative(value):
-        return to_index(value)
+        index = to_index(value)
+        return keep_past_the_end(value, extent) if isinstance(index, int) else index
     if isinstance(value, Expr) and value.dtype.kind == "uint":
         value = cast(value, DType(value.dtype.removeprefix("u")))
     index = to_index(value)
@@ -94,7 +96,10 @@ def _read_item(item: Any, extent: Index) -> tuple[Index, Index]:
         length = _measure(start, stop)
         if is_same(length, 1) and not (isinstance(start, int) and start < 0):
             break
-    return start, max(length, 0) if isinstance(length, int) else length
+    start = keep_past_the_end(start, extent)
+    if isinstance(length, int):
+        return start, max(length, 0)
+    return start, _measure(start, keep_past_the_end(stop, extent))
 
 
 def _measure(start: Index, stop: Index) -> Index:

@@ -13,6 +13,7 @@ from tilefold.language._indices import (
     is_at_most,
     is_nonnegative,
     is_same,
+    keep_past_the_end,
     list_indices,
     to_index,
     to_term,
@@ -68,10 +69,11 @@ def _grow_origin(origin: Region, tile: Region) -> Region:
             f"{tile!r} is {format_shape(tile.extents)}, which has too many dimensions to lie in "
             f"{origin.array!r}"
         )
-    extents = list(origin.extents)
+    starts, extents = list(origin.origin), list(origin.extents)
     for dim, place in places.items():
+        starts[place] = keep_past_the_end(starts[place], origin.array.extents[place])
         extents[place] = tile.extents[dim]
-    return Region(origin.array, origin.origin, extents)
+    return Region(origin.array, starts, extents)
 
 
 def _pair_dims(source: Region, dest: Region) -> tuple[list[int], list[int]]:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from tilefold.language import _affine, _lowering
+from tilefold.language._arithmetic import select
 from tilefold.language._diagnostics import error
-from tilefold.language._dtypes import index_type, int32, int64
+from tilefold.language._dtypes import index_type, int32, int64, uint64
 from tilefold.language._ir import separate
 from tilefold.language._scalars import Expr, Index, Scalar, get_dtype, hold_as, read
 from tilefold.language._static import StaticInt
@@ -25,6 +26,19 @@ def to_index(value: Scalar) -> Index:
         value = hold_as(value, index_type, int64 if value.dtype.bits == 64 else int32)
     number = value.get_number()
     return value if number is None else int(number)
+
+
+def keep_past_the_end(position: Scalar, extent: Index) -> Index:
+    """Return a position as an index. A `uint64` from 2**63 on would wrap to before the start."""
+    index, value = to_index(position), read(position)
+    # An element keeps its position as an index, so look at what that was converted from.
+    if isinstance(value, Expr) and value.op == "cast" and value.is_index:
+        (value,) = value.operands
+    if isinstance(value, int):
+        return extent if value >= 2**63 else index
+    if get_dtype(value) is not uint64 or is_nonnegative(index):
+        return index
+    return to_index(select(index < 0, extent, index))
 
 
 def to_static(value: Scalar, subject: str) -> int:

@@ -13,7 +13,7 @@ from tilefold.language._history import History, find_between
 from tilefold.language._indices import is_same, list_indices, show_extents, to_index, to_term
 from tilefold.language._ir import Block, Condition, Op, find_used, quote
 from tilefold.language._scalars import Expr, Index, Operand, Scalar, hold_as, is_scalar
-from tilefold.language._terms import Term
+from tilefold.language._terms import Term, walk
 
 Space: TypeAlias = Literal["global", "shared", "local", "fragment"]
 AccessKind: TypeAlias = Literal["load", "store", "atomic", "accumulate"]
@@ -249,6 +249,14 @@ class AccessLog(list[Access]):
         used = find_used(block) if accesses else set()
         return [each for each in accesses if each.op or each.value.term.definition in used]
 
+    @staticmethod
+    def keep_written(accesses: Sequence[Access], block: Block) -> list[Access]:
+        """Also keep the loads that stores are written with, so that `y[k] *= 0` is an update."""
+        stored = (each.value for each in accesses if each.kind == "store")
+        written = {load.key for load in list_reads(*stored)}
+        used = set(AccessLog.keep_used(accesses, block))
+        return [each for each in accesses if each in used or each.value.key in written]
+
 
 class Element(Expr):
     """A value that was read from an array. It also names the place, as an origin or a target."""
@@ -257,6 +265,17 @@ class Element(Expr):
         super().__init__(term)
         self.array, self.indices = array, tuple(map(to_index, indices))
         self.version, self.is_moving = array.root.version, True
+
+
+def list_reads(*values: Expr) -> list[Load]:
+    """Return the loads that the values are written with, even those that a fold has dropped."""
+    parts, seen = list(values), set(map(id, values))
+    for part in parts:
+        for operand in part.operands:
+            if id(operand) not in seen:
+                seen.add(id(operand))
+                parts.append(operand)
+    return [term for term in walk(part.term for part in parts) if isinstance(term, Load)]
 
 
 class Region(_Tile):

@@ -16,7 +16,8 @@ from tilefold.language._static import StaticInt
 def place(start: Any, result: Any) -> Any:
     """`k - 1` lies before the start at k = 0, whether or not `k` is known at compile time."""
     if type(start) is int and type(result) is int and -(2**63) <= result < 0 <= start:
-        return StaticInt(result, int32 if result >= -(2**31) else int64, is_index=False)
+        dtype = int32 if result >= -(2**31) else int64
+        return StaticInt(result, dtype, is_index=False, is_typed=False)
     return result
 
 

@@ -87,7 +87,7 @@ class ParallelLoop(Loop):
     def _end_outermost(self) -> None:
         self._merge_inner_loops()
         builder, nest = self.builder, Nest(self.body, self._ivs)
-        accesses = self._log.keep_used(self._log[self._first_access :], self.body)
+        accesses = self._log.keep_written(self._log[self._first_access :], self.body)
         remover = RaceRemover(builder, nest, accesses if self._is_users else [])
         with builder.at(self.location):
             remover.run()

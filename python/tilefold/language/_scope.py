@@ -198,10 +198,12 @@ class Scope:
         if not isinstance(condition, bool):
             return _choices.connect(self._builder, condition, is_and, get_rest)
         result = get_rest() if condition == is_and else value
-        is_typed = isinstance(value, Operand) or (
-            isinstance(value, StaticInt) and isinstance(result, Operand)
-        )
-        return hold_as(result, boolean) if is_typed and is_scalar(result) else result
+        is_static = isinstance(value, StaticInt) and value.is_typed
+        if not (is_scalar(result) and (is_static or isinstance(value, Operand))):
+            return result
+        if is_static and not isinstance(result, Operand):
+            return StaticInt(bool(result), boolean, is_index=False)
+        return hold_as(result, boolean)
 
     def compare(self, left: Any, *links: tuple[Callable[[Any, Any], Any], Deferred]) -> Any:
         (test, get_right), *others = links

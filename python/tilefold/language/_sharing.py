@@ -10,7 +10,7 @@ from tilefold.language._disjointness import Agents, Place, find_loose
 from tilefold.language._enumeration import find_race
 from tilefold.language._indices import to_affine
 from tilefold.language._ir import Block
-from tilefold.language._memory import Access, Load, ThreadValue
+from tilefold.language._memory import Access, Load, ThreadValue, list_reads
 from tilefold.language._terms import Affine, InductionVar, Term, as_affine, walk
 from tilefold.language._updates import Update, is_read_of
 
@@ -51,7 +51,8 @@ def get_places(accesses: Sequence[Access]) -> list[Place]:
 def is_update(store: Access, within: Block) -> bool:
     """Whether what it stores, or whether it does, depends on what it overwrites."""
     conditions = [each.term for each in store.get_conditions(within)]
-    return any(is_read_of(term, store) for term in walk([store.value.term, *conditions]))
+    terms = (*list_reads(store.value), *walk(conditions))
+    return any(is_read_of(term, store) for term in terms)
 
 
 def _get_blocks(access: Access) -> Agents:

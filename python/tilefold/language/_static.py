@@ -52,11 +52,12 @@ def derive(op: str, number: int, *operands: int) -> int:
     statics = [each for each in operands if isinstance(each, StaticInt)]
     if not statics:
         return number
+    is_typed = any(each.is_typed for each in statics)
     if op in _COMPARISONS or (op in ("and_", "or_", "xor") and all(map(_is_truth, operands))):
-        return StaticInt(number, boolean, is_index=False)
+        return StaticInt(number, boolean, is_index=False, is_typed=is_typed)
     is_negated = derive_negation(op, *operands)
     if not any(each.is_index for each in statics):
-        return StaticInt(number, _get_signed_dtype(number), False, is_negated)
+        return StaticInt(number, _get_signed_dtype(number), False, is_negated, is_typed=is_typed)
     moves = is_moving(*operands)
     if not moves and number != wrap(number, index_type):
         # Masks and hashes that Python computes from a size stay exact.
@@ -115,6 +116,8 @@ class StaticInt(int):
     is_index: bool
     is_negated: bool
     is_moving: bool
+    #: False if it is of Python's numbers alone, as `k - 1` may be, and so has no run-time twin.
+    is_typed: bool
 
     def __new__(
         cls,
@@ -123,10 +126,11 @@ class StaticInt(int):
         is_index: bool = True,
         is_negated: bool = False,
         is_moving: bool = False,
+        is_typed: bool = True,
     ) -> "StaticInt":
         self = super().__new__(cls, number)
         self.dtype, self.is_index, self.is_negated = dtype, is_index, is_negated
-        self.is_moving = is_moving
+        self.is_moving, self.is_typed = is_moving, is_typed
         return self
 
     __add__, __radd__ = _define_pair("add")

@@ -9,9 +9,9 @@ from tilefold.language._dtypes import DType, boolean, get_limits, widen
 from tilefold.language._history import find_between
 from tilefold.language._indices import list_indices
 from tilefold.language._ir import Op
-from tilefold.language._memory import Access, Array, Element, Load, ThreadValue
+from tilefold.language._memory import Access, Array, Element, Load, ThreadValue, list_reads
 from tilefold.language._scalars import Expr, Scalar, get_dtype, hold_as, operate, read
-from tilefold.language._terms import Term, walk
+from tilefold.language._terms import Term
 
 _KINDS = {
     **dict.fromkeys(["add", "sub", "math.fma"], "sum"),
@@ -120,7 +120,7 @@ def _find_steps(value: Expr, store: Access, depth: int) -> tuple[list[_Step], se
     operands = value.operands
     sides = {"cast": [0], "sub": [0], "math.fma": [2]}.get(value.op, [0, 1])
     for side in sides:
-        if not any(is_read_of(term, store) for term in _list_loads(operands[side])):
+        if not any(is_read_of(term, store) for term in list_reads(operands[side])):
             continue
         if found := _find_steps(operands[side], store, depth - 1):
             others = operands[:side] + operands[side + 1 :]
@@ -128,10 +128,6 @@ def _find_steps(value: Expr, store: Access, depth: int) -> tuple[list[_Step], se
             return found[0] + steps, found[1] | {value.term.dtype}
         break
     return None
-
-
-def _list_loads(value: Expr) -> list[Term]:
-    return [term for term in walk([value.term]) if isinstance(term, Load)]
 
 
 def recognize(store: Access) -> Update | None:

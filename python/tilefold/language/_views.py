@@ -178,9 +178,9 @@ def emit_slice(region: Region, dropped: Collection[int] = ()) -> Array:
         lengths[dim] = 1
 
     result = Array([lengths[dim] for dim in kept], source.dtype, source.space, source)
-    # A single index outside the buffer is no error, but a static extent of 0 would be one.
-    for dim in set(kept) & set(region.points):
-        if is_same(lengths[dim], 0):
+    # A slice that lies outside the buffer is no error, but a static extent of 0 would be one.
+    for dim in kept:
+        if is_same(lengths[dim], 0) and not is_same(region.extents[dim], 0):
             lengths[dim] = make_constant(0, index_type)
     result.extents = tuple(lengths[dim] for dim in kept)
     parts = [source, *_list_mixed(origin), " ", *_list_mixed(lengths)]

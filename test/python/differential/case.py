@@ -1,6 +1,9 @@
 """A generated kernel with its arguments, and the ways of writing it that must not matter."""
 
+import ast
+import contextlib
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -98,6 +101,24 @@ class Case:
         arrays = [values.copy() for values in self.arrays.values()]
         self.reached |= run(self.write(variant), self.sizes, arrays + self.list_scalars(variant))
         return arrays
+
+    def compute_static_numbers(self, variant):
+        """What Python makes of each expression that has only numbers and static sizes."""
+        sizes = {} if variant.sizes == "dynamic" else self.sizes
+        names = {"T": SimpleNamespace(min=min, max=max, abs=abs), **sizes}
+        for array, values in self.arrays.items():
+            written = ["bx"] * array.is_by_block + list(array.extents)
+            shape = [
+                None if extent in self.sizes and not sizes else size
+                for extent, size in zip(written, values.shape, strict=True)
+            ]
+            names[array.name] = SimpleNamespace(shape=shape)
+        for node in ast.walk(ast.parse(self.write(variant))):
+            if isinstance(node, ast.BinOp | ast.UnaryOp):
+                with contextlib.suppress(
+                    ArithmeticError, AttributeError, MemoryError, NameError, TypeError, ValueError
+                ):
+                    yield eval(ast.unparse(node), dict(names))
 
     def describe(self):
         lines = []

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import itertools
 import linecache
+import re
 import traceback
 import warnings
 
@@ -53,6 +54,12 @@ def run_variant(case, variant, backend):
         assert_guards_intact(actual)
 
 
+def _refuses_a_wide_size(case, variant, error):
+    """Static sizes do not wrap at 64 bits, so a number past that is refused, even in dead code."""
+    found = re.search(r"error: (-?\d+) does not fit in 64 bits", str(error))
+    return bool(found) and int(found[1]) in case.compute_static_numbers(variant)
+
+
 def check_seed(seed, backends):
     """Gives what the seed's kernel reached, or raises `AssertionError`."""
     case = generate(seed)
@@ -60,6 +67,8 @@ def check_seed(seed, backends):
         try:
             run_variant(case, variant, backend)
         except (AssertionError, tilefold.CompileError, tilefold.SimulationError) as error:
+            if _refuses_a_wide_size(case, variant, error):
+                continue
             raise AssertionError(f"{variant} on {backend}: {error}") from error
         except Exception as error:
             raise AssertionError(f"{variant} on {backend}: {traceback.format_exc()}") from error

@@ -392,3 +392,84 @@ def test_a_row_is_scanned_and_reduced_along_itself(backend, is_dynamic, row):
     peaks = np.maximum.accumulate(x[row, ::-1])[::-1]
     expected = [x[row].cumsum(), peaks, [34, x[row].sum(), x[row].sum()], x.max(0)]
     assert_array_equal(run(backend, body, x, zeros((4, 3)), is_dynamic=is_dynamic), expected)
+
+
+@each_size
+def test_and_and_or_give_a_boolean_after_a_size(backend, is_dynamic):
+    def body(x, y, k):
+        n = x.shape[0]
+        y[0], y[1], y[2], y[3] = n or k, n - 4 or 7, n and 7, n > 1 and n
+
+    assert run(backend, body, X, zeros(4), 5, is_dynamic=is_dynamic) == [1, 1, 1, 1]
+
+
+@pytest.mark.parametrize("loop", ["serial", "explicit"])
+def test_and_and_or_give_a_boolean_after_a_loops_index(backend, loop):
+    def body(x, y):
+        for i in LOOPS[loop](4):
+            y[i] = i != 1 and i <= 2 and T.min(-7, i)
+
+    assert run(backend, body, X, zeros(4)) == [1, 0, 1, 0]
+
+
+@pytest.mark.parametrize("k", [0, 3])
+def test_and_and_or_are_pythons_after_pythons_numbers(backend, k):
+    def body(x, y, given):
+        y[0], y[1], y[2] = k - 1 or 7, k - 1 < 5 and 7, k - 1 and given
+
+    assert run(backend, body, X, zeros(3), 5) == [k - 1, 7, 5]
+
+
+@each_size
+@pytest.mark.parametrize("is_constant", [False, True])
+def test_the_largest_uint64_is_past_the_end(backend, is_dynamic, is_constant):
+    def body(x, y, given):
+        far = T.uint64(0 if is_constant else given) - 1
+        T.copy(x[far], y[0, :], pad=7)
+        T.copy(x[far:], y[1, :], pad=7)
+        T.copy(x[:far], y[2, :], pad=7)
+        T.copy(x, y[3, far])
+
+    found = run(backend, body, X, zeros((4, 4)), 0, is_dynamic=is_dynamic)
+    assert found == [[7] * 4, [7] * 4, X.tolist(), [0] * 4]
+
+
+@pytest.mark.parametrize("is_constant", [False, True])
+def test_a_row_outside_the_buffer_takes_no_results(backend, is_constant):
+    def body(x, y, given):
+        T.reduce_sum(x, y[5 if is_constant else given, :], dim=0)
+        for i in T.serial(-1, 0, -2):
+            T.reduce_sum(x[i:, :], y[i % 2, :], dim=0)
+
+    assert run(backend, body, X.reshape(2, 2), zeros((2, 2)), 5) == [[0, 0], [0, 0]]
+
+
+@pytest.mark.parametrize("is_constant", [False, True])
+def test_an_update_stays_one_where_its_old_value_folds_away(backend, is_constant):
+    def body(x, y, given):
+        zero = 0 if is_constant else given
+        tile = T.alloc_fragment(4, T.uint16)
+        T.fill(tile, 3)
+        for i in T.Parallel(4):
+            tile[x[i] & 3] *= zero
+        T.copy(tile, y[0, :])
+        for i in T.Parallel(4):
+            y[1, x[i] & 3] = y[1, x[i] & 3] * zero + i
+
+    with pytest.warns(UserWarning, match="run in order"):
+        assert run(backend, body, X, zeros((2, 4)), 0) == [[0, 0, 0, 3], [3, 0, 1, 0]]
+
+
+@pytest.mark.parametrize("dtype", [T.int8, T.int16, T.int32])
+def test_a_fragment_fits_whatever_the_type_of_a_loops_count(backend, dtype):
+    def body(x, y, given):
+        filled, stored = T.alloc_fragment(33, T.int64), T.alloc_fragment(33, T.int64)
+        T.clear(filled)
+        T.clear(stored)
+        filled[: dtype(given)] = 1
+        for i in T.Parallel(dtype(given)):
+            stored[i] = 2
+        for i in T.Parallel(33):
+            y[i] = filled[i] + stored[i]
+
+    assert run(backend, body, X, zeros(33), 4) == [3] * 4 + [0] * 29

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import tilefold
-from differential.case import SIZE_STYLES, Variant
+from differential.case import SIZE_STYLES, Case, Variant
 from differential.check import check_seed, run_variant
 from differential.coverage import GOALS
 from differential.generate import generate
@@ -154,3 +154,10 @@ def test_a_planted_fault_is_caught(fault):
 
     cases = map(generate_once, range(SEEDS))
     assert any(is_caught(case, variant) for case in cases for variant in case.expected)
+
+
+def test_only_the_exact_value_of_a_static_size_may_be_too_wide():
+    case = Case({"m": 2, "n": 6}, blocks=1, body=["a = n << 63"])
+    assert 6 << 63 in case.compute_static_numbers(Variant(32, "const"))
+    assert 5 << 63 not in case.compute_static_numbers(Variant(32, "const"))
+    assert 6 << 63 not in case.compute_static_numbers(Variant(32, "dynamic"))
