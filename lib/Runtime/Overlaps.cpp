@@ -27,7 +27,9 @@ static void findUses(Operation *op, Operation *launch, size_t &position,
     return;
   }
   size_t start = ++position;
-  size_t end = op->getNumRegions() == 0 ? start : ++position;
+  // A fusion's loads all see what memory held before it.
+  size_t end =
+      op->getNumRegions() == 0 || isa<FusionOp>(op) ? start : ++position;
   op->walk([&](Operation *user) {
     for (Value operand : user->getOperands()) {
       auto array = isa<MemRefType>(operand.getType())

@@ -36,13 +36,13 @@ tile_component(TileTransforms
     Layouts/Tiling.cpp
     Linalg/Combiner.cpp
     Linalg/ConvertLinalg.cpp
+    Linalg/Fusions.cpp
     Linalg/Host.cpp
     Linalg/IndexGuards.cpp
     Linalg/Loops.cpp
     Linalg/Nest.cpp
     Linalg/PrepareArithmetic.cpp
     Linalg/PrepareBuffers.cpp
-    Linalg/Softmax.cpp
     Linalg/WholeTensor.cpp
     Normalize.cpp
     Outputs/BufferUses.cpp

@@ -2,9 +2,12 @@
 
 // A fill with the identity is part of the reduction.
 // CHECK-LABEL: func @row_sum
-// CHECK-NOT: tile.launch
-// CHECK: tile.reduce sum %arg0 into %arg1 dim 1 :
-// CHECK-NOT: tile.launch
+// CHECK-NOT: tile.fusion
+// CHECK: tile.fusion
+// CHECK-NEXT: %[[X:.*]] = tile.load
+// CHECK-NEXT: %[[SUM:.*]] = tile.fold sum %[[X]] dim 1 :
+// CHECK-NEXT: tile.store %[[SUM]]
+// CHECK-NOT: tile.fusion
 func.func @row_sum(%x: memref<?x4096xf32>, %y: memref<?xf32>) {
   %zero = arith.constant 0.0 : f32
   linalg.fill ins(%zero : f32) outs(%y : memref<?xf32>)
@@ -16,7 +19,9 @@ func.func @row_sum(%x: memref<?x4096xf32>, %y: memref<?xf32>) {
 
 // Without one, the result joins what the output held.
 // CHECK-LABEL: func @column_max
-// CHECK: tile.reduce max %arg0 into %arg1 dim 0 {clear = false, nan_propagate}
+// CHECK: %[[OLD:.*]] = tile.load {{.*}} : memref<8xf32
+// CHECK: %[[MAX:.*]] = tile.fold max {{.*}} dim 0 {nan_propagate}
+// CHECK: arith.maximumf %[[OLD]], %[[MAX]]
 func.func @column_max(%x: memref<100x8xf32>, %y: memref<8xf32>) {
   linalg.reduce { arith.maximumf } ins(%x : memref<100x8xf32>) outs(%y : memref<8xf32>) dimensions = [0]
   return
@@ -24,13 +29,13 @@ func.func @column_max(%x: memref<100x8xf32>, %y: memref<8xf32>) {
 
 // -----
 
-// A term becomes a reducer's map, and a broadcast input a view with a stride of 0.
-// CHECK: tile.reducer @combiner commutative
-// CHECK: map
-// CHECK: arith.mulf
+// A broadcast input lacks an index.
 // CHECK-LABEL: func @gemv
-// CHECK: %[[ROWS:.*]] = tile.strided_view %arg1 offset [0] extents [64, 512] strides [0, 1]
-// CHECK: tile.reduce @combiner %arg0, %[[ROWS]] into %arg2 dim 1
+// CHECK: tile.fusion (%[[I:.*]], %[[J:.*]]) in (64, 512)
+// CHECK-NEXT: tile.load %{{.*}}[%[[I]], %[[J]]]
+// CHECK-NEXT: tile.load %{{.*}}[%[[J]]]
+// CHECK-NEXT: %[[TERM:.*]] = arith.mulf
+// CHECK: tile.fold sum %[[TERM]] dim 1
 func.func @gemv(%a: memref<64x512xf32>, %x: memref<512xf32>, %y: memref<64xf32>) {
   linalg.generic {
       indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (j)>, affine_map<(i, j) -> (i)>],
@@ -68,11 +73,10 @@ func.func @argmax(%x: memref<4x999xf32>, %best: memref<4xf32>, %at: memref<4xi32
 
 // -----
 
-// A reducer cannot see the scalar, so a block takes each result.
 // CHECK-LABEL: func @scaled_sum
-// CHECK: tile.launch
-// CHECK: tile.parallel {{.*}} in (700)
-// CHECK: tile.accumulate @combiner
+// CHECK: tile.fusion {{.*}} in (6, 700)
+// CHECK: %[[TERM:.*]] = arith.mulf %{{.*}}, %arg1
+// CHECK: tile.fold sum %[[TERM]] dim 1
 func.func @scaled_sum(%x: memref<6x700xf32>, %scale: f32, %y: memref<6xf32>) {
   linalg.reduce ins(%x : memref<6x700xf32>) outs(%y : memref<6xf32>) dimensions = [1]
     (%value: f32, %sum: f32) {
@@ -101,21 +105,23 @@ func.func @alternating(%x: memref<6x700xf32>, %y: memref<6xf32>) {
 
 // -----
 
-// CHECK-LABEL: func @softmax_in_registers
-// CHECK-NOT: tile.workspace
-// CHECK: tile.launch
-// CHECK: tile.reduce max
-// CHECK: tile.reduce sum
-func.func @softmax_in_registers(%x: memref<?x4096xbf16>, %y: memref<?x4096xbf16>) {
-  linalg.softmax dimension(1) ins(%x : memref<?x4096xbf16>) outs(%y : memref<?x4096xbf16>)
+// A sum of counters is a view whose rows overlap.
+// CHECK-LABEL: func @convolution
+// CHECK: tile.strided_view %arg0 offset [0] extents [96, 5] strides [1, 1]
+// CHECK: tile.fold sum
+func.func @convolution(%x: memref<100xf32>, %taps: memref<5xf32>, %y: memref<96xf32>) {
+  linalg.conv_1d ins(%x, %taps : memref<100xf32>, memref<5xf32>) outs(%y : memref<96xf32>)
   return
 }
 
 // -----
 
 // CHECK-LABEL: func @softmax_of_any_length
-// CHECK: tile.reduce logsumexp %arg0
-// CHECK: tile.launch
+// CHECK: tile.fusion
+// CHECK: tile.fold max
+// CHECK: math.exp
+// CHECK: tile.fold sum
+// CHECK-NOT: tile.fusion
 func.func @softmax_of_any_length(%x: memref<8x?xf32>, %y: memref<8x?xf32>) {
   linalg.softmax dimension(1) ins(%x : memref<8x?xf32>) outs(%y : memref<8x?xf32>)
   return
@@ -138,7 +144,7 @@ func.func @temporary(%x: memref<64xf32>, %y: memref<64xf32>) {
 
 // CHECK-LABEL: func @reshaped
 // CHECK-NOT: {{memref.(collapse|expand)_shape|affine.apply}}
-// CHECK: tile.reduce sum
+// CHECK: tile.fold sum
 func.func @reshaped(%x: memref<?x4x50xf32>, %y: memref<?x2xf32>) {
   %c0 = arith.constant 0 : index
   %flat = memref.collapse_shape %x [[0], [1, 2]] : memref<?x4x50xf32> into memref<?x200xf32>

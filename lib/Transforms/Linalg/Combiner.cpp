@@ -4,6 +4,7 @@
 
 #include "Reducers.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/Matchers.h"
 #include "tile/Dialect/ThreadArithmetic.h"
 
@@ -127,7 +128,7 @@ bool Combiner::collectSlice() {
   for (const Nest::Operand &output : nest->outputs)
     needed.insert(output.result);
   for (Operation &op : llvm::reverse(nest->body->without_terminator())) {
-    if (!isSourceArithmetic(&op))
+    if (!isSourceArithmetic(&op) && !isa<memref::LoadOp>(op))
       return false;
     if (needed.contains(op.getResult(0))) {
       slice.push_back(&op);
@@ -223,29 +224,35 @@ State Combiner::emitTerms(ImplicitLocOpBuilder &b, IRMapping &mapping) const {
   return terms;
 }
 
-Value Combiner::emitIdentity(ImplicitLocOpBuilder &b, size_t part,
-                             bool ofKind) const {
-  Type type = getStateTypes()[part];
-  if (ranking)
-    return part == ranking->key || part == ranking->stop
-               ? createIdentity(b, ranking->op, type)
-               : createScalar(b, type, 0);
-  // Where every element is NaN, only a kind gives an infinity.
-  if (skipsNaN(*parts[part].op) && !ofKind)
-    return createScalar(b, type, std::numeric_limits<double>::quiet_NaN());
-  return createIdentity(b, *parts[part].op, type);
+State Combiner::emitIdentity(ImplicitLocOpBuilder &b) const {
+  State state;
+  for (auto [index, part, type] : llvm::enumerate(parts, getStateTypes())) {
+    if (ranking)
+      state.push_back(index == ranking->key || index == ranking->stop
+                          ? createIdentity(b, ranking->op, type)
+                          : createScalar(b, type, 0));
+    else if (skipsNaN(*part.op))
+      state.push_back(
+          createScalar(b, type, std::numeric_limits<double>::quiet_NaN()));
+    else
+      state.push_back(createIdentity(b, *part.op, type));
+  }
+  return state;
+}
+
+Value Combiner::emitBeats(ImplicitLocOpBuilder &b, Value term,
+                          Value key) const {
+  Operation *comparison = b.clone(*ranking->comparison);
+  for (OpOperand &operand : comparison->getOpOperands())
+    operand.set(operand.get() == parts[ranking->key].term ? term : key);
+  return comparison->getResult(0);
 }
 
 State Combiner::combine(ImplicitLocOpBuilder &b, ValueRange earlier,
                         ValueRange later) const {
   Value wins;
   if (ranking) {
-    Operation *comparison = b.clone(*ranking->comparison);
-    for (OpOperand &operand : comparison->getOpOperands()) {
-      bool isTerm = operand.get() == parts[ranking->key].term;
-      operand.set((isTerm ? later : earlier)[ranking->key]);
-    }
-    wins = comparison->getResult(0);
+    wins = emitBeats(b, later[ranking->key], earlier[ranking->key]);
     if (ranking->stop) {
       Value seen = earlier[*ranking->stop];
       wins = arith::AndIOp::create(
@@ -266,44 +273,115 @@ State Combiner::combine(ImplicitLocOpBuilder &b, ValueRange earlier,
 }
 
 ReducerOp Combiner::defineReducer() const {
-  auto identity = [&](ImplicitLocOpBuilder &b) {
-    return llvm::map_to_vector<4>(llvm::seq(parts.size()), [&](size_t part) {
-      return emitIdentity(b, part, /*ofKind=*/false);
-    });
-  };
   return tile::defineReducer(
-      nest->op, "combiner", commutes(), getStateTypes(), identity,
+      nest->op, "combiner", commutes(), getStateTypes(),
+      [&](ImplicitLocOpBuilder &b) { return emitIdentity(b); },
       [&](ImplicitLocOpBuilder &b, const State &earlier, const State &later) {
         return combine(b, earlier, later);
       });
 }
 
-std::optional<Combiner::Kind> Combiner::findKind() const {
-  if (ranking || parts.size() != 1 || leaves.size() != 1)
-    return std::nullopt;
-  auto [term, op] = parts.front();
-  if (isa_and_nonnull<arith::ExtFOp, arith::ExtSIOp>(term.getDefiningOp()))
-    term = term.getDefiningOp()->getOperand(0);
-  StringRef name = std::ranges::find(kRules, *op, &Rule::op)->kind;
-  // A kind takes an i1 for a boolean, where arith sees 0 or -1.
-  if (term != leaves.front() || name.empty() || term.getType().isInteger(1) ||
-      (skipsNaN(*op) && !startsFromIdentity(/*ofKind=*/true)))
-    return std::nullopt;
-  return Kind{name, keepsNaN(*op)};
+StringRef Combiner::getKind(size_t part) const {
+  auto [term, op] = parts[part];
+  auto start =
+      dyn_cast_if_present<FloatAttr>(nest->accumulators[part].filledWith);
+  // A kind takes an i1 for a boolean, where arith sees 0 or -1. And where all
+  // is NaN, it gives an infinity.
+  if (term.getType().isInteger(1) ||
+      (skipsNaN(*op) && (!start || start.getValue().isNaN())))
+    return "";
+  return std::ranges::find(kRules, *op, &Rule::op)->kind;
 }
 
-bool Combiner::startsFromIdentity(bool ofKind) const {
-  // Where nothing beats the worst key, the others keep what they had.
-  if (ranking)
-    return false;
+bool Combiner::startsFromIdentity(size_t part) const {
   Block aside;
   ImplicitLocOpBuilder b(nest->op->getLoc(), nest->op->getContext());
   b.setInsertionPointToEnd(&aside);
-  return llvm::all_of(llvm::seq(parts.size()), [&](size_t part) {
-    Attribute preset = nest->accumulators[part].filledWith, identity;
-    matchPattern(emitIdentity(b, part, ofKind), m_Constant(&identity));
-    if (auto number = dyn_cast_if_present<FloatAttr>(preset))
-      preset = b.getFloatAttr(getStateTypes()[part], number.getValueAsDouble());
-    return preset == identity;
-  });
+  Type type = getStateTypes()[part];
+  Attribute start = nest->accumulators[part].filledWith, identity;
+  matchPattern(createIdentity(b, *parts[part].op, type), m_Constant(&identity));
+  if (auto number = dyn_cast_if_present<FloatAttr>(start))
+    start = b.getFloatAttr(type, number.getValueAsDouble());
+  return start == identity;
+}
+
+static Value emitKind(CodeBuilder &b, const Nest &nest, Operator op,
+                      Value term) {
+  StringRef kind = std::ranges::find(kRules, op, &Rule::op)->kind;
+  FoldOp fold = nest.fold(b, b.getStringAttr(kind), term);
+  fold.setNanPropagate(keepsNaN(op));
+  return fold.getResult(0);
+}
+
+/// The terms of the first iteration whose key no other beats. With its number
+/// in the state, the choice commutes.
+State Combiner::emitBest(CodeBuilder &b, State terms) const {
+  ValueRange indices = b.getInsertionBlock()->getArguments();
+  Value number = b.index(0);
+  for (int loop : nest->reduced)
+    number = b.add(b.mul(number, b.index(nest->extents[loop])), indices[loop]);
+  Type wide = b.getI64Type();
+  number = arith::IndexCastOp::create(b, wide, number);
+  auto isBefore = [](ImplicitLocOpBuilder &b, Value first, Value second) {
+    return arith::CmpIOp::create(b, arith::CmpIPredicate::slt, first, second);
+  };
+
+  size_t key = ranking->key;
+  if (ranking->stop) {
+    Value seen = terms[*ranking->stop];
+    Value isNaN =
+        arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, seen, seen);
+    Value end = emitKind(
+        b, *nest, Operator::MinS,
+        arith::SelectOp::create(b, isNaN, number,
+                                createIdentity(b, Operator::MinS, wide)));
+    terms[key] = arith::SelectOp::create(
+        b, isBefore(b, number, end), terms[key],
+        createIdentity(b, ranking->op, terms[key].getType()));
+  }
+  terms.push_back(number);
+  ReducerOp reducer = tile::defineReducer(
+      nest->op, "best", /*commutes=*/true,
+      llvm::to_vector(ValueRange(terms).getTypes()),
+      [&](ImplicitLocOpBuilder &b) {
+        State state = emitIdentity(b);
+        state.push_back(createIdentity(b, Operator::MinS, wide));
+        return state;
+      },
+      [&](ImplicitLocOpBuilder &b, const State &left, const State &right) {
+        Value isFirst = isBefore(b, right.back(), left.back());
+        Value loses = emitBeats(b, left[key], right[key]);
+        Value wins = emitBeats(b, right[key], left[key]);
+        wins = arith::SelectOp::create(b, arith::OrIOp::create(b, wins, loses),
+                                       wins, isFirst);
+        State state;
+        for (auto [old, next] : llvm::zip_equal(left, right))
+          state.push_back(arith::SelectOp::create(b, wins, next, old));
+        return state;
+      });
+  State best(nest->fold(b, FlatSymbolRefAttr::get(reducer), terms)
+                 .getResults()
+                 .drop_back());
+  if (std::optional<size_t> stop = ranking->stop)
+    best[*stop] = emitKind(b, *nest, *parts[*stop].op, terms[*stop]);
+  return best;
+}
+
+State Combiner::emitFolds(CodeBuilder &b, const State &held,
+                          const State &terms) const {
+  if (ranking)
+    return combine(b, held, emitBest(b, terms));
+  if (llvm::any_of(llvm::seq(parts.size()),
+                   [&](size_t part) { return getKind(part).empty(); }))
+    return combine(b, held,
+                   nest->fold(b, FlatSymbolRefAttr::get(defineReducer()), terms)
+                       .getResults());
+  State results;
+  for (auto [index, part, old, term] : llvm::enumerate(parts, held, terms)) {
+    Value total = emitKind(b, *nest, *part.op, term);
+    results.push_back(startsFromIdentity(index)
+                          ? total
+                          : applyOperator(b, *part.op, old, total));
+  }
+  return results;
 }

@@ -39,16 +39,9 @@ public:
   State emitTerms(ImplicitLocOpBuilder &b, IRMapping &mapping) const;
   /// A `tile.reducer` with no map, beside the function.
   ReducerOp defineReducer() const;
-
-  /// A named kind that does all of it, for one input.
-  struct Kind {
-    StringRef name;
-    bool nanPropagate;
-  };
-  std::optional<Kind> findKind() const;
-  /// Whether fills have just given each accumulator its identity: that of the
-  /// named kind, or that of `defineReducer`.
-  bool startsFromIdentity(bool ofKind) const;
+  /// In a fusion whose indices are the nest's loops: what the accumulators
+  /// become, from what they held and from `emitTerms`.
+  State emitFolds(CodeBuilder &b, const State &held, const State &terms) const;
 
 private:
   struct Part {
@@ -71,7 +64,12 @@ private:
 
   bool findRanking(Value condition);
   bool collectSlice();
-  Value emitIdentity(ImplicitLocOpBuilder &b, size_t part, bool ofKind) const;
+  State emitIdentity(ImplicitLocOpBuilder &b) const;
+  Value emitBeats(ImplicitLocOpBuilder &b, Value term, Value key) const;
+  /// Empty if no named kind does what the part's operator does.
+  StringRef getKind(size_t part) const;
+  bool startsFromIdentity(size_t part) const;
+  State emitBest(CodeBuilder &b, State terms) const;
   State combine(ImplicitLocOpBuilder &b, ValueRange earlier,
                 ValueRange later) const;
 

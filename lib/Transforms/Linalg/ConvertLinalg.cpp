@@ -23,7 +23,7 @@ namespace mlir::tile {
 using namespace mlir;
 using namespace mlir::tile;
 
-/// Up to so many iterations for each result, a block's threads would idle.
+/// Up to so many iterations for each result, one thread is quick enough.
 static constexpr int64_t kMostSerialIterations = 64;
 
 /// One that nothing between it and `user` can see or undo.
@@ -51,7 +51,8 @@ static void readOperands(linalg::LinalgOp op, Nest &nest) {
                        nest.body->getTerminator()->getOperands())) {
     Nest::Operand output = read(use);
     output.result = result;
-    if (linalg::FillOp fill = findFill(op, output.value)) {
+    if (linalg::FillOp fill = findFill(op, output.value);
+        fill && fill.getInputs().front().getType() == result.getType()) {
       output.fill = fill;
       matchPattern(fill.getInputs().front(), m_Constant(&output.filledWith));
     }
@@ -63,7 +64,9 @@ static void readOperands(linalg::LinalgOp op, Nest &nest) {
   }
 }
 
-/// Takes a static extent where there is one, and guards the others.
+/// Takes one operand's extent, and guards the others. The best is static. Next
+/// comes a temporary's, which other ops share, and then that of the highest
+/// rank, which a call specialises on most finely.
 static void readExtents(linalg::LinalgOp op, Nest &nest) {
   CodeBuilder b(op);
   for (unsigned loop : llvm::seq(op.getNumLoops())) {
@@ -74,7 +77,10 @@ static void readExtents(linalg::LinalgOp op, Nest &nest) {
         if (index == b.getAffineDimExpr(loop))
           dims.emplace_back(use.get(), dim);
     auto [buffer, dim] = std::ranges::min(dims, {}, [](const auto &it) {
-      return ShapedType::isDynamic(getShape(it.first)[it.second]);
+      ArrayRef<int64_t> shape = getShape(it.first);
+      return std::tuple(ShapedType::isDynamic(shape[it.second]),
+                        isa<BlockArgument>(getRoot(it.first)),
+                        -std::ssize(shape));
     });
     nest.extents.push_back(getExtent(b, buffer, dim));
     for (auto [other, along] : dims)
@@ -120,16 +126,21 @@ static bool isShort(const Nest &nest) {
 
 static void convert(linalg::LinalgOp op) {
   Nest nest = readNest(op);
-  std::optional<Combiner> combiner = Combiner::find(nest);
+  bool isFusible = canFuse(nest);
+  if (isFusible && nest.reduced.empty())
+    return emitFusion(nest);
+  std::optional<Combiner> combiner =
+      isFusible ? Combiner::find(nest) : std::nullopt;
   if (combiner && combiner->needsPrologue()) {
     if (isShort(nest))
       return emitThreadPerResult(nest);
     emitPrologue(nest, *combiner);
   }
-  if (combiner && succeeded(emitWholeTensorReduce(nest, *combiner)))
+  if (combiner && !combiner->commutes() &&
+      succeeded(emitWholeTensorReduce(nest, *combiner)))
     return;
-  if (combiner && !isShort(nest))
-    return emitBlockPerResult(nest, *combiner);
+  if (combiner)
+    return emitFusion(nest, *combiner);
   if (!isShort(nest))
     emitWarning(op.getLoc(),
                 "this body is not known to be associative, so one thread "

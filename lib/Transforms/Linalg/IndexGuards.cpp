@@ -124,14 +124,17 @@ static SmallVector<Value> getExtremes(CodeBuilder &b, AffineExpr index,
   return {least, greatest};
 }
 
+/// An accumulator is read and written even if the reduced loops are empty.
 static void guardIndex(const Nest &nest, Value buffer, unsigned dim,
-                       AffineExpr index) {
+                       AffineExpr index, bool isAccumulator) {
   CodeBuilder b(nest.op);
   SmallVector<Value> last;
   Value isEmpty = createScalar(b, b.getI1Type(), 0);
-  for (OpFoldResult extent : nest.extents) {
+  for (auto [loop, extent] : llvm::enumerate(nest.extents)) {
     last.push_back(b.add(b.index(extent), -1));
-    isEmpty = b.either(isEmpty, b.isZero(b.index(extent)));
+    if (!isAccumulator ||
+        llvm::is_contained(nest.parallel, static_cast<int>(loop)))
+      isEmpty = b.either(isEmpty, b.isZero(b.index(extent)));
   }
   Value end = b.index(getExtent(b, buffer, dim)), isWithin;
   for (Value at : getExtremes(b, index, last))
@@ -141,9 +144,10 @@ static void guardIndex(const Nest &nest, Value buffer, unsigned dim,
 }
 
 void tile::guardIndices(const Nest &nest) {
-  for (const Nest::Operand &operand : llvm::concat<const Nest::Operand>(
-           nest.inputs, nest.accumulators, nest.outputs))
-    for (auto [dim, index] : llvm::enumerate(operand.map.getResults()))
-      if (!isa<AffineDimExpr>(index))
-        guardIndex(nest, operand.value, dim, index);
+  for (const auto *operands : {&nest.inputs, &nest.accumulators, &nest.outputs})
+    for (const Nest::Operand &operand : *operands)
+      for (auto [dim, index] : llvm::enumerate(operand.map.getResults()))
+        if (!isa<AffineDimExpr>(index))
+          guardIndex(nest, operand.value, dim, index,
+                     /*isAccumulator=*/operands == &nest.accumulators);
 }

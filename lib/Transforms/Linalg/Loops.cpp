@@ -8,53 +8,39 @@ using namespace mlir;
 using namespace mlir::tile;
 
 static constexpr int64_t kThreads = 256;
-/// What a thread takes of an op that reduces nothing.
-static constexpr int64_t kElementsEach = 8;
 
 /// The same place, moved along `dims`.
-static SmallVector<Value> advance(CodeBuilder &b, ArrayRef<Value> corner,
+static SmallVector<Value> advance(CodeBuilder &b, ArrayRef<Value> start,
                                   ArrayRef<int> dims, ValueRange by) {
-  SmallVector<Value> at(corner);
+  SmallVector<Value> at(start);
   for (auto [dim, index] : llvm::zip(dims, by))
     at[dim] = b.add(at[dim], index);
   return at;
 }
 
-void tile::emitBlockPerResult(const Nest &nest, const Combiner &combiner) {
-  auto reducer = FlatSymbolRefAttr::get(combiner.defineReducer());
-  SmallVector<Type> types = combiner.getStateTypes();
-  CodeBuilder b(nest.op);
-  SmallVector<int64_t> tile(nest.extents.size(), 1);
-  SmallVector<Value> corner =
-      launchOverTiles(b, nest.extents, nest.parallel, tile, kThreads);
+static Value countIterations(CodeBuilder &b, const Nest &nest,
+                             ArrayRef<int> loops) {
+  Value count = b.index(1);
+  for (int loop : loops)
+    count = b.mul(count, b.index(nest.extents[loop]));
+  return count;
+}
 
-  Value first = b.index(0);
-  SmallVector<Value> totals;
-  for (auto [accumulator, type] : llvm::zip_equal(nest.accumulators, types)) {
-    totals.push_back(AllocOp::create(b, FragmentType::get(1, type),
-                                     getBufferName(accumulator.value)));
-    Value old = accumulator.load(b, corner);
-    FillOp::create(b, totals.back(),
-                   convertScalar(b, old, old.getType(), type));
+/// The counters in the iteration of `loops` that has this number.
+static SmallVector<Value> getIteration(CodeBuilder &b, const Nest &nest,
+                                       ArrayRef<int> loops,
+                                       ArrayRef<Value> start, Value number) {
+  SmallVector<Value> at(start);
+  for (int loop : llvm::reverse(loops)) {
+    Value extent = b.index(nest.extents[loop]);
+    if (loop == loops.front() || isZeroInteger(extent)) {
+      at[loop] = number;
+    } else {
+      at[loop] = b.wrap(number, extent);
+      number = b.divide(number, extent);
+    }
   }
-  auto extents = llvm::map_to_vector(
-      nest.reduced, [&](int dim) { return nest.extents[dim]; });
-  b.parallel(extents, [&](ValueRange indices) {
-    SmallVector<Value> at = advance(b, corner, nest.reduced, indices);
-    IRMapping mapping = nest.enter(b, at);
-    AccumulateOp::create(b, reducer, combiner.emitTerms(b, mapping),
-                         /*position=*/nullptr, totals, first, ValueRange(),
-                         ValueRange(), b.getTypeArrayAttr(types), StringAttr(),
-                         TypeAttr(), UnitAttr(), IntegerAttr(), UnitAttr());
-    nest.leave(b, at, mapping);
-  });
-  for (auto [accumulator, total, type] :
-       llvm::zip_equal(nest.accumulators, totals, types)) {
-    Value result = LoadOp::create(b, type, total, first, /*pad=*/nullptr);
-    accumulator.store(
-        b, convertScalar(b, result, type, accumulator.element.getType()),
-        corner);
-  }
+  return at;
 }
 
 static scf::ValueVector emitIteration(CodeBuilder &b, const Nest &nest,
@@ -94,26 +80,15 @@ static void emitSerialLoops(CodeBuilder &b, const Nest &nest,
 /// Opens a launch in which a thread takes each point of the parallel loops.
 static void forEachResult(CodeBuilder &b, const Nest &nest,
                           function_ref<void(ArrayRef<Value>)> body) {
-  SmallVector<int64_t> tile(nest.extents.size(), 1);
-  widenTile(tile, nest.extents, nest.parallel,
-            kThreads * (nest.reduced.empty() ? kElementsEach : 1));
-  SmallVector<Value> corner =
-      launchOverTiles(b, nest.extents, nest.parallel, tile, kThreads);
-
-  auto extents =
-      llvm::map_to_vector(nest.parallel, [&](int dim) -> OpFoldResult {
-        std::optional<int64_t> whole = getConstantIntValue(nest.extents[dim]);
-        if (whole && *whole % tile[dim] == 0)
-          return b.getIndexAttr(tile[dim]);
-        return getAsOpFoldResult(
-            b.min(b.sub(b.index(nest.extents[dim]), corner[dim]),
-                  b.index(tile[dim])));
-      });
-  if (extents.empty())
-    extents.push_back(b.getIndexAttr(1));
-  b.parallel(extents, [&](ValueRange indices) {
-    body(advance(b, corner, nest.parallel, indices));
-  });
+  Value count = countIterations(b, nest, nest.parallel);
+  Value block = b.enterLaunch(b.divideCeil(count, b.index(kThreads)), kThreads);
+  Value first = b.mul(block, kThreads);
+  SmallVector<Value> zeros(nest.extents.size(), b.index(0));
+  b.parallel(getAsOpFoldResult(b.min(b.sub(count, first), b.index(kThreads))),
+             [&](ValueRange indices) {
+               body(getIteration(b, nest, nest.parallel, zeros,
+                                 b.add(first, indices.front())));
+             });
 }
 
 void tile::emitThreadPerResult(const Nest &nest) {
@@ -122,24 +97,11 @@ void tile::emitThreadPerResult(const Nest &nest) {
       b, nest, [&](ArrayRef<Value> start) { emitSerialLoops(b, nest, start); });
 }
 
-/// The counters of a result's iteration of that number.
-static SmallVector<Value> getIteration(CodeBuilder &b, const Nest &nest,
-                                       ArrayRef<Value> start, Value number) {
-  SmallVector<Value> at(start);
-  for (int dim : llvm::reverse(nest.reduced)) {
-    at[dim] = b.wrap(number, b.index(nest.extents[dim]));
-    number = b.divide(number, b.index(nest.extents[dim]));
-  }
-  return at;
-}
-
 /// Replaces a NaN in the key with its first term that is a number.
 static void emitFirstNumber(const Nest &nest, const Combiner &combiner) {
   CodeBuilder b(nest.op);
   const Nest::Operand &key = nest.accumulators[combiner.getKey()];
-  Value count = b.index(1);
-  for (int dim : nest.reduced)
-    count = b.mul(count, b.index(nest.extents[dim]));
+  Value count = countIterations(b, nest, nest.reduced);
   forEachResult(b, nest, [&](ArrayRef<Value> start) {
     SmallVector<Value> initial = {b.index(0), key.load(b, start)};
     auto search = scf::WhileOp::create(
@@ -151,8 +113,8 @@ static void emitFirstNumber(const Nest &nest, const Combiner &combiner) {
           scf::ConditionOp::create(b, b.both(isNaN, hasMore), state);
         },
         [&](OpBuilder &, Location, ValueRange state) {
-          IRMapping mapping =
-              nest.enter(b, getIteration(b, nest, start, state[0]));
+          IRMapping mapping = nest.enter(
+              b, getIteration(b, nest, nest.reduced, start, state[0]));
           Value term = combiner.emitKeyTerm(b, mapping);
           scf::YieldOp::create(b, ValueRange{b.add(state[0], 1), term});
         });
@@ -178,6 +140,8 @@ static void duplicateKey(Nest &nest, size_t index) {
 }
 
 void tile::emitPrologue(Nest &nest, Combiner &combiner) {
+  // This launch reads what the fill has written.
+  nest.accumulators[combiner.getKey()].fill = nullptr;
   if (combiner.mayStartAtNaN())
     return emitFirstNumber(nest, combiner);
   duplicateKey(nest, combiner.getKey());

@@ -11,25 +11,28 @@
 
 namespace mlir::tile {
 
-/// One `tile.reduce` outside a launch, which gets every schedule. It erases the
-/// fills that it makes needless. Fails, and builds nothing, unless the terms
-/// come from plain views of the inputs.
-LogicalResult emitWholeTensorReduce(const Nest &nest, const Combiner &combiner);
+/// Whether the body has no control flow, strided views can show the outputs,
+/// and no iteration of a reduced loop may read what another one stores.
+bool canFuse(const Nest &nest);
 
-/// A block takes an element of the accumulators, and its threads share the
-/// reduced loops.
-void emitBlockPerResult(const Nest &nest, const Combiner &combiner);
+/// A `tile.fusion`, for a nest that reduces nothing.
+void emitFusion(const Nest &nest);
+/// This erases the fills that it makes needless.
+void emitFusion(const Nest &nest, const Combiner &combiner);
+void emitSoftmax(Operation *op, Value source, Value dest, int dim);
+
+/// One `tile.reduce` outside a launch, which keeps the terms in order. Fails,
+/// and builds nothing, unless they come from plain views of the inputs.
+LogicalResult emitWholeTensorReduce(const Nest &nest, const Combiner &combiner);
 
 /// A thread takes a point of the parallel loops, and runs the others in order.
 /// This is right for any body.
 void emitThreadPerResult(const Nest &nest);
 
 /// A launch that readies the accumulators of an argmax or an argmin, so that
-/// either reduction above treats NaN as the loops do. It may add one to both
-/// `nest` and `combiner`.
+/// a fusion or a `tile.reduce` treats NaN as the loops do. It may add one to
+/// both `nest` and `combiner`.
 void emitPrologue(Nest &nest, Combiner &combiner);
-
-void emitSoftmax(Operation *op, Value source, Value dest, int dim);
 
 } // namespace mlir::tile
 

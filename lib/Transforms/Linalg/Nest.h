@@ -18,7 +18,7 @@ struct Nest {
     /// What the body calls its element, and for an output the new one.
     Value element;
     Value result = nullptr;
-    /// For an output, a fill of it with a constant that nothing has seen yet.
+    /// For an output, a fill of it that nothing has seen yet, and its constant.
     Operation *fill = nullptr;
     Attribute filledWith = nullptr;
 
@@ -31,6 +31,8 @@ struct Nest {
   IRMapping enter(CodeBuilder &b, ValueRange at) const;
   /// Ends it: stores the results of all but the accumulators.
   void leave(CodeBuilder &b, ValueRange at, const IRMapping &mapping) const;
+  /// In a fusion whose indices are the loops, folds along the reduced ones.
+  FoldOp fold(CodeBuilder &b, Attribute reducer, ValueRange terms) const;
 
   Operation *op = nullptr;
   Block *body = nullptr;

@@ -56,6 +56,14 @@ static Value emitInverted(ImplicitLocOpBuilder &b, arith::SelectOp select,
 
 static void prepareBody(linalg::LinalgOp op) {
   Block *body = op.getBlock();
+  for (auto dim : llvm::to_vector(body->getOps<memref::DimOp>())) {
+    std::optional<int64_t> which = dim.getConstantIndex();
+    if (!which || dim.getSource().getParentBlock() == body)
+      continue;
+    ImplicitLocOpBuilder b(dim.getLoc(), op);
+    dim.getIndexMutable().set(arith::ConstantIndexOp::create(b, *which));
+    dim->moveBefore(op);
+  }
   for (auto select : llvm::to_vector(body->getOps<arith::SelectOp>())) {
     ImplicitLocOpBuilder b(select.getLoc(), select);
     Value plainer = emitAsExtremum(b, select);

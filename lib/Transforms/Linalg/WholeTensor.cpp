@@ -1,4 +1,4 @@
-//===- WholeTensor.cpp - A structured op as one tile.reduce ---------------===//
+//===- WholeTensor.cpp - An ordered reduction as one tile.reduce ----------===//
 
 #include "Extents.h"
 #include "Linalg/Lowerings.h"
@@ -49,7 +49,7 @@ static Value view(CodeBuilder &b, const Nest &nest,
 
 /// The schedule goes by the first source, and a call specialises on it if it is
 /// an argument. So one that spans all the loops comes first, and orders them.
-static SmallVector<int> orderLoops(const Nest &nest, bool commutes,
+static SmallVector<int> orderLoops(const Nest &nest,
                                    MutableArrayRef<Nest::Operand> sources) {
   for (Nest::Operand &source : sources) {
     if (!source.map.isPermutation())
@@ -61,7 +61,7 @@ static SmallVector<int> orderLoops(const Nest &nest, bool commutes,
     auto reduced = llvm::filter_to_vector(loops, [&](int loop) {
       return llvm::is_contained(nest.reduced, loop);
     });
-    if (commutes || reduced == nest.reduced) {
+    if (reduced == nest.reduced) {
       std::swap(source, sources.front());
       return loops;
     }
@@ -102,7 +102,7 @@ LogicalResult tile::emitWholeTensorReduce(const Nest &nest,
       combiner.getLeaves().size() != sources.size() + (position ? 1 : 0))
     return failure();
 
-  SmallVector<int> loops = orderLoops(nest, combiner.commutes(), sources);
+  SmallVector<int> loops = orderLoops(nest, sources);
   SmallVector<int> kept;
   SmallVector<int64_t> dims;
   for (auto [dim, loop] : llvm::enumerate(loops)) {
@@ -125,20 +125,10 @@ LogicalResult tile::emitWholeTensorReduce(const Nest &nest,
       return view(b, nest, operand, along);
     });
   };
-  std::optional<Combiner::Kind> kind = combiner.findKind();
-  Attribute reducer = kind ? b.getStringAttr(kind->name)
-                           : defineReducer(combiner, sources, position);
+  Attribute reducer = defineReducer(combiner, sources, position);
   SmallVector<Value> views = show(sources, loops);
-  auto op = ReduceOp::create(b, reducer, views, show(nest.accumulators, kept),
-                             b.getDenseI64ArrayAttr(dims));
-  op.setNanPropagate(kind && kind->nanPropagate);
-  if (!combiner.startsFromIdentity(kind.has_value())) {
-    op.setClear(false);
-    return success();
-  }
-  SmallPtrSet<Operation *, 2> fills;
-  for (const Nest::Operand &accumulator : nest.accumulators)
-    if (fills.insert(accumulator.fill).second)
-      accumulator.fill->erase();
+  ReduceOp::create(b, reducer, views, show(nest.accumulators, kept),
+                   b.getDenseI64ArrayAttr(dims))
+      .setClear(false);
   return success();
 }
