@@ -43,6 +43,7 @@ tile_component(TileTransforms
     Linalg/Nest.cpp
     Linalg/PrepareArithmetic.cpp
     Linalg/PrepareBuffers.cpp
+    Linalg/Temporaries.cpp
     Linalg/WholeTensor.cpp
     Normalize.cpp
     Outputs/BufferUses.cpp

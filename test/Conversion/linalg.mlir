@@ -130,13 +130,31 @@ func.func @softmax_of_any_length(%x: memref<8x?xf32>, %y: memref<8x?xf32>) {
 // -----
 
 // CHECK-LABEL: func @temporary
-// CHECK: tile.workspace
-// CHECK-NOT: memref.{{(de)?}}alloc
+// CHECK-NOT: {{tile.workspace|memref.alloc}}
+// CHECK: tile.fusion
+// CHECK-NEXT: tile.load
+// CHECK-NEXT: math.exp
+// CHECK-NEXT: tile.store
+// CHECK-NOT: {{tile.fusion|memref.dealloc}}
 func.func @temporary(%x: memref<64xf32>, %y: memref<64xf32>) {
   %between = memref.alloc() : memref<64xf32>
   linalg.exp ins(%x : memref<64xf32>) outs(%between : memref<64xf32>)
   memref.copy %between, %y : memref<64xf32> to memref<64xf32>
   memref.dealloc %between : memref<64xf32>
+  return
+}
+
+// -----
+
+// Another element than the one just stored goes through memory.
+// CHECK-LABEL: func @shifted_temporary
+// CHECK: tile.workspace
+// CHECK-COUNT-2: tile.fusion
+func.func @shifted_temporary(%x: memref<64xf32>, %y: memref<63xf32>) {
+  %between = memref.alloc() : memref<64xf32>
+  linalg.exp ins(%x : memref<64xf32>) outs(%between : memref<64xf32>)
+  %rest = memref.subview %between[1] [63] [1] : memref<64xf32> to memref<63xf32, strided<[1], offset: 1>>
+  memref.copy %rest, %y : memref<63xf32, strided<[1], offset: 1>> to memref<63xf32>
   return
 }
 

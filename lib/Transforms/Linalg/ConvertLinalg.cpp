@@ -6,6 +6,7 @@
 #include "Linalg/IndexGuards.h"
 #include "Linalg/Lowerings.h"
 #include "Linalg/Prepare.h"
+#include "Linalg/Temporaries.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -219,6 +220,8 @@ static LogicalResult convertFunction(func::FuncOp function) {
           ops, [](Operation *op) { return succeeded(checkConvertible(op)); }))
     return failure();
 
+  // The user's own may have schedules, scans and folds that count positions.
+  bool hasOwnFusions = !function.getOps<FusionOp>().empty();
   // Fills wait, since a reduction that follows may need none.
   llvm::erase_if(ops, llvm::IsaPred<linalg::FillOp>);
   for (Operation *op : ops) {
@@ -233,6 +236,8 @@ static LogicalResult convertFunction(func::FuncOp function) {
     convert(cast<linalg::LinalgOp>(fill));
     fill->erase();
   }
+  if (!hasOwnFusions)
+    fuseThroughTemporaries(function);
   return success();
 }
 

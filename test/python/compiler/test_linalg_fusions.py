@@ -126,3 +126,98 @@ def test_arguments_that_overlap_in_part(backend, source, dest):
     run(write("linalg.negf ins(%x : $x) outs(%y : $y)", x=x, y=y), backend, x, y)
     np.testing.assert_array_equal(y, expected)
     assert_guards_intact(both)
+
+
+LAYER_NORM = """
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %rows = memref.dim %x, %c0 : $x
+    %columns = memref.dim %x, %c1 : $x
+    %zero = arith.constant 0.0 : f32
+    %stat = memref.alloc(ROWS) : VECTOR
+    %wide = memref.alloc(BOTH) : $x
+    %centred = memref.alloc(BOTH) : $x
+    linalg.fill ins(%zero : f32) outs(%stat : VECTOR)
+    linalg.reduce { arith.addf } ins(%x : $x) outs(%stat : VECTOR) dimensions = [1]
+    linalg.map ins(%stat : VECTOR) outs(%stat : VECTOR) (%sum: f32, %old: f32) {
+      %mean = arith.divf %sum, %count : f32
+      linalg.yield %mean : f32
+    }
+    linalg.broadcast ins(%stat : VECTOR) outs(%wide : $x) dimensions = [1]
+    linalg.sub ins(%x, %wide : $x, $x) outs(%centred : $x)
+    linalg.square ins(%centred : $x) outs(%wide : $x)
+    linalg.fill ins(%zero : f32) outs(%stat : VECTOR)
+    linalg.reduce { arith.addf } ins(%wide : $x) outs(%stat : VECTOR) dimensions = [1]
+    linalg.map ins(%stat : VECTOR) outs(%stat : VECTOR) (%sum: f32, %old: f32) {
+      %variance = arith.divf %sum, %count : f32
+      %scale = math.rsqrt %variance : f32
+      linalg.yield %scale : f32
+    }
+    linalg.broadcast ins(%stat : VECTOR) outs(%wide : $x) dimensions = [1]
+    linalg.mul ins(%centred, %wide : $x, $x) outs(%centred : $x)
+    linalg.broadcast ins(%weight : $weight) outs(%wide : $x) dimensions = [0]
+    linalg.mul ins(%centred, %wide : $x, $x) outs(%y : $y)
+    memref.dealloc %wide : $x"""
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("shape", [(37, 130), (64, 64)])
+def test_a_bufferized_layer_norm_is_one_launch(backend, shape, dynamic):
+    x, weight = random(shape, np.float32) + 3, integers(shape[1])
+    y, count = guarded(shape, np.float32), np.float32(shape[1])
+    body = LAYER_NORM.replace("VECTOR", f"memref<{'?' if dynamic else shape[0]}xf32>")
+    body = body.replace("ROWS", "%rows" * dynamic).replace("BOTH", "%rows, %columns" * dynamic)
+    call(backend, body, dynamic, x=x, weight=weight, y=y, count=count)
+    centred = x - x.mean(1, np.float64, keepdims=True)
+    np.testing.assert_allclose(y, centred / centred.std(1, keepdims=True) * weight, atol=2e-5)
+    assert_guards_intact(y)
+    (launch,) = get_launches(body, dynamic, x=x, weight=weight, y=y, count=count)
+    assert launch["workspace_bytes"] == 0
+
+
+STEPS = {
+    "linalg.negf ins(%A : $x) outs(%C : $x)": lambda a, b: -a,
+    "linalg.sub ins(%A, %B : $x, $x) outs(%C : $x)": lambda a, b: a - b,
+    "linalg.transpose ins(%A : $x) outs(%C : $x) permutation = [1, 0]": lambda a, b: a.T,
+    "memref.copy %A, %C : $x to $x": lambda a, b: a,
+    **{
+        f"""linalg.fill ins(%low : f32) outs(%v : $w)
+        linalg.reduce {{ arith.maximumf }} ins(%A : $x) outs(%v : $w) dimensions = [{dim}]
+        linalg.broadcast ins(%v : $w) outs(%C : $x) dimensions = [{to}]""": (
+            lambda a, b, dim=dim, to=to: np.expand_dims(np.maximum(a.max(dim), -2), to) + 0 * a
+        )
+        for dim in (0, 1)
+        for to in (0, 1)
+    },
+}
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_ops_on_temporaries(backend, seed):
+    """The arrays are square, so that only their strides tell rows from columns."""
+    rng = np.random.default_rng(seed)
+    x, y = integers((12, 12), low=-99, high=99, seed=seed), integers((12, 12), seed=99)
+    held = {"x": x.copy(), "y": y.copy()}
+    body = """%low = arith.constant -2.0 : f32
+    %s = memref.alloc() : $x
+    %t = memref.alloc() : $x
+    %v = memref.alloc() : $w\n"""
+    for dest in ["s", "t", *rng.choice([*"ssttxy"], 4), "y"]:
+        text, compute = [*STEPS.items()][rng.integers(len(STEPS))]
+        a, b = rng.choice([*held], 2)
+        held[dest] = compute(held[a], held[b])
+        body += text.replace("%A", f"%{a}").replace("%B", f"%{b}").replace("%C", f"%{dest}") + "\n"
+    call(backend, body, x=x, y=y, w=integers(12))
+    np.testing.assert_array_equal([x, y], [held["x"], held["y"]])
+
+
+def test_a_later_op_sees_a_write_through_another_argument(backend):
+    x, z = integers(500), np.zeros(500, np.float32)
+    expected = -2 * x
+    body = """
+    %t = memref.alloc() : $x
+    linalg.negf ins(%x : $x) outs(%t : $x)
+    memref.copy %t, %y : $x to $y
+    linalg.add ins(%x, %t : $x, $x) outs(%z : $z)"""
+    call(backend, body, x=x, y=x, z=z)
+    np.testing.assert_array_equal(z, expected)
