@@ -14,7 +14,7 @@ from arrays import assert_guards_intact, assert_same_bits, on_backend, to_numpy
 from .generate import generate
 
 _NUMBERS = itertools.count()
-# A report takes as long as compiling does. Only large arrays reach most strategies.
+# A report takes as long as compiling does. Only empty and large arrays reach some goals.
 _THOROUGH_EVERY, _LARGE_SIZE = 8, 8000
 
 
@@ -72,6 +72,6 @@ def check_seed(seed, backends):
     with import_formula(case.source) as formula:
         for backend in dict.fromkeys(["sim", *backends]):
             check(case, formula, backend)
-        if seed % _THOROUGH_EVERY == 0 or case.arguments["x0"].values.size >= _LARGE_SIZE:
+        if seed % _THOROUGH_EVERY == 0 or not 0 < case.arguments["x0"].values.size < _LARGE_SIZE:
             _count_launches(case, formula)
     return collections.Counter(case.reached)

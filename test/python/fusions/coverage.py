@@ -3,7 +3,7 @@
 from generator.elements import ELEMENTS
 
 from . import steps
-from .draft import LAYOUTS
+from .draft import LAYOUTS, SCALES
 from .generate import SHAPES
 
 GOALS = {
@@ -19,7 +19,7 @@ GOALS = {
     "rank": ["0", "1", "2", "3", "4"],
     "shape": list(SHAPES),
     "layout": list(LAYOUTS),
-    "data": ["-inf", "inf", "nan"],
+    "data": ["-inf", "inf", "nan", *SCALES],
     "strategy": [
         *("elementwise", "persistent", "cluster", "looped", "split", "inner-outer"),
         "decoupled look-back",

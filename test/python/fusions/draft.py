@@ -15,6 +15,8 @@ from .case import Argument, Case
 from .intervals import Value
 
 LAYOUTS = {"dense": 12, "misaligned": 2, "padded": 2, "strided": 1, "permuted": 2, "broadcast": 1}
+#: A square of such data leaves the range of f32, and of the last so does a long sum.
+SCALES = {"tiny": 2.0**-83, "large": 2.0**66, "huge": 2.0**116}
 _COMMON = [ELEMENTS[name] for name in ("f32", "f32", "f32", "bf16", "bf16", "f16")]
 #: No value has more elements than this many times those of the first argument, or than the least.
 _GROWTH, _LEAST_LIMIT = 2, 4096
@@ -45,6 +47,7 @@ class Draft:
         self.random = random.Random(seed)
         self._data = np.random.default_rng(seed)
         self._has_specials = self.chance(0.1)
+        self._has_extremes = self.chance(0.12)
         self._is_whole = self.chance(0.5)
         self._float = self.pick(_COMMON if self.chance(0.8) else FLOATS)
         self.limit = _LEAST_LIMIT
@@ -97,6 +100,8 @@ class Draft:
             values = self._data.integers(-12, 13, shape) / 4
         else:
             values = self._data.normal(self.pick([0, 0, 0, 1, -20]), self.pick([1, 1, 4]), shape)
+        if self._has_extremes and element.limits[1] > 1e38 and self.chance(0.7):
+            values = values * SCALES[self.reach("data", self.pick(list(SCALES)))]
         values = np.asarray(values)
         if self._has_specials and values.size and self.chance(0.6):
             special = self.pick({-np.inf: 3, np.inf: 1, np.nan: 1})
@@ -179,7 +184,12 @@ class Draft:
             # That would round what it views, which earlier lines may have used.
             name = self._add_line(f'{name}.astype("{value.dtype}")', value)
         with np.errstate(all="ignore"):
-            self.values[name] = value.astype(value.element)
+            rounded = value.astype(value.element)
+        if value.element.name == "f8E5M2":
+            # An infinity saturates, unless it is that of an extremum.
+            is_open = np.isinf(value.magnitude)
+            rounded = Value.between(rounded.low, rounded.high, value.element, is_open)
+        self.values[name] = rounded
         self._results.append(name)
 
     def finish(self):

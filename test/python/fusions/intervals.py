@@ -65,10 +65,12 @@ class Value:
 
         def move(end, sign):
             error = np.abs(end) * (relative * get_roundoff(element)) + absolute + float(limits.tiny)
-            moved = np.where(is_exact | ~np.isfinite(end), end, end + sign * error)
-            return np.where(np.abs(moved) > limits.max, moved * np.inf, moved)
+            return np.where(is_exact | ~np.isfinite(end), end, end + sign * error)
 
-        return cls.between(move(low, -1), move(high, 1), element, unknown)
+        low, high = move(low, -1), move(high, 1)
+        # Another algorithm may avoid an overflow, or turn it into NaN.
+        size = np.maximum(-low, high)
+        return cls.between(low, high, element, unknown | (np.isfinite(size) & (size > limits.max)))
 
     shape = property(lambda self: self.low.shape)
     ndim = property(lambda self: self.low.ndim)

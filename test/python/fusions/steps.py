@@ -264,6 +264,14 @@ def variance(draft, x):
     return spread if draft.chance(0.4) else draft.let(f"{centred} * ops.rsqrt({spread} + 0.01)")
 
 
+def scaled_sum(draft, x):
+    """It divides first, which keeps every term and the sum in range."""
+    x, dim = _pick_logits(draft, x)
+    shares = draft.let(f"ops.abs({x}) / ops.amax(ops.abs({x}), {dim}, keepdim=True)")
+    factor = draft.pick(["", f" * {shares}", f" * ops.abs({x})"])
+    return draft.let(f"ops.sum({shares}{factor}, {dim})")
+
+
 def norm(draft, x):
     x = to_float(draft, x)
     value = draft.values[x]
@@ -285,7 +293,7 @@ def group_norm(draft, x):
 
 REDUCING_STEPS = {
     **{reduce: 9, reduce_and_use: 7, scan: 7, rows_and_columns: 3, softmax: 3, entropy: 1},
-    **{divergence: 1, cross_entropy: 1, variance: 3, norm: 2, group_norm: 1},
+    **{divergence: 1, cross_entropy: 1, variance: 3, norm: 2, group_norm: 1, scaled_sum: 2},
 }
 STEPS = {
     **{function: 6, arithmetic: 12, where: 3, compare: 1, astype: 3, gather: 3, iota: 1},
