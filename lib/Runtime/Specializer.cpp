@@ -216,6 +216,21 @@ Error Specializer::observe(const Call &call,
   return observeOverlap(call, specialization);
 }
 
+/// A fusion takes an extent from one of the arrays that have its name, so each
+/// must declare what the narrowest elements need.
+int64_t Specializer::getMultiple(ArrayRef<Traits> specialization,
+                                 unsigned index) const {
+  auto getName = [&](unsigned which) {
+    return parameters[which].dims[*open[which].extent].name;
+  };
+  int64_t multiple = getVectorLength(parameters[index]);
+  for (auto [other, traits] : llvm::enumerate(specialization))
+    if (open[index].isFused && traits.wholeExtent && !getName(index).empty() &&
+        getName(other) == getName(index))
+      multiple = std::max(multiple, getVectorLength(parameters[other]));
+  return multiple;
+}
+
 void Specializer::apply(ArrayRef<Traits> specialization,
                         func::FuncOp copy) const {
   Builder builder(copy.getContext());
@@ -229,7 +244,7 @@ void Specializer::apply(ArrayRef<Traits> specialization,
       copy.setArgAttr(index, kMayAliasAttr, builder.getUnitAttr());
     if (traits.wholeExtent) {
       SmallVector<int64_t> multiples(array.dims.size(), 1);
-      multiples[*open[index].extent] = getVectorLength(array);
+      multiples[*open[index].extent] = getMultiple(specialization, index);
       copy.setArgAttr(index, kExtentMultiplesAttr,
                       builder.getDenseI64ArrayAttr(multiples));
     }

@@ -57,6 +57,7 @@ private:
     std::array<uint8_t, kMaxRank> classSteps = {};
   };
 
+  int64_t getMultiple(ArrayRef<Traits> specialization, unsigned index) const;
   llvm::Error observeArray(unsigned index, const BoundArgument &array,
                            Traits &traits) const;
   llvm::Error observeOverlap(const Call &call,

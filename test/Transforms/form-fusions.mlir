@@ -25,6 +25,22 @@ func.func @normalize(%x_buffer: memref<4x96xf32>, %sum_buffer: memref<4xf32>, %y
 
 // -----
 
+// CHECK-LABEL: func.func @softmax
+// CHECK: tile.fusion
+// CHECK: tile.fold max {{.*}} dim 1
+// CHECK: math.exp
+// CHECK: tile.fold sum {{.*}} dim 1
+// CHECK: arith.divf
+func.func @softmax(%x_buffer: memref<4x96xf32>, %y_buffer: memref<4x96xf32>) {
+  %x = bufferization.to_tensor %x_buffer restrict : memref<4x96xf32> to tensor<4x96xf32>
+  %empty = tensor.empty() : tensor<4x96xf32>
+  %y = linalg.softmax dimension(1) ins(%x : tensor<4x96xf32>) outs(%empty : tensor<4x96xf32>) -> tensor<4x96xf32>
+  bufferization.materialize_in_destination %y in writable %y_buffer : (tensor<4x96xf32>, memref<4x96xf32>) -> ()
+  return
+}
+
+// -----
+
 // A slice and a reshape become strides, and split the iteration space.
 
 // CHECK-LABEL: func.func @views
@@ -37,6 +53,26 @@ func.func @views(%x_buffer: memref<4x96xf32>, %y_buffer: memref<4x6xf32>) {
   %groups = tensor.expand_shape %odd [[0], [1, 2]] output_shape [4, 6, 8] : tensor<4x48xf32> into tensor<4x6x8xf32>
   %y = tile.fold max %groups dim 2 : tensor<4x6x8xf32> -> tensor<4x6xf32>
   bufferization.materialize_in_destination %y in writable %y_buffer : (tensor<4x6xf32>, memref<4x6xf32>) -> ()
+  return
+}
+
+// -----
+
+// CHECK-LABEL: func.func @gather
+// CHECK: tile.fusion
+// CHECK: %[[LABEL:[0-9]+]] = tile.load {{.*}} : memref<4xi32
+// CHECK: %[[AT:[0-9]+]] = arith.index_cast %[[LABEL]]
+// CHECK: tile.load {{.*}}%[[AT]]]
+func.func @gather(%table_buffer: memref<96xf32>, %labels_buffer: memref<4xi32>, %y_buffer: memref<4xf32>) {
+  %table = bufferization.to_tensor %table_buffer restrict : memref<96xf32> to tensor<96xf32>
+  %labels = bufferization.to_tensor %labels_buffer restrict : memref<4xi32> to tensor<4xi32>
+  %empty = tensor.empty() : tensor<4xf32>
+  %y = linalg.map ins(%labels : tensor<4xi32>) outs(%empty : tensor<4xf32>) (%label: i32, %old: f32) {
+    %at = arith.index_cast %label : i32 to index
+    %found = tensor.extract %table[%at] : tensor<96xf32>
+    linalg.yield %found : f32
+  }
+  bufferization.materialize_in_destination %y in writable %y_buffer : (tensor<4xf32>, memref<4xf32>) -> ()
   return
 }
 

@@ -138,9 +138,9 @@ func.func @squares_about_a_maximum(%x: !matrix, %y: !rows) {
 
 // CHECK-LABEL: func.func @constant_factor
 // CHECK: %[[X:[0-9a-z_]+]] = tile.load
-// CHECK: %[[MAX:[0-9a-z_]+]] = tile.fold max %[[X]]
-// CHECK: %[[SUM:[0-9a-z_]+]] = tile.fold sum %[[X]]
-// CHECK: arith.mulf %[[SUM]], %[[MAX]]
+// CHECK: tile.fold max %[[X]]
+// CHECK: %[[SUM:[0-9a-z_]+]] = tile.fold sum %[[X]] dim 1 : f32 -> f64
+// CHECK: arith.mulf %[[SUM]], %{{.*}} : f64
 func.func @constant_factor(%x: !matrix, %y: !rows) {
   tile.fusion (%i, %j) in (4, 4194304) {
     %element = tile.load %x[%i, %j] : !matrix

@@ -122,16 +122,18 @@ SetVector<Operation *> Draft::getFolded() const {
   return origins;
 }
 
+bool Draft::isCut(const Fold &fold) const {
+  return llvm::any_of(stores, [&](const Use &store) {
+    return !store.buffer && store.tensor.getDefiningOp() == fold.origin;
+  });
+}
+
 /// What is being stored to its workspace is cut already, so another fold must
 /// go, or else its sources.
 Cut Draft::cutFold(const Fold *fold, StringRef reason) const {
-  auto isCut = [&](const Fold &it) {
-    return llvm::any_of(stores, [&](const Use &store) {
-      return !store.buffer && store.tensor.getDefiningOp() == it.origin;
-    });
-  };
+
   if (!fold || isCut(*fold))
-    fold = llvm::find_if_not(folds, isCut);
+    fold = llvm::find_if_not(folds, [&](const Fold &it) { return isCut(it); });
   Cut cut{{}, reason};
   auto add = [&](ValueRange values) {
     for (Value value : values)
@@ -285,15 +287,23 @@ std::optional<Cut> Draft::settle() {
   if (FusionStructure(*fusion).obstacle)
     separateColumns();
   FusionStructure structure(*fusion);
+  if (folds.empty())
+    return structure.obstacle ? std::optional(cutFold(nullptr, kOtherSpace))
+                              : std::nullopt;
+  // The fold to keep is the one that reads most, and then the latest.
+  const Fold *kept = std::ranges::max_element(folds, {}, [&](const Fold &it) {
+    return std::pair(llvm::popcount(structure.getDomain(it.op)),
+                     structure.getLevel(it.op->getResult(0)));
+  });
+  // Each block would repeat it, and would have to take its tile crosswise.
+  if (structure.getDomain(kept->op) != structure.all &&
+      !contains(FoldLike{kept->op}.getDims(), space.size() - 1) &&
+      (stores.size() > 1 || !isCut(*kept)))
+    return cutFold(kept, kOtherSpace);
   if (!structure.obstacle)
     return std::nullopt;
-  // The folds nearest to the results are the ones to keep.
-  const Fold *last = std::ranges::max_element(
-      folds, [](const Fold &first, const Fold &second) {
-        return first.op->isBeforeInBlock(second.op);
-      });
   const Fold *other = llvm::find_if(folds, [&](const Fold &fold) {
-    return FoldLike{fold.op}.getDims() != FoldLike{last->op}.getDims();
+    return FoldLike{fold.op}.getDims() != FoldLike{kept->op}.getDims();
   });
   return cutFold(other == folds.end() ? nullptr : other, kOtherDims);
 }

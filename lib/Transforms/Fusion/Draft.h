@@ -61,6 +61,7 @@ private:
     AxisList along, scope;
   };
 
+  bool isCut(const Fold &fold) const;
   Cut cutFold(const Fold *fold, StringRef reason) const;
   std::optional<Cut> chooseSpace();
   std::optional<Cut> orderPositions();

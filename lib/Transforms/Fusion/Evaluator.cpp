@@ -21,6 +21,12 @@ static constexpr int kMostDepth = 512;
 static constexpr size_t kMostOperands = 24;
 static constexpr size_t kMostPlaces = 64;
 
+static bool reduces(Operation *op) {
+  auto structured = dyn_cast<linalg::LinalgOp>(op);
+  return structured ? structured.getNumReductionLoops() > 0
+                    : isa<FoldOp, linalg::SoftmaxOp>(op);
+}
+
 namespace {
 
 class Evaluator {
@@ -111,6 +117,10 @@ private:
 
   Value compute(OpResult tensor, const TensorIndices &at) {
     Operation *op = tensor.getOwner();
+    // Many points may pick one result, and each would reduce its row again.
+    if (reduces(op) &&
+        llvm::any_of(at, [](const TensorIndex &it) { return it.computed; }))
+      return giveUp(tensor, "what follows gathers from its result");
     if (auto structured = dyn_cast<linalg::LinalgOp>(op))
       return computeLinalg(structured, tensor.getResultNumber(), at);
     if (auto softmax = dyn_cast<linalg::SoftmaxOp>(op))

@@ -219,6 +219,10 @@ private:
 };
 
 struct FormFusions : tile::impl::FormFusionsPassBase<FormFusions> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<TileDialect>();
+  }
+
   void runOnOperation() override {
     for (auto function : getOperation().getOps<func::FuncOp>()) {
       if (!holdsTensorProgram(function))

@@ -74,6 +74,23 @@ public:
     return false;
   }
 
+  /// The length of a row is known, so a mean need not count its elements.
+  void expandMeans() {
+    for (FoldLike fold : structure.folds) {
+      current = cast<FoldOp>(fold.op);
+      Type type = current.getType(0);
+      if (fold.getKind() != "mean" || fold.getDims() != structure.row ||
+          isNarrowFloat(type) || current.getSources()[0].getType() != type ||
+          current.getAccumulator() || current.getFastDiv())
+        continue;
+      b.setInsertionPoint(current);
+      b.setLoc(CodeBuilder(current).getLoc());
+      Value sum = addFold("sum", current.getSources(), 1)[0];
+      current.getResult(0).replaceAllUsesWith(
+          make<arith::DivFOp>(sum, getCount()));
+    }
+  }
+
   /// A maximum that an online reducer finds anyway needs no fold of its own,
   /// nor does a plain sum of exponentials beside a weighted one.
   void shareResults() {
@@ -231,19 +248,28 @@ private:
       return !it.isInverse && !isEarly(it.value) &&
              it.value.getDefiningOp<math::ExpOp>();
     });
-    Value sum;
     if (weight != varying.end()) {
       Value exponent = weight->value.getDefiningOp()->getOperand(0);
       varying.erase(weight);
-      sum = sumExponentials(exponent, varying);
-    } else if (factors->constant.empty()) {
-      sum = sumOffsets(source);
-    } else if (factors->constant.size() == 1 || varying.size() == 1) {
-      // Several factors that are each scaled may be so to avoid an overflow.
-      if (Value product = multiplyEarly(varying))
-        sum = addFold("sum", product, 1)[0];
+      return sumExponentials(exponent, varying, factors->constant);
     }
-    return sum ? multiply(sum, factors->constant) : nullptr;
+    if (factors->constant.empty())
+      return sumOffsets(source);
+    return varying.size() == 1 ? sumScaled(varying[0], factors->constant)
+                               : nullptr;
+  }
+
+  /// The factors may be what keeps the sum in range, so it is taken in f64.
+  Value sumScaled(Part term, SmallVector<Part> factors) {
+    if (term.isInverse || !isEarly(term.value) || !term.value.getType().isF32())
+      return nullptr;
+    Type wide = b.getF64Type();
+    for (Part &factor : factors)
+      factor.value = make<arith::ExtFOp>(wide, factor.value);
+    Value sum = addFold("sum", term.value, 1)[0];
+    sum.setType(wide);
+    return ifNotEmpty(
+        make<arith::TruncFOp>(b.getF32Type(), multiply(sum, factors)));
   }
 
   Value multiplyEarly(ArrayRef<Part> factors) {
@@ -256,25 +282,27 @@ private:
   }
 
   /// The sum of exp(exponent) times the other factors.
-  Value sumExponentials(Value exponent, ArrayRef<Part> others) {
+  Value sumExponentials(Value exponent, ArrayRef<Part> others,
+                        SmallVector<Part> constants) {
     std::optional<Parts> terms = getTerms(exponent);
     if (!terms || terms->varying.size() != 1 || terms->varying[0].isInverse)
       return nullptr;
     Value x = terms->varying[0].value;
     ValueRange plain = addFold("logsumexp", x, 3).drop_front();
-    Value sum = plain[1];
-    if (!others.empty()) {
-      if (Value weight = multiplyEarly(others))
-        sum = addFold("expsum_weighted", {x, weight}, 3)[2];
-      else if (others.size() == 1 && !others[0].isInverse)
-        sum = sumWeightedTerms(x, plain[1], others[0].value);
-      else
-        sum = nullptr;
+    Value sum = others.empty() ? plain[1] : nullptr;
+    if (Value weight = others.empty() ? nullptr : multiplyEarly(others)) {
+      // The exponentials are not normalised yet, so n of them could overflow.
+      Value share = make<arith::DivFOp>(getConstant(1), getCount());
+      sum = addFold("expsum_weighted", {x, make<arith::MulFOp>(weight, share)},
+                    3)[2];
+      constants.push_back({share, /*isInverse=*/true});
+    } else if (others.size() == 1 && !others[0].isInverse) {
+      sum = sumWeightedTerms(x, plain[1], others[0].value);
     }
     if (!sum)
       return nullptr;
     Value scale = make<math::ExpOp>(addUp(plain[0], terms->constant));
-    return ifNotEmpty(make<arith::MulFOp>(scale, sum));
+    return ifNotEmpty(multiply(make<arith::MulFOp>(scale, sum), constants));
   }
 
   /// The sum of exp(x - max(x)) * weight. That of the exponentials is `total`.
@@ -357,15 +385,24 @@ private:
 } // namespace
 
 static void merge(FusionOp fusion) {
-  int nearestDim;
+  FusionStructure structure(fusion);
+  if (structure.folds.empty())
+    return;
+  bool isOnChip;
   {
     ScratchScope scratch(fusion);
     CodeBuilder b(fusion);
     FusedProblem problem(b, fusion);
-    if (problem.countLevels() < 2 || keepsRowsOnChip(problem))
+    if (problem.countLevels() < 2 && !problem.storesAfterFolds())
       return;
-    nearestDim = llvm::countr_zero(problem.structure.row);
+    isOnChip = keepsRowsOnChip(problem);
+    structure = problem.structure;
   }
+  if (isOnChip) {
+    Merger(fusion, structure).expandMeans();
+    return simplify(fusion);
+  }
+  int nearestDim = llvm::countr_zero(structure.row);
   // Each step takes one fold to a lower level, so this ends.
   while (Merger(fusion, FusionStructure(fusion, nearestDim)).mergeOne())
     simplify(fusion);

@@ -60,6 +60,18 @@ static DenseMap<Value, Path> findPaths(FusionOp fusion) {
   return paths;
 }
 
+static bool addsOne(Operation *op) {
+  return isa_and_nonnull<arith::AddFOp>(op) &&
+         llvm::any_of(op->getOperands(),
+                      [](Value it) { return matchPattern(it, m_OneFloat()); });
+}
+
+/// The fast division gives 0 for a huge divisor, which is right for this one.
+static bool isSigmoid(arith::DivFOp op) {
+  return matchPattern(op.getLhs(), m_OneFloat()) &&
+         addsOne(op.getRhs().getDefiningOp());
+}
+
 /// The fast exponential gives 0 for a subnormal. That is lost beside a term of
 /// 1, which a softmax has as well as a sigmoid.
 static bool mayFlush(math::ExpOp op, const FusionStructure &structure) {
@@ -67,12 +79,7 @@ static bool mayFlush(math::ExpOp op, const FusionStructure &structure) {
   if (shift && !(structure.getDims(shift.getRhs()) & structure.row) &&
       structure.getLevel(shift.getRhs()) > 0)
     return true;
-  return llvm::all_of(op->getUsers(), [](Operation *user) {
-    return isa<arith::AddFOp>(user) &&
-           llvm::any_of(user->getOperands(), [](Value it) {
-             return matchPattern(it, m_OneFloat());
-           });
-  });
+  return llvm::all_of(op->getUsers(), addsOne);
 }
 
 /// The reciprocal is then taken once for many elements. Both operands are first
@@ -105,11 +112,15 @@ static void relax(FusionOp fusion) {
     if (paths.lookup_or(op, Path::Other) <= Path::Sums &&
         mayFlush(op, structure))
       op.setFastmath(arith::FastMathFlags::afn);
-  for (auto op : llvm::to_vector(fusion.getOps<arith::DivFOp>()))
-    if (paths.lookup_or(op, Path::Other) == Path::Products &&
-        structure.getDims(op) == structure.all &&
-        structure.getDims(op.getRhs()) != structure.all)
+  for (auto op : llvm::to_vector(fusion.getOps<arith::DivFOp>())) {
+    if (paths.lookup_or(op, Path::Other) != Path::Products ||
+        structure.getDims(op) != structure.all)
+      continue;
+    if (structure.getDims(op.getRhs()) != structure.all)
       multiplyByReciprocal(op);
+    else if (isSigmoid(op))
+      op.setFastmath(arith::FastMathFlags::afn);
+  }
   eraseDeadOps(fusion);
 }
 

@@ -31,6 +31,11 @@ constexpr int64_t kMostThreadElements = 32;
 /// What a tile takes of neighbouring columns.
 constexpr int64_t kRunBytes = 256;
 
+/// A streamed reduction whose state is this small fits so many threads on a
+/// multiprocessor, at 48 registers each.
+constexpr int64_t kLightStateBytes = 8;
+constexpr int64_t kStreamingThreads = 1280;
+
 /// With more groups than these, each is left to one block. A workspace, or a
 /// heavy combine, makes sharing dearer.
 constexpr int64_t kMostSharedGroups = 600;

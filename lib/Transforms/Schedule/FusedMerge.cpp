@@ -12,7 +12,7 @@ using namespace mlir;
 using namespace mlir::tile;
 
 /// One block merges while the GPU waits, so it keeps this many loads in flight
-/// in each thread.
+/// in each thread. More would take registers from the whole kernel.
 static constexpr int64_t kFetchedElements = 32;
 
 FusedMerge::FusedMerge(CodeBuilder &b, const FusedProblem &problem,
@@ -69,18 +69,17 @@ SmallVector<Value> FusedMerge::view(const Level &level, size_t fold,
   SmallVector<int64_t> shape = getShape(folds[fold]);
   SmallVector<int64_t> strides = computeSuffixProduct(shape);
   strides[partDim] = computeProduct(shape);
-  SmallVector<OpFoldResult> extents =
-      getAsIndexOpFoldResult(b.getContext(), shape);
-  extents[partDim] = getAsOpFoldResult(count);
   Value offset = b.mul(first, strides[partDim]);
-  if (piece.start && shape[pieceDim] > 1) {
+  if (piece.start && shape[pieceDim] > 1)
     offset = b.add(offset, b.mul(piece.start, strides[pieceDim]));
-    extents[pieceDim] = getAsOpFoldResult(
-        shape[pieceDim] % piece.length == 0
-            ? b.index(piece.length)
-            : b.min(b.sub(b.index(shape[pieceDim]), piece.start),
-                    b.index(piece.length)));
-  }
+
+  // States of the padding may be undefined, so they are left out.
+  SmallVector<OpFoldResult> extents = getAsIndexOpFoldResult(
+      b.getContext(), piece.tile.getShape(folds[fold].dims));
+  for (int dim : listDims(folds[fold].dims))
+    if (piece.tile.getExtent(dim) != extents[dim])
+      extents[dim] = b.index(piece.tile.getExtent(dim));
+  extents[partDim] = getAsOpFoldResult(count);
   return llvm::map_to_vector(
       level.workspaces[fold], [&](Value states) -> Value {
         return StridedViewOp::create(
@@ -90,11 +89,14 @@ SmallVector<Value> FusedMerge::view(const Level &level, size_t fold,
 }
 
 /// Loads states all at once, unless there are so many that they must stream.
-SmallVector<Value> FusedMerge::fetch(ValueRange views, Value count) {
-  auto shape = llvm::map_to_vector(
-      views.front().getDefiningOp<StridedViewOp>().getExtents(), getUpperBound);
-  if (computeProduct(shape) * std::ssize(views) >
-      2 * schedule.threads * kFetchedElements)
+SmallVector<Value> FusedMerge::fetch(const Level &level, size_t fold,
+                                     Value first, Value count,
+                                     const Piece &piece) {
+  SmallVector<Value> views = view(level, fold, first, count, piece);
+  SmallVector<int64_t> shape = piece.tile.getShape(folds[fold].dims);
+  shape[partDim] = getUpperBound(count);
+  if (pieceDim == kNoDim || computeProduct(shape) * std::ssize(views) >
+                                schedule.threads * kFetchedElements)
     return views;
   SmallVector<OpFoldResult> extents =
       getAsIndexOpFoldResult(b.getContext(), shape);
@@ -115,16 +117,15 @@ void FusedMerge::forEachPiece(
     function_ref<void(FusedTile &, const Piece &)> body) {
   int64_t elements = 0;
   for (const Fold &fold : folds)
-    elements = std::max(elements,
-                        computeProduct(getShape(fold)) *
-                            std::ssize(fold.reducer->getTraits().stateTypes));
+    elements += computeProduct(getShape(fold)) *
+                std::ssize(fold.reducer->getTraits().stateTypes);
   int64_t whole = pieceDim == kNoDim ? 1 : schedule.tile[pieceDim];
-  int64_t room = 2 * schedule.threads * kFetchedElements * whole /
+  int64_t room = schedule.threads * kFetchedElements * whole /
                  (elements * getUpperBound(count));
   int64_t length = std::max<int64_t>(floorToPower(room), kWarpSize);
   if (room >= whole || length >= whole) {
     FusedTile current = tile;
-    return body(current, {nullptr, whole});
+    return body(current, {current, nullptr});
   }
   // Even an empty row has results that do not lie along it.
   Value extent = b.createOrFold<arith::MaxSIOp>(
@@ -132,7 +133,7 @@ void FusedMerge::forEachPiece(
   b.loop(extent, length, "start", [&](Value start) {
     FusedTile current = tile;
     current.narrow(pieceDim, start, length);
-    body(current, {start, length});
+    body(current, {current, start});
   });
 }
 
@@ -148,9 +149,9 @@ void FusedMerge::emit(const FusedTile &tile, ValueRange states, Value group,
   const Level &first = levels.front(), &last = levels.back();
   Value one = b.index(1), base = b.mul(group, first.count);
   for (auto [fold, state] : llvm::enumerate(states))
-    ReduceFinishOp::create(b, state,
-                           view(first, fold, b.add(base, part), one, {}),
-                           /*clear=*/true, /*keepsState=*/true);
+    ReduceFinishOp::create(
+        b, state, view(first, fold, b.add(base, part), one, {tile, nullptr}),
+        /*clear=*/true, /*keepsState=*/true);
   if (levels.size() == 1)
     return finish(tile, last, group, stores);
 
@@ -161,8 +162,8 @@ void FusedMerge::emit(const FusedTile &tile, ValueRange states, Value group,
   inLastBlock(b, first.counters, number, members, [&] {
     forEachPiece(tile, members, [&](FusedTile &current, const Piece &piece) {
       for (auto [index, fold] : llvm::enumerate(folds)) {
-        SmallVector<Value> sources = fetch(
-            view(first, index, b.add(base, start), members, piece), members);
+        SmallVector<Value> sources =
+            fetch(first, index, b.add(base, start), members, piece);
         SmallVector<Value> merged;
         for (Type type : fold.reducer->getTraits().stateTypes)
           merged.push_back(current.allocate(fold.dims, type, "bundle"));
@@ -182,15 +183,15 @@ void FusedMerge::finish(const FusedTile &tile, const Level &level, Value group,
                         ArrayRef<StoreOp> stores) {
   Value first = b.mul(group, level.count);
   inLastBlock(b, level.counters, group, level.count, [&] {
-    forEachPiece(
-        tile, level.count, [&](FusedTile &current, const Piece &piece) {
-          for (auto [index, fold] : llvm::enumerate(folds)) {
-            SmallVector<Value> sources = fetch(
-                view(level, index, first, level.count, piece), level.count);
-            merge(index, /*finishes=*/true, sources,
-                  current.allocateResults(fold.op));
-          }
-          current.store(stores);
-        });
+    forEachPiece(tile, level.count,
+                 [&](FusedTile &current, const Piece &piece) {
+                   for (auto [index, fold] : llvm::enumerate(folds)) {
+                     SmallVector<Value> sources =
+                         fetch(level, index, first, level.count, piece);
+                     merge(index, /*finishes=*/true, sources,
+                           current.allocateResults(fold.op));
+                   }
+                   current.store(stores);
+                 });
   });
 }

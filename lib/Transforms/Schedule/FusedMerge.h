@@ -43,15 +43,17 @@ private:
 
   /// A range of the dimension along which states are merged piece by piece.
   struct Piece {
+    const FusedTile &tile;
+    /// In the whole tile; null if the piece is all of it.
     Value start;
-    int64_t length;
   };
 
   Level allocate(Value count, Value counters);
   SmallVector<int64_t> getShape(const Fold &fold) const;
   SmallVector<Value> view(const Level &level, size_t fold, Value first,
                           Value count, const Piece &piece);
-  SmallVector<Value> fetch(ValueRange views, Value count);
+  SmallVector<Value> fetch(const Level &level, size_t fold, Value first,
+                           Value count, const Piece &piece);
   void forEachPiece(const FusedTile &tile, Value count,
                     function_ref<void(FusedTile &, const Piece &)> body);
   void merge(size_t fold, bool finishes, ValueRange sources, ValueRange dests);

@@ -265,7 +265,7 @@ private:
     int64_t length = multiply(problem.row);
     int64_t largest = getMostThreads() / kMaxThreads;
     int64_t roomy = std::max(kManyThreads, largest * kUsualThreads);
-    int64_t least = problem.hasWideColumns() ? kManyThreads : kFewThreads;
+    int64_t least = problem.hasWideColumns() ? kUsualThreads : kFewThreads;
     for (int dim : listDims(problem.row))
       schedule.tile[dim] = estimate(dim);
     fill(problem.all & ~problem.row,
@@ -302,9 +302,27 @@ private:
     return groups <= kMostDearlySharedGroups && countTiles(problem.row) > 2;
   }
 
+  /// Whether it only folds one operand along rows, into a small state.
+  bool isLight() const {
+    int64_t stateBytes = 0;
+    for (FoldLike fold : problem.getFolds(problem.row))
+      stateBytes += getStateBytes(fold);
+    return !beside && heldBytes == kWordBytes && movedBytes == itemBytes &&
+           stateBytes <= kLightStateBytes &&
+           problem.structure.prefixes.empty() &&
+           llvm::none_of(problem.structure.stores, [&](StoreOp store) {
+             return problem.getDomain(store) & problem.row;
+           });
+  }
+
   void streamRows() {
     schedule.strategy = Strategy::Looped;
     schedule.threads = kUsualThreads;
+    // Each tile takes a combine, and no thread holds on to its elements.
+    if (!beside && problem.structure.prefixes.empty())
+      elements = std::min(2 * elements, kMostThreadElements);
+    schedule.residentBlocks =
+        isLight() ? kStreamingThreads / schedule.threads : 2;
     // Whole rows of the array leave no gaps.
     bool takesAll = multiply(beside) * itemBytes <= 2 * kRunBytes;
     fill(beside, takesAll ? multiply(beside) : countRows(kRunBytes));
@@ -325,10 +343,9 @@ private:
     schedule.strategy = Strategy::InnerOuter;
     schedule.leastBlocks = schedule.mostBlocks = kMostRowBlocks;
     if (problem.hasWideColumns()) {
-      schedule.residentBlocks =
-          getTileSize(problem.all) * heldBytes <= kBlockTileBytes / 3
-              ? kMaxThreads / schedule.threads
-              : 1;
+      schedule.residentBlocks = std::clamp<int64_t>(
+          100 * 1024 / (getTileSize(problem.all) * heldBytes), 1,
+          kMaxThreads / schedule.threads);
       schedule.leastBlocks = schedule.mostBlocks =
           kMultiprocessors * schedule.residentBlocks;
       schedule.lookahead = 1;

@@ -282,14 +282,24 @@ FusedTile::computeSources(ArrayRef<FoldLike> folds) {
   });
 }
 
-SmallVector<Value> FusedTile::trim(ValueRange tiles, DimSet dims) {
+SmallVector<Value> FusedTile::trim(FoldLike fold, ValueRange tiles) {
+  // An operand's padding adds nothing.
+  Operation *source =
+      skipWidening(fold, fold.op->getOperand(0)).getDefiningOp();
+  if (!fold.isPrefix() && isWholeLoad(source) &&
+      llvm::is_contained({"sum", "abssum", "sumsquare", "l2"}, fold.getKind()))
+    return tiles;
+  DimSet dims = problem.getDims(fold);
   return llvm::map_to_vector(tiles, [&](Value tile) -> Value {
     SmallVector<OpFoldResult> whole =
         getAsIndexOpFoldResult(b.getContext(), tile::getShape(tile));
     SmallVector<OpFoldResult> kept = whole;
-    // As a value, 0 stays out of the type, which must fit the other tiles.
+    // As a value, an extent stays out of the type, which must fit the other
+    // tiles and a scan's results.
     for (int dim : listDims(dims))
-      kept[dim] = isZeroInteger(extents[dim]) ? b.index(0) : extents[dim];
+      kept[dim] = fold.isPrefix() || isZeroInteger(extents[dim])
+                      ? b.index(extents[dim])
+                      : extents[dim];
     if (isEqualConstantIntOrValueArray(kept, whole))
       return tile;
     return ViewOp::create(
@@ -327,7 +337,7 @@ SmallVector<Value> FusedTile::allocateResults(FoldLike fold) {
 void FusedTile::reduce(ArrayRef<FoldLike> folds) {
   SmallVector<SmallVector<Value>> sources = computeSources(folds), results;
   for (auto [fold, own] : llvm::zip_equal(folds, sources)) {
-    own = trim(own, problem.getDims(fold));
+    own = trim(fold, own);
     results.push_back(allocateResults(fold));
   }
   for (auto [fold, from, to] : llvm::zip_equal(folds, sources, results)) {
@@ -349,7 +359,7 @@ Value FusedTile::begin(FoldLike fold, bool keepsState) {
 void FusedTile::update(ArrayRef<FoldLike> folds, ValueRange states) {
   for (auto [fold, sources, state] :
        llvm::zip_equal(folds, computeSources(folds), states)) {
-    SmallVector<Value> trimmed = trim(sources, problem.getDims(fold));
+    SmallVector<Value> trimmed = trim(fold, sources);
     ReduceUpdateOp::create(b, trimmed, state, getPosition(fold));
   }
 }
@@ -375,7 +385,7 @@ void FusedTile::scan(FoldLike prefix) {
   SmallVector<Value> results = allocateResults(prefix);
   // Going forwards, padding comes after all that counts.
   if (prefix.isReverse() || prefix.getKind().empty()) {
-    sources = trim(sources, problem.row);
+    sources = trim(prefix, sources);
     for (Value result : results)
       FillOp::create(b, result, createScalar(b, getElementType(result), 0));
   }

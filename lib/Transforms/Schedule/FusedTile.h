@@ -62,7 +62,7 @@ private:
   void emitLoop(ArrayRef<Request> requests, ValueRange fragments);
   void emitOp(Operation *op, ValueRange indices, IRMapping &mapping);
   SmallVector<SmallVector<Value>> computeSources(ArrayRef<FoldLike> folds);
-  SmallVector<Value> trim(ValueRange fragments, DimSet dims);
+  SmallVector<Value> trim(FoldLike fold, ValueRange tiles);
   Value getPosition(FoldLike fold);
   DenseI64ArrayAttr getDimsAttr(FoldLike fold);
   void scan(FoldLike prefix);

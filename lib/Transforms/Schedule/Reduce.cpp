@@ -17,7 +17,7 @@ using namespace mlir;
 using namespace mlir::tile;
 
 /// The length of a vector, if a cluster streams one run that may not start or
-/// end on one. A lone block would take it through a slab.
+/// end on one. A lone block would take it through a staging buffer.
 static std::optional<int64_t> getPeeledWidth(Blocks &blocks) {
   const Problem &problem = blocks.problem;
   const Problem::Operand &source = problem.sources.front();

@@ -72,6 +72,8 @@ public:
       tryLookBack();
     else if (!tryCluster())
       trySplit();
+    if (schedule.strategy == Strategy::Looped && waitsForStaging())
+      schedule.residentBlocks = kStreamingThreads / schedule.threads;
     return schedule;
   }
 
@@ -102,6 +104,16 @@ private:
     return llvm::all_of(llvm::drop_end(source.strides), [&](OpFoldResult it) {
       return analysis.getTrailingZeros(it) >= zeros;
     });
+  }
+
+  /// Whether a block loads and folds by turns, and needs few registers.
+  bool waitsForStaging() const {
+    int64_t stateBytes = 0;
+    for (Type type : reduction.getTraits().stateTypes)
+      stateBytes += getStorageBytes(type);
+    return !reduction.isScan() && !isDownColumns() && !hasAlignedRows() &&
+           isHeavy() && stateBytes <= kLightStateBytes &&
+           isa<StringAttr>(reduction.op->getAttr("reducer"));
   }
 
   /// In elements.
@@ -314,7 +326,7 @@ private:
   }
 
   /// What a look-back's tile status takes for each byte of input. The padding
-  /// of a dynamic extent is left out: it is one tile or one span at most.
+  /// of a dynamic extent is left out unless many rows each pay it.
   double getWorkspaceShare() const {
     double slots = 0;
     int64_t span = 1;
@@ -327,9 +339,15 @@ private:
                                        problem.getElementBytes());
     for (int dim : llvm::seq(problem.getRank())) {
       int64_t unit = schedule.tile[dim] * (dim == schedule.splitDim ? span : 1);
-      if (getConstantIntValue(problem.dims[dim].extent))
-        share *= static_cast<double>(llvm::alignTo(estimate(dim), unit)) /
-                 static_cast<double>(estimate(dim));
+      int64_t extent = estimate(dim);
+      if (!getConstantIntValue(problem.dims[dim].extent)) {
+        if (dim != schedule.splitDim || dim == 0)
+          continue;
+        // The shortest of its size class is the worst.
+        extent = extent / kCountSlack + 1;
+      }
+      share *= static_cast<double>(llvm::alignTo(extent, unit)) /
+               static_cast<double>(extent);
     }
     return share;
   }

@@ -103,9 +103,9 @@ private:
     blocks.select(dim, b.mul(number, length), b.getIndexAttr(length));
   }
 
-  std::optional<ContiguousRange> findStretch(Value source) {
-    SmallVector<Value> corner(problem.getRank(), b.index(0));
-    return ContiguousRange::find(b, source, corner,
+  std::optional<ContiguousRange> findRange(Value source) {
+    SmallVector<Value> origin(problem.getRank(), b.index(0));
+    return ContiguousRange::find(b, source, origin,
                                  blocks.getTileShape(length));
   }
 
@@ -115,8 +115,8 @@ private:
     takeTile(ticket);
     for (Value source : blocks.view(problem.sources)) {
       SmallVector<int64_t> bounds = blocks.getTileShape(length);
-      if (std::optional<ContiguousRange> stretch = findStretch(source)) {
-        source = stretch->viewFlat(b);
+      if (std::optional<ContiguousRange> range = findRange(source)) {
+        source = range->viewFlat(b);
         bounds = {ShapedType::getNumElements(bounds)};
       }
       prefetchLines(b, source.getDefiningOp<StridedViewOp>(), bounds.back());
@@ -140,13 +140,13 @@ private:
   }
 
   Value loadTile(Value source) {
-    std::optional<ContiguousRange> stretch = findStretch(source);
+    std::optional<ContiguousRange> range = findRange(source);
     bool isWritten = llvm::any_of(problem.dests, [&](const auto &dest) {
       return mayAlias(source, dest.root);
     });
-    isInSlab = stretch && (stretch->startsAligned() || !isWritten);
-    if (isInSlab)
-      return stretch->load(b, /*pad=*/nullptr);
+    isStaged = range && (range->startsAligned() || !isWritten);
+    if (isStaged)
+      return range->load(b, /*pad=*/nullptr);
     Value tile = allocateShared(length, getElementType(source),
                                 getBufferName(source) + "_tile");
     CopyOp::create(b, source, SmallVector<Value>(problem.getRank(), b.index(0)),
@@ -166,10 +166,10 @@ private:
           };
           SmallVector<OpFoldResult> extents = indices(getShape(tile));
           extents[dim] = blocks.getExtent(dim);
-          auto slab = tile.getDefiningOp<StridedViewOp>();
+          auto staging = tile.getDefiningOp<StridedViewOp>();
           return StridedViewOp::create(
-              b, getRoot(tile), slab ? slab.getOffset() : b.getIndexAttr(0),
-              extents,
+              b, getRoot(tile),
+              staging ? staging.getOffset() : b.getIndexAttr(0), extents,
               indices(cast<MemRefType>(tile.getType())
                           .getStridesAndOffset()
                           .first));
@@ -314,14 +314,15 @@ private:
     return {found[0], found[1]};
   }
 
-  /// Misaligned results take their sources' place in the slab, if they fit it.
+  /// Misaligned results take their sources' place in the staging buffer, if
+  /// they fit it.
   void writeResults(ValueRange tiles, ValueRange carry) {
     SmallVector<Value> dests = blocks.view(problem.dests);
     const Problem::Operand &source = problem.sources.front();
     const Problem::Operand &dest = problem.dests.front();
-    std::optional<ContiguousRange> stretch = findStretch(dests.front());
-    if (!isInSlab || tiles.size() != 1 || dests.size() != 1 || !stretch ||
-        stretch->getRowAlignment() == kMaxAccessBytes ||
+    std::optional<ContiguousRange> range = findRange(dests.front());
+    if (!isStaged || tiles.size() != 1 || dests.size() != 1 || !range ||
+        range->getRowAlignment() == kMaxAccessBytes ||
         getElementType(source.root) != getElementType(dest.root) ||
         !isEqualConstantIntOrValue(source.offset, dest.offset) ||
         !isEqualConstantIntOrValueArray(source.strides, dest.strides)) {
@@ -329,7 +330,7 @@ private:
       return;
     }
     blocks.scan(tiles, tiles, carry, {});
-    stretch->store(b, tiles.front());
+    range->store(b, tiles.front());
   }
 
   /// A span's last tile leaves it zeroed, once all have read it.
@@ -358,7 +359,7 @@ private:
   int64_t spanSlots = 0;
   std::optional<TileStatus> status;
   Attribute merger;
-  bool isInSlab = false;
+  bool isStaged = false;
   /// Of the running block: its tile among its group's and within its span.
   Value turn, place, ownSpan;
 };

@@ -169,6 +169,17 @@ def test_a_scan_between_folds(backend, schedule, options):
     check(backend, body, schedule, {"x": x}, {"y": running, "row": running.sum(1)}, dynamic=True)
 
 
+@each_of(HELD)
+def test_scans_in_both_directions(backend, schedule):
+    body = """
+        %running = tile.prefix sum %e dim 1 : f32 -> f32
+        %later = tile.prefix max %running dim 1 reverse : f32 -> f32
+        tile.store %later, %y[%i, %j] : !y"""
+    x = integers((5, 53))
+    later = np.maximum.accumulate(x.cumsum(1)[:, ::-1], 1)[:, ::-1]
+    check(backend, body, schedule, {"x": x}, {"y": later})
+
+
 @each_of(HELD | LOOPED | SPLIT)
 def test_the_first_position_wins(backend, schedule):
     body = """
@@ -200,6 +211,29 @@ def test_positions_go_on_from_tile_to_tile(backend, reverse):
     check(backend, body, LOOPED["looped"], {"x": x}, {"y": np.stack(found, 1)})
 
 
+@each_of(HELD | LOOPED)
+def test_a_scan_of_the_users_keeps_its_order(backend, schedule):
+    last_positive = """
+    tile.reducer @last_positive identity {
+      %none = arith.constant 0 : i32
+      tile.yield %none : i32
+    } combine {
+    ^bb0(%earlier: i32, %later: i32):
+      %none = arith.constant 0 : i32
+      %is_none = arith.cmpi eq, %later, %none : i32
+      %last = arith.select %is_none, %earlier, %later : i32
+      tile.yield %last : i32
+    }"""
+    body = """
+        %filled = tile.prefix @last_positive %e dim 1 : i32 -> i32
+        tile.store %filled, %y[%i, %j] : !y"""
+    x = integers((5, 53), np.int32, low=-40).clip(0)
+    y = guarded(x.shape, np.int32)
+    run(last_positive + make_program(body, schedule, False, {"x": x, "y": y}), backend, x, y)
+    latest = np.maximum.accumulate(np.where(x > 0, np.arange(53), 0), 1)
+    assert_array_equal(y, np.take_along_axis(x, latest, 1))
+
+
 def test_an_empty_row_has_no_position(backend):
     body = """
         %where = tile.fold argmax %e dim 1 : i32 -> i32
@@ -222,6 +256,17 @@ def test_a_gather_at_a_folds_result(backend, schedule):
     distance = x.argmax(1)[:, None] - np.arange(53)
     expected = {"y": np.where(distance < 0, 77, column[distance])}
     check(backend, body, schedule, {"x": x, "column": column}, expected)
+
+
+@each_of(LOOPED | SPLIT)
+def test_padding_divides_by_nothing(backend, schedule):
+    body = """
+        %hundred = arith.constant 100 : i32
+        %quotient = arith.divsi %hundred, %e : i32
+        %sum = tile.fold sum %quotient dim 1 : i32 -> i32
+        tile.store %sum, %row[%i] : !row"""
+    x = integers((5, 53), np.int32, low=1)
+    check(backend, body, schedule, {"x": x}, {"row": (100 // x).sum(1)})
 
 
 @each_of(HELD | LOOPED)
