@@ -172,3 +172,20 @@ func.func @no_rule_applies(%x: !matrix, %y: !rows) {
   }
   return
 }
+
+// -----
+
+// On chip, a mean need not count its elements.
+
+// CHECK-LABEL: func.func @mean_of_short_rows
+// CHECK: %[[SUM:[0-9]+]] = tile.fold sum
+// CHECK: arith.divf %[[SUM]]
+func.func @mean_of_short_rows(%x: memref<4x96xf32>) {
+  tile.fusion (%i, %j) in (4, 96) {
+    %element = tile.load %x[%i, %j] : memref<4x96xf32>
+    %mean = tile.fold mean %element dim 1 : f32 -> f32
+    %centred = arith.subf %element, %mean : f32
+    tile.store %centred, %x[%i, %j] : memref<4x96xf32>
+  }
+  return
+}

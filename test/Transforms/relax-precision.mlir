@@ -96,7 +96,7 @@ func.func @lone_exponential(%x: !matrix, %y: memref<4x96xbf16>) {
 // CHECK-LABEL: func.func @sigmoid
 // CHECK: math.exp {{.*}} fastmath<afn>
 // CHECK-NEXT: arith.addf
-// CHECK-NEXT: arith.divf
+// CHECK-NEXT: arith.divf {{.*}} fastmath<afn>
 func.func @sigmoid(%x: !matrix, %y: memref<4x96xbf16>) {
   tile.fusion (%i, %j) in (4, 96) {
     %element = tile.load %x[%i, %j] : !matrix

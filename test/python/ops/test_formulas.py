@@ -214,3 +214,20 @@ def test_tensors(torch, backend):
     torch.testing.assert_close(formula(x), 128 * x.float())
     with pytest.raises(ValueError, match="no gradients"):
         formula(x.requires_grad_())
+
+
+# A formula, the value of every element, and the result for a row of 40,000.
+SCALED_SUMS = {
+    "scaled": (lambda x, peak: x / peak, 1e35, 4e4),
+    "huge squares": (lambda x, peak: x / peak * x, 1e20, 4e24),
+    "tiny squares": (lambda x, peak: x / peak * x, 1e-25, 4e-21),
+    "weighted": (lambda x, peak: ops.softmax(x) * x, 1e35, 1e35),
+}
+
+
+@pytest.mark.parametrize("name", SCALED_SUMS)
+def test_a_factor_keeps_a_long_sum_in_range(backend, name):
+    term, element, expected = SCALED_SUMS[name]
+    formula = tilefold.fuse(lambda x: ops.sum(term(x, ops.amax(x, -1, keepdim=True)), -1))
+    result = call_formula(backend, formula, np.full((1, 40_000), element, np.float32))
+    np.testing.assert_allclose(result, [expected], rtol=1e-5)
