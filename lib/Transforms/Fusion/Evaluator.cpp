@@ -412,12 +412,22 @@ private:
     using enum Operator;
     LinalgReduction found = *LinalgReduction::find(op, result);
     AxisList along = addReducedAxes(loops, program.getLoopExtents(op), dims);
-    FoldOp fold = addFold(found.kind, computeInBody(op, found.term, loops), op,
-                          along, loops);
+    Value term = computeInBody(op, found.term, loops);
+    FoldOp fold = addFold(found.kind, term, op, along, loops);
     fold.setNanPropagate(found.op == Maximum || found.op == Minimum);
     fold.setUnsignedSources(found.op == MaxU || found.op == MinU);
     fold.setUnsignedResults(fold.getUnsignedSources());
     Value first = get(init->get(), at), total = fold.getResult(0);
+    // The kind gives an infinity where all is NaN, which would replace a NaN.
+    APFloat number(0.0);
+    if ((found.op == MaxNum || found.op == MinNum) &&
+        (!matchPattern(first, m_ConstantFloat(&number)) || number.isNaN())) {
+      Value isNaN =
+          arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, term, term);
+      total = arith::SelectOp::create(
+          b, addFold("all", isNaN, op, along, loops).getResult(0), first,
+          total);
+    }
     Attribute start, identity;
     matchPattern(createIdentity(b, found.op, total.getType()),
                  m_Constant(&identity));

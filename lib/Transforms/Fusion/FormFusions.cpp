@@ -133,6 +133,16 @@ private:
            }) > 1;
   }
 
+  /// An input that only gives an op its shape is not.
+  bool mayBeLoaded(Value buffer) const {
+    return llvm::any_of(groups, [&](const Group &group) {
+      return llvm::any_of(group.loaded, [&](Value tensor) {
+        return TensorProgram::isInput(tensor) &&
+               mayAlias(program.getBuffer(tensor), buffer);
+      });
+    });
+  }
+
   /// Two launches must not both read what a fold reduces.
   bool cutRepeatedFolds() {
     DenseSet<Operation *> seen;
@@ -192,9 +202,7 @@ private:
   SmallVector<std::pair<Value, Value>> divertOverwrites() {
     SmallVector<std::pair<Value, Value>> copies;
     for (const Result &result : program.results) {
-      if (!mayAliasAnother(result) &&
-          llvm::none_of(program.inputs,
-                        [&](Value it) { return mayAlias(it, result.buffer); }))
+      if (!mayAliasAnother(result) && !mayBeLoaded(result.buffer))
         continue;
       Value temporary = allocateTemporary(
           program.host, getExtents(program.host, result.buffer),

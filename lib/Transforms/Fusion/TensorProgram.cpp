@@ -273,7 +273,6 @@ LogicalResult TensorProgram::read(Operation *op) {
           return getRoot(result.buffer) == getRoot(input.getBuffer());
         }))
       return op->emitOpError("reads a result's memref; use the tensor instead");
-    inputs.push_back(input.getBuffer());
     define(input, reader.read(input.getBuffer()).extents);
   } else if (auto output = dyn_cast<MaterializeInDestinationOp>(op)) {
     if (op->getNumResults() != 0)

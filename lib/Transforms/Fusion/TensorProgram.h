@@ -50,7 +50,6 @@ public:
 
   CodeBuilder host;
   SmallVector<Result> results;
-  SmallVector<Value> inputs;
 
 private:
   LogicalResult read(Operation *op);
