@@ -13,38 +13,42 @@ static constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 namespace {
 
-/// With e = exp(x - max(x)), the state is max(x), sum(e) and sum(e * y). If it
-/// is centred, the last is sum(e * (y - max(y))), and max(y) follows: that
-/// loses nothing when all of y lies far from 0.
+/// With e = exp(x - max(x)), the state is max(x), sum(e), sum(e * y), and
+/// sum(0 * y), which tells an infinite y from an overflow. If it is centred,
+/// the last two are sum(e * (y - max(y))) and max(y): that loses nothing when
+/// all of y lies far from 0.
 class ExponentialSums : public NamedReducer {
 public:
   ExponentialSums(const KindRequest &request, bool isCentred)
       : NamedReducer(request), isCentred(isCentred) {
-    traits.stateTypes.assign(isCentred ? 4 : 3, request.accumulator);
+    traits.stateTypes.assign(4, request.accumulator);
     traits.hasFinish = true;
   }
 
   State identity(ImplicitLocOpBuilder &b) const override {
     Value lowest = getConstant(b, -kInfinity), zero = getConstant(b, 0);
-    return trim({lowest, zero, zero, lowest});
+    return {lowest, zero, zero, isCentred ? lowest : zero};
   }
 
   State map(ImplicitLocOpBuilder &b, const Element &element) const override {
     Value y = get(b, element, 1);
-    Value term = isCentred ? arith::SubFOp::create(b, y, getShift(b, y)) : y;
-    return trim({get(b, element, 0), getConstant(b, 1), term, y});
+    Value x = get(b, element, 0), one = getConstant(b, 1);
+    if (isCentred)
+      return {x, one, arith::SubFOp::create(b, y, getShift(b, y)), y};
+    return {x, one, y, arith::MulFOp::create(b, y, getConstant(b, 0))};
   }
 
   State combine(ImplicitLocOpBuilder &b, const State &earlier,
                 const State &later) const override {
     Value largest = arith::MaximumFOp::create(b, earlier[0], later[0]);
-    Value centre;
-    if (isCentred)
-      centre = arith::MaximumFOp::create(b, earlier[3], later[3]);
+    Value last =
+        applyOperator(b, isCentred ? Operator::Maximum : Operator::AddF,
+                      earlier[3], later[3]);
+    Value centre = isCentred ? last : nullptr;
     auto [sum, weighted] = rescale(b, earlier, largest, centre);
     auto [moreSum, moreWeighted] = rescale(b, later, largest, centre);
-    return trim({largest, arith::AddFOp::create(b, sum, moreSum),
-                 arith::AddFOp::create(b, weighted, moreWeighted), centre});
+    return {largest, arith::AddFOp::create(b, sum, moreSum),
+            arith::AddFOp::create(b, weighted, moreWeighted), last};
   }
 
   /// Finds the maxima first, so that each element takes one exponential.
@@ -54,36 +58,33 @@ public:
     Value shift = getShift(b, largest);
     Value origin = isCentred ? getShift(b, centre) : nullptr;
     Value zero = getConstant(b, 0);
-    State sums =
-        chunk.fold({zero, zero}, [&](const State &so, const Element &next) {
+    State sums = chunk.fold(
+        {zero, zero, zero}, [&](const State &so, const Element &next) {
           Value term = math::ExpOp::create(
               b, arith::SubFOp::create(b, get(b, next, 0), shift),
               arith::FastMathFlags::afn);
           Value y = get(b, next, 1);
           if (origin)
             y = arith::SubFOp::create(b, y, origin);
-          return selectState(b, next.isReal,
-                             {arith::AddFOp::create(b, so[0], term),
-                              math::FmaOp::create(b, term, y, so[1])},
-                             so);
+          return selectState(
+              b, next.isReal,
+              {arith::AddFOp::create(b, so[0], term),
+               math::FmaOp::create(b, term, y, so[1]),
+               origin ? so[2] : math::FmaOp::create(b, zero, y, so[2])},
+              so);
         });
-    return trim({largest, sums[0], sums[1], centre});
+    return {largest, sums[0], sums[1], centre ? centre : sums[2]};
   }
 
   SmallVector<Value> finish(ImplicitLocOpBuilder &b,
                             const State &state) const override {
     SmallVector<Value> results;
-    for (auto [index, part] : llvm::enumerate(state))
-      results.push_back(narrow(b, part, index));
+    for (unsigned index = 0; index < request.destTypes.size(); ++index)
+      results.push_back(narrow(b, state[index], index));
     return results;
   }
 
 private:
-  State trim(State state) const {
-    state.truncate(traits.stateTypes.size());
-    return state;
-  }
-
   Value get(ImplicitLocOpBuilder &b, const Element &element,
             size_t source) const {
     return convertScalar(b, element.values[source], request.sourceTypes[source],
@@ -124,8 +125,9 @@ private:
     Value vanishes = arith::AndIOp::create(
         b, arith::CmpFOp::create(b, CmpFPredicate::OEQ, scale, zero),
         arith::CmpFOp::create(b, CmpFPredicate::ORD, state[2], state[2]));
-    Value weighted = arith::SelectOp::create(
-        b, vanishes, zero, arith::MulFOp::create(b, state[2], scale));
+    Value weighted =
+        arith::SelectOp::create(b, vanishes, centre ? zero : state[3],
+                                arith::MulFOp::create(b, state[2], scale));
     if (centre)
       weighted = math::FmaOp::create(
           b,

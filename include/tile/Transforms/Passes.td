@@ -5,10 +5,9 @@ include "mlir/Pass/PassBase.td"
 def ConvertLinalgToTilePass : Pass<"convert-linalg-to-tile", "::mlir::ModuleOp"> {
   let summary = "Turns linalg ops on memrefs into tile programs";
   let description = [{
-    `linalg.reduce` and a `linalg.generic` that reduces become whole-tensor
-    reductions where they can. `linalg.softmax` and the other structured ops
-    become launches, and `memref.alloc` a workspace. A function with no linalg
-    op stays as it is. [From linalg](linalg.md) has the rules.
+    Structured ops and `linalg.softmax` become fusions, which are joined where
+    they pass values through temporaries. Any other `memref.alloc` becomes a
+    workspace. A function with no linalg op on memrefs stays as it is. [From linalg](linalg.md) has the rules.
   }];
 }
 

@@ -251,7 +251,10 @@ private:
     if (weight != varying.end()) {
       Value exponent = weight->value.getDefiningOp()->getOperand(0);
       varying.erase(weight);
-      return sumExponentials(exponent, varying, factors->constant);
+      // The constants may be what keeps a product of two in range.
+      return varying.size() > 1
+                 ? nullptr
+                 : sumExponentials(exponent, varying, factors->constant);
     }
     if (factors->constant.empty())
       return sumOffsets(source);
@@ -272,16 +275,7 @@ private:
         make<arith::TruncFOp>(b.getF32Type(), multiply(sum, factors)));
   }
 
-  Value multiplyEarly(ArrayRef<Part> factors) {
-    if (!llvm::all_of(factors,
-                      [&](const Part &it) { return isEarly(it.value); }))
-      return nullptr;
-    return factors.front().isInverse
-               ? multiply(getConstant(1), factors)
-               : multiply(factors.front().value, factors.drop_front());
-  }
-
-  /// The sum of exp(exponent) times the other factors.
+  /// The sum of exp(exponent) times at most one other factor, and constants.
   Value sumExponentials(Value exponent, ArrayRef<Part> others,
                         SmallVector<Part> constants) {
     std::optional<Parts> terms = getTerms(exponent);
@@ -290,19 +284,29 @@ private:
     Value x = terms->varying[0].value;
     ValueRange plain = addFold("logsumexp", x, 3).drop_front();
     Value sum = others.empty() ? plain[1] : nullptr;
-    if (Value weight = others.empty() ? nullptr : multiplyEarly(others)) {
+    if (!others.empty() && others[0].isInverse)
+      return nullptr;
+    if (Value weight = others.empty() ? nullptr : others[0].value;
+        weight && isEarly(weight)) {
       // The exponentials are not normalised yet, so n of them could overflow.
       Value share = make<arith::DivFOp>(getConstant(1), getCount());
       sum = addFold("expsum_weighted", {x, make<arith::MulFOp>(weight, share)},
                     3)[2];
       constants.push_back({share, /*isInverse=*/true});
-    } else if (others.size() == 1 && !others[0].isInverse) {
-      sum = sumWeightedTerms(x, plain[1], others[0].value);
+    } else if (weight) {
+      sum = sumWeightedTerms(x, plain[1], weight);
     }
     if (!sum)
       return nullptr;
     Value scale = make<math::ExpOp>(addUp(plain[0], terms->constant));
     return ifNotEmpty(multiply(make<arith::MulFOp>(scale, sum), constants));
+  }
+
+  bool isUsedBy(Value value, ArrayRef<Part> parts) const {
+    auto values = llvm::map_to_vector(parts, std::mem_fn(&Part::value));
+    return llvm::any_of(getSlice(fusion, values), [&](Operation *op) {
+      return llvm::is_contained(op->getOperands(), value);
+    });
   }
 
   /// The sum of exp(x - max(x)) * weight. That of the exponentials is `total`.
@@ -314,6 +318,9 @@ private:
     Value offset = getConstant(0);
     for (auto [y, isInverse] : terms->varying) {
       if (!hasMaximum(y)) {
+        // Such a constant may cancel most of each element.
+        if (isUsedBy(y, constants))
+          return nullptr;
         sums.push_back({addFold("expsum_weighted", {x, y}, 3)[2], isInverse});
         continue;
       }

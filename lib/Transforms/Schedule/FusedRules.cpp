@@ -423,6 +423,10 @@ StringRef tile::findFault(const FusedProblem &problem,
     return "the tile must span the row, whose length must have a bound";
   if (isShared && (schedule.mostBlocks < 1 || schedule.cluster > 1))
     return "blocks that merge need 'most_blocks', and form no cluster";
+  DimSet shared = problem.column ? problem.column : problem.row;
+  if (schedule.splitDim != kNoDim &&
+      !(isShared && contains(shared, schedule.splitDim)))
+    return "'split' names a dimension that blocks do not share";
   for (FoldLike fold : problem.structure.folds)
     if (fold.getReducer()->getTraits().usesPosition &&
         !isOneRange(problem, schedule.tile, problem.getDims(fold)))

@@ -377,6 +377,8 @@ StringRef tile::findFault(const Problem &problem, const Schedule &schedule) {
                : schedule.splitDim != kNoDim)
     return "'split' names a reduced dimension, for 'split' and 'look_back' "
            "only";
+  if (isShared && schedule.cluster > 1)
+    return "blocks that share a workspace form no cluster";
   if (strategy == Strategy::Split && !canMerge(problem))
     return "blocks cannot merge unsigned states into an old result";
   if (isShared && schedule.splitDim != reduced.front() &&

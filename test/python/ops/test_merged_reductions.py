@@ -1,0 +1,61 @@
+"""Merging the reductions of a long row loses nothing that the formula took care to keep."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import tilefold
+from arrays import on_backend
+from tilefold import ops
+
+LENGTH = 40_000
+ROW = {"dim": -1, "keepdim": True}
+
+
+def run(function, backend, *arrays):
+    result = np.zeros(1, np.float32)
+    with on_backend(backend, result, *arrays) as (out, *moved):
+        out[...] = tilefold.fuse(function)(*moved)
+    return result
+
+
+def draw(seed):
+    return np.random.default_rng(seed).standard_normal((1, LENGTH)).astype(np.float32)
+
+
+def softmax(x):
+    weights = np.exp(x.astype(np.float64) - x.max())
+    return weights / weights.sum()
+
+
+@pytest.mark.parametrize("scale", [1e-25, 1e20, 1e35])
+def test_scaling_by_the_largest_keeps_a_sum_in_range(backend, scale):
+    x, y = draw(0), np.abs(draw(1)) * np.float32(scale)
+    wide = y.astype(np.float64)
+    unit = wide / wide.max()
+
+    def shrink(y):
+        return y / ops.amax(y, **ROW)
+
+    for function, terms in [
+        (lambda x, y: ops.sum(shrink(y), -1), unit),
+        (lambda x, y: ops.sum(shrink(y) * shrink(y), -1), unit * unit),
+        (lambda x, y: ops.sum(ops.softmax(x) * y, -1), softmax(x) * wide),
+        (lambda x, y: ops.sum(ops.softmax(x) * shrink(y) * shrink(y), -1), softmax(x) * unit**2),
+    ]:
+        assert_allclose(run(function, backend, x, y), terms.sum(), rtol=1e-5)
+
+
+def test_a_weight_that_is_measured_from_its_least(backend):
+    x, y = draw(0), draw(1) + np.float32(1e6)
+
+    def function(x, y):
+        return ops.sum(ops.softmax(x) * (y - ops.amin(y, **ROW)), -1)
+
+    assert_allclose(run(function, backend, x, y), (softmax(x) * (y - y.min())).sum(), rtol=1e-5)
+
+
+def test_an_infinite_weight_beside_a_vanishing_share(backend):
+    x, y = draw(0), draw(1)
+    x[0, :30_000], y[0, 5] = -300, np.inf
+    assert np.isnan(run(lambda x, y: ops.sum(ops.softmax(x) * y, -1), backend, x, y))
