@@ -20,10 +20,11 @@ from tilefold.language._scalars import (
     get_operand_types,
     hold_as,
     is_index,
+    mark_size,
     operate,
     read,
 )
-from tilefold.language._static import StaticInt, derive, derive_negation, is_moving
+from tilefold.language._static import StaticInt, derive, derive_negation, is_moving, is_size
 
 
 def _compute(
@@ -143,11 +144,16 @@ def minimum(a: Scalar, b: Scalar, *more: Scalar) -> Any:
     return _take_extremum(min, a, b, *more)
 
 
+def _test(value: Operand) -> Expr:
+    x = value.read()
+    return mark_size(hold_as(x if x.truth is None else x.truth, boolean), x.is_size)
+
+
 def to_condition(value: Any) -> Expr | bool:
     """Return a run-time boolean, or what Python's `if` makes of anything else and of constants."""
     if not isinstance(value, Operand):
         return bool(value)
-    condition = hold_as(value, boolean)
+    condition = _test(value)
     truth = condition.get_number() if condition.is_constant else None
     return condition if truth is None else bool(truth)
 
@@ -167,6 +173,7 @@ def select(cond: Any, t: Scalar, f: Scalar) -> Any:
         result = Expr(_lowering.select(condition.term, x.term, y.term), dtype, "select", (x, y))
         result.is_constant = False
     result.is_negated, result.is_moving = derive_negation("select", t, f), is_moving(t, f)
+    result.is_size = is_size(cond, t, f)
     return result
 
 
@@ -175,9 +182,11 @@ def _select_number(cond: Any, t: Any, f: Any) -> Any:
     if isinstance(t, float) or isinstance(f, float):
         return float(chosen)
     if is_index(t) or is_index(f):
-        return derive("select", int(chosen), t, f)
-    if isinstance(cond, StaticInt) and chosen < 0 and not derive_negation("select", t, f):
-        return StaticInt(chosen, get_dtype(chosen), is_index=False, is_typed=cond.is_typed)
+        chosen = derive("select", int(chosen), t, f)
+    elif isinstance(cond, StaticInt) and chosen < 0 and not derive_negation("select", t, f):
+        chosen = StaticInt(chosen, get_dtype(chosen), is_index=False, is_typed=cond.is_typed)
+    if isinstance(chosen, StaticInt) and not is_size(cond, t, f):
+        return chosen.replace(is_size=False)
     return chosen
 
 
@@ -185,13 +194,13 @@ def logical_not(value: Any) -> Any:
     """Python's `not`."""
     if isinstance(value, StaticInt):
         return value == 0
-    return ~hold_as(value, boolean) if isinstance(value, Operand) else not value
+    return ~_test(value) if isinstance(value, Operand) else not value
 
 
 def _to_truth(value: Any) -> Any:
     if isinstance(value, StaticInt):
         return value != 0
-    return hold_as(value, boolean) if isinstance(value, Operand) else bool(value)
+    return _test(value) if isinstance(value, Operand) else bool(value)
 
 
 def _connect(join: Callable[[Any, Any], Any], neutral: bool, values: tuple[Any, ...]) -> Any:

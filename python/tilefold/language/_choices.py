@@ -16,12 +16,20 @@ from tilefold.language._scalars import (
     Expr,
     Operand,
     Scalar,
+    get_common_dtype,
     get_operand_types,
     hold_as,
     is_scalar,
     read,
 )
-from tilefold.language._static import derive_negation, is_moving
+from tilefold.language._static import (
+    StaticInt,
+    derive,
+    derive_negation,
+    is_moving,
+    is_size,
+    is_written_negative,
+)
 from tilefold.language._terms import Term, walk
 
 Deferred: TypeAlias = Callable[[], Any]
@@ -99,6 +107,67 @@ def connect(builder: Builder, condition: Expr, is_and: bool, get_rest: Deferred)
     return _branch_for(builder, condition, arms, values)
 
 
+def connect_size(
+    builder: Builder, size: Expr | StaticInt, is_and: bool, get_rest: Deferred, callees: Deferred
+) -> Any:
+    """Python's `size and rest`, or `size or rest`, in the common type of the two."""
+    condition = to_condition(size)
+    if not isinstance(condition, bool):
+        return _connect_dynamic_size(builder, size, condition, is_and, get_rest)
+    is_decided = condition != is_and
+    rest = _peek(builder, get_rest, callees) if is_decided else get_rest()
+    chosen = size if is_decided else rest
+    if isinstance(size, Operand) or isinstance(rest, Operand):
+        if not is_scalar(rest):
+            return chosen
+        rest = read(rest)
+        result, is_negated = select(is_decided, size, rest), _is_negated(size, is_and, rest)
+        if is_decided and isinstance(size, int) and (result.is_index or result.dtype is boolean):
+            kind = result.dtype, result.is_index, is_negated, result.is_moving
+            return StaticInt(size, *kind, is_size=result.is_size)
+        # An operand that Python would not evaluate must not put an `if` off to run time.
+        result.is_constant = getattr(size if is_decided else rest, "is_constant", True)
+        result.is_negated = is_negated
+        return result
+    if not isinstance(rest, int) or type(chosen) not in (int, StaticInt):
+        return chosen
+    if get_common_dtype(size, rest) is boolean:
+        return StaticInt(int(chosen), boolean, is_index=False, is_size=is_size(rest))
+    number = derive("select", int(chosen), size, rest)
+    if isinstance(number, StaticInt):
+        return number.replace(is_negated=_is_negated(size, is_and, rest))
+    return number
+
+
+def _connect_dynamic_size(
+    builder: Builder, size: Scalar, condition: Expr, is_and: bool, get_rest: Deferred
+) -> Any:
+    def get_scalar() -> Any:
+        rest = get_rest()
+        return rest if is_scalar(rest) else bool(rest)
+
+    operands = (get_scalar, lambda: size)
+    arms, values = _trace_arms(builder, condition, *operands[:: 1 if is_and else -1])
+    rest = values[not is_and]
+    if all(arm.kind == "speculated" for arm in arms):
+        truth = (bitwise_and if is_and else bitwise_or)(condition, logical_and(rest))
+        if get_common_dtype(*values) is boolean:
+            return truth
+        result = select(condition, *values)
+        result.truth = truth
+    else:
+        result = _branch_for(builder, condition, arms, values)
+    result.is_negated = _is_negated(size, is_and, rest)
+    return result
+
+
+def _is_negated(size: Scalar, is_and: bool, rest: Scalar) -> bool:
+    """`n or -1` counts from the end, as in Python. `and` gives its left operand only if it is 0."""
+    if get_common_dtype(size, rest) is boolean:
+        return False
+    return is_written_negative(rest) or (not is_and and is_written_negative(size))
+
+
 def _trace_arms(
     builder: Builder, condition: Expr, *operands: Deferred
 ) -> tuple[list[Block], list[Any]]:
@@ -133,6 +202,7 @@ def _branch_for(builder: Builder, condition: Expr, arms: list[Block], values: li
     builder.perform(*parts, result=result)
     chosen = Expr(result, dtype)
     chosen.is_negated, chosen.is_moving = derive_negation("select", *values), is_moving(*values)
+    chosen.is_size = is_size(condition, *values)
     return chosen
 
 

@@ -8,7 +8,7 @@ from tilefold.language._arithmetic import select
 from tilefold.language._diagnostics import error
 from tilefold.language._dtypes import index_type, int32, int64, uint64
 from tilefold.language._ir import separate
-from tilefold.language._scalars import Expr, Index, Scalar, get_dtype, hold_as, read
+from tilefold.language._scalars import Expr, Index, Scalar, get_dtype, hold_as, mark_size, read
 from tilefold.language._static import StaticInt
 from tilefold.language._terms import Affine, Term, as_term
 
@@ -61,7 +61,9 @@ def to_term(value: Scalar) -> Term:
 
 def show_extents(extents: Sequence[Index]) -> tuple[Index, ...]:
     """Return extents as the user gets them, so that static ones act as dynamic ones do."""
-    return tuple(StaticInt(each) if isinstance(each, int) else each for each in extents)
+    return tuple(
+        StaticInt(each) if isinstance(each, int) else mark_size(each, True) for each in extents
+    )
 
 
 def is_same(a: Scalar, b: Scalar) -> bool:

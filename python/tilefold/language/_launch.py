@@ -157,7 +157,7 @@ def get_block_bindings() -> list[Index]:
 
 
 def get_block_binding(dim: int = 0) -> Any:
-    return _pick([*get_block_bindings(), StaticInt(0), StaticInt(0)], dim)
+    return _pick([*get_block_bindings(), *[StaticInt(0, is_size=False)] * 2], dim)
 
 
 def get_block_extents() -> list[Index]:

@@ -10,7 +10,7 @@ from tilefold.language._arithmetic import logical_and, logical_or, maximum, mini
 from tilefold.language._dtypes import boolean, int32, int64
 from tilefold.language._memory import Array, Region
 from tilefold.language._scalars import Operand
-from tilefold.language._static import StaticInt
+from tilefold.language._static import StaticInt, derive
 
 
 def place(start: Any, result: Any) -> Any:
@@ -50,6 +50,10 @@ def contains(item: Any, container: Any) -> Any:
             return any(item is each for each in container)
         if any(isinstance(each, Operand) for each in (item, *container)):
             return logical_or(*(item == each for each in container))
+        if isinstance(item, StaticInt):
+            return derive("eq", item in container, item, *container)
+    if isinstance(item, StaticInt):
+        return derive("eq", item in container, item)
     return item in container
 
 

@@ -112,9 +112,9 @@ def _get_select_operands(call: ast.Call) -> list[ast.expr] | None:
     return [*call.args, *(each.value for each in call.keywords)] if is_complete else None
 
 
-def _defer_callees(node: ast.expr) -> ast.expr:
+def _defer_callees(*nodes: ast.expr) -> ast.expr:
     """Gives the user's functions that an operand calls, with None for any that have no name."""
-    names = list_callees([node])
+    names = list_callees(nodes)
     callees = [ast.Constant(None)] if names is None else [_name(name) for name in names]
     return _defer(ast.List(list(callees), ast.Load()))
 
@@ -337,8 +337,12 @@ class Rewriter(ast.NodeTransformer):
         return _call(SCOPE, "choose", self.visit(node.test), *arms, *callees)
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
-        first, *others = map(self.visit, node.values)
-        return _call(SCOPE, "connect", isinstance(node.op, ast.And), first, *map(_defer, others))
+        first, *others = node.values
+        rest = (
+            others[0] if len(others) == 1 else ast.copy_location(ast.BoolOp(node.op, others), node)
+        )
+        is_and, callees = isinstance(node.op, ast.And), _defer_callees(rest)
+        return _call(SCOPE, "connect", is_and, self.visit(first), _defer(self.visit(rest)), callees)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
         if isinstance(node.op, ast.Not):
@@ -348,11 +352,11 @@ class Rewriter(ast.NodeTransformer):
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         if len(node.ops) == 1:
             return _compare(self.visit(node.left), node.ops[0], self.visit(node.comparators[0]))
-        links = []
+        links, callees = [], _defer_callees(*node.comparators[1:])
         for op, right in zip(node.ops, node.comparators, strict=True):
             test = _defer(_compare(_name("a"), op, _name("b")), "a", "b")
             links.append(ast.Tuple([test, _defer(self.visit(right))], ast.Load()))
-        return _call(SCOPE, "compare", self.visit(node.left), *links)
+        return _call(SCOPE, "compare", self.visit(node.left), callees, *links)
 
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
         message = _defer(self.visit(node.msg) if node.msg else ast.Constant(ast.unparse(node.test)))

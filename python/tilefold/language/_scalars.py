@@ -5,6 +5,7 @@ subscript, follow from its operands' alone. Nothing here looks at a value, so no
 what a kernel means; `_lowering` gives the term that computes it.
 """
 
+import copy
 import functools
 import numbers
 from collections.abc import Callable, Iterator
@@ -32,6 +33,7 @@ from tilefold.language._static import (
     derive_negation,
     get_static_dtype,
     is_moving,
+    is_size,
     is_written_negative,
 )
 from tilefold.language._terms import Size, Term, apply
@@ -84,6 +86,8 @@ class Operand:
     """Gives Python's operators to expressions and variables."""
 
     dtype: DType
+    #: Whether it is written with extents and Python's numbers alone, and with no cast.
+    is_size = False
 
     # NumPy's scalars must leave mixed arithmetic to us.
     __array_ufunc__ = None
@@ -103,10 +107,10 @@ class Operand:
     __eq__, __ne__ = _define_pair("eq")[0], _define_pair("ne")[0]
 
     def __truediv__(self, divisor: Scalar) -> "Expr":
-        return call("arith.divf", *to_floats(self, divisor))
+        return mark_size(call("arith.divf", *to_floats(self, divisor)), is_size(self, divisor))
 
     def __rtruediv__(self, dividend: Scalar) -> "Expr":
-        return call("arith.divf", *to_floats(dividend, self))
+        return mark_size(call("arith.divf", *to_floats(dividend, self)), is_size(dividend, self))
 
     def __pow__(self, exponent: Scalar) -> Any:
         return power(self, exponent)
@@ -123,16 +127,16 @@ class Operand:
             (x,), dtype = to_floats(value), _get_arithmetic_dtype(value)
         else:
             _, x, dtype = unify("sub", 0, value)
-        return Expr(_lowering.negate(x.term), dtype, "neg", (x,))
+        return mark_size(Expr(_lowering.negate(x.term), dtype, "neg", (x,)), value.is_size)
 
     def __abs__(self) -> "Expr":
         x = self.read()
-        return Expr(_lowering.absolute(x.term), x.dtype, "abs", (x,))
+        return mark_size(Expr(_lowering.absolute(x.term), x.dtype, "abs", (x,)), x.is_size)
 
     def __invert__(self) -> "Expr":
         x = self.read()
         flipped = operate("xor", x, -1 if x.dtype.kind == "int" else make_constant(-1, x.dtype))
-        return Expr(flipped.term, flipped.dtype, "invert", (x,))
+        return mark_size(Expr(flipped.term, flipped.dtype, "invert", (x,)), x.is_size)
 
     def read(self) -> "Expr":
         """Return the value that it has now."""
@@ -182,6 +186,9 @@ class Operand:
 
 class Expr(Operand, Node):
     """A scalar of a kernel. Python's operators on it add to the kernel's code."""
+
+    #: For the value of an `and` or an `or`, the plain condition under which it is not zero.
+    truth: "Expr | None" = None
 
     def __init__(
         self,
@@ -233,10 +240,19 @@ class Symbol(Expr):
     """What `T.dynamic` gives."""
 
     name: str
+    is_size = True
 
     def __init__(self, name: str, dtype: DType) -> None:
         super().__init__(Size(name), dtype)
         self.name = name
+
+
+def mark_size(value: Expr, is_size: bool) -> Expr:
+    """Return the same value, as a size or as none."""
+    if value.is_size != is_size:
+        value = copy.copy(value)
+        value.is_size = is_size
+    return value
 
 
 def is_scalar(value: object) -> bool:
@@ -299,8 +315,8 @@ def cast(value: Scalar, dtype: object) -> Expr:
     """Convert a value. Floats round to nearest, and truncate on their way to an integer."""
     dest, value = DType(dtype), read(value)
     if is_index(value) and dest is int64:
-        return hold_as(value, index_type, int64)
-    return hold_as(value, dest)
+        return mark_size(hold_as(value, index_type, int64), False)
+    return mark_size(hold_as(value, dest), False)
 
 
 def fit_annotation(value: Scalar, dtype: DType) -> Scalar:
@@ -342,6 +358,7 @@ def unify(op: str, a: Any, b: Any) -> tuple[Expr, Expr, DType]:
 
 def operate(op: str, a: Scalar, b: Scalar) -> Expr:
     a, b = read(a), read(b)
+    are_sizes = is_size(a, b)
     if op in ("lshift", "rshift") and is_index(b) and isinstance(a, Expr) and not a.is_index:
         # A count does not widen what it shifts.
         b = hold_as(operate("min", operate("max", b, -1), 64), int32)
@@ -352,6 +369,7 @@ def operate(op: str, a: Scalar, b: Scalar) -> Expr:
     if op in _DIVISIONS and not dtype.is_float and type(b) is int and b == 0:
         raise error("this divides an integer by zero")
     result = Expr(_LOWERINGS[op](x.term, y.term), dtype, op, (x, y))
+    result.is_size = are_sizes
     if op in _DIVISIONS and get_common_dtype(a, b) is uint32 and (op == "mod" or not is_index(a)):
         return hold_as(result, uint32)
     return result
@@ -376,8 +394,10 @@ def power(base: Scalar, exponent: Scalar) -> Any:
         if isinstance(base, float):
             with np.errstate(over="ignore"):
                 return float(np.float64(base) ** int(exponent))
-    return call("math.powf", *to_floats(base, exponent))
+    return mark_size(call("math.powf", *to_floats(base, exponent)), is_size(base, exponent))
 
 
 def _make_one(model: Expr | float) -> Any:
-    return make_constant(1, model.term.dtype, model.dtype) if isinstance(model, Expr) else 1.0
+    if not isinstance(model, Expr):
+        return 1.0
+    return mark_size(make_constant(1, model.term.dtype, model.dtype), model.is_size)

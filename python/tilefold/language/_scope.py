@@ -22,7 +22,7 @@ from tilefold.language._members import Held, Target, store_if_variable, to_slot
 from tilefold.language._memory import Ref
 from tilefold.language._names import Names, Variable, list_variables
 from tilefold.language._objects import Attribute, Watcher
-from tilefold.language._scalars import Expr, Operand, fit_annotation, hold_as, is_scalar
+from tilefold.language._scalars import Expr, Operand, cast, fit_annotation, is_scalar
 from tilefold.language._signature import Undeclared
 from tilefold.language._static import StaticInt
 from tilefold.language._terms import Literal
@@ -188,29 +188,31 @@ class Scope:
             return function(test, then(), otherwise())
         return _choices.choose(self._builder, test, then, otherwise)
 
-    def connect(self, is_and: bool, value: Any, first: Deferred, *others: Deferred) -> Any:
-        """`and` and `or`. Unless Python's own values decide them, they give a boolean."""
+    def connect(self, is_and: bool, value: Any, get_rest: Deferred, callees: Deferred) -> Any:
+        """`and` and `or`. They give a boolean, except after a size or one of Python's values."""
+        is_static = isinstance(value, StaticInt) and value.is_typed
+        is_typed = is_static or isinstance(value, Operand)
+        if is_typed and value.is_size:
+            return _choices.connect_size(self._builder, value, is_and, get_rest, callees)
         condition = to_condition(value)
-
-        def get_rest() -> Any:
-            return self.connect(is_and, first(), *others) if others else first()
-
         if not isinstance(condition, bool):
             return _choices.connect(self._builder, condition, is_and, get_rest)
         result = get_rest() if condition == is_and else value
-        is_static = isinstance(value, StaticInt) and value.is_typed
-        if not (is_scalar(result) and (is_static or isinstance(value, Operand))):
+        if not (is_typed and is_scalar(result)):
             return result
         if is_static and not isinstance(result, Operand):
-            return StaticInt(bool(result), boolean, is_index=False)
-        return hold_as(result, boolean)
+            return StaticInt(bool(result), boolean, is_index=False, is_size=False)
+        return cast(result, boolean)
 
-    def compare(self, left: Any, *links: tuple[Callable[[Any, Any], Any], Deferred]) -> Any:
+    def compare(
+        self, left: Any, callees: Deferred, *links: tuple[Callable[[Any, Any], Any], Deferred]
+    ) -> Any:
         (test, get_right), *others = links
         right = get_right()
         if not others:
             return test(left, right)
-        return self.connect(True, test(left, right), lambda: self.compare(right, *others))
+        get_rest = functools.partial(self.compare, right, callees, *others)
+        return self.connect(True, test(left, right), get_rest, callees)
 
     negate = staticmethod(logical_not)
 

@@ -26,6 +26,11 @@ def is_moving(*values: object) -> bool:
     return any(getattr(value, "is_moving", False) for value in values)
 
 
+def is_size(*values: object) -> bool:
+    """Whether all are written with extents, `T.const` and Python's numbers alone."""
+    return all(getattr(value, "is_size", True) for value in values)
+
+
 def derive_negation(op: str, *operands: object) -> bool:
     """Whether the result of an operation is written negative, as `-k` and `-1 - i` are."""
     forms = list(map(is_written_negative, operands))
@@ -52,18 +57,18 @@ def derive(op: str, number: int, *operands: int) -> int:
     statics = [each for each in operands if isinstance(each, StaticInt)]
     if not statics:
         return number
-    is_typed = any(each.is_typed for each in statics)
+    origin = {"is_typed": any(each.is_typed for each in statics), "is_size": is_size(*statics)}
     if op in _COMPARISONS or (op in ("and_", "or_", "xor") and all(map(_is_truth, operands))):
-        return StaticInt(number, boolean, is_index=False, is_typed=is_typed)
+        return StaticInt(number, boolean, is_index=False, **origin)
     is_negated = derive_negation(op, *operands)
     if not any(each.is_index for each in statics):
-        return StaticInt(number, _get_signed_dtype(number), False, is_negated, is_typed=is_typed)
+        return StaticInt(number, _get_signed_dtype(number), False, is_negated, **origin)
     moves = is_moving(*operands)
-    if not moves and number != wrap(number, index_type):
+    if is_size(*statics) and number != wrap(number, index_type):
         # Masks and hashes that Python computes from a size stay exact.
         return number
-    is_wide = any(_get_signed_dtype(each) is int64 for each in operands)
-    return StaticInt(wrap(number, index_type), int64 if is_wide else int32, True, is_negated, moves)
+    dtype = int64 if any(_get_signed_dtype(each) is int64 for each in operands) else int32
+    return StaticInt(wrap(number, index_type), dtype, True, is_negated, moves, **origin)
 
 
 def _is_truth(number: int) -> bool:
@@ -94,7 +99,7 @@ def _define(op: str, is_reflected: bool = False) -> Callable[..., Any]:
         if not all(isinstance(each, int) for each in operands):
             return NotImplemented
         ordered = operands[::-1] if is_reflected else operands
-        if op == "lshift" and is_moving(*ordered) and ordered[1] > 64:
+        if op == "lshift" and not is_size(*ordered) and ordered[1] > 64:
             return derive(op, 0, *ordered)
         return derive(op, int(function(*map(int, ordered))), *ordered)
 
@@ -118,6 +123,7 @@ class StaticInt(int):
     is_moving: bool
     #: False if it is of Python's numbers alone, as `k - 1` may be, and so has no run-time twin.
     is_typed: bool
+    is_size: bool
 
     def __new__(
         cls,
@@ -127,10 +133,12 @@ class StaticInt(int):
         is_negated: bool = False,
         is_moving: bool = False,
         is_typed: bool = True,
+        is_size: bool = True,
     ) -> "StaticInt":
         self = super().__new__(cls, number)
         self.dtype, self.is_index, self.is_negated = dtype, is_index, is_negated
         self.is_moving, self.is_typed = is_moving, is_typed
+        self.is_size = is_size and not is_moving
         return self
 
     __add__, __radd__ = _define_pair("add")
@@ -157,6 +165,9 @@ class StaticInt(int):
         power = int.__pow__(self, exponent, modulus)
         fits = isinstance(power, int) and modulus is None and power == wrap(power, index_type)
         return derive("pow", power, self) if fits else power
+
+    def replace(self, **fields: Any) -> "StaticInt":
+        return StaticInt(self, **(vars(self) | fields))
 
     def astype(self, dtype: object) -> Any:
         return DType(dtype)(self)

@@ -395,32 +395,6 @@ def test_a_row_is_scanned_and_reduced_along_itself(backend, is_dynamic, row):
 
 
 @each_size
-def test_and_and_or_give_a_boolean_after_a_size(backend, is_dynamic):
-    def body(x, y, k):
-        n = x.shape[0]
-        y[0], y[1], y[2], y[3] = n or k, n - 4 or 7, n and 7, n > 1 and n
-
-    assert run(backend, body, X, zeros(4), 5, is_dynamic=is_dynamic) == [1, 1, 1, 1]
-
-
-@pytest.mark.parametrize("loop", ["serial", "explicit"])
-def test_and_and_or_give_a_boolean_after_a_loops_index(backend, loop):
-    def body(x, y):
-        for i in LOOPS[loop](4):
-            y[i] = i != 1 and i <= 2 and T.min(-7, i)
-
-    assert run(backend, body, X, zeros(4)) == [1, 0, 1, 0]
-
-
-@pytest.mark.parametrize("k", [0, 3])
-def test_and_and_or_are_pythons_after_pythons_numbers(backend, k):
-    def body(x, y, given):
-        y[0], y[1], y[2] = k - 1 or 7, k - 1 < 5 and 7, k - 1 and given
-
-    assert run(backend, body, X, zeros(3), 5) == [k - 1, 7, 5]
-
-
-@each_size
 @pytest.mark.parametrize("is_constant", [False, True])
 def test_the_largest_uint64_is_past_the_end(backend, is_dynamic, is_constant):
     def body(x, y, given):

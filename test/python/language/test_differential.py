@@ -60,6 +60,10 @@ def test_the_model_imports_nothing_of_the_compiler():
         ("T.float32(1.0) // 0.1", 9),
         ("T.float8_e4m3fn(T.float8_e4m3fn(32) * 32)", 448),
         ("T.uint8(200) + T.uint8(100) if i == 0 else i", 44),
+        ("x.shape[0] or 1", 4),
+        ("x.shape[0] > 1 and 7", 7),
+        ("x[x.shape[0] - 4 or -1]", 8),
+        ("i + 2 or 7", 1),
         ("(i > 0 and T.atomic_add(x[0], 5, return_prev=True)) + x[0]", 1),
     ],
 )

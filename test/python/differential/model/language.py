@@ -7,6 +7,8 @@ import operator
 
 import numpy as np
 
+from generator.reference import UnpredictableError
+
 from . import buffers, scalars
 from .buffers import Buffer, Variable
 from .scalars import (
@@ -115,17 +117,46 @@ class Language:
         return value != value
 
     def if_then_else(self, condition, then, otherwise):
-        return scalars.choose(then, otherwise) if condition else scalars.choose(otherwise, then)
+        return scalars.choose(condition, *(then, otherwise)[:: 1 if condition else -1])
+
+    def _skip(self, get_operand):
+        """An operand that is not chosen gives its type, and has no effects."""
+        self.skipped_arms += 1
+        try:
+            return get_operand()
+        finally:
+            self.skipped_arms -= 1
 
     def choose(self, condition, get_then, get_otherwise):
         get_chosen, get_other = (get_then, get_otherwise)[:: 1 if condition else -1]
-        self.skipped_arms += 1
-        other = get_other()
-        self.skipped_arms -= 1
-        return scalars.choose(get_chosen(), other)
+        other = self._skip(get_other)
+        return scalars.choose(condition, get_chosen(), other)
 
-    def to_boolean(self, value):
-        return Scalar(np.bool_(bool(value)), BOOL, is_moving=True)
+    def connect(self, is_and, left, get_rest):
+        """After a size, `and` and `or` choose an operand. Otherwise they give a boolean."""
+        is_decided = bool(left) != is_and
+        if not left.is_size:
+            return self._to_boolean(left if is_decided else get_rest())
+        try:
+            rest = self._skip(get_rest) if is_decided else get_rest()
+        except UnpredictableError:
+            if not is_decided:
+                raise
+            # Its value does not count, and only a size can be too wide.
+            rest = extent(0)
+        result = scalars.choose(left, *(left, rest)[:: 1 if is_decided else -1])
+        is_negative = rest.is_negative or (left.is_negative and not is_and)
+        result.is_negative, result.is_moving = is_negative and result.type is not BOOL, True
+        return result
+
+    def negate(self, value):
+        return self._to_boolean(not value, value.is_size)
+
+    def contains(self, item, items):
+        return self._to_boolean(item in items, all(each.is_size for each in (item, *items)))
+
+    def _to_boolean(self, value, is_size=False):
+        return Scalar(np.bool_(bool(value)), BOOL, is_moving=True, is_size=is_size)
 
     def read(self, value):
         """What a name, an item, an attribute or a literal gives in a kernel or a macro."""

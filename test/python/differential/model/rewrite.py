@@ -62,15 +62,22 @@ class _Rewriter(ast.NodeTransformer):
         return _call("choose", node.test, _defer(node.body), _defer(node.orelse))
 
     def visit_BoolOp(self, node):
-        return _call("to_boolean", self.generic_visit(node))
+        *lefts, result = self.generic_visit(node).values
+        is_and = ast.Constant(isinstance(node.op, ast.And))
+        for left in reversed(lefts):
+            result = _call("connect", is_and, left, _defer(result))
+        return result
 
     def visit_Compare(self, node):
         self.generic_visit(node)
-        return _call("to_boolean", node) if isinstance(node.ops[0], ast.In | ast.NotIn) else node
+        if not isinstance(node.ops[0], ast.In | ast.NotIn):
+            return node
+        test = _call("contains", node.left, *node.comparators)
+        return test if isinstance(node.ops[0], ast.In) else _call("negate", test)
 
     def visit_UnaryOp(self, node):
         self.generic_visit(node)
-        return _call("to_boolean", node) if isinstance(node.op, ast.Not) else node
+        return _call("negate", node.operand) if isinstance(node.op, ast.Not) else node
 
     def visit_Assign(self, node):
         (target,) = node.targets

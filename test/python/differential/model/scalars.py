@@ -36,14 +36,18 @@ INDEX, WIDE_INDEX = (Type(ELEMENTS["i64"], is_index=True) for _ in range(2))
 class Scalar:
     """A NumPy scalar with its type, or a Python number with none."""
 
-    __slots__ = ("is_moving", "is_negative", "place", "type", "value")
+    __slots__ = ("is_moving", "is_negative", "is_size", "place", "type", "value")
 
-    def __init__(self, value, type=None, is_negative=False, is_moving=False, place=None):
+    def __init__(
+        self, value, type=None, is_negative=False, is_moving=False, place=None, is_size=False
+    ):
         self.value, self.type = value, type
         #: Whether it is written negative, whatever its value.
         self.is_negative = is_negative
         #: Whether it is written with an element, or with the index of a loop, a block or a thread.
         self.is_moving = is_moving
+        #: Whether it is written with extents and Python's numbers alone.
+        self.is_size = is_size or type is None
         #: The element that it was read from.
         self.place = place
 
@@ -86,17 +90,21 @@ class Scalar:
         if self.is_ordinary():
             return as_scalar(-self.value)
         type = self.type and _for_arithmetic(promote(self.type, INT32))
-        return Scalar(-self.to(type), type, not self.is_negative, self.is_moving)
+        return Scalar(
+            -self.to(type), type, not self.is_negative, self.is_moving, is_size=self.is_size
+        )
 
     def __invert__(self):
         type = promote(self.type, INT32) if self.type.is_signed else self.type
-        return Scalar(~self.to(type), type, not self.is_negative, self.is_moving)
+        return Scalar(
+            ~self.to(type), type, not self.is_negative, self.is_moving, is_size=self.is_size
+        )
 
     def __pow__(self, exponent):
         return functools.reduce(operator.mul, [self] * int(exponent))
 
     def __abs__(self):
-        return Scalar(abs(self.value), self.type, False, self.is_moving)
+        return Scalar(abs(self.value), self.type, False, self.is_moving, is_size=self.is_size)
 
 
 def as_scalar(value):
@@ -104,7 +112,7 @@ def as_scalar(value):
 
 
 def extent(number):
-    return Scalar(np.int64(number), INDEX)
+    return Scalar(np.int64(number), INDEX, is_size=True)
 
 
 def make_iv(number, type=INDEX, is_negative=False):
@@ -164,7 +172,8 @@ def _as_a_sum(a, b):
 
 
 def _make_result(value, type, a, b, is_negative=_never):
-    return Scalar(value, type, is_negative(a, b), a.is_moving or b.is_moving)
+    is_moving, is_size = a.is_moving or b.is_moving, a.is_size and b.is_size
+    return Scalar(value, type, is_negative(a, b), is_moving, is_size=is_size)
 
 
 def _compute(function, a, b, type):
@@ -272,11 +281,13 @@ def _define_extremum(function):
     return apply
 
 
-def choose(chosen, other):
+def choose(condition, chosen, other):
     """The chosen arm, in the common type of both."""
     chosen, other = as_scalar(chosen), as_scalar(other)
     type = promote(chosen.get_type(), other.get_type(), is_exact=True)
-    return _make_result(chosen.to(type), type, chosen, other, _both)
+    result = _make_result(chosen.to(type), type, chosen, other, _both)
+    result.is_size &= as_scalar(condition).is_size
+    return result
 
 
 def apply_to_float(function, value):
