@@ -208,7 +208,7 @@ PyMODINIT_FUNC PyInit__native() {
       {"make_torch_reader", TorchReader::make, METH_VARARGS, nullptr},
       {"is_ordinary_tensor", TorchReader::screen, METH_VARARGS, nullptr},
       {"make_call_key",
-       reinterpret_cast<PyCFunction>(reinterpret_cast<void *>(makeCallKey)),
+       reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(makeCallKey)),
        METH_FASTCALL, nullptr},
       {"opt_main", runTool<optMain>, METH_VARARGS, nullptr},
       {"compile_main", runTool<compileMain>, METH_VARARGS, nullptr},
