@@ -14,6 +14,7 @@ from tilefold.formula._graph import Kind, Node, sort_nodes
 from tilefold.formula._kernels import get_kernel
 from tilefold.formula._libraries import ArrayType
 from tilefold.formula._program import Parameter, write_program
+from tilefold.formula._ranks import limit_ranks
 from tilefold.formula._shapes import choose_static_extents
 from tilefold.formula._trace import Trace, tracing
 from tilefold.formula._views import regroup, reshape
@@ -30,9 +31,7 @@ class Result(NamedTuple):
 
 
 def _limit_rank(shape: tuple[int, ...]) -> tuple[int, ...]:
-    if len(shape) <= MAX_RANK:
-        return shape
-    return (math.prod(shape[: 1 - MAX_RANK]), *shape[1 - MAX_RANK :])
+    return shape if len(shape) <= MAX_RANK else (math.prod(shape),)
 
 
 def _make_addressable(array: ArrayType) -> ArrayType:
@@ -48,7 +47,7 @@ def _make_declarable(result: Node) -> Node:
     if len(dims) <= MAX_RANK:
         return regroup(result, dims)
     make_static(extent for dim in result.dims for extent in dim)
-    return reshape(result, _limit_rank(result.shape))
+    return result
 
 
 class Launch:
@@ -96,6 +95,8 @@ class Plan:
             checks = [each for each in trace.checks if types[0].device == HOST]
             flags = [_hold_anywhere(each.is_wrong) for each in checks]
             choose_static_extents(sort_nodes(nodes + flags), arguments, self._passed_types)
+            limited = limit_ranks(nodes + flags)
+            nodes, flags = limited[: len(nodes)], limited[len(nodes) :]
             nodes = [_make_declarable(node) for node in nodes]
 
         inputs = list(map(Parameter, names, arguments, self._passed_types))
