@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tilefold.formula import TracedArray
-from tilefold.formula._arithmetic import convert
+from tilefold.formula._arithmetic import absolute, convert
 from tilefold.formula._folds import fold, scan
 from tilefold.formula._graph import Node, make_positions
 from tilefold.formula._libraries import is_float, read_dtype
@@ -94,8 +94,8 @@ def _choose_operands(x: TracedArray, name: str, requested: Any) -> _Operands:
     if kind.choose_dtype is _truth:
         return _Operands(convert(source, boolean), boolean, dtype, ())
     if source.dtype.is_float and not dtype.is_float and not kind.selects:
-        # Each element is truncated, not the result.
-        source = convert(source, dtype)
+        # Each element is truncated, not the result. That saturates, so a magnitude comes first.
+        source = convert(absolute(source) if kind.name == "abssum" else source, dtype)
     return _Operands(source, widen(dtype), dtype, attributes)
 
 

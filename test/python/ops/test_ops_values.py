@@ -213,3 +213,10 @@ def test_a_softmax_down_long_columns(backend, name, long_rows):
 def test_a_norm_down_long_columns(backend, name, long_rows):
     weight = make_input(name, long_rows.shape[1], seed=1)
     assert_close(call(backend, name, long_rows, weight), compute(name, long_rows) * weight)
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype", "total"), [([-3.5, 2.5], "uint32", 5), ([-200, 0.5], "int8", 127)]
+)
+def test_l1_norm_takes_magnitudes_before_it_truncates(values, dtype, total):
+    assert ops.l1_norm(np.float32(values), dtype=dtype) == total
