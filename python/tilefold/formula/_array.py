@@ -214,7 +214,6 @@ class TracedArray:
     __truediv__, __rtruediv__ = _both_ways(Rule.FLOAT, _arithmetic.divide)
     __floordiv__, __rfloordiv__ = _both_ways(Rule.SAME, _arithmetic.floor_divide)
     __mod__, __rmod__ = _both_ways(Rule.SAME, _arithmetic.remainder)
-    __pow__, __rpow__ = _both_ways(Rule.SAME, _arithmetic.power)
     __and__, __rand__ = _both_ways(Rule.WRAPPING, _arithmetic.bitwise_and)
     __or__, __ror__ = _both_ways(Rule.WRAPPING, _arithmetic.bitwise_or)
     __xor__, __rxor__ = _both_ways(Rule.WRAPPING, _arithmetic.bitwise_xor)
@@ -226,6 +225,14 @@ class TracedArray:
     __le__ = _forward(Rule.TEST, _arithmetic.less_equal)
     __gt__ = _forward(Rule.TEST, _arithmetic.greater)
     __ge__ = _forward(Rule.TEST, _arithmetic.greater_equal)
+
+    def __pow__(self, other: Any, modulus: Any = None) -> "TracedArray":
+        if modulus is not None:
+            raise TypeError("a formula cannot call pow with a modulus")
+        return apply(Rule.SAME, _arithmetic.power, self, other)
+
+    def __rpow__(self, other: Any) -> "TracedArray":
+        return apply(Rule.SAME, _arithmetic.power, other, self)
 
     def __neg__(self) -> "TracedArray":
         return apply(Rule.SAME, _arithmetic.negative, self)
@@ -254,8 +261,18 @@ class TracedArray:
         "use the functions of tilefold.ops"
     )
     __iter__ = _refuse("a formula cannot loop over a traced array; index it, or reduce it with ops")
+    __contains__ = _refuse("a formula cannot search a traced array with `in`; use ops.any(x == y)")
     __setitem__ = _refuse("a formula cannot assign to an array; make a new one with ops.where")
+    __delitem__ = _refuse("a formula cannot delete from an array; slice it")
+    __divmod__ = __rdivmod__ = _refuse("a formula cannot call divmod; use // and %")
     __matmul__ = __rmatmul__ = _refuse("a formula cannot hold a matrix product")
+
+    def __format__(self, spec: str) -> str:
+        if spec:
+            raise TypeError(
+                "a traced array has no values yet, so it cannot be formatted as a number"
+            )
+        return repr(self)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         if method == "__call__" and ufunc in _REFLECTED and not options and inputs[0] is not self:

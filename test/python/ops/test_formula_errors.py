@@ -1,6 +1,7 @@
 """What a formula cannot do is an error at the user's line."""
 
 import math
+import operator
 import re
 
 import numpy as np
@@ -25,6 +26,12 @@ REFUSALS = [
     (TypeError, "cannot call numpy.sum", lambda x: np.sum(x)),
     (TypeError, "another library cannot read it", lambda x: np.asarray(x)),
     (TypeError, "not a Python number", lambda x: math.sqrt(x)),
+    (TypeError, "cannot call divmod", lambda x: divmod(x, 2)),
+    (TypeError, "cannot call divmod", lambda x: divmod(2, x)),
+    (TypeError, "use ops.any", lambda x: 3 in x),
+    (TypeError, "pow with a modulus", lambda x: pow(x, 2, 3)),
+    (TypeError, "cannot be formatted", lambda x: f"{x:.2f}"),
+    (TypeError, "cannot delete", lambda x: operator.delitem(x, 0)),
     (TypeError, "matrix product", lambda x: x @ x.T),
     (TypeError, "use ops.take_along_axis", lambda x: x[x > 0]),
     (TypeError, "bitwise_and does not take floats", lambda x: x & x),
