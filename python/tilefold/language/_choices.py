@@ -144,6 +144,9 @@ def _connect_dynamic_size(
 ) -> Any:
     def get_scalar() -> Any:
         rest = get_rest()
+        # As the bound of a slice, no number stands for it.
+        if rest is None and not is_and and all(op.is_pure for op in builder.block.ops):
+            raise error("a dynamic size cannot choose None; write 'x[: x.shape[0] - n]'")
         return rest if is_scalar(rest) else bool(rest)
 
     operands = (get_scalar, lambda: size)

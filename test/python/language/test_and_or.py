@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from tracing import run
+from tracing import refused, run
 
 import tilefold
 import tilefold.language as T
@@ -117,3 +117,12 @@ def test_they_are_pythons_after_pythons_numbers(backend, k):
         y[0], y[1], y[2] = k - 1 or 7, k - 1 < 5 and 7, k - 1 and given
 
     assert run(backend, body, X, np.zeros(3), 5) == [k - 1, 7, 5]
+
+
+def test_a_dynamic_size_cannot_choose_none():
+    def body(x, y):
+        T.clear(y[: -(x.shape[0] - 4) or None])  # here
+
+    assert run("sim", body, X, X) == [0] * 4
+    with refused("a dynamic size cannot choose None"):
+        run("sim", body, X, X, is_dynamic=True)
