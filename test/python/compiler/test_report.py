@@ -231,8 +231,8 @@ NOT_EXACT = {
     "a quotient": (
         in_loop("%at = arith.divui %j, %c8 : index"),
         "unsupported",
-        "the index into 'acc' is not affine: it passes a loop index through 'arith.divui'; split the "
-        "loop so that the index is a sum of multiples of loop indices",
+        "the index into 'acc' is not affine: it passes a loop index through 'arith.divui'; split "
+        "the loop so that the index is a sum of multiples of loop indices",
     ),
     "a product": (in_loop("%at = arith.muli %i, %j : index"), "unsupported", "not affine"),
     "a moving start": (
