@@ -252,9 +252,11 @@ private:
       Value exponent = weight->value.getDefiningOp()->getOperand(0);
       varying.erase(weight);
       // The constants may be what keeps a product of two in range.
-      return varying.size() > 1
-                 ? nullptr
-                 : sumExponentials(exponent, varying, factors->constant);
+      if (varying.size() > 1 || (!varying.empty() && varying[0].isInverse))
+        return nullptr;
+      return sumExponentials(exponent,
+                             varying.empty() ? nullptr : varying[0].value,
+                             factors->constant);
     }
     if (factors->constant.empty())
       return sumOffsets(source);
@@ -275,19 +277,16 @@ private:
         make<arith::TruncFOp>(b.getF32Type(), multiply(sum, factors)));
   }
 
-  /// The sum of exp(exponent) times at most one other factor, and constants.
-  Value sumExponentials(Value exponent, ArrayRef<Part> others,
+  /// The sum of exp(exponent) times constants, and a weight if there is one.
+  Value sumExponentials(Value exponent, Value weight,
                         SmallVector<Part> constants) {
     std::optional<Parts> terms = getTerms(exponent);
     if (!terms || terms->varying.size() != 1 || terms->varying[0].isInverse)
       return nullptr;
     Value x = terms->varying[0].value;
     ValueRange plain = addFold("logsumexp", x, 3).drop_front();
-    Value sum = others.empty() ? plain[1] : nullptr;
-    if (!others.empty() && others[0].isInverse)
-      return nullptr;
-    if (Value weight = others.empty() ? nullptr : others[0].value;
-        weight && isEarly(weight)) {
+    Value sum = plain[1];
+    if (weight && isEarly(weight)) {
       // The exponentials are not normalised yet, so n of them could overflow.
       Value share = make<arith::DivFOp>(getConstant(1), getCount());
       sum = addFold("expsum_weighted", {x, make<arith::MulFOp>(weight, share)},

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from tilefold.formula._graph import Kind, Node, broadcast, make_literal, make_map
-from tilefold.language._dtypes import DType, boolean, float32, widen
+from tilefold.language._dtypes import DType, boolean, choose_cast, float32, widen
 
 Operator = Callable[..., Node]
 
@@ -13,18 +13,6 @@ def _like(x: Node, number: float) -> Node:
 
 
 # Conversions
-
-
-def _choose_cast(source: DType, dest: DType) -> str:
-    if source.is_float and dest.is_float:
-        return "arith.extf" if source.bits < dest.bits else "arith.truncf"
-    if source.is_float:
-        return "arith.fptoui" if dest.is_unsigned else "arith.fptosi"
-    if dest.is_float:
-        return "arith.uitofp" if source.is_unsigned else "arith.sitofp"
-    if source.bits >= dest.bits:
-        return "arith.bitcast" if source.bits == dest.bits else "arith.trunci"
-    return "arith.extui" if source.is_unsigned else "arith.extsi"
 
 
 def convert(x: Node, dtype: DType) -> Node:
@@ -37,7 +25,7 @@ def convert(x: Node, dtype: DType) -> Node:
         return convert(convert(x, float32), dtype)
     if dtype is boolean:
         return not_equal(x, _like(x, 0))
-    return Node(Kind.CAST, dtype, x.dims, (x,), _choose_cast(x.dtype, dtype))
+    return Node(Kind.CAST, dtype, x.dims, (x,), choose_cast(x.dtype, dtype))
 
 
 def reinterpret(x: Node, dtype: DType) -> Node:

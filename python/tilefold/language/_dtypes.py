@@ -153,6 +153,20 @@ def widen(dtype: DType) -> DType:
     return float32 if dtype.is_float and dtype.bits < 32 else dtype
 
 
+def choose_cast(source: DType, dest: DType) -> str:
+    if source is index_type:
+        return "arith.index_cast"
+    if source.is_float and dest.is_float:
+        return "arith.extf" if source.bits < dest.bits else "arith.truncf"
+    if source.is_float:
+        return "arith.fptoui" if dest.is_unsigned else "arith.fptosi"
+    if dest.is_float:
+        return "arith.uitofp" if source.is_unsigned else "arith.sitofp"
+    if source.bits >= dest.bits:
+        return "arith.bitcast" if source.bits == dest.bits else "arith.trunci"
+    return "arith.extui" if source.is_unsigned else "arith.extsi"
+
+
 def get_number_dtype(number: int | float) -> DType:
     """Return the type that a Python number counts as."""
     if isinstance(number, bool | float):

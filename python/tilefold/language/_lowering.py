@@ -10,6 +10,7 @@ from tilefold.language import _affine
 from tilefold.language._dtypes import (
     DType,
     boolean,
+    choose_cast,
     convert_number,
     float32,
     get_limits,
@@ -51,21 +52,7 @@ def cast(x: Term, dtype: DType) -> Term:
     if x.dtype.is_float and dtype.is_float and float32 not in (x.dtype, dtype):
         x = cast(x, float32)
     bounds = None if x.dtype.is_float or dtype.is_float else (x.low, x.high)
-    return _cast_by(_choose_cast(x.dtype, dtype), x, dtype, bounds)
-
-
-def _choose_cast(source: DType, dest: DType) -> str:
-    if source is index_type:
-        return "arith.index_cast"
-    if source.is_float and dest.is_float:
-        return "arith.extf" if source.bits < dest.bits else "arith.truncf"
-    if source.is_float:
-        return "arith.fptoui" if dest.is_unsigned else "arith.fptosi"
-    if dest.is_float:
-        return "arith.uitofp" if source.is_unsigned else "arith.sitofp"
-    if source.bits >= dest.bits:
-        return "arith.bitcast" if source.bits == dest.bits else "arith.trunci"
-    return "arith.extui" if source.is_unsigned else "arith.extsi"
+    return _cast_by(choose_cast(x.dtype, dtype), x, dtype, bounds)
 
 
 def _cast_by(op: str, x: Term, dtype: DType, bounds: Bounds | None = None) -> Term:

@@ -4,11 +4,12 @@ import dataclasses
 
 import pytest
 
-from fusions.check import check, check_seed, import_formula
+from fusions.check import check, check_seed
 from fusions.coverage import GOALS
 from fusions.generate import generate
 from generator.campaign import run_campaign
 from generator.coverage import find_unreached, format_counts
+from generator.sources import import_function
 
 
 def test_on_the_simulator():
@@ -46,7 +47,7 @@ def test_a_planted_fault_is_caught(fault):
         lines = [line.replace(*FAULTS[fault]) for line in case.lines]
         if lines == case.lines:
             return False
-        with import_formula(dataclasses.replace(case, lines=lines).source) as formula:
+        with import_function(dataclasses.replace(case, lines=lines).source, "formula") as formula:
             try:
                 check(case, formula, "sim")
             except AssertionError as error:

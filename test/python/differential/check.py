@@ -1,9 +1,7 @@
 """Compiles and runs each variant of a generated kernel, and compares it with plain Python."""
 
 import collections
-import contextlib
 import itertools
-import linecache
 import re
 import traceback
 import warnings
@@ -12,29 +10,16 @@ import numpy as np
 
 import tilefold
 from arrays import assert_guards_intact, guarded_copy, on_backend
+from generator.sources import import_function
 
 from .generate import generate
-
-_NUMBERS = itertools.count()
-
-
-@contextlib.contextmanager
-def _import_kernel(source):
-    """The tracer finds the source as it finds that of a notebook's cell."""
-    file, names = f"<kernel {next(_NUMBERS)}>", {"__name__": "generated"}
-    linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
-    try:
-        exec(compile(source, file, "exec"), names)
-        yield names["kernel"]
-    finally:
-        del linecache.cache[file]
 
 
 def run_variant(case, variant, backend):
     arrays = [guarded_copy(values) for values in case.arrays.values()]
     scalars = [value.item() for value in case.list_scalars(variant)]
     with (
-        _import_kernel(case.write(variant)) as kernel,
+        import_function(case.write(variant), "kernel") as kernel,
         on_backend(backend, *arrays) as moved,
         warnings.catch_warnings(record=True, action="always") as caught,
     ):

@@ -1,32 +1,18 @@
 """Runs a generated formula twice on each back end, and compares it with its intervals."""
 
 import collections
-import contextlib
-import itertools
-import linecache
 import os
 from unittest import mock
 
 import numpy as np
 
 from arrays import assert_guards_intact, assert_same_bits, on_backend, to_numpy
+from generator.sources import import_function
 
 from .generate import generate
 
-_NUMBERS = itertools.count()
 # A report takes as long as compiling does. Only empty and large arrays reach some goals.
 _THOROUGH_EVERY, _LARGE_SIZE = 8, 8000
-
-
-@contextlib.contextmanager
-def import_formula(source):
-    file, names = f"<formula {next(_NUMBERS)}>", {"__name__": "generated"}
-    linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
-    try:
-        exec(compile(source, file, "exec"), names)
-        yield names["formula"]
-    finally:
-        del linecache.cache[file]
 
 
 def run(formula, arguments, backend):
@@ -69,7 +55,7 @@ def _count_launches(case, formula):
 def check_seed(seed, backends):
     """Gives what the seed's formula reached, or raises `AssertionError`."""
     case = generate(seed)
-    with import_formula(case.source) as formula:
+    with import_function(case.source, "formula") as formula:
         for backend in dict.fromkeys(["sim", *backends]):
             check(case, formula, backend)
         if seed % _THOROUGH_EVERY == 0 or not 0 < case.arguments["x0"].values.size < _LARGE_SIZE:
