@@ -15,40 +15,42 @@ namespace {
 
 /// With e = exp(x - max(x)), the state is max(x), sum(e), sum(e * y), and
 /// sum(0 * y), which tells an infinite y from an overflow. If it is centred,
-/// the last two are sum(e * (y - max(y))) and max(y): that loses nothing when
-/// all of y lies far from 0.
+/// the third is sum(e * (y - max(y))), and max(y) comes last: that loses
+/// nothing when all of y lies far from 0.
 class ExponentialSums : public NamedReducer {
 public:
   ExponentialSums(const KindRequest &request, bool isCentred)
       : NamedReducer(request), isCentred(isCentred) {
-    traits.stateTypes.assign(4, request.accumulator);
+    traits.stateTypes.assign(isCentred ? 5 : 4, request.accumulator);
     traits.hasFinish = true;
   }
 
   State identity(ImplicitLocOpBuilder &b) const override {
     Value lowest = getConstant(b, -kInfinity), zero = getConstant(b, 0);
-    return {lowest, zero, zero, isCentred ? lowest : zero};
+    return withCentre({lowest, zero, zero, zero}, isCentred ? lowest : nullptr);
   }
 
   State map(ImplicitLocOpBuilder &b, const Element &element) const override {
     Value y = get(b, element, 1);
     Value x = get(b, element, 0), one = getConstant(b, 1);
+    Value nothing = arith::MulFOp::create(b, y, getConstant(b, 0));
     if (isCentred)
-      return {x, one, arith::SubFOp::create(b, y, getShift(b, y)), y};
-    return {x, one, y, arith::MulFOp::create(b, y, getConstant(b, 0))};
+      return {x, one, arith::SubFOp::create(b, y, getShift(b, y)), nothing, y};
+    return {x, one, y, nothing};
   }
 
   State combine(ImplicitLocOpBuilder &b, const State &earlier,
                 const State &later) const override {
     Value largest = arith::MaximumFOp::create(b, earlier[0], later[0]);
-    Value last =
-        applyOperator(b, isCentred ? Operator::Maximum : Operator::AddF,
-                      earlier[3], later[3]);
-    Value centre = isCentred ? last : nullptr;
+    Value centre;
+    if (isCentred)
+      centre = arith::MaximumFOp::create(b, earlier[4], later[4]);
     auto [sum, weighted] = rescale(b, earlier, largest, centre);
     auto [moreSum, moreWeighted] = rescale(b, later, largest, centre);
-    return {largest, arith::AddFOp::create(b, sum, moreSum),
-            arith::AddFOp::create(b, weighted, moreWeighted), last};
+    return withCentre({largest, arith::AddFOp::create(b, sum, moreSum),
+                       arith::AddFOp::create(b, weighted, moreWeighted),
+                       arith::AddFOp::create(b, earlier[3], later[3])},
+                      centre);
   }
 
   /// Finds the maxima first, so that each element takes one exponential.
@@ -64,27 +66,31 @@ public:
               b, arith::SubFOp::create(b, get(b, next, 0), shift),
               arith::FastMathFlags::afn);
           Value y = get(b, next, 1);
-          if (origin)
-            y = arith::SubFOp::create(b, y, origin);
-          return selectState(
-              b, next.isReal,
-              {arith::AddFOp::create(b, so[0], term),
-               math::FmaOp::create(b, term, y, so[1]),
-               origin ? so[2] : math::FmaOp::create(b, zero, y, so[2])},
-              so);
+          Value weight = origin ? arith::SubFOp::create(b, y, origin) : y;
+          return selectState(b, next.isReal,
+                             {arith::AddFOp::create(b, so[0], term),
+                              math::FmaOp::create(b, term, weight, so[1]),
+                              math::FmaOp::create(b, zero, y, so[2])},
+                             so);
         });
-    return {largest, sums[0], sums[1], centre ? centre : sums[2]};
+    return withCentre({largest, sums[0], sums[1], sums[2]}, centre);
   }
 
   SmallVector<Value> finish(ImplicitLocOpBuilder &b,
                             const State &state) const override {
     SmallVector<Value> results;
     for (unsigned index = 0; index < request.destTypes.size(); ++index)
-      results.push_back(narrow(b, state[index], index));
+      results.push_back(narrow(b, index < 3 ? state[index] : state[4], index));
     return results;
   }
 
 private:
+  static State withCentre(State state, Value centre) {
+    if (centre)
+      state.push_back(centre);
+    return state;
+  }
+
   Value get(ImplicitLocOpBuilder &b, const Element &element,
             size_t source) const {
     return convertScalar(b, element.values[source], request.sourceTypes[source],
@@ -125,13 +131,12 @@ private:
     Value vanishes = arith::AndIOp::create(
         b, arith::CmpFOp::create(b, CmpFPredicate::OEQ, scale, zero),
         arith::CmpFOp::create(b, CmpFPredicate::ORD, state[2], state[2]));
-    Value weighted =
-        arith::SelectOp::create(b, vanishes, centre ? zero : state[3],
-                                arith::MulFOp::create(b, state[2], scale));
+    Value weighted = arith::SelectOp::create(
+        b, vanishes, state[3], arith::MulFOp::create(b, state[2], scale));
     if (centre)
       weighted = math::FmaOp::create(
           b,
-          arith::SubFOp::create(b, getShift(b, state[3]), getShift(b, centre)),
+          arith::SubFOp::create(b, getShift(b, state[4]), getShift(b, centre)),
           sum, weighted);
     return {sum, weighted};
   }
