@@ -80,6 +80,7 @@ tile_component(TileTransforms
     Schedule/FusedRules.cpp
     Schedule/FusedTile.cpp
     Schedule/Handoff.cpp
+    Schedule/LookBack.cpp
     Schedule/MergeBlocks.cpp
     Schedule/Overlaps.cpp
     Schedule/Prefetch.cpp

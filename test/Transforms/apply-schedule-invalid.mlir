@@ -44,10 +44,10 @@ func.func @tile_of_another_rank(%x: !matrix, %y: !matrix) {
 !matrix = memref<8x64xf32>
 
 func.func @fused_look_back(%x: !matrix, %y: !matrix) {
-  // expected-error @below {{a look-back is for a scan that stands alone}}
+  // expected-error @below {{a look-back is for scans in one direction, with no fold}}
   tile.fusion (%i, %j) in (8, 64) {
     %element = tile.load %x[%i, %j] : !matrix
-    %term = math.exp %element : f32
+    %term = tile.prefix max %element dim 1 reverse : f32 -> f32
     %sums = tile.prefix sum %term dim 1 : f32 -> f32
     tile.store %sums, %y[%i, %j] : !matrix
   } {tile.schedule = #tile.schedule<look_back, tile = [1, 32], threads = 32, split = 1, windows = [2]>}

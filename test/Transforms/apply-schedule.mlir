@@ -270,3 +270,26 @@ func.func @whole_look_back(%x: memref<2x4096xf32>, %y: memref<2x4096xf32>) {
       : memref<2x4096xf32>, memref<2x4096xf32>
   return
 }
+
+// -----
+
+!matrix = memref<2x4096xf32>
+
+// The terms are computed once, for the tile's total and for its scan.
+
+// CHECK-LABEL: func.func @fused_look_back
+// CHECK: tile.rmw add
+// CHECK: math.exp
+// CHECK: tile.reduce sum %[[TERMS:[a-z_0-9]+]] {{.*}}keep_state
+// CHECK: scf.while
+// CHECK-NOT: math.exp
+// CHECK: tile.scan sum %[[TERMS]] {{.*}} carry_in
+func.func @fused_look_back(%x: !matrix, %y: !matrix) {
+  tile.fusion (%i, %j) in (2, 4096) {
+    %element = tile.load %x[%i, %j] : !matrix
+    %term = math.exp %element : f32
+    %sums = tile.prefix sum %term dim 1 : f32 -> f32
+    tile.store %sums, %y[%i, %j] : !matrix
+  } {tile.schedule = #tile.schedule<look_back, tile = [1, 128], threads = 32, split = 1, windows = [4, 2]>}
+  return
+}

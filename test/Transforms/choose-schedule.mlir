@@ -228,3 +228,19 @@ func.func @scan_few_long_rows(%x: memref<4x4194304xf32>, %y: memref<4x4194304xf3
   tile.cumsum %x into %y dim 1 : memref<4x4194304xf32>, memref<4x4194304xf32>
   return
 }
+
+// -----
+
+!matrix = memref<32768x256xf32>
+
+// CHECK-LABEL: func.func @fused_scan_down_few_columns
+// CHECK: #tile.schedule<look_back, tile = [256, 32], {{.*}} split = 0, windows =
+func.func @fused_scan_down_few_columns(%x: !matrix, %y: !matrix) {
+  tile.fusion (%i, %j) in (32768, 256) {
+    %element = tile.load %x[%i, %j] : !matrix
+    %term = math.exp %element : f32
+    %sums = tile.prefix sum %term dim 0 : f32 -> f32
+    tile.store %sums, %y[%i, %j] : !matrix
+  }
+  return
+}

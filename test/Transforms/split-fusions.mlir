@@ -99,17 +99,21 @@ func.func @scans_both_ways(%x: !matrix, %y: !matrix) {
 
 !matrix = memref<4x4194304xf32>
 
+// The blocks that share a scan compute its terms, but cannot wait for its end.
+
 // CHECK-LABEL: func.func @few_long_scans
 // CHECK: tile.fusion
-// CHECK: math.exp
+// CHECK: math.sin
+// CHECK: tile.prefix sum
 // CHECK: tile.reason = "its rows are few and long
-// CHECK: tile.scan sum
-func.func @few_long_scans(%x: !matrix, %y: !matrix) {
+// CHECK: tile.reduce max
+func.func @few_long_scans(%x: !matrix, %y: memref<4xf32>) {
   tile.fusion (%i, %j) in (4, 4194304) {
     %element = tile.load %x[%i, %j] : !matrix
-    %term = math.exp %element : f32
+    %term = math.sin %element : f32
     %sums = tile.prefix sum %term dim 1 : f32 -> f32
-    tile.store %sums, %y[%i, %j] : !matrix
+    %peak = tile.fold max %sums dim 1 : f32 -> f32
+    tile.store %peak, %y[%i] : memref<4xf32>
   }
   return
 }

@@ -113,10 +113,8 @@ struct Spill {
 };
 } // namespace
 
-/// The folds of the row that wait for nothing, or else its first scan. A scan
-/// is shared only if it stands alone, so its sources go first.
-static SmallVector<Spill> chooseSpills(FusionOp fusion,
-                                       const FusionStructure &structure) {
+/// The folds of the row that wait for nothing, or else its first scan.
+static SmallVector<Spill> chooseSpills(const FusionStructure &structure) {
   SmallVector<Spill> spills;
   auto addResults = [&](Operation *op) {
     for (Value result : op->getResults())
@@ -134,11 +132,6 @@ static SmallVector<Spill> chooseSpills(FusionOp fusion,
   FoldLike prefix = *llvm::find_if(structure.prefixes, [&](FoldLike it) {
     return llvm::none_of(it.op->getOperands(), waits);
   });
-  for (Value source : prefix.op->getOperands())
-    if (!skipWidening(prefix, source).getDefiningOp<LoadOp>())
-      spills.push_back({source, structure.getDims(source)});
-  if (!spills.empty())
-    return spills;
   addResults(prefix.op);
   bool isAll = llvm::all_of(structure.stores, [&](StoreOp store) {
     return store.getValue().getDefiningOp() == prefix.op;
@@ -159,12 +152,11 @@ static SmallVector<FusionOp> split(FusionOp fusion) {
   }
   SmallVector<Spill> spills;
   if (!reason.empty())
-    spills = chooseSpills(fusion, *structure);
+    spills = chooseSpills(*structure);
   if (spills.empty())
     return {};
 
-  // A result of the same shape that needs no more goes with them, unless it
-  // would keep a scan from standing alone.
+  // A result of the same shape that needs no more goes with them.
   auto isSpilled = [&](Value value) {
     return llvm::is_contained(
         llvm::map_range(spills, std::mem_fn(&Spill::value)), value);
@@ -172,8 +164,6 @@ static SmallVector<FusionOp> split(FusionOp fusion) {
   SmallVector<StoreOp> early, late;
   for (StoreOp store : structure->stores) {
     bool isReady = structure->getDomain(store) == spills.front().dims &&
-                   (isSpilled(store.getValue()) ||
-                    !(spills.front().dims & structure->row)) &&
                    llvm::none_of(getSlice(fusion, store.getValue(), isSpilled),
                                  llvm::IsaPred<FoldOp, PrefixOp>) &&
                    llvm::none_of(fusion.getOps<LoadOp>(), [&](LoadOp load) {

@@ -51,6 +51,11 @@ constexpr int64_t kHeavyPartBytes = 128 << 10;
 /// States that are larger in all are merged in two levels.
 constexpr int64_t kMostMergedBytes = 64 << 10;
 
+/// This leaves a thread of a look-back 80 registers.
+constexpr int64_t kResidentLookBackThreads = 768;
+/// How far ahead of its own tile a block of a look-back prefetches.
+constexpr int64_t kPrefetchedBytes = 1 << 20;
+
 /// At least 1.
 inline int64_t floorToPower(int64_t number) {
   return static_cast<int64_t>(

@@ -4,6 +4,7 @@
 // walks its share of the tiles along the shared ones, if there are any: the
 // column, or under `split` the row. At each it goes over the private ones,
 // the row otherwise, in registers or with a loop for each level of folds.
+// Under `look_back` it takes one tile of the row.
 //
 //===----------------------------------------------------------------------===//
 
@@ -11,6 +12,7 @@
 
 #include "Schedule/FusedMerge.h"
 #include "Schedule/FusedRules.h"
+#include "Schedule/LookBack.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 
 using namespace mlir;
@@ -51,6 +53,8 @@ public:
     guardAgainstNothing();
     if (shared)
       return emitShared(groups);
+    if (schedule.strategy == Strategy::LookBack)
+      return emitLookBack(groups);
     Value block = schedule.enterLaunch(b, problem.op, groups);
     FusedTile tile(b, problem, schedule.tile);
     select(tile, kept, block);
@@ -121,6 +125,41 @@ private:
       emitRows(current, states);
     });
     merge.emit(tile, states, group, part, lastStores);
+  }
+
+  void emitLookBack(Value groups) {
+    ArrayRef<FoldLike> prefixes = problem.structure.prefixes;
+    SmallVector<std::unique_ptr<Reducer>> reducers;
+    SmallVector<LookBack::Scan, 1> scans;
+    for (FoldLike prefix : prefixes)
+      scans.push_back({prefix.op, *reducers.emplace_back(prefix.getReducer()),
+                       getName(prefix)});
+    SmallVector<int64_t> stateShape = schedule.tile;
+    for (int dim : listDims(own))
+      stateShape[dim] = 1;
+    Value turns = countTiles(own);
+    DimSet inner = kept & ~(getDimSet(schedule.splitDim) - 1);
+    LookBack lookBack(b, schedule,
+                      {groups, turns, countTiles(inner), stateShape,
+                       prefixes.front().isReverse()},
+                      scans);
+
+    Value block = schedule.enterLaunch(b, problem.op, b.mul(groups, turns));
+    FusedTile tile(b, problem, schedule.tile);
+    auto moveTo = [&](Value group, Value number) {
+      select(tile, kept, group);
+      select(tile, own, number);
+    };
+    lookBack.takeTile(
+        block,
+        [&](Value group, Value number) {
+          moveTo(group, number);
+          tile.prefetch(getInputs({}, stores));
+        },
+        moveTo);
+    tile.sharePrefixes(lookBack);
+    tile.store(stores);
+    lookBack.clearSpan();
   }
 
   void prefetch(FusedTile tile, Value number, Value tiles) {

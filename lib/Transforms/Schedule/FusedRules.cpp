@@ -3,6 +3,7 @@
 #include "Schedule/FusedRules.h"
 
 #include "Schedule/Device.h"
+#include "Schedule/LookBack.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Architecture.h"
 #include "tile/Dialect/CallAnnotations.h"
@@ -62,6 +63,18 @@ static bool canSplitRows(const FusedProblem &problem) {
          problem.countLevels() == 1 && !problem.storesAfterFolds();
 }
 
+/// Whether blocks can share its scans: each result is a tile's own.
+static bool canLookBack(const FusedProblem &problem) {
+  const FusionStructure &structure = problem.structure;
+  auto isWhole = [&](Operation *op) {
+    return problem.getDomain(op) == problem.all;
+  };
+  return !structure.prefixes.empty() && structure.folds.empty() &&
+         !scansBothWays(problem) && llvm::all_of(structure.stores, isWhole) &&
+         llvm::all_of(structure.prefixes,
+                      [&](FoldLike prefix) { return isWhole(prefix.op); });
+}
+
 namespace {
 
 class FusedChooser {
@@ -83,7 +96,8 @@ public:
   StringRef findReasonToSplit() {
     choose();
     if (!problem.row || spans(problem, schedule.tile, problem.row) ||
-        schedule.strategy == Strategy::Split)
+        schedule.strategy == Strategy::Split ||
+        schedule.strategy == Strategy::LookBack)
       return "";
     if (problem.hasWideColumns())
       return "its rows are too long for a block to keep a partial result for "
@@ -101,7 +115,7 @@ public:
       tileElements();
     else if (prefersRegisters())
       holdRows();
-    else
+    else if (!tryLookBack())
       streamRows();
     if (problem.column)
       walkColumns();
@@ -315,6 +329,43 @@ private:
            });
   }
 
+  void fillStreamedTile(int64_t runBytes, int64_t size) {
+    // Whole rows of the array leave no gaps.
+    bool takesAll = multiply(beside) * itemBytes <= 2 * runBytes;
+    fill(beside, takesAll ? multiply(beside) : countRows(runBytes));
+    fill(problem.row,
+         std::max<int64_t>(size / ceilToPower(getTileSize(beside)), 1));
+  }
+
+  /// With few rows, each tile of a long one is a block of its own. It holds
+  /// all that it can, since it mostly waits.
+  bool tryLookBack() {
+    if (!canLookBack(problem))
+      return false;
+    fillStreamedTile(kRunBytes / 2, kUsualThreads * mostElements);
+    if (countTiles(problem.all & ~problem.row) > kMostDearlySharedGroups ||
+        countTiles(problem.row) <= 2) {
+      schedule.tile.assign(problem.getRank(), 1);
+      return false;
+    }
+    schedule.strategy = Strategy::LookBack;
+    schedule.threads = kUsualThreads;
+    schedule.residentBlocks = kResidentLookBackThreads / schedule.threads;
+    schedule.splitDim = llvm::countr_zero(problem.row);
+    int64_t tileBytes = getTileSize(problem.all) * movedBytes, posted = 0;
+    // Short runs that straddle lines would prefetch too much.
+    if (getMisalignment() == 0)
+      schedule.lookahead = kPrefetchedBytes / tileBytes;
+    for (FoldLike prefix : problem.structure.prefixes)
+      posted +=
+          TileStatus::getBytesEach(prefix.getReducer()->getTraits().stateTypes);
+    schedule.windows = chooseWindows(
+        llvm::divideCeilSigned(multiply(problem.row), getTileSize(problem.row)),
+        countTiles(beside) * static_cast<double>(tileBytes),
+        getTileSize(beside) * posted);
+    return true;
+  }
+
   void streamRows() {
     schedule.strategy = Strategy::Looped;
     schedule.threads = kUsualThreads;
@@ -323,12 +374,7 @@ private:
       elements = std::min(2 * elements, kMostThreadElements);
     schedule.residentBlocks =
         isLight() ? kStreamingThreads / schedule.threads : 2;
-    // Whole rows of the array leave no gaps.
-    bool takesAll = multiply(beside) * itemBytes <= 2 * kRunBytes;
-    fill(beside, takesAll ? multiply(beside) : countRows(kRunBytes));
-    fill(problem.row, std::max<int64_t>(schedule.threads * elements /
-                                            ceilToPower(getTileSize(beside)),
-                                        1));
+    fillStreamedTile(kRunBytes, schedule.threads * elements);
     if (!canSplitRows(problem) || !isWorthSharing())
       return;
     schedule.strategy = Strategy::Split;
@@ -403,13 +449,26 @@ static bool isOneRange(const FusedProblem &problem, ArrayRef<int64_t> tile,
   return spans(problem, tile, dims);
 }
 
+static StringRef findLookBackFault(const FusedProblem &problem,
+                                   const Schedule &schedule) {
+  if (!canLookBack(problem))
+    return "a look-back is for scans in one direction, with no fold";
+  if (schedule.windows.empty() || schedule.cluster > 1 ||
+      schedule.splitDim != llvm::countr_zero(problem.row))
+    return "a look-back needs 'windows' and the row's first dimension as "
+           "'split', and forms no cluster";
+  if (!isOneRange(problem, schedule.tile, problem.row))
+    return "a scan needs a tile that is one range of its positions";
+  return "";
+}
+
 StringRef tile::findFault(const FusedProblem &problem,
                           const Schedule &schedule) {
   Strategy strategy = schedule.strategy;
   bool holdsRows = spans(problem, schedule.tile, problem.row);
   bool isShared = strategy == Strategy::Split || problem.column;
   if (strategy == Strategy::LookBack)
-    return "a look-back is for a scan that stands alone";
+    return findLookBackFault(problem, schedule);
   if ((strategy == Strategy::Elementwise) != (problem.row == 0))
     return "'elementwise' is the strategy exactly where nothing is reduced";
   if ((strategy == Strategy::InnerOuter) != (problem.column != 0))

@@ -4,6 +4,7 @@
 
 #include "Fusion/Editing.h"
 #include "Reducers.h"
+#include "Schedule/LookBack.h"
 #include "Schedule/Prefetch.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/IRMapping.h"
@@ -12,7 +13,7 @@
 using namespace mlir;
 using namespace mlir::tile;
 
-static std::string getName(FoldLike fold) {
+std::string tile::getName(FoldLike fold) {
   auto symbol = fold.op->getAttrOfType<FlatSymbolRefAttr>("reducer");
   return (symbol ? symbol.getValue() : fold.getKind()).str();
 }
@@ -380,7 +381,6 @@ void FusedTile::carryPrefixes(ValueRange values) {
 }
 
 void FusedTile::scan(FoldLike prefix) {
-  auto original = cast<PrefixOp>(prefix.op);
   SmallVector<Value> sources = computeSources(prefix).front();
   SmallVector<Value> results = allocateResults(prefix);
   // Going forwards, padding comes after all that counts.
@@ -390,9 +390,42 @@ void FusedTile::scan(FoldLike prefix) {
       FillOp::create(b, result, createScalar(b, getElementType(result), 0));
   }
   SmallVector<Value> carry = carries.lookup(prefix.op);
-  Value position = carry.empty() ? nullptr : getPosition(prefix);
+  if (lookBack)
+    emitScan(prefix, sources, results, awaitCarry(prefix, sources), {});
+  else
+    emitScan(prefix, sources, results, carry, carry);
+}
+
+SmallVector<Value> FusedTile::awaitCarry(FoldLike prefix, ValueRange sources) {
+  ArrayRef<FoldLike> all = problem.structure.prefixes;
+  size_t number =
+      std::ranges::find(all, prefix.op, &FoldLike::op) - all.begin();
+  SmallVector<Value> total = lookBack->allocateStates(number, "total");
+  if (prefix.isReverse() && !prefix.getReducer()->getTraits().commutes) {
+    auto unused = llvm::map_to_vector(prefix.getResultTypes(), [&](Type type) {
+      return allocate(problem.all, type, "unused");
+    });
+    emitScan(prefix, sources, unused, {}, total);
+    return lookBack->exchange(number, total);
+  }
+  auto op =
+      ReduceOp::create(b, prefix.op->getLoc(), prefix.op->getAttr("reducer"),
+                       sources, total, getDimsAttr(prefix));
+  op.setKeepState(true);
+  if (Value position = getPosition(prefix))
+    op.getPositionMutable().assign(position);
+  copyOptions(prefix.op, op, /*keepsState=*/true);
+  return lookBack->exchange(number, total);
+}
+
+void FusedTile::emitScan(FoldLike prefix, ValueRange sources,
+                         ValueRange results, ValueRange carryIn,
+                         ValueRange carryOut) {
+  auto original = cast<PrefixOp>(prefix.op);
+  bool isWhole = carryIn.empty() && carryOut.empty();
+  Value position = isWhole ? nullptr : getPosition(prefix);
   auto op = ScanOp::create(b, original.getLoc(), original.getReducer(), sources,
-                           results, carry, carry, position, ValueRange(),
+                           results, carryIn, carryOut, position, ValueRange(),
                            getDimsAttr(prefix), original.getExclusiveAttr(),
                            original.getReverseAttr(), TypeAttr(), UnitAttr(),
                            IntegerAttr(), UnitAttr());

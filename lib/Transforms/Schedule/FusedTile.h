@@ -7,6 +7,11 @@
 
 namespace mlir::tile {
 
+class LookBack;
+
+/// What the generated code calls a fold's values.
+std::string getName(FoldLike fold);
+
 /// A tile of the iteration space, and the fragments that hold values on it. A
 /// fragment has extent 1 where its value does not change. Code in a loop or a
 /// branch works on a copy, so that what it holds is forgotten afterwards.
@@ -43,6 +48,8 @@ public:
   SmallVector<Value> allocateResults(FoldLike fold);
   /// Has the prefixes that `values` need go on from tile to tile.
   void carryPrefixes(ValueRange values);
+  /// Has them go on from block to block.
+  void sharePrefixes(LookBack &through) { lookBack = &through; }
   void store(ArrayRef<StoreOp> stores);
 
 private:
@@ -66,6 +73,9 @@ private:
   Value getPosition(FoldLike fold);
   DenseI64ArrayAttr getDimsAttr(FoldLike fold);
   void scan(FoldLike prefix);
+  SmallVector<Value> awaitCarry(FoldLike prefix, ValueRange sources);
+  void emitScan(FoldLike prefix, ValueRange sources, ValueRange results,
+                ValueRange carryIn, ValueRange carryOut);
 
   CodeBuilder &b;
   const FusedProblem &problem;
@@ -75,6 +85,7 @@ private:
   SmallVector<OpFoldResult> extents;
   DenseMap<Value, Value> scalars, fragments;
   DenseMap<Operation *, SmallVector<Value>> carries;
+  LookBack *lookBack = nullptr;
 };
 
 } // namespace mlir::tile

@@ -3,7 +3,7 @@
 #include "Schedule/Rules.h"
 
 #include "Schedule/Device.h"
-#include "Schedule/TileStatus.h"
+#include "Schedule/LookBack.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Architecture.h"
 #include "tile/Dialect/IndexAnalysis.h"
@@ -21,18 +21,10 @@ static constexpr int64_t kBundleParts = 16;
 /// A look-back's blocks mostly wait, so their tiles fill the shared memory.
 static constexpr int64_t kLookBackTileBytes = 32 << 10;
 static constexpr int64_t kMostLookBackTileBytes = 64 << 10;
-/// This leaves a thread 80 registers.
-static constexpr int64_t kResidentLookBackThreads = 768;
 /// A tile is at least so many times what it posts, and more where padding would
 /// take the workspace past its share of the input.
 static constexpr int64_t kTileBytesPerPosted = 64;
 static constexpr double kMostWorkspaceShare = 0.02;
-static constexpr int64_t kPrefetchedBytes = 1 << 20;
-/// Prefixes pass from span to span one after another, and the GPU must have
-/// this much to move meanwhile.
-static constexpr int64_t kBytesPerHop = 4 << 20;
-static constexpr int64_t kWidestWindow = 128;
-static constexpr int64_t kMostWindowBytes = 8 << 10;
 
 /// A merge could not tell an unsigned state from a signed one, to add the old
 /// result.
@@ -307,22 +299,10 @@ private:
     if (!isDownColumns() || isNarrow || hasAlignedRows())
       schedule.lookahead = kPrefetchedBytes / tileBytes;
     double turnBytes = getGroups(dim + 1) * static_cast<double>(tileBytes);
-    chooseWindows(
-        std::min(ceilToPower(std::max<int64_t>(
-                     static_cast<int64_t>(kBytesPerHop / turnBytes), 1)),
-                 llvm::divideCeilSigned(estimate(dim), *length)));
+    schedule.windows =
+        chooseWindows(llvm::divideCeilSigned(estimate(dim), *length), turnBytes,
+                      getOutputs() * getPostedBytes());
     return true;
-  }
-
-  void chooseWindows(int64_t span) {
-    int64_t widest = std::clamp<int64_t>(
-        floorToPower(kMostWindowBytes / (getOutputs() * getPostedBytes())), 2,
-        kWidestWindow);
-    schedule.windows.clear();
-    do {
-      schedule.windows.push_back(std::min(span, widest));
-      span = llvm::divideCeilSigned(span, schedule.windows.back());
-    } while (span > 1);
   }
 
   /// What a look-back's tile status takes for each byte of input. The padding

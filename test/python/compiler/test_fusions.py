@@ -62,6 +62,10 @@ SPLIT = {
     "split": "split, tile = [2, 8], split = 1, most_blocks = 12",
     "two levels": "split, tile = [2, 8], split = 1, most_blocks = 64, bundle = 3",
 }
+LOOK_BACK = {
+    "a chain": "look_back, tile = [2, 8], split = 1, windows = [1]",
+    "windows": "look_back, tile = [2, 4], split = 1, windows = [3, 2], lookahead = 2",
+}
 INNER_OUTER = {
     "one level": "inner_outer, tile = [2, 64], split = 0, most_blocks = 3, lookahead = 1",
     "two levels": "inner_outer, tile = [1, 64], split = 0, most_blocks = 5, bundle = 2",
@@ -201,18 +205,43 @@ def test_positions_along_rows_and_columns(backend, schedule):
     check(backend, body, schedule, {"x": x}, {"row": x.argmin(1), "column": x.argmin(0)})
 
 
+@each_of(LOOK_BACK)
+@each_extent
+@pytest.mark.parametrize("options", ["", "reverse", "exclusive reverse"])
+def test_blocks_share_a_chain_of_scans(backend, schedule, shape, dynamic, options):
+    body = f"""
+        %shift = tile.load %row[%i] : !row
+        %term = arith.addf %e, %shift : f32
+        %once = tile.prefix sum %term dim 1 {options} : f32 -> f32
+        %twice = tile.prefix sum %once dim 1 {options} : f32 -> f32
+        %both = arith.subf %twice, %e : f32
+        tile.store %once, %x[%i, %j] : !x
+        tile.store %both, %y[%i, %j] : !y"""
+    x, row = integers(shape), integers(shape[0], seed=1)
+    step = -1 if "reverse" in options else 1
+
+    def scan(terms):
+        return terms[:, ::step].cumsum(1)[:, ::step] - terms * ("exclusive" in options)
+
+    once = scan(x + row[:, None])
+    expected = {"x": once, "y": scan(once) - x}
+    check(backend, body, schedule, {"x": x, "row": row}, expected, dynamic)
+
+
+@each_of(LOOPED | LOOK_BACK)
 @pytest.mark.parametrize("reverse", ["", "reverse"])
-def test_positions_go_on_from_tile_to_tile(backend, reverse):
+def test_positions_go_on_from_tile_to_tile(backend, schedule, reverse):
     body = f"""
         %where = tile.prefix argmax %e dim 1 {reverse} : i32 -> i32
         tile.store %where, %y[%i, %j] : !y"""
     x = integers((3, 53), np.int32, low=-99, high=0)
     found = [j + x[:, j:].argmax(1) if reverse else x[:, : j + 1].argmax(1) for j in range(53)]
-    check(backend, body, LOOPED["looped"], {"x": x}, {"y": np.stack(found, 1)})
+    check(backend, body, schedule, {"x": x}, {"y": np.stack(found, 1)})
 
 
-@each_of(HELD | LOOPED)
-def test_a_scan_of_the_users_keeps_its_order(backend, schedule):
+@each_of(HELD | LOOPED | LOOK_BACK)
+@pytest.mark.parametrize("reverse", ["", "reverse"])
+def test_a_scan_of_the_users_keeps_its_order(backend, schedule, reverse):
     last_positive = """
     tile.reducer @last_positive identity {
       %none = arith.constant 0 : i32
@@ -224,12 +253,13 @@ def test_a_scan_of_the_users_keeps_its_order(backend, schedule):
       %last = arith.select %is_none, %earlier, %later : i32
       tile.yield %last : i32
     }"""
-    body = """
-        %filled = tile.prefix @last_positive %e dim 1 : i32 -> i32
+    body = f"""
+        %filled = tile.prefix @last_positive %e dim 1 {reverse} : i32 -> i32
         tile.store %filled, %y[%i, %j] : !y"""
     x = integers((5, 53), np.int32, low=-40).clip(0)
     y = guarded(x.shape, np.int32)
     run(last_positive + make_program(body, schedule, False, {"x": x, "y": y}), backend, x, y)
+    x, y = (x[:, ::-1], y[:, ::-1]) if reverse else (x, y)
     latest = np.maximum.accumulate(np.where(x > 0, np.arange(53), 0), 1)
     assert_array_equal(y, np.take_along_axis(x, latest, 1))
 
@@ -366,6 +396,19 @@ def make_exponents():
     x[5, 50] = y[6, 3] = np.nan
     x[7] = np.linspace(-500, 500, 53)
     return x, y
+
+
+@each_of(HELD | LOOPED | SPLIT)
+@pytest.mark.parametrize("kind", ["expsum_weighted", "expsum_centred"])
+def test_an_infinite_weight_outlasts_its_share(backend, schedule, kind):
+    types = ["f32"] * (3 if kind == "expsum_weighted" else 4)
+    body = f"""
+        %weight = tile.load %y[%i, %j] : !y
+        %sums:{len(types)} = tile.fold {kind} %e, %weight dim 1 : f32, f32 -> {", ".join(types)}
+        tile.store %sums#2, %row[%i] : !row"""
+    x, y = np.zeros((2, 2, 53), np.float32)
+    x[:, 50], y[0, 1] = 500, -np.inf
+    check(backend, body, schedule, {"x": x, "y": y}, {"row": np.array([np.nan, 0])})
 
 
 @each_of(HELD | LOOPED | SPLIT)
