@@ -96,6 +96,7 @@ private:
   /// These make `source` and `lowered`, unless they are there.
   Error restoreSource();
   Error restoreLowered();
+  Expected<Signature> readSignature();
   const Variant *findVariant(const Call &call, const Gpu *gpu,
                              ArrayRef<Traits> specialization) const;
   Expected<const Variant *> addVariant(const Call &call, Gpu *gpu,
@@ -172,17 +173,28 @@ Error Kernel::Impl::parse(StringRef text, const CompileOptions &options) {
   return chooseArch(options.arch);
 }
 
-Error Kernel::Impl::compile(StringRef text, const CompileOptions &options) {
-  if (Error error = parse(text, options))
-    return error;
+Expected<Signature> Kernel::Impl::readSignature() {
+  if (options.isLazy) {
+    func::FuncOp function = source->getFunction();
+    auto arguments = source->produce([&] { return readArguments(function); });
+    if (!arguments)
+      return arguments.takeError();
+    return Signature(function.getName().str(), *arguments);
+  }
   if (Error error = restoreLowered())
     return error;
-
   Expected<LaunchPlan> plan = source->produce(
       [&] { return LaunchPlan::read(source->getFunction(*lowered)); });
   if (!plan)
     return plan.takeError();
-  signature = Signature(plan->name, plan->arguments);
+  return Signature(plan->name, plan->arguments);
+}
+
+Error Kernel::Impl::compile(StringRef text, const CompileOptions &options) {
+  if (Error error = parse(text, options))
+    return error;
+  if (Error error = readSignature().moveInto(signature))
+    return error;
   specializer.emplace(source->getFunction(), signature.getParameters(),
                       source->isThreadIR());
   if (!source->isThreadIR())

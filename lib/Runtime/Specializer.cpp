@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/IR/Builders.h"
 #include "tile/Dialect/Ops.h"
+#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -22,6 +23,11 @@ static constexpr unsigned kLargestLengthClass = 19;
 /// three quarters of each power, or too many of them would be padding.
 static constexpr unsigned kFirstHalvedClass = 12;
 static constexpr uint8_t kThreeQuarters = 0x80;
+
+/// So few rows take as long as a launch does, even if each is padded to a
+/// length of that many bits. All shorter ones then share its class.
+static constexpr int64_t kFewRows = 4096;
+static constexpr uint8_t kShortRowClass = 9;
 
 static bool isFused(Operation *user) {
   return isa<bufferization::ToTensorOp,
@@ -121,6 +127,33 @@ Specializer::Specializer(func::FuncOp source, ArrayRef<PlanArgument> parameters,
           array.dims[dim].stride == PlanArgument::kDynamic)
         open[index].strides |= 1U << dim;
   }
+  findLengths();
+}
+
+void Specializer::findLengths() {
+  llvm::StringSet<> names;
+  for (auto [array, unknown] : llvm::zip_equal(parameters, open))
+    for (auto [dim, step] : llvm::zip(array.dims, unknown.classSteps))
+      if (step == 1 && !dim.name.empty())
+        names.insert(dim.name);
+  for (unsigned index = 0; index < parameters.size(); ++index)
+    for (auto [dim, declared, step] :
+         llvm::zip(llvm::seq<unsigned>(kMaxRank), parameters[index].dims,
+                   open[index].classSteps))
+      if (step == 1 || (step != 0 && names.contains(declared.name)))
+        lengths.emplace_back(index, dim);
+}
+
+void Specializer::mergeShortLengths(const Call &call,
+                                    Specialization &specialization) const {
+  for (auto [index, dim] : lengths) {
+    ArrayRef<int64_t> shape = call.arguments[index].shape;
+    if (ShapedType::getNumElements(shape) > kFewRows * shape[dim])
+      return;
+  }
+  for (auto [index, dim] : lengths)
+    if (uint8_t &sizeClass = specialization[index].sizeClasses[dim])
+      sizeClass = std::max<uint8_t>(sizeClass, kShortRowClass + 1);
 }
 
 /// Avoids the division in the usual case.
@@ -213,6 +246,7 @@ Error Specializer::observe(const Call &call,
       if (Error error =
               observeArray(index, call.arguments[index], specialization[index]))
         return error;
+  mergeShortLengths(call, specialization);
   return observeOverlap(call, specialization);
 }
 

@@ -57,6 +57,9 @@ private:
     std::array<uint8_t, kMaxRank> classSteps = {};
   };
 
+  void findLengths();
+  void mergeShortLengths(const Call &call,
+                         Specialization &specialization) const;
   int64_t getMultiple(ArrayRef<Traits> specialization, unsigned index) const;
   llvm::Error observeArray(unsigned index, const BoundArgument &array,
                            Traits &traits) const;
@@ -65,6 +68,8 @@ private:
 
   ArrayRef<PlanArgument> parameters;
   SmallVector<Open> open;
+  /// The arguments and dimensions whose extent is the length of some row.
+  SmallVector<std::pair<unsigned, unsigned>> lengths;
   SmallVector<StreamedPair, 1> streamed;
   bool isLowered;
 };

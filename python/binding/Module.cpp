@@ -86,13 +86,15 @@ static PyObject *compile(PyObject *, PyObject *args) {
   const char *text, *fileName, *arch, *hostBackend, *gpuBackend;
   Py_ssize_t size;
   PyObject *readers;
+  int isLazy;
   CompileOptions options;
-  if (!PyArg_ParseTuple(args, "y#ysssOO&", &text, &size, &fileName, &arch,
+  if (!PyArg_ParseTuple(args, "y#ysssOO&p", &text, &size, &fileName, &arch,
                         &hostBackend, &gpuBackend, &readers, unwrapCache,
-                        &options.cache))
+                        &options.cache, &isLazy))
     return nullptr;
   options.fileName = fileName;
   options.arch = arch;
+  options.isLazy = isLazy;
   auto kernel = withoutGIL(
       [&] { return Kernel::compile(StringRef(text, size), options); });
   if (!kernel)

@@ -41,6 +41,7 @@ class _Recipe(NamedTuple):
     backends: tuple[str, str]
     out_idx: int | Sequence[int] | None
     prim_func: PrimFunc | None
+    is_lazy: bool = False
 
 
 class Kernel(_native.Caller):
@@ -278,11 +279,11 @@ def _build(recipe: _Recipe) -> Kernel:
     if is_dynamo_active():
         kernel: Kernel = call_outside_graph(_build, recipe)
         return kernel
-    source, file_name, arch, backends, out_idx, prim_func = recipe
+    source, file_name, arch, backends, out_idx, prim_func, is_lazy = recipe
     if backends[1] == "cuda":
         locate_nvrtc()
     try:
-        handle = _native.compile(source, file_name, arch, *backends, READERS, get_cache())
+        handle = _native.compile(source, file_name, arch, *backends, READERS, get_cache(), is_lazy)
         kernel = Kernel(handle, out_idx, backends, prim_func)
         if kernel.out_idx:
             _native.declare_outputs(handle, tuple(kernel.out_idx))
@@ -293,6 +294,12 @@ def _build(recipe: _Recipe) -> Kernel:
         kernel = _SizingKernel(kernel, prim_func._sizes)
     kernel._recipe = recipe
     return kernel
+
+
+def compile_lazily(text: str, out_idx: Sequence[int]) -> Kernel:
+    """For a program whose declared form no call runs. It must declare `tile.readonly`."""
+    recipe = _Recipe(text.encode(), b"<string>", "", _choose_backends(None), out_idx, None, True)
+    return _build(recipe)
 
 
 def compile(

@@ -33,6 +33,7 @@ def compile(
     backend_for_gpu_arrays: str,
     readers: Mapping[type, object],
     cache: Cache | None,
+    is_lazy: bool,
     /,
 ) -> Handle: ...
 def declare_outputs(kernel: Handle, outputs: tuple[int, ...], /) -> None: ...

@@ -45,6 +45,9 @@ struct CompileOptions {
   /// With no current context, take GPU 0 if there is one. This starts the CUDA
   /// driver, after which a forked process cannot use it.
   bool looksForGpu = false;
+  /// Lowers only the variants that calls need, so errors wait for those. An
+  /// array then counts as written unless it declares `tile.readonly`.
+  bool isLazy = false;
   /// Keeps the thread IR, PTX and cubins for other kernels. May be null.
   std::shared_ptr<Cache> cache = nullptr;
 };

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from tilefold._kernel import Kernel, compile
+from tilefold._kernel import Kernel, compile, compile_lazily
 from tilefold._native import get_backend_variable
 from tilefold.language import PrimFunc
 
@@ -23,7 +23,8 @@ def _compile(
     if _compile.cache_info().misses % MAX_KERNELS == 0:
         for forget in on_turnover:
             forget()
-    return compile(write(spec), list(outputs) or None)
+    program = write(spec)
+    return (compile_lazily if isinstance(program, str) else compile)(program, list(outputs))
 
 
 def get_kernel(

@@ -66,7 +66,7 @@ class _Writer:
         self._names: dict[Extent, str] = {}
         self._extents: dict[Extent, Value] = {}
 
-    def _declare(self, parameter: Parameter) -> tuple[Value, Declaration]:
+    def _declare(self, parameter: Parameter, *, is_written: bool) -> tuple[Value, Declaration]:
         def name(dim: Dim) -> str:
             (extent,) = dim
             return self._names.setdefault(extent.root, f"n{len(self._names)}")
@@ -74,10 +74,10 @@ class _Writer:
         node, array = parameter.node, parameter.array
         shape = tuple(name(dim) if is_dynamic(dim) else get_size(dim) for dim in node.dims)
         declared = declare(array, shape) if array else Declaration(node.dtype, shape)
-        return self.builder.add_array(parameter.name, declared), declared
+        return self.builder.add_array(parameter.name, declared, is_written=is_written), declared
 
     def add_argument(self, parameter: Parameter) -> Value:
-        array, declared = self._declare(parameter)
+        array, declared = self._declare(parameter, is_written=False)
         tensor = self._tensors[parameter.node] = self.builder.load(array, declared)
         for at, dim in enumerate(parameter.node.dims):
             if is_dynamic(dim) and dim[0].root not in self._extents:
@@ -85,7 +85,7 @@ class _Writer:
         return array
 
     def add_result(self, parameter: Parameter) -> Value:
-        array, declared = self._declare(parameter)
+        array, declared = self._declare(parameter, is_written=True)
         self.builder.location = parameter.node.location
         self.builder.store(self._get_tensor(parameter.node), array, declared)
         return array

@@ -1,5 +1,6 @@
 """Chooses which extents a kernel is compiled for. The rest come with each call."""
 
+import math
 from collections.abc import Sequence
 
 from tilefold.formula._declarations import sort_by_stride
@@ -9,6 +10,8 @@ from tilefold.formula._libraries import ArrayType
 
 #: Rows up to this long share a warp, and their exact length decides how.
 MAX_SHORT_EXTENT = 256
+#: So few rows take as long as a launch does, even if each is padded to twice that length.
+_FEW_ROWS = 4096
 
 
 def _get_roots(dims: Sequence[Dim]) -> set[Extent]:
@@ -23,6 +26,15 @@ def _list_inner_dims(node: Node, array: ArrayType, reduced: Sequence[set[Extent]
         return list(node.dims[max(first, 1) :])
     outer = sort_by_stride(array)[-1:] + ([] if any(0 in dims for dims in along) else [0])
     return [dim for at, dim in enumerate(node.dims) if at not in outer]
+
+
+def _has_few_rows(argument: Node, array: ArrayType, inner: set[Extent]) -> bool:
+    """Whether its only inner extent is the length of its rows, and those are few."""
+    return (
+        array.is_contiguous
+        and inner == _get_roots(argument.dims[-1:])
+        and math.prod(array.shape[:-1]) <= _FEW_ROWS
+    )
 
 
 def choose_static_extents(
@@ -46,4 +58,6 @@ def choose_static_extents(
         # An array that is broadcast, as labels and weights are, does not tell what counts rows.
         if not any(span < other for other in spans):
             inner = _get_roots(_list_inner_dims(argument, array, reduced))
+            if _has_few_rows(argument, array, inner):
+                continue
             make_static(extent for extent in inner if extent.size <= MAX_SHORT_EXTENT)

@@ -105,11 +105,13 @@ class Builder:
         self._parameters[value] = f"{spelling}: {type_}{attributes}"
         return value
 
-    def add_array(self, name: str, array: Declaration) -> Value:
+    def add_array(self, name: str, array: Declaration, *, is_written: bool) -> Value:
         layout = f", strided<[{_join(_spell_sizes(array.strides))}]>" if array.strides else ""
         names = _join(quote(size) for size in array.shape if isinstance(size, str))
         memref = f"memref<{_spell_shape(array.shape, array.element_type)}{layout}>"
-        return self.add_parameter(name, memref, f" {{tile.dims = [{names}]}}" if names else "")
+        attributes = [f"tile.dims = [{names}]"] if names else []
+        attributes += [] if is_written else ["tile.readonly"]
+        return self.add_parameter(name, memref, f" {{{_join(attributes)}}}" if attributes else "")
 
     def load(self, array: Value, declared: Declaration) -> Value:
         """Tensors are signless, as arith wants their elements."""

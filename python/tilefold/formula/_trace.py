@@ -47,7 +47,8 @@ class Trace:
     def is_literal(self, number: float) -> bool:
         """Whether the running code spells this number, so that it is the same in every trace."""
         is_special = isinstance(number, bool) or not math.isfinite(number)
-        return is_special or any(number in each.f_code.co_consts for each in self._walk_frames())
+        spelled = (each for frame in self._walk_frames() for each in frame.f_code.co_consts)
+        return is_special or any(type(each) is type(number) and each == number for each in spelled)
 
     def check_indices(self, is_wrong: Any, message: str) -> None:
         where = self.locate()

@@ -35,6 +35,11 @@ def _reduce(x: TracedArray, kind: str, dims: Sequence[int]) -> TracedArray:
     return TracedArray(fold(x.node, kind, dims, x.element_type, keepdim=True)[0])
 
 
+def _count(x: TracedArray, dims: Sequence[int]) -> float:
+    """As an integer it could equal one that this code spells, and be compiled in."""
+    return float(math.prod(x.shape[dim] for dim in dims))
+
+
 def _softmax(x: TracedArray, name: str, requested: Any, dim: Any) -> list[TracedArray]:
     dims = read_dims(name, (dim,), x.ndim)
     dtype = DType(choose_float_dtype(name, str(x.element_type), requested))
@@ -58,7 +63,7 @@ def log_softmax(x: Array, dim: int = -1, dtype: Any = None) -> Array:
 
 def _standardize(x: TracedArray, dims: Sequence[int], eps: float) -> Array:
     """Return `(x - mean) / sqrt(variance + eps)`, in float32 or float64."""
-    count, has_spare_bits = math.prod(x.shape[dim] for dim in dims), x.element_type.bits < 32
+    count, has_spare_bits = _count(x, dims), x.element_type.bits < 32
     dtype, first = widen(x.element_type), x.node
     # A plain sum would round or overflow, and equal elements would deviate from their own mean.
     for dim in dims:
@@ -78,7 +83,7 @@ def _standardize(x: TracedArray, dims: Sequence[int], eps: float) -> Array:
 
 
 def _divide_by_rms(x: TracedArray, dims: Sequence[int], eps: float) -> Array:
-    x, count = x.astype(widen(x.element_type)), math.prod(x.shape[dim] for dim in dims)
+    x, count = x.astype(widen(x.element_type)), _count(x, dims)
     return x * rsqrt(_reduce(x, "sumsquare", dims) / count + eps)
 
 

@@ -58,7 +58,7 @@ def test_ops_and_formulas_drop_the_kernels_of_old_shapes(monkeypatch):
         alive.add(kernel := Stub())
         return kernel
 
-    monkeypatch.setattr(_kernels, "compile", compile_stub)
+    monkeypatch.setattr(_kernels, "compile_lazily", compile_stub)
     tail = tilefold.fuse(lambda x: x[1:])
     try:
         for length in range(3, 1000):

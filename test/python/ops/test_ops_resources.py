@@ -115,9 +115,12 @@ def mean_of_squares(x):
 
 
 @pytest.mark.parametrize("name", ["sum", "cumsum", "softmax", "layer_norm", "a formula"])
-def test_2000_row_lengths_take_at_most_eight_variants(borrowed, count_variants, name):
+@pytest.mark.parametrize("first", [1, 100, 2001])
+def test_2000_row_lengths_take_at_most_eight_variants(borrowed, count_variants, name, first):
     op = getattr(ops, name, lambda x, dim: mean_of_squares(x))
-    for length in {*range(2001, 4001, 37), 2047, 2048, 2049}:
+    powers = {2**bits + offset for bits in range(12) for offset in (-1, 0, 1, 8)}
+    lengths = range(first, first + 2000)
+    for length in {*lengths[::37], *powers.intersection(lengths)}:
         op(np.empty((64, length), np.float16), **along(name))
     assert 1 <= count_variants() <= 8
 
