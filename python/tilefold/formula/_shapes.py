@@ -29,10 +29,14 @@ def _list_inner_dims(node: Node, array: ArrayType, reduced: Sequence[set[Extent]
 
 
 def _has_few_rows(argument: Node, array: ArrayType, inner: set[Extent]) -> bool:
-    """Whether its only inner extent is the length of its rows, and those are few."""
+    """Whether its only inner extent is the length of its rows, and those are few.
+
+    A square would be padded along both sides.
+    """
     return (
         array.is_contiguous
         and inner == _get_roots(argument.dims[-1:])
+        and inner.isdisjoint(_get_roots(argument.dims[:-1]))
         and math.prod(array.shape[:-1]) <= _FEW_ROWS
     )
 
