@@ -38,7 +38,7 @@ erf = _monotonic(np.vectorize(math.erf, [np.float64]), lambda _: 6)
 def abs(x):
     if not x.element.is_float:
         return compute_exactly(np.abs, x)
-    low = np.where(x.low * x.high < 0, 0, np.minimum(np.abs(x.low), np.abs(x.high)))
+    low = np.where((x.low < 0) & (x.high > 0), 0, np.minimum(np.abs(x.low), np.abs(x.high)))
     return Value.between(low, x.magnitude, x.element, x.unknown)
 
 

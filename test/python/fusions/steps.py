@@ -225,6 +225,7 @@ def softmax(draft, x):
     x, dim = _pick_logits(draft, x)
     if draft.chance(0.3):
         x = draft.let(f"ops.where({pick_condition(draft, x)}, {x}, -math.inf)")
+        require(draft.values[x].size)
     if draft.chance(0.5):
         return draft.let(f"ops.softmax({x}, {dim})")
     powers = draft.let(f"ops.exp({x} - ops.amax({x}, {dim}, keepdim=True))")
