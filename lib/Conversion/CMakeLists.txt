@@ -2,6 +2,7 @@ tile_component(TileConversion
   SOURCES
     Arithmetic.cpp
     Assembly.cpp
+    Assertions.cpp
     Flags.cpp
     InlinePTX.cpp
     Memory.cpp

@@ -37,6 +37,9 @@ void populateArithmeticPatterns(const LLVMTypeConverter &converter,
 void populateAssemblyPatterns(const LLVMTypeConverter &converter,
                               RewritePatternSet &patterns);
 
+/// Makes each `tile.assert` a branch to a call, once control flow is flat.
+void lowerAssertions(gpu::GPUModuleOp module);
+
 } // namespace mlir::tile
 
 #endif // TILE_LIB_CONVERSION_PATTERNS_H

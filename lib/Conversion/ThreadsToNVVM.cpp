@@ -112,7 +112,10 @@ struct ConvertToNVVMPass
                           Builder(kernel).getI32IntegerAttr(
                               static_cast<int32_t>(blocks.getInt())));
       }
-      if (failed(flattenControlFlow(module)) || failed(convert(module)))
+      if (failed(flattenControlFlow(module)))
+        return signalPassFailure();
+      lowerAssertions(module);
+      if (failed(convert(module)))
         return signalPassFailure();
     }
   }

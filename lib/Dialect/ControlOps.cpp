@@ -3,6 +3,8 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/PatternMatch.h"
 #include "tile/Dialect/Limits.h"
 #include "tile/Dialect/Ops.h"
 #include "tile/Dialect/ThreadArithmetic.h"
@@ -232,6 +234,23 @@ LogicalResult tile::verifyWarpCount(Operation *op, LayoutAttr layout) {
     return op->emitError() << "the launch has a cluster of "
                            << launch.getCluster() << ", but the layout has "
                            << blocks << " blocks";
+  return success();
+}
+
+LogicalResult AssertOp::verify() {
+  if (isa<FusionOp>((*this)->getParentOp()))
+    return emitOpError("cannot stand in a fusion; use 'tile.checked'");
+  if (!(*this)->getParentOfType<LaunchOp>() &&
+      !(*this)->getParentOfType<gpu::GPUFuncOp>())
+    return emitOpError(
+        "must be inside a 'tile.launch'; the host has 'cf.assert'");
+  return verifyOptionNames(*this);
+}
+
+LogicalResult AssertOp::canonicalize(AssertOp op, PatternRewriter &rewriter) {
+  if (!matchPattern(op.getCondition(), m_One()))
+    return rewriter.notifyMatchFailure(op, "the condition may be false");
+  rewriter.eraseOp(op);
   return success();
 }
 

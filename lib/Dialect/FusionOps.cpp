@@ -66,9 +66,9 @@ LogicalResult FusionOp::verifyRegions() {
     return emitOpError("has no results to yield");
   for (Operation &op : getBody()->without_terminator()) {
     auto store = dyn_cast<StoreOp>(op);
-    if (store
-            ? failed(verifyStore(store))
-            : !isa<LoadOp, FoldOp, PrefixOp>(op) && failed(verifyFusible(&op)))
+    if (store ? failed(verifyStore(store))
+              : !isa<LoadOp, FoldOp, PrefixOp, CheckedOp>(op) &&
+                    failed(verifyFusible(&op)))
       return failure();
   }
   FusionStructure structure(*this);
@@ -143,6 +143,8 @@ static LogicalResult verifyFoldLike(Operation *op) {
 
 LogicalResult FoldOp::verify() { return verifyFoldLike(*this); }
 LogicalResult PrefixOp::verify() { return verifyFoldLike(*this); }
+
+LogicalResult CheckedOp::verify() { return verifyOptionNames(*this); }
 
 LogicalResult FoldOp::verifySymbolUses(SymbolTableCollection &) {
   std::unique_ptr<Reducer> reducer = FoldLike{*this}.getReducer();

@@ -5,6 +5,7 @@
 #include "NVRTC.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
+#include "tile/Dialect/Ops.h"
 #include "tile/Target/Emit.h"
 #include "llvm/Support/MemoryBufferRef.h"
 
@@ -61,10 +62,12 @@ LogicalResult cached::runPasses(Cache *cache, PassManager &passes,
 FailureOr<std::string> cached::emitPTX(Cache *cache, ModuleOp lowered) {
   if (!cache)
     return tile::emitPTX(lowered);
-  // PTX has no locations, so a kernel that moves in its file keeps this key.
+  // PTX has no locations but those of assertions, so any other kernel that
+  // moves in its file keeps this key.
   std::string text;
   llvm::raw_string_ostream os(text);
   lowered->print(os, OpPrintingFlags().printGenericOpForm().useLocalScope());
+  lowered.walk([&](AssertOp op) { os << op.getLoc(); });
   Cache::Key key({"ptx", text});
   if (std::optional<std::string> ptx = cache->find(key))
     return std::move(*ptx);

@@ -50,6 +50,12 @@ static void decode(ProgramBuilder &b, PrefetchOp op) {
   b.emit(op, b.getAccess(Opcode::Prefetch, op.getBuffer(), op.getOffset()));
 }
 
+static void decode(ProgramBuilder &b, AssertOp op) {
+  b.emit(op,
+         {.opcode = Opcode::Assert, .operands = {b.getSlot(op.getCondition())}},
+         op.getMessage());
+}
+
 static void decode(ProgramBuilder &b, AsyncCopyOp op) {
   Value valid = op.getValid();
   Instruction read =
@@ -143,7 +149,7 @@ static void decode(ProgramBuilder &b, MBarrierWaitOp op) {
 
 bool sim::decodeThreadOp(ProgramBuilder &builder, Operation *op) {
   return TypeSwitch<Operation *, bool>(op)
-      .Case<RmwOp, AtomicLoadOp, AtomicStoreOp, FenceOp, PrefetchOp,
+      .Case<RmwOp, AtomicLoadOp, AtomicStoreOp, FenceOp, PrefetchOp, AssertOp,
             ClusterArriveOp, ClusterWaitOp, ClusterStoreOp, ClusterSendOp,
             MBarrierInitOp, MBarrierWaitOp, AsyncCopyOp, AsyncCommitOp,
             AsyncWaitOp, LdMatrixOp, MmaOp>([&](auto known) {

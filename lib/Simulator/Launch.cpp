@@ -14,7 +14,8 @@ Report::Report(const Program &program, SimulationError::Kind kind,
                uint32_t instruction, const Twine &message)
     : program(program), kind(kind),
       text((program.sources[instruction].location + ": error: " + message)
-               .str()) {}
+               .str()),
+      assertion(program.sources[instruction].message) {}
 
 Report &Report::note(uint32_t instruction, const Twine &message) {
   text += formatv("\n{0}: note: {1}", program.sources[instruction].location,
@@ -30,7 +31,7 @@ Report &Report::noteAllocation(const BufferInfo &buffer) {
 }
 
 Report::operator Error() const {
-  return llvm::make_error<SimulationError>(kind, text);
+  return llvm::make_error<SimulationError>(kind, text, assertion.str());
 }
 
 Error Launch::bind(ArrayRef<Argument> arguments) {

@@ -46,6 +46,7 @@ private:
   const Program &program;
   SimulationError::Kind kind;
   std::string text;
+  StringRef assertion;
 };
 
 struct Launch {

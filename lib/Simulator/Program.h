@@ -86,6 +86,8 @@ enum class Opcode : uint8_t {
   Repeat,
   /// Checks that a loop's step, operands[0], is positive; operands[1] says so.
   CheckStep,
+  /// Checks that operands[0] holds.
+  Assert,
   Barrier,
   /// result = operands[0] of the lane whose number differs by operands[1].
   Shuffle,
@@ -135,6 +137,8 @@ struct Source {
   std::string location;
   /// The op's name, such as "arith.divsi".
   std::string op;
+  /// Of an assertion.
+  std::string message;
 };
 
 /// A pointer parameter or an allocation.

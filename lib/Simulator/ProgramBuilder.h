@@ -73,11 +73,13 @@ public:
 
   uint32_t getNextIndex() const { return program.instructions.size(); }
 
-  uint32_t emit(Operation *op, Instruction instruction) {
+  uint32_t emit(Operation *op, Instruction instruction,
+                StringRef message = {}) {
     instruction.index = getNextIndex();
     program.instructions.push_back(instruction);
-    program.sources.push_back(
-        {describe(op->getLoc()), op->getName().getStringRef().str()});
+    program.sources.push_back({describe(op->getLoc()),
+                               op->getName().getStringRef().str(),
+                               message.str()});
     return instruction.index;
   }
 

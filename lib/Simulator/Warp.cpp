@@ -92,6 +92,10 @@ Error Warp::resume() {
       if (Error error = checkStep(instruction))
         return error;
       break;
+    case Opcode::Assert:
+      if (Error error = checkAssertion(instruction))
+        return error;
+      break;
     case Opcode::Converge:
       if (active != kAllLanes)
         return reportDivergence(instruction);
@@ -215,6 +219,20 @@ Error Warp::checkStep(const Instruction &instruction) {
                                  "not positive",
                                  describeThread(firstLane(stuck))));
   return Error::success();
+}
+
+Error Warp::checkAssertion(const Instruction &instruction) const {
+  Slot condition = instruction.operands[0];
+  if (isUndefined(condition))
+    return reportUndefined(instruction, condition, "asserts");
+  LaneMask failing = active & ~registers[condition].getTrueLanes();
+  if (!failing)
+    return Error::success();
+  StringRef message = program.sources[instruction.index].message;
+  return launch.report(Kind::Assertion, instruction.index,
+                       "an assertion fails in " +
+                           describeThread(firstLane(failing)) +
+                           (message.empty() ? "" : ": ") + message);
 }
 
 Error Warp::shuffle(const Instruction &instruction) {

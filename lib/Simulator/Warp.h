@@ -165,6 +165,7 @@ private:
   llvm::Error filter(const Instruction &instruction);
   bool repeat(const Instruction &instruction);
   llvm::Error checkStep(const Instruction &instruction);
+  llvm::Error checkAssertion(const Instruction &instruction) const;
   llvm::Error shuffle(const Instruction &instruction);
   llvm::Error reportDivergence(const Instruction &instruction) const;
   llvm::Error reportUndefined(const Instruction &instruction, Slot slot,

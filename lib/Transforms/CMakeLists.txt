@@ -7,6 +7,7 @@ tile_component(TileTransforms
     Extents.cpp
     Folding.cpp
     Fusion/Axes.cpp
+    Fusion/Checks.cpp
     Fusion/Draft.cpp
     Fusion/Editing.cpp
     Fusion/Evaluator.cpp

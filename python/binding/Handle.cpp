@@ -18,12 +18,12 @@ Artifact python::parseArtifact(StringRef name) {
       .Default(Artifact::ThreadIR);
 }
 
+static Object importError(const char *name) {
+  Object errors(PyImport_ImportModule("tilefold._errors"));
+  return Object(errors ? PyObject_GetAttrString(errors.get(), name) : nullptr);
+}
+
 static Object getExceptionClass(const llvm::Error &error) {
-  auto importError = [](const char *name) {
-    Object errors(PyImport_ImportModule("tilefold._errors"));
-    return Object(errors ? PyObject_GetAttrString(errors.get(), name)
-                         : nullptr);
-  };
   if (error.isA<CompileError>())
     return importError("CompileError");
   if (error.isA<sim::SimulationError>())
@@ -35,7 +35,27 @@ static Object getExceptionClass(const llvm::Error &error) {
   return Object(Py_NewRef(PyExc_RuntimeError));
 }
 
+static void raiseAssertion(const sim::SimulationError &fault) {
+  Object kind = importError("DeviceAssertionError");
+  Object report = kind ? makeString(fault.message()) : Object();
+  Object message = report ? makeString(fault.getAssertion()) : Object();
+  if (!message)
+    return;
+  if (Object arguments{PyTuple_Pack(2, report.get(), message.get())})
+    PyErr_SetObject(kind.get(), arguments.get());
+}
+
 PyObject *python::raiseError(llvm::Error error) {
+  error = llvm::handleErrors(
+      std::move(error),
+      [](std::unique_ptr<sim::SimulationError> fault) -> llvm::Error {
+        if (fault->getKind() != sim::SimulationError::Kind::Assertion)
+          return {std::move(fault)};
+        raiseAssertion(*fault);
+        return llvm::Error::success();
+      });
+  if (!error)
+    return nullptr;
   Object kind = getExceptionClass(error);
   std::string text = llvm::toString(std::move(error));
   if (!kind)

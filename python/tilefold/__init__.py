@@ -1,7 +1,7 @@
 """Tilefold compiles tile programs that reduce and scan into GPU kernels."""
 
 from tilefold._cache import clear_cache, disable_cache, enable_cache, is_cache_enabled
-from tilefold._errors import CompileError, SimulationError
+from tilefold._errors import CompileError, DeviceAssertionError, SimulationError
 from tilefold._jit import JitFunction, jit
 from tilefold._kernel import Kernel, compile
 from tilefold._parameter import KernelParam
@@ -11,6 +11,7 @@ from tilefold.profiler import TensorSupplyType, do_bench
 
 __all__ = [
     "CompileError",
+    "DeviceAssertionError",
     "FusedFunction",
     "JitFunction",
     "Kernel",

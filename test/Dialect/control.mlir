@@ -106,3 +106,17 @@ func.func @local_index(%n: index) {
   }
   return
 }
+
+// CHECK-LABEL: func.func @assertions(
+// CHECK: tile.assert %{{.*}}, "a \22quoted\22 line\0A"
+// CHECK: tile.parallel
+// CHECK-NEXT: tile.assert %{{.*}}, ""
+func.func @assertions(%n: index, %holds: i1) {
+  tile.launch blocks(%block) in (%n) threads(32) {
+    tile.assert %holds, "a \"quoted\" line\n"
+    tile.parallel (%i) in (8) {
+      tile.assert %holds, ""
+    }
+  }
+  return
+}

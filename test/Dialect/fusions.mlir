@@ -51,3 +51,16 @@ func.func @whole_tensors(%x: memref<?xf32>, %y: memref<f32>) {
       lookahead = 3, resident_blocks = 2>} : memref<?xf32>
   return
 }
+
+// CHECK-LABEL: func.func @checked
+// CHECK: %[[AT:.*]] = tile.checked %{{.*}}, %{{.*}}, "out of range" : index
+// CHECK-NEXT: tile.load %{{.*}}[%[[AT]]]
+func.func @checked(%n: index, %x: memref<?xf32>, %y: memref<8xf32>) {
+  tile.fusion (%i) in (8) {
+    %inside = arith.cmpi ult, %i, %n : index
+    %at = tile.checked %i, %inside, "out of range" : index
+    %element = tile.load %x[%at] : memref<?xf32>
+    tile.store %element, %y[%i] : memref<8xf32>
+  }
+  return
+}

@@ -308,3 +308,21 @@ func.func @layout_of_another_cluster(%n: index) {
   }
   return
 }
+
+// -----
+
+func.func @assertion_on_the_host(%holds: i1) {
+  // expected-error @below {{must be inside a 'tile.launch'; the host has 'cf.assert'}}
+  tile.assert %holds, "message"
+  return
+}
+
+// -----
+
+func.func @assertion_with_an_option(%n: index, %holds: i1) {
+  tile.launch blocks(%block) in (%n) threads(32) {
+    // expected-error @below {{has no option 'once'}}
+    tile.assert %holds, "message" {once}
+  }
+  return
+}

@@ -255,3 +255,23 @@ func.func @ordered_reducer(%x: tensor<8xf32>) {
 
 // expected-error @below {{expected 'least_blocks' from 0 to 4, but found 8}}
 #schedule = #tile.schedule<split, tile = [8], threads = 32, least_blocks = 8, most_blocks = 4>
+
+// -----
+
+func.func @assertion_as_a_statement(%holds: i1) {
+  tile.fusion (%i) in (4) {
+    // expected-error @below {{cannot stand in a fusion; use 'tile.checked'}}
+    tile.assert %holds, "message"
+  }
+  return
+}
+
+// -----
+
+func.func @checked_in_a_launch(%n: index, %holds: i1) {
+  tile.launch blocks(%block) in (%n) threads(32) {
+    // expected-error @below {{expects parent op 'tile.fusion'}}
+    %checked = tile.checked %block, %holds, "message" : index
+  }
+  return
+}

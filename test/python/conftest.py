@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-pytest.register_assert_rewrite("arrays", "programs")
+pytest.register_assert_rewrite("arrays", "assertions", "programs")
 
 
 def pytest_configure(config):

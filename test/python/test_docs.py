@@ -28,7 +28,7 @@ SCRIPTS = [
 REFERENCE = "docs/reference/generated-dialect.md"
 
 # What an excerpt may use without defining it.
-ARGUMENTS = {"x": "memref<?x96xbf16>", "y": "memref<?xf32>", "n": "index"}
+ARGUMENTS = {"x": "memref<?x96xbf16>", "y": "memref<?xf32>", "n": "index", "rows": "index"}
 CONTEXT = {
     "c0": "arith.constant 0 : index",
     "c96": "arith.constant 96 : index",

@@ -7,6 +7,7 @@ include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/BuiltinTypeInterfaces.td"
 include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
 include "tile/Dialect/Interfaces.td"
 
 def Tile_Dialect : Dialect {
@@ -182,5 +183,8 @@ def Tile_InLaunch : NativeOpTrait<"InLaunch"> {
 def Tile_Collective : NativeOpTrait<"Collective"> {
   let cppNamespace = "::mlir::tile";
 }
+
+// Keeps an op that writes nothing from being merged, moved or erased.
+defvar Tile_Volatile = MemoryEffects<[MemWrite]>;
 
 #endif // TILE_DIALECT_BASE_TD

@@ -106,6 +106,25 @@ def Tile_BarrierOp : Tile_Op<"barrier", [
   let assemblyFormat = "attr-dict";
 }
 
+def Tile_AssertOp : Tile_Op<"assert", [
+    Tile_Volatile, Tile_ThreadLevel, Tile_ClusterSafe]> {
+  let summary = "Stops the kernel unless a condition holds";
+  let description = [{
+    It stands in a launch, and is checked by each thread or iteration that
+    reaches it. A GPU fails as for CUDA's `assert`, with the message and the
+    op's file and line. The simulator reports an error there.
+
+    ```mlir
+    %inside = arith.cmpi ult, %row, %rows : index
+    tile.assert %inside, "the row is out of range"
+    ```
+  }];
+  let arguments = (ins I1:$condition, StrAttr:$message);
+  let assemblyFormat = "$condition `,` $message attr-dict";
+  let hasVerifier = 1;
+  let hasCanonicalizeMethod = 1;
+}
+
 def Tile_StepOp : Tile_Op<"step", [
     Tile_InLaunch, RecursiveMemoryEffects,
     SingleBlockImplicitTerminator<"YieldOp">]> {

@@ -92,4 +92,29 @@ def Tile_PrefixOp : Tile_FormulaOp<"prefix",
   }];
 }
 
+def Tile_CheckedOp : Tile_Op<"checked", [
+    HasParent<"FusionOp">, NoMemoryEffect, AllTypesMatch<["value", "result"]>]> {
+  let summary = "Gives a value of a fusion, and asserts a condition on the way";
+  let description = [{
+    A fusion computes only what its stores need, so its assertions are values.
+    Each element of the result that is computed takes a `tile.assert`.
+
+    ```mlir
+    tile.fusion (%i) in (%n) {
+      %inside = arith.cmpi ult, %i, %rows : index
+      %at = tile.checked %i, %inside, "the row is out of range" : index
+      %element = tile.load %y[%at] : memref<?xf32>
+      tile.store %element, %y[%i] : memref<?xf32>
+    }
+    ```
+  }];
+  let arguments = (ins AnyTypeOf<[AnySignlessIntegerOrIndex, AnyFloat]>:$value,
+                       I1:$condition, StrAttr:$message);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = [{
+    $value `,` $condition `,` $message attr-dict `:` type($value)
+  }];
+  let hasVerifier = 1;
+}
+
 #endif // TILE_DIALECT_FUSIONOPS_TD

@@ -32,9 +32,6 @@ def Tile_Ordering : I32EnumAttr<"Ordering", "a memory ordering", [
 
 defvar Tile_FlatBuffer = MemRefRankOf<[AnyType], [1]>;
 
-// Keeps an op that writes nothing from being merged, moved or erased.
-defvar Tile_Volatile = MemoryEffects<[MemWrite]>;
-
 //===----------------------------------------------------------------------===//
 // Atomics
 //===----------------------------------------------------------------------===//

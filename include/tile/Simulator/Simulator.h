@@ -71,14 +71,18 @@ public:
     Deadlock,
     /// A rule of clusters, mbarriers or zeroed workspaces is broken.
     Protocol,
+    /// The condition of a `tile.assert` is false.
+    Assertion,
     /// No fault: the caller asked the run to stop.
     Interrupted,
   };
 
-  SimulationError(Kind kind, std::string text)
-      : kind(kind), text(std::move(text)) {}
+  SimulationError(Kind kind, std::string text, std::string assertion = {})
+      : kind(kind), text(std::move(text)), assertion(std::move(assertion)) {}
 
   Kind getKind() const { return kind; }
+  /// Of a failed assertion: its message, as the program has it.
+  StringRef getAssertion() const { return assertion; }
   void log(raw_ostream &os) const override;
   std::error_code convertToErrorCode() const override;
 
@@ -87,6 +91,7 @@ public:
 private:
   Kind kind;
   std::string text;
+  std::string assertion;
 };
 
 /// A decoded kernel. It does not refer to the IR or its context, is cheap to

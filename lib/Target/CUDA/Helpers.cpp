@@ -189,6 +189,18 @@ static void addClusterSupport(std::vector<Helper> &helpers) {
 })"});
 }
 
+static void addAssertions(std::vector<Helper> &helpers) {
+  helpers.push_back({"fail_assertion", R"(#ifndef __CUDACC_RTC__
+extern "C" __device__ void __assertfail(const char *, const char *, unsigned, const char *, size_t);
+#endif
+// As assert fails, whatever NDEBUG is. It does not return, so no register is saved for the call.
+__device__ inline void fail_assertion(const char *message, const char *file, unsigned line, const char *kernel) {
+  __assertfail(message, file, line, kernel, sizeof(char));
+  asm volatile("exit;");
+  __builtin_unreachable();
+})"});
+}
+
 static void addLauncherSupport(std::vector<Helper> &helpers) {
   helpers.push_back(
       {"same_bits",
@@ -213,6 +225,7 @@ static ArrayRef<Helper> getHelpers() {
     addFloatArithmetic(helpers);
     addIntegerArithmetic(helpers);
     addClusterSupport(helpers);
+    addAssertions(helpers);
     addLauncherSupport(helpers);
     return helpers;
   }();
@@ -224,6 +237,13 @@ bool isHelper(StringRef name) {
       getHelpers(), [&](const Helper &helper) { return helper.name == name; });
 }
 
+/// What follows the string literal that `code` starts within.
+static StringRef skipString(StringRef code) {
+  while (!code.empty() && !code.consume_front("\""))
+    code = code.substr(code.front() == '\\' ? 2 : 1);
+  return code;
+}
+
 /// Collects the words of `code` outside its comments and strings.
 static void collectWords(StringRef code, llvm::StringSet<> &words) {
   auto isWordCharacter = [](char c) { return llvm::isAlnum(c) || c == '_'; };
@@ -233,7 +253,7 @@ static void collectWords(StringRef code, llvm::StringSet<> &words) {
     if (code.starts_with("//"))
       code = code.split('\n').second;
     else if (code.consume_front("\""))
-      code = code.split('"').second;
+      code = skipString(code);
     else
       code = code.drop_front(std::max<size_t>(word.size(), 1));
   }

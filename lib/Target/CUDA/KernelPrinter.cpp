@@ -11,6 +11,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "tile/Conversion/Assertions.h"
 #include "tile/Conversion/Flags.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Ops.h"
@@ -46,6 +47,7 @@ private:
   LogicalResult print(scf::ForOp op);
   LogicalResult print(scf::IfOp op);
   LogicalResult print(scf::WhileOp op);
+  LogicalResult print(AssertOp op);
   std::string printLoopHeader(scf::ForOp op);
   Expression printAccess(Value buffer, Value index, Type type);
 
@@ -355,6 +357,15 @@ LogicalResult KernelPrinter::print(scf::WhileOp op) {
   return success();
 }
 
+LogicalResult KernelPrinter::print(AssertOp op) {
+  AssertionText text = AssertionText::get(op);
+  source.line("if (" + printPrefix("!", get(op.getCondition())).text + ")");
+  source.line("  fail_assertion(" + toStringLiteral(text.message) + ", " +
+              toStringLiteral(text.file) + ", " + Twine(text.line) +
+              ", __func__);");
+  return success();
+}
+
 //===----------------------------------------------------------------------===//
 // Kernels
 //===----------------------------------------------------------------------===//
@@ -394,7 +405,8 @@ LogicalResult KernelPrinter::printOp(Operation *op) {
       return failure();
   return TypeSwitch<Operation *, LogicalResult>(op)
       .Case<AllocOp, gpu::ShuffleOp, gpu::SubgroupReduceOp, scf::ForOp,
-            scf::IfOp, scf::WhileOp>([&](auto op) { return print(op); })
+            scf::IfOp, scf::WhileOp, AssertOp>(
+          [&](auto op) { return print(op); })
       .Case<memref::LoadOp, vector::LoadOp>([&](auto load) {
         bind(load, printAccess(op->getOperand(0), load.getIndices().front(),
                                load.getType()));

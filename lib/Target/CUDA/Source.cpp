@@ -4,6 +4,8 @@
 
 #include "Helpers.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Format.h"
+#include "llvm/Support/raw_ostream.h"
 
 namespace mlir::tile::cuda {
 
@@ -71,6 +73,21 @@ std::string toComment(StringRef text) {
     comment += llvm::isPrint(c) && c != '\\' && !isTrigraph ? c : '?';
   }
   return comment;
+}
+
+std::string toStringLiteral(StringRef text) {
+  std::string literal = "\"";
+  llvm::raw_string_ostream os(literal);
+  for (char c : text) {
+    // Two question marks could start a trigraph.
+    if (c == '"' || c == '\\' || (c == '?' && literal.back() == '?'))
+      os << '\\' << c;
+    else if (llvm::isPrint(c))
+      os << c;
+    else // Unlike a hexadecimal escape, this cannot take in a digit after it.
+      os << llvm::format("\\%03o", static_cast<unsigned char>(c));
+  }
+  return literal + '"';
 }
 
 void Source::line(const Twine &content) {

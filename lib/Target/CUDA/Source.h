@@ -24,6 +24,9 @@ std::string toIdentifier(StringRef text);
 /// Any text as a `//` comment that ends with its line.
 std::string toComment(StringRef text);
 
+/// Any text as a string literal in ASCII.
+std::string toStringLiteral(StringRef text);
+
 /// Indented lines, and the names that are in scope at the last one.
 class Source {
 public:

@@ -7,6 +7,7 @@
 
 #include "Fusion/Evaluator.h"
 
+#include "Fusion/Checks.h"
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -357,13 +358,30 @@ private:
     return {{}, {}, value};
   }
 
-  /// Computes a value of the op's body, in the iteration `loops`.
+  /// A tensor that is constant along a dimension ignores its index. If that is
+  /// checked, the element is made to depend on it, or the check would be dead.
+  Value gather(Value tensor, const TensorIndices &at) {
+    auto fusion = cast<FusionOp>(b.getInsertionBlock()->getParentOp());
+    Value element = get(tensor, at);
+    for (auto [index, extent] :
+         llvm::zip_equal(at, program.getExtents(tensor))) {
+      if (!index.computed || !losesChecks(fusion, index.computed, element))
+        continue;
+      Value isInside = arith::CmpIOp::create(b, arith::CmpIPredicate::ult,
+                                             index.computed, emit(extent));
+      element = arith::SelectOp::create(b, isInside, element, getZero(tensor));
+    }
+    return element;
+  }
+
+  /// Computes a value of the op's body, in the iteration `loops`. It carries
+  /// the body's assertions.
   Value computeInBody(linalg::LinalgOp op, Value wanted,
                       const TensorIndices &loops) {
     Block *body = op.getBlock();
     DenseSet<Value> needed = {wanted};
     for (Operation &inner : llvm::reverse(body->without_terminator()))
-      if (needed.contains(inner.getResult(0)))
+      if (inner.getNumResults() == 0 || needed.contains(inner.getResult(0)))
         needed.insert_range(inner.getOperands());
 
     IRMapping mapping;
@@ -377,7 +395,7 @@ private:
                         : operand);
     }
     for (Operation &inner : body->without_terminator()) {
-      if (!needed.contains(inner.getResult(0)))
+      if (inner.getNumResults() == 0 || !needed.contains(inner.getResult(0)))
         continue;
       if (auto index = dyn_cast<linalg::IndexOp>(inner)) {
         mapping.map(index.getResult(), draft.addIndex(loops[index.getDim()]));
@@ -386,12 +404,21 @@ private:
         for (auto [index, extent] : llvm::zip_equal(
                  extract.getIndices(), program.getExtents(extract.getTensor())))
           at.push_back(readIndex(mapping.lookupOrDefault(index), extent));
-        mapping.map(extract.getResult(), get(extract.getTensor(), at));
+        mapping.map(extract.getResult(), gather(extract.getTensor(), at));
       } else {
         b.clone(inner, mapping);
       }
     }
-    return mapping.lookupOrDefault(wanted);
+    Value element = mapping.lookupOrDefault(wanted);
+    if (!hasAssertions(*body))
+      return element;
+    program.unchecked.remove(op);
+    // Only a computed index can leave the tensor.
+    return addChecks(
+        b, element, *body, mapping,
+        llvm::map_to_vector(loops, std::mem_fn(&TensorIndex::computed)),
+        llvm::map_to_vector(program.getLoopExtents(op),
+                            [&](const Product &it) { return emit(it); }));
   }
 
   Value computeLinalg(linalg::LinalgOp op, unsigned result,

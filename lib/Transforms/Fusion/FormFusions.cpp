@@ -44,6 +44,10 @@ public:
         return failure();
       formGroups();
     } while (cutRepeatedFolds());
+    if (!program.unchecked.empty())
+      return program.unchecked.front()->emitOpError(
+          "asserts, but no result of the function needs its elements, so "
+          "nothing would be checked");
     commit();
     return success();
   }

@@ -2,6 +2,7 @@
 
 #include "Fusion/TensorProgram.h"
 
+#include "Fusion/Checks.h"
 #include "Linalg/Host.h"
 #include "Linalg/Prepare.h"
 #include "mlir/Analysis/SliceAnalysis.h"
@@ -153,9 +154,11 @@ LogicalResult TensorProgram::readLinalg(linalg::LinalgOp op) {
        llvm::make_early_inc_range(op.getBlock()->without_terminator()))
     if (isa<tensor::DimOp>(inner)
             ? failed(read(&inner))
-            : !isa<linalg::IndexOp, tensor::ExtractOp>(inner) &&
+            : !isa<linalg::IndexOp, tensor::ExtractOp, cf::AssertOp>(inner) &&
                   failed(verifyFusible(&inner)))
       return failure();
+  if (hasAssertions(*op.getBlock()))
+    unchecked.insert(op);
 
   SmallVector<Product> loops = getLoopExtents(op);
   for (OpOperand &use : op->getOpOperands())

@@ -50,6 +50,8 @@ public:
 
   CodeBuilder host;
   SmallVector<Result> results;
+  /// The ops that assert, and of which no element has been evaluated yet.
+  SetVector<Operation *> unchecked;
 
 private:
   LogicalResult read(Operation *op);

@@ -1,6 +1,7 @@
 //===- ConvertLinalg.cpp - convert-linalg-to-tile -------------------------===//
 
 #include "Extents.h"
+#include "Fusion/Checks.h"
 #include "Fusion/TensorProgram.h"
 #include "Linalg/Host.h"
 #include "Linalg/IndexGuards.h"
@@ -9,6 +10,7 @@
 #include "Linalg/Temporaries.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Matchers.h"
 #include "tile/Dialect/Limits.h"
@@ -143,17 +145,18 @@ static void convert(linalg::LinalgOp op) {
   if (combiner)
     return emitFusion(nest, *combiner);
   if (!isShort(nest))
-    emitWarning(op.getLoc(),
-                "this body is not known to be associative, so one thread "
-                "computes each result, in order");
+    emitWarning(op.getLoc(), "this body ")
+        << (hasAssertions(*nest.body) ? "asserts"
+                                      : "is not known to be associative")
+        << ", so one thread computes each result, in order";
   emitThreadPerResult(nest);
 }
 
 static LogicalResult checkBody(Block *body) {
   WalkResult result = body->walk([](Operation *op) -> WalkResult {
     if (isSourceArithmetic(op) || isScalarControlFlow(op) ||
-        isa<linalg::IndexOp, linalg::YieldOp, memref::LoadOp, memref::DimOp>(
-            op))
+        isa<linalg::IndexOp, linalg::YieldOp, memref::LoadOp, memref::DimOp,
+            cf::AssertOp>(op))
       return WalkResult::advance();
     return op->emitOpError("is not among the ops that a body may hold");
   });

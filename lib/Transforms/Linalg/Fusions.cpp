@@ -7,10 +7,12 @@
 //===----------------------------------------------------------------------===//
 
 #include "Extents.h"
+#include "Fusion/Checks.h"
 #include "Fusion/Editing.h"
 #include "Linalg/Host.h"
 #include "Linalg/Lowerings.h"
 #include "Schedule/Views.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "tile/Dialect/ThreadArithmetic.h"
@@ -70,8 +72,10 @@ static bool readsElsewhere(const Nest &nest, const Nest::Operand &output) {
 }
 
 bool tile::canFuse(const Nest &nest) {
-  auto isPlain = [](Operation &op) {
-    return isSourceArithmetic(&op) || isa<memref::LoadOp>(op);
+  bool mayAssert = nest.reduced.empty() && !nest.outputs.empty();
+  auto isPlain = [&](Operation &op) {
+    return isSourceArithmetic(&op) || isa<memref::LoadOp>(op) ||
+           (mayAssert && isa<cf::AssertOp>(op));
   };
   auto isStrided = [](const Nest::Operand &it) { return isLinear(it.map); };
   auto isRead = [&](const Nest::Operand &it) {
@@ -123,7 +127,7 @@ public:
   /// Stores the results of all but the accumulators, and ends the fusion.
   void leave(const IRMapping &mapping) {
     for (const Nest::Operand &output : nest.outputs)
-      store(output, mapping.lookupOrDefault(output.result));
+      store(output, check(mapping.lookupOrDefault(output.result), mapping));
     for (auto gather : llvm::to_vector(fusion.getOps<memref::LoadOp>())) {
       CodeBuilder there(gather);
       gather.replaceAllUsesWith(
@@ -137,6 +141,15 @@ public:
   CodeBuilder b;
 
 private:
+  Value check(Value element, const IRMapping &mapping) {
+    if (!hasAssertions(*nest.body))
+      return element;
+    auto extents = llvm::map_to_vector(
+        nest.extents, [&](OpFoldResult it) { return host.index(it); });
+    return addChecks(b, element, *nest.body, mapping,
+                     SmallVector<Value>(extents.size()), extents);
+  }
+
   /// The guards let any index pass if a loop is empty. A fusion still reads
   /// what does not change along an empty row, and a view is not checked.
   bool canView(const Nest::Operand &operand) const {
@@ -225,7 +238,8 @@ void tile::emitFusion(const Nest &nest) {
   FusionBuilder fusion(nest);
   IRMapping mapping = fusion.enter();
   for (Operation &op : nest.body->without_terminator())
-    fusion.b.clone(op, mapping);
+    if (!isa<cf::AssertOp>(op))
+      fusion.b.clone(op, mapping);
   fusion.leave(mapping);
 }
 

@@ -2,6 +2,7 @@
 
 #include "Linalg/Host.h"
 #include "Linalg/Lowerings.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
@@ -43,13 +44,19 @@ static SmallVector<Value> getIteration(CodeBuilder &b, const Nest &nest,
   return at;
 }
 
+static void assertOnDevice(cf::AssertOp op) {
+  CodeBuilder b(op);
+  AssertOp::create(b, op.getArg(), op.getMsgAttr());
+  op.erase();
+}
+
 static scf::ValueVector emitIteration(CodeBuilder &b, const Nest &nest,
                                       ValueRange at, ValueRange carried) {
   IRMapping mapping = nest.enter(b, at);
   for (auto [accumulator, old] : llvm::zip_equal(nest.accumulators, carried))
     mapping.map(accumulator.element, old);
   for (Operation &op : nest.body->without_terminator())
-    b.clone(op, mapping);
+    b.clone(op, mapping)->walk(assertOnDevice);
   nest.leave(b, at, mapping);
   return llvm::map_to_vector(nest.accumulators, [&](const Nest::Operand &it) {
     return mapping.lookupOrDefault(it.result);

@@ -12,7 +12,8 @@
 namespace mlir::tile {
 
 /// Whether the body has no control flow, strided views can show the outputs,
-/// and no iteration of a reduced loop may read what another one stores.
+/// and no iteration of a reduced loop may read what another one stores. A body
+/// that asserts must also store in every iteration.
 bool canFuse(const Nest &nest);
 
 /// A `tile.fusion`, for a nest that reduces nothing.

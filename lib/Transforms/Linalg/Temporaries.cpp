@@ -8,6 +8,7 @@
 
 #include "Linalg/Temporaries.h"
 
+#include "Fusion/Checks.h"
 #include "Fusion/Editing.h"
 #include "Schedule/Views.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -193,8 +194,16 @@ static FusionOp concatenate(FusionOp first, FusionOp second,
       fold.setDims(dims);
     }
   }
-  simplify(joined);
   return joined;
+}
+
+/// Whether a check has lost the store that needed it.
+static bool hasDeadChecks(FusionOp fusion) {
+  auto checks = llvm::to_vector_of<Value>(fusion.getOps<CheckedOp>());
+  auto stored =
+      llvm::map_to_vector(fusion.getOps<StoreOp>(),
+                          [](StoreOp it) -> Value { return it.getValue(); });
+  return losesChecks(fusion, checks, stored);
 }
 
 /// Replaces both, or gives null.
@@ -207,8 +216,10 @@ static FusionOp join(FusionOp first, FusionOp second) {
       !alignment.find())
     return nullptr;
   FusionOp joined = concatenate(first, second, alignment);
+  bool dropsChecks = hasDeadChecks(joined);
+  simplify(joined);
   FusionStructure structure(joined);
-  if (structure.obstacle || structure.column ||
+  if (dropsChecks || structure.obstacle || structure.column ||
       Access::collect(joined).size() > kMostAccesses ||
       joined.getBody()->getOperations().size() > kMostOps ||
       !findOverwritingStores(joined).empty()) {

@@ -151,7 +151,7 @@ void FusedTile::prepare(ValueRange values, DimSet skipped) {
     }
     bool isGather = isa<LoadOp>(op) && !problem.operands.contains(op);
     if (!isGather && !isa<math::MathDialect>(op->getDialect()) &&
-        !isa<arith::DivFOp, arith::RemFOp>(op) &&
+        !isa<arith::DivFOp, arith::RemFOp, CheckedOp>(op) &&
         llvm::none_of(op->getOperands(),
                       [&](Value it) { return costly.contains(it); }))
       continue;
@@ -243,6 +243,8 @@ void FusedTile::emitLoop(ArrayRef<Request> requests, ValueRange targets) {
 
 void FusedTile::emitOp(Operation *op, ValueRange indices, IRMapping &mapping) {
   assert(!FoldLike::get(op) && "folds come before what uses them");
+  if (auto check = dyn_cast<CheckedOp>(op))
+    return emitCheck(check, indices, mapping);
   const auto *found = problem.operands.find(op);
   if (found == problem.operands.end()) {
     b.clone(*op, mapping);
@@ -259,6 +261,21 @@ void FusedTile::emitOp(Operation *op, ValueRange indices, IRMapping &mapping) {
   mapping.map(op->getResult(0),
               LoadOp::create(b, op->getResult(0).getType(), buffer,
                              project(b, indices, operand.dims), nullptr));
+}
+
+void FusedTile::emitCheck(CheckedOp op, ValueRange indices,
+                          IRMapping &mapping) {
+  Value isInside;
+  for (int dim : listDims(problem.getDims(op.getResult())))
+    if (!isConstantIntValue(extents[dim], shape[dim]))
+      isInside =
+          b.both(isInside, b.compare(arith::CmpIPredicate::slt, indices[dim],
+                                     b.index(extents[dim])));
+  b.when(isInside, [&] {
+    AssertOp::create(b, op.getLoc(), mapping.lookupOrDefault(op.getCondition()),
+                     op.getMessageAttr());
+  });
+  mapping.map(op.getResult(), mapping.lookupOrDefault(op.getValue()));
 }
 
 SmallVector<SmallVector<Value>>

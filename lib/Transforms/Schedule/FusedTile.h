@@ -16,8 +16,8 @@ std::string getName(FoldLike fold);
 /// fragment has extent 1 where its value does not change. Code in a loop or a
 /// branch works on a copy, so that what it holds is forgotten afterwards.
 ///
-/// Past an edge, operands are 0 and values are computed all the same. Folds
-/// and stores leave those out.
+/// Past an edge, operands are 0 and values are computed all the same. Folds,
+/// stores and checks leave those out.
 class FusedTile {
 public:
   /// Computes what is the same everywhere. `b` is in the launch.
@@ -68,6 +68,7 @@ private:
   SmallVector<Value> compute(ArrayRef<Request> requests);
   void emitLoop(ArrayRef<Request> requests, ValueRange fragments);
   void emitOp(Operation *op, ValueRange indices, IRMapping &mapping);
+  void emitCheck(CheckedOp op, ValueRange indices, IRMapping &mapping);
   SmallVector<SmallVector<Value>> computeSources(ArrayRef<FoldLike> folds);
   SmallVector<Value> trim(FoldLike fold, ValueRange tiles);
   Value getPosition(FoldLike fold);

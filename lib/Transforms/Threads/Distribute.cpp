@@ -72,7 +72,7 @@ static Value getRunners(Operation *statement, const Uniformity &uniformity) {
   Value runs;
   if (!uniformity.isUniform(statement))
     runs = b.isUserThread();
-  else if (access->writes() && isInMemory(access->getBuffer()))
+  else if (access && access->writes() && isInMemory(access->getBuffer()))
     runs = b.isZero(b.getThread());
   if (b.getLaunch().getCluster() > 1 && writesTo(statement, Scope::Global))
     runs = b.both(runs, b.isZero(b.getRank()));
@@ -87,7 +87,7 @@ static void distributeStatements(LaunchOp launch,
   launch.walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (auto loop = dyn_cast<ParallelOp>(op))
       loops.push_back(loop);
-    else if (Access::get(op) || uniformity.diverges(op))
+    else if (Access::get(op) || isa<AssertOp>(op) || uniformity.diverges(op))
       statements.emplace_back(op, getRunners(op, uniformity),
                               !uniformity.isUniform(op));
     else if (!isa<StepOp>(op))

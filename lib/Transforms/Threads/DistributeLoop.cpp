@@ -272,6 +272,13 @@ private:
       mapping.lookup(original.getResult())
           .replaceAllUsesWith(iterations.getLocalIndex(here, at, dim));
     }
+    // A replica skips the iteration's writes, so its conditions may be wrong.
+    loop.walk([&](AssertOp original) {
+      Operation *assertion = mapping.lookup(original.getOperation());
+      CodeBuilder here(assertion);
+      here.when(storeGuard, [&] { here.clone(*assertion); });
+      assertion->erase();
+    });
     for (const Access &original : llvm::reverse(accesses)) {
       Access access = *Access::get(mapping.lookup(original.op));
       if (done.contains(original.op))

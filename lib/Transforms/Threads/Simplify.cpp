@@ -44,6 +44,7 @@ static void canonicalize(gpu::GPUFuncOp kernel) {
   arith::AddIOp::getCanonicalizationPatterns(patterns, context);
   arith::SubIOp::getCanonicalizationPatterns(patterns, context);
   arith::MulIOp::getCanonicalizationPatterns(patterns, context);
+  AssertOp::getCanonicalizationPatterns(patterns, context);
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   (void)applyPatternsGreedily(kernel, std::move(patterns),
                               GreedyRewriteConfig().enableFolding(false));

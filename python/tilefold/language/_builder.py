@@ -125,12 +125,17 @@ class Builder:
             op.results = (self.define(result, Value(self.block)),)
         return self.append(op)
 
+    def check(self, *parts: Any) -> Op:
+        """Emit an op that stays, but changes no memory."""
+        return self.append(Op(self.resolve(*parts), self.locate(), is_check=True))
+
     def append(self, op: Op) -> Op:
         self.effect_count += 1
         if self.effect_count > _MOST_EFFECTS:
             raise error(f"a kernel has at most {_MOST_EFFECTS} statements once it is traced")
         self.block.ops.append(op)
-        self.loads.clear()
+        if not op.is_check:
+            self.loads.clear()
         return op
 
     def open(self, kind: BlockKind, owner: object = None) -> Block:

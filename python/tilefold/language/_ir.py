@@ -59,6 +59,8 @@ class Op:
     results: tuple[Value, ...] = ()
     #: Whether it is dropped if nothing uses its results.
     is_pure: bool = False
+    #: Whether it only tests a condition, and so may be repeated.
+    is_check: bool = False
     serial: int = field(default_factory=_SERIALS.__next__)
 
     def get_blocks(self) -> list["Block"]:

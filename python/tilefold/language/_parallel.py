@@ -1,5 +1,6 @@
 """`T.Parallel`. The dialect's parallel loops do not nest, so a nest is merged or made serial."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -61,8 +62,9 @@ class ParallelLoop(Loop):
         return None
 
     def _can_join(self, outer: "ParallelLoop") -> bool:
-        """Every iteration would repeat what comes before this loop, so that must only compute."""
-        if self.builder.block is not outer.body or not all(op.is_pure for op in outer.body.ops):
+        """Every iteration would repeat what comes before this loop, so that must not write."""
+        is_repeatable = all(op.is_pure or op.is_check for op in outer.body.ops)
+        if self.builder.block is not outer.body or not is_repeatable:
             return False
         before = self._log[outer._first_access : self._first_access]
         roots = {access.array.root.key for access in before}
@@ -73,6 +75,9 @@ class ParallelLoop(Loop):
         while inner := self._inner:
             ops = self.body.ops
             effects = [op for op in ops if not op.is_pure]
+            # An empty loop would skip the checks before it.
+            if all(iv.count for iv in inner._ivs):
+                effects = list(itertools.dropwhile(lambda op: op.is_check, effects))
             if effects != [inner._as_serial] or not all(
                 _is_visible(self.builder, iv.stop) for iv in inner._ivs
             ):

@@ -223,7 +223,10 @@ class Scope:
                 raise AssertionError(get_message())
             return
         if self._builder.block is not self._builder.root or not self._builder.is_kernel:
-            raise unsupported("a run-time 'assert' in T.Kernel; before it, one checks each call")
+            raise unsupported(
+                "a run-time 'assert' in T.Kernel; use T.device_assert, or put it before the "
+                "kernel, where it checks each call"
+            )
         self._builder.perform("cf.assert ", condition, f", {quote(str(get_message()))}")
 
     def adapt(self, function: Any) -> Any:
