@@ -14,6 +14,7 @@ tile_component(TileTransforms
     Fusion/FormFusions.cpp
     Fusion/LoneFolds.cpp
     Fusion/MergeReductions.cpp
+    Fusion/OneHotSums.cpp
     Fusion/RelaxPrecision.cpp
     Fusion/SplitFusions.cpp
     Fusion/TensorProgram.cpp

@@ -189,3 +189,24 @@ func.func @mean_of_short_rows(%x: memref<4x96xf32>) {
   }
   return
 }
+
+// -----
+
+!short = memref<8x64xf32>
+
+// CHECK-LABEL: func.func @one_term_differs
+// CHECK-NOT: tile.fold
+// CHECK: arith.cmpi ult
+// CHECK-NOT: tile.fold
+func.func @one_term_differs(%labels: memref<8xi64>, %y: !short) {
+  tile.fusion (%i, %j) in (8, 64) {
+    %label = tile.load %labels[%i] : memref<8xi64>
+    %position = arith.index_cast %j : index to i64
+    %is_label = arith.cmpi eq, %position, %label : i64
+    %share = arith.uitofp %is_label : i1 to f32
+    %total = tile.fold sum %share dim 1 : f32 -> f32
+    %rest = arith.subf %total, %share : f32
+    tile.store %rest, %y[%i, %j] : !short
+  }
+  return
+}

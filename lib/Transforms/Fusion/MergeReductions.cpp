@@ -12,6 +12,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Fusion/Editing.h"
+#include "Fusion/OneHotSums.h"
 #include "Schedule/FusedRules.h"
 #include "Schedule/Views.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -391,6 +392,7 @@ private:
 } // namespace
 
 static void merge(FusionOp fusion) {
+  resolveOneHotSums(fusion);
   FusionStructure structure(fusion);
   if (structure.folds.empty())
     return;

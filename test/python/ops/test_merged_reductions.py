@@ -59,3 +59,17 @@ def test_an_infinite_weight_beside_a_vanishing_share(backend):
     x, y = draw(0), draw(1)
     x[0, :30_000], y[0, 5] = -300, np.inf
     assert np.isnan(run(lambda x, y: ops.sum(ops.softmax(x) * y, -1), backend, x, y))
+
+
+@pytest.mark.parametrize("length", [2, 50])
+@pytest.mark.parametrize("other", [0.0, 0.25, np.inf])
+def test_a_sum_in_which_one_term_differs(length, other):
+    @tilefold.fuse
+    def centre(x, labels):
+        shares = ops.where(ops.arange(length) == labels, 3 * x[:, :1], other)
+        return x - ops.sum(shares, -1, keepdim=True)
+
+    x, labels = np.ones((4, length), np.float32), np.array([[0], [length - 1], [length], [-1]])
+    sums = np.where(np.arange(length) == labels, 3, other).sum(-1, keepdims=True)
+    assert (centre(x, labels) == x - sums).all()
+    assert [each["strategy"] for each in centre.report(x, labels)["kernels"]] == ["elementwise"]
