@@ -7,13 +7,16 @@ FILES ?= $(wildcard $(shell git ls-files --cached --others --exclude-standard))
 
 TOOLCHAIN := scripts/with-toolchain.sh
 VENV := .venv/installed
+# PyTorch takes 4 GB, and only the tests need it.
+TEST_VENV := .venv/installed-for-tests
+PYTEST = PATH="$$PWD/build/bin:$$PATH" $(TOOLCHAIN) .venv/bin/pytest --numprocesses $(JOBS) --dist worksteal
 PYTHON := .venv/bin/python
 CPP_FILES = $(filter %.cpp %.cu %.h,$(FILES))
 PYTHON_FILES = $(filter %.py %.pyi,$(FILES))
 # To mypy, the annotations of a kernel are not types.
 TYPED_FILES = $(filter-out test/% examples/%,$(PYTHON_FILES)) examples/demo.py
 
-.PHONY: build test build-sanitize sanitize fuzz lint lint-python lint-format lint-tidy format
+.PHONY: build test test-quick build-sanitize sanitize fuzz lint lint-python lint-format lint-tidy format
 .PHONY: reference wheel demo clean
 .DELETE_ON_ERROR:
 
@@ -24,14 +27,22 @@ $(VENV): requirements-dev.txt scripts/make-venv.sh
 	$(TOOLCHAIN) scripts/make-venv.sh
 	touch $@
 
+$(TEST_VENV): requirements-test.txt $(VENV)
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r requirements-test.txt
+	touch $@
+
 # A tree that is already configured keeps its settings.
 build/build.ninja: | $(VENV)
 	$(TOOLCHAIN) scripts/configure.sh $(CMAKE_ARGS)
 
-test: build
+test: build $(TEST_VENV)
 	$(TOOLCHAIN) .venv/bin/lit --succinct --verbose --workers $(JOBS) build/test
 	$(TOOLCHAIN) ctest --test-dir build --output-on-failure --parallel $(JOBS)
-	PATH="$$PWD/build/bin:$$PATH" $(TOOLCHAIN) .venv/bin/pytest --numprocesses $(JOBS) --dist worksteal
+	$(PYTEST)
+
+test-quick: build $(TEST_VENV)
+	$(TOOLCHAIN) .venv/bin/lit --succinct --verbose --workers $(JOBS) build/test
+	$(PYTEST) --quick
 
 build-sanitize sanitize fuzz: export TILEFOLD_SANITIZERS = 1
 # MLIR is not instrumented, and so does not unpoison what its inline functions poison in our code.

@@ -18,4 +18,9 @@ fi
 # The package is imported from the checkout, and its binding from the build.
 site_packages=$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
 echo "$PWD/python" >"$site_packages/tilefold.pth"
+# This is how torch.compile finds its back end "tilefold".
+metadata=$site_packages/tilefold_checkout-0.dist-info
+mkdir -p "$metadata"
+printf 'Metadata-Version: 2.1\nName: tilefold-checkout\nVersion: 0\n' >"$metadata/METADATA"
+printf '[torch_dynamo_backends]\ntilefold = tilefold.torch:backend\n' >"$metadata/entry_points.txt"
 ln -sfn ../../build/lib/libtilefold.so python/tilefold/_native.abi3.so

@@ -13,7 +13,7 @@ using namespace mlir::tile::python;
 
 using Words = llvm::SmallVector<int64_t, 48>;
 
-/// Returns false unless `array` is None or an ordinary tensor of PyTorch.
+/// Returns false unless `array` is None or a tensor that needs no check.
 static bool appendArray(PyObject *readers, PyObject *array, Words &words) {
   if (array == Py_None) {
     words.push_back(-1);
@@ -23,11 +23,13 @@ static bool appendArray(PyObject *readers, PyObject *array, Words &words) {
       PyDict_GetItem(readers, reinterpret_cast<PyObject *>(Py_TYPE(array)));
   const TorchReader *reader = capsule ? TorchReader::unwrap(capsule) : nullptr;
   dlpack::Tensor view;
-  if (!reader || !reader->viewOrdinary(array, view))
+  std::optional<int> context =
+      reader ? reader->viewInContext(array, view) : std::nullopt;
+  if (!context)
     return false;
   words.append({view.rank, static_cast<int64_t>(view.code), view.bits,
-                view.lanes, static_cast<int64_t>(view.deviceType),
-                view.device});
+                view.lanes, static_cast<int64_t>(view.deviceType), view.device,
+                *context});
   words.append(view.shape, view.shape + view.rank);
   words.append(view.strides, view.strides + view.rank);
   return true;

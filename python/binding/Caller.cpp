@@ -159,7 +159,8 @@ LogicalResult Caller::run(const CallArguments &arguments) const {
     raiseError(std::move(error));
     return failure();
   }
-  return issueWarnings(kernel, /*stackLevel=*/1);
+  // Past `Kernel.__call__`.
+  return issueWarnings(kernel, /*stackLevel=*/2);
 }
 
 PyObject *Caller::call(PyObject *args) const {

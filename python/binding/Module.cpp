@@ -99,7 +99,7 @@ static PyObject *compile(PyObject *, PyObject *args) {
       [&] { return Kernel::compile(StringRef(text, size), options); });
   if (!kernel)
     return raiseError(kernel.takeError());
-  // Past `_build` and `compile`.
+  // Past `build` and `compile`.
   if (failed(issueWarnings(**kernel, /*stackLevel=*/3)))
     return nullptr;
 
@@ -208,7 +208,7 @@ PyMODINIT_FUNC PyInit__native() {
       {"set_nvrtc_path", setNVRTC, METH_O, nullptr},
       {"get_backend_variable", getBackendVariable, METH_NOARGS, nullptr},
       {"make_torch_reader", TorchReader::make, METH_VARARGS, nullptr},
-      {"is_ordinary_tensor", TorchReader::screen, METH_VARARGS, nullptr},
+      {"get_tensor_context", TorchReader::getContext, METH_VARARGS, nullptr},
       {"make_call_key",
        reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(makeCallKey)),
        METH_FASTCALL, nullptr},

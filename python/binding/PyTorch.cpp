@@ -9,6 +9,8 @@ using namespace mlir::tile;
 using namespace mlir::tile::python;
 
 static constexpr const char *kCapsuleName = "tilefold.torch";
+static constexpr int kGradient = 1, kAutocast = 2;
+static constexpr int8_t kCPUDevice = 0, kCUDADevice = 1;
 
 /// Converters for PyArg_ParseTuple's "O&".
 static int keepObject(PyObject *object, Object *result) {
@@ -40,7 +42,7 @@ PyObject *TorchReader::make(PyObject *, PyObject *args) {
   if (PyTuple_Size(addresses) != 0 &&
       !read(&reader->requiresGrad, &reader->isGradEnabled, &reader->isNegated,
             &reader->getStorageBytes, &reader->getStorageOffset,
-            &reader->getTracingState))
+            &reader->getTracingState, &reader->isAutocastEnabled))
     return nullptr;
   reader->api = dlpack::unwrapExchangeAPI(exchangeAPI);
   if (!reader->api)
@@ -56,13 +58,15 @@ const TorchReader *TorchReader::unwrap(PyObject *capsule) {
       PyCapsule_GetPointer(capsule, kCapsuleName));
 }
 
-PyObject *TorchReader::screen(PyObject *, PyObject *args) {
+PyObject *TorchReader::getContext(PyObject *, PyObject *args) {
   PyObject *capsule, *tensor;
-  if (!PyArg_UnpackTuple(args, "is_ordinary_tensor", 2, 2, &capsule, &tensor))
+  if (!PyArg_UnpackTuple(args, "get_tensor_context", 2, 2, &capsule, &tensor))
     return nullptr;
   const TorchReader *reader = unwrap(capsule);
   dlpack::Tensor view;
-  return PyBool_FromLong(reader && reader->viewOrdinary(tensor, view));
+  std::optional<int> context =
+      reader ? reader->viewInContext(tensor, view) : std::nullopt;
+  return context ? PyLong_FromLong(*context) : Py_NewRef(Py_None);
 }
 
 bool TorchReader::isWatched() const {
@@ -89,17 +93,39 @@ bool TorchReader::isWithinStorage(Tensor *tensor,
   return address > offset * itemBytes && (last + 1) * itemBytes <= storageBytes;
 }
 
-bool TorchReader::viewOrdinary(PyObject *tensor, dlpack::Tensor &result) const {
+/// It follows the object's header, as _torch.py has checked.
+TorchReader::Tensor *TorchReader::getPayload(PyObject *tensor) {
+  return reinterpret_cast<Tensor *>(tensor + 1);
+}
+
+bool TorchReader::isPlainMemory(PyObject *tensor,
+                                dlpack::Tensor &result) const {
   if (!requiresGrad || isWatched())
     return false;
   if (api->view(tensor, &result) != 0) {
     PyErr_Clear();
     return false;
   }
-  // It follows the object's header, as _torch.py has checked.
-  auto *payload = reinterpret_cast<Tensor *>(tensor + 1);
-  return !(requiresGrad(*payload) && isGradEnabled()) && !isNegated(payload) &&
-         isWithinStorage(payload, result);
+  Tensor *payload = getPayload(tensor);
+  return !isNegated(payload) && isWithinStorage(payload, result);
+}
+
+bool TorchReader::needsGradient(PyObject *tensor) const {
+  return requiresGrad(*getPayload(tensor)) && isGradEnabled();
+}
+
+bool TorchReader::viewOrdinary(PyObject *tensor, dlpack::Tensor &result) const {
+  return isPlainMemory(tensor, result) && !needsGradient(tensor);
+}
+
+std::optional<int> TorchReader::viewInContext(PyObject *tensor,
+                                              dlpack::Tensor &result) const {
+  if (!isPlainMemory(tensor, result))
+    return std::nullopt;
+  bool isOnGpu = result.deviceType == dlpack::DeviceType::CUDA;
+  return (needsGradient(tensor) ? kGradient : 0) |
+         (isAutocastEnabled(isOnGpu ? kCUDADevice : kCPUDevice) ? kAutocast
+                                                                : 0);
 }
 
 LogicalResult TorchReader::view(PyObject *tensor,

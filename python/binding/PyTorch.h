@@ -15,6 +15,8 @@
 
 #include "llvm/Support/LogicalResult.h"
 
+#include <optional>
+
 namespace mlir::tile::python {
 
 /// A method that fails has raised an exception.
@@ -23,8 +25,8 @@ public:
   /// `_native.make_torch_reader`, which returns one in a capsule.
   static PyObject *make(PyObject *module, PyObject *args);
 
-  /// `_native.is_ordinary_tensor`.
-  static PyObject *screen(PyObject *module, PyObject *args);
+  /// `_native.get_tensor_context`.
+  static PyObject *getContext(PyObject *module, PyObject *args);
 
   /// Returns null if `capsule` holds something else.
   static const TorchReader *unwrap(PyObject *capsule);
@@ -33,6 +35,11 @@ public:
 
   /// Whether `result` describes a tensor that needs no further check.
   bool viewOrdinary(PyObject *tensor, dlpack::Tensor &result) const;
+
+  /// Describes a tensor that an op can take with no further check, and gives
+  /// the bits of `Context` in _torch.py.
+  std::optional<int> viewInContext(PyObject *tensor,
+                                   dlpack::Tensor &result) const;
 
   /// Describes a tensor, or refuses it.
   llvm::LogicalResult view(PyObject *tensor, dlpack::Tensor &result) const;
@@ -45,7 +52,10 @@ private:
   /// An `at::Tensor`, which is one pointer to a `c10::TensorImpl`.
   using Tensor = void *const;
 
+  static Tensor *getPayload(PyObject *tensor);
   bool isWatched() const;
+  bool isPlainMemory(PyObject *tensor, dlpack::Tensor &result) const;
+  bool needsGradient(PyObject *tensor) const;
   bool isWithinStorage(Tensor *tensor, const dlpack::Tensor &view) const;
 
   const dlpack::ExchangeAPI *api = nullptr;
@@ -64,6 +74,8 @@ private:
   int32_t (*getStorageOffset)(Tensor *, int64_t *result) = nullptr;
   /// Returns the address of a `std::shared_ptr`.
   void *const *(*getTracingState)() = nullptr;
+  /// Takes a `c10::DeviceType`.
+  bool (*isAutocastEnabled)(int8_t) = nullptr;
 };
 
 } // namespace mlir::tile::python

@@ -16,7 +16,14 @@ from tilefold._guards import Guard
 from tilefold._kernel import Kernel, compile
 from tilefold._pickling import Portable, find_by_name
 from tilefold._settings import check_setting, freeze
-from tilefold._torch import call_outside_graph, check_has_shape, is_dynamo_active, is_dynamo_tracing
+from tilefold._torch import (
+    call_in_graph,
+    call_outside_graph,
+    check_has_shape,
+    fix_symbols,
+    is_dynamo_active,
+    is_dynamo_tracing,
+)
 from tilefold.language._declarations import Tensor
 from tilefold.language._dtypes import DType
 from tilefold.language._function import SourceFunction, find_definition
@@ -157,8 +164,8 @@ class JitFunction:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Run an eager kernel and return its outputs, or return a factory's kernel."""
         if is_dynamo_tracing():
-            return call_outside_graph(self.__call__, *args, **kwargs)
-        inputs, settings, constants, key = self._bind(*args, **kwargs)
+            return call_in_graph(self, *args, **kwargs)
+        inputs, _, _, key = self._bind(*args, **kwargs)
         try:
             variant = self._variants[key]
             kernel = variant.kernels[variant.read_constants(inputs)]
@@ -166,22 +173,22 @@ class JitFunction:
             kernel = None
         if kernel is None or not variant.guard.holds():
             self._require(self._inputs, inputs)
-            kernel = self._get_kernel(_Call(inputs, settings, constants, key))
+            kernel = self._get_kernel(self._read_call(args, kwargs))
         return kernel(*inputs) if self.is_eager else kernel
 
     def compile(self, *args: Any, **kwargs: Any) -> Kernel:
         """Return the kernel for these arguments. Keywords for its `T.const` can replace arrays."""
         if is_dynamo_tracing():
-            kernel: Kernel = call_outside_graph(self.compile, *args, **kwargs)
+            kernel: Kernel = call_in_graph(JitFunction.compile, self, *args, **kwargs)
             return kernel
-        return self._get_kernel(_Call(*self._bind(*args, **kwargs)))
+        return self._get_kernel(self._read_call(args, kwargs))
 
     def get_tir(self, *args: Any, **kwargs: Any) -> PrimFunc:
         """Return the program that `compile` would compile."""
         if is_dynamo_active():
             program: PrimFunc = call_outside_graph(self.get_tir, *args, **kwargs)
             return program
-        call = _Call(*self._bind(*args, **kwargs))
+        call = self._read_call(args, kwargs)
         variant = self._get_variant(call)
         values = self._read_constants(call, variant)
         with variant.guard.watch():
@@ -207,7 +214,7 @@ class JitFunction:
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[Kernel, tuple[Any, ...]]:
         """Return the kernel, and its inputs if all of them are given."""
-        inputs = _Call(*self._bind(*args, **kwargs)).inputs
+        inputs = self._read_call(args, kwargs).inputs
         is_whole = all(each is not _ABSENT for each in inputs)
         return self.compile(*args, **kwargs), inputs if is_whole else ()
 
@@ -241,8 +248,18 @@ class JitFunction:
         JitFunction.__init__(made, copy.deepcopy(self.func, memo), dict(self.options))
         return made
 
-    def _get_guard(self, *args: Any, **kwargs: Any) -> Guard:
-        return self._get_variant(_Call(*self._bind(*args, **kwargs))).guard
+    def _list_guards(self, /, *args: Any, **kwargs: Any) -> list[Guard]:
+        return [self._get_variant(self._read_call(args, kwargs)).guard]
+
+    def _read_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Call:
+        """Under PyTorch's tracers, only what the kernel is passed may stay symbolic."""
+        names = list(inspect.signature(self.func).parameters)
+        passed = {*self._inputs, *map(names.index, self._inputs)}
+        fixed = self._bind(
+            *(x if at in passed else fix_symbols(x) for at, x in enumerate(args)),
+            **{name: x if name in passed else fix_symbols(x) for name, x in kwargs.items()},
+        )
+        return _Call(*fixed)
 
     def _find_inputs(self) -> tuple[dict[str, object], list[str]]:
         """Return the annotations in the signature, and every parameter that the kernel takes."""

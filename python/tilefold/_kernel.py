@@ -4,6 +4,7 @@ import json
 import operator
 import os
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,7 +15,14 @@ from tilefold._cache import get_cache
 from tilefold._errors import CompileError
 from tilefold._nvrtc import locate_nvrtc
 from tilefold._parameter import KernelParam
-from tilefold._torch import call_outside_graph, check_has_shape, is_dynamo_active, is_dynamo_tracing
+from tilefold._torch import (
+    call_in_graph,
+    call_outside_graph,
+    check_has_shape,
+    is_dynamo_active,
+    is_dynamo_tracing,
+    is_traced,
+)
 from tilefold.language import PrimFunc
 from tilefold.language._diagnostics import quote_cells, respell
 from tilefold.language._sizes import Sizes
@@ -31,7 +39,7 @@ class _Text(str):
         return str(self)
 
 
-class _Recipe(NamedTuple):
+class Recipe(NamedTuple):
     """What `compile` has made of its arguments. A kernel is pickled as this."""
 
     source: bytes
@@ -62,7 +70,7 @@ class Kernel(_native.Caller):
     latency: float | None = None
     ref_latency: float | None = None
 
-    _recipe: _Recipe
+    _recipe: Recipe
 
     def __init__(
         self,
@@ -84,6 +92,21 @@ class Kernel(_native.Caller):
         #: The positions in `params` of what a call allocates and returns.
         self.out_idx = self._resolve_outputs(out_idx)
         super().__init__(handle, tuple(self.out_idx), ALLOCATORS)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if "torch._dynamo" in sys.modules and is_dynamo_tracing():
+            return call_in_graph(self, *args, **kwargs)
+        try:
+            return self._launch(*args, **kwargs)
+        except (TypeError, RuntimeError):
+            # Asking first would slow every call.
+            if kwargs or not any(map(is_traced, args)):
+                raise
+        from tilefold.torch._kernels import call_traced
+
+        return call_traced(self, args)
+
+    _launch = _native.Caller.__call__
 
     def get_kernel_source(self, *args: Any) -> str:
         """Return CUDA C that compiles alone: the kernels and an `extern "C"` launcher."""
@@ -173,7 +196,7 @@ class Kernel(_native.Caller):
 
     def __reduce__(self) -> tuple[Any, ...]:
         tuning = {name: getattr(self, name) for name in ("config", "latency", "ref_latency")}
-        return _build, (self._recipe._replace(out_idx=self.out_idx),), tuning
+        return build, (self._recipe._replace(out_idx=self.out_idx),), tuning
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Kernel":
         """Like a function, it is its own copy."""
@@ -223,11 +246,9 @@ class _SizingKernel(Kernel):
             raise
         return [each for _, each in sorted((inputs | outputs).items())]
 
-    def __call__(self, *args: Any) -> Any:
-        if is_dynamo_tracing():
-            return call_outside_graph(self.__call__, *args)
+    def _launch(self, *args: Any) -> Any:
         arguments = self._add_outputs(args)
-        super().__call__(*arguments)
+        super()._launch(*arguments)
         outputs = [arguments[i] for i in self.out_idx]
         return outputs if len(outputs) > 1 else outputs[0]
 
@@ -239,6 +260,12 @@ class _SizingKernel(Kernel):
 
     def _emit_variant(self, artifact: "_native.Artifact", args: tuple[Any, ...]) -> str:
         return super()._emit_variant(artifact, tuple(self._add_outputs(args)))
+
+
+class _LazyKernel(Kernel):
+    """A formula's. No tracer reaches it, so a call goes straight to the binding."""
+
+    __call__ = _native.Caller.__call__
 
 
 def _read_program(program: PrimFunc | str | os.PathLike[str]) -> tuple[bytes, bytes]:
@@ -275,16 +302,16 @@ def _choose_backends(backend: str | None) -> tuple[str, str]:
     return "sim", for_gpu
 
 
-def _build(recipe: _Recipe) -> Kernel:
+def build(recipe: Recipe) -> Kernel:
     if is_dynamo_active():
-        kernel: Kernel = call_outside_graph(_build, recipe)
+        kernel: Kernel = call_outside_graph(build, recipe)
         return kernel
     source, file_name, arch, backends, out_idx, prim_func, is_lazy = recipe
     if backends[1] == "cuda":
         locate_nvrtc()
     try:
         handle = _native.compile(source, file_name, arch, *backends, READERS, get_cache(), is_lazy)
-        kernel = Kernel(handle, out_idx, backends, prim_func)
+        kernel = (_LazyKernel if is_lazy else Kernel)(handle, out_idx, backends, prim_func)
         if kernel.out_idx:
             _native.declare_outputs(handle, tuple(kernel.out_idx))
     except CompileError as refusal:
@@ -298,8 +325,8 @@ def _build(recipe: _Recipe) -> Kernel:
 
 def compile_lazily(text: str, out_idx: Sequence[int]) -> Kernel:
     """For a program whose declared form no call runs. It must declare `tile.readonly`."""
-    recipe = _Recipe(text.encode(), b"<string>", "", _choose_backends(None), out_idx, None, True)
-    return _build(recipe)
+    recipe = Recipe(text.encode(), b"<string>", "", _choose_backends(None), out_idx, None, True)
+    return build(recipe)
 
 
 def compile(
@@ -342,4 +369,4 @@ def compile(
     if not isinstance(arch, str | None):
         raise TypeError(f"arch must be a name such as 'sm_90', got {arch!r}")
     prim_func = program if isinstance(program, PrimFunc) else None
-    return _build(_Recipe(source, file_name, arch or "", (for_host, for_gpu), out_idx, prim_func))
+    return build(Recipe(source, file_name, arch or "", (for_host, for_gpu), out_idx, prim_func))

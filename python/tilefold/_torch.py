@@ -1,9 +1,10 @@
-"""Decides which of PyTorch's tensors a kernel may take, and keeps calls out of its compiler.
+"""Decides which of PyTorch's tensors a kernel may take, and which calls PyTorch must see.
 
 PyTorch is not imported here: a caller who holds its tensors has done that.
 """
 
 import ctypes
+import enum
 import functools
 import sys
 from collections.abc import Callable
@@ -19,7 +20,65 @@ _SYMBOLS = (
     "aoti_torch_get_storage_size",
     "aoti_torch_get_storage_offset",
     "_ZN5torch3jit6tracer15getTracingStateEv",
+    "_ZN2at8autocast19is_autocast_enabledEN3c1010DeviceTypeE",
 )
+
+
+class Context(enum.IntFlag):
+    """What PyTorch asks of an op on a tensor, besides its result."""
+
+    GRADIENT = 1
+    AUTOCAST = 2
+    #: A tracer or a mode must see the call, or the tensor has no values.
+    DISPATCH = 4
+
+
+def is_symbolic(value: object) -> bool:
+    """Whether it is a size, or a number computed from sizes, that PyTorch keeps dynamic."""
+    return is_symbolic_class(type(value))
+
+
+def is_symbolic_class(cls: type) -> bool:
+    return cls.__module__ == "torch" and cls.__name__ in ("SymInt", "SymFloat")
+
+
+def fix_symbols(value: Any) -> Any:
+    """Make symbolic numbers plain, in tuples and lists too. The graph then holds only for those."""
+    if isinstance(value, tuple | list) and any(map(is_symbolic, value)):
+        return type(value)(map(fix_symbols, value))
+    if is_symbolic(value):
+        return int(value) if hasattr(value, "__index__") else float(value)
+    return value
+
+
+def is_stand_in(cls: type) -> bool:
+    """Whether PyTorch's tracers put such tensors in the place of real ones."""
+    tensors = sys.modules["torch"]._subclasses
+    return issubclass(cls, (tensors.FakeTensor, tensors.functional_tensor.FunctionalTensor))
+
+
+def is_traced(value: Any) -> bool:
+    """Whether it is a tensor, and a call on it must go into a graph."""
+    torch: Any = sys.modules.get("torch")
+    if not isinstance(value, getattr(torch, "Tensor", ())):
+        return False
+    proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    tensor: Any = value
+    is_recorded = proxies and proxies.get_proxy_mode()
+    return bool(is_recorded or is_stand_in(tensor.__class__) or tensor.is_meta)
+
+
+def read_context(tensor: Any) -> Context:
+    """Refuse a tensor that no op takes."""
+    torch = sys.modules["torch"]
+    _check_kind(tensor)
+    context = Context.GRADIENT if tensor.requires_grad and torch.is_grad_enabled() else Context(0)
+    if not tensor.is_meta and torch.is_autocast_enabled(tensor.device.type):
+        context |= Context.AUTOCAST
+    if is_traced(tensor):
+        return context | Context.DISPATCH
+    _check_storage(tensor)
+    return context | Context.DISPATCH if torch._C._len_torch_dispatch_stack() else context
 
 
 def check_class(cls: Any) -> None:
@@ -31,10 +90,10 @@ def check_class(cls: Any) -> None:
         raise TypeError(f"a {cls.__name__} has no memory that a kernel can read; pass {advice}")
 
 
-def check_tensor(tensor: Any) -> None:
-    """Refuse a tensor without memory for its elements, or whose use PyTorch must know of."""
+def _check_kind(tensor: Any) -> None:
     torch = sys.modules["torch"]
-    _check_not_traced(torch)
+    if torch.jit.is_tracing():
+        raise TypeError("torch.jit.trace would leave the kernel out of its graph; use torch.export")
     if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
         raise TypeError(
             "a transform of torch.func, such as vmap or grad, cannot see into a kernel; "
@@ -43,17 +102,24 @@ def check_tensor(tensor: Any) -> None:
     if tensor.is_nested or tensor.layout is not torch.strided:
         advice = "each tensor of its unbind()" if tensor.is_nested else "its to_dense()"
         raise TypeError(f"pass {advice}, since a kernel needs strided storage")
-    if tensor.is_meta:
-        raise TypeError("a tensor on the meta device has no memory")
-    _check_storage(tensor)
-    if tensor.requires_grad and torch.is_grad_enabled():
+    check_no_tangent(tensor)
+
+
+def check_no_tangent(tensor: Any) -> None:
+    if sys.modules["torch"].autograd.forward_ad.unpack_dual(tensor).tangent is not None:
         raise ValueError(
-            "Tilefold has no gradients, but a tensor requires one; "
-            "pass its detach(), or call under torch.no_grad()"
+            "Tilefold's gradients are reverse-mode only, but a tensor has a forward-mode tangent; "
+            "pass its detach()"
         )
-    if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+
+
+def check_kernel_tensor(tensor: Any) -> None:
+    """Refuse a tensor that no kernel takes, even in a graph."""
+    _check_kind(tensor)
+    if tensor.requires_grad and sys.modules["torch"].is_grad_enabled():
         raise ValueError(
-            "Tilefold has no gradients, but a tensor has a forward-mode tangent; pass its detach()"
+            "a kernel has no gradients, but a tensor requires one; give it a backward pass with "
+            "tilefold.torch.custom_op, pass the tensor's detach(), or call under torch.no_grad()"
         )
 
 
@@ -63,17 +129,7 @@ def check_has_shape(value: Any) -> None:
     is_tensor = isinstance(value, getattr(torch, "Tensor", ()))
     if is_tensor and (value.is_nested or value.layout is not torch.strided):
         check_class(type(value))
-        check_tensor(value)
-
-
-def _check_not_traced(torch: Any) -> None:
-    proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
-    if torch.jit.is_tracing() or (proxies and proxies.get_proxy_mode()):
-        tracer = "torch.jit.trace" if torch.jit.is_tracing() else "make_fx"
-        raise TypeError(
-            f"{tracer} would leave the kernel out of its graph; "
-            "call it from a torch.library.custom_op"
-        )
+        _check_kind(value)
 
 
 def _check_storage(tensor: Any) -> None:
@@ -88,11 +144,14 @@ def _check_storage(tensor: Any) -> None:
 
 
 def check_operand(tensor: Any) -> None:
-    """Also refuse a tensor whose memory holds other values than it does."""
+    """Refuse a tensor that a kernel cannot be launched on."""
     if is_dynamo_tracing():
         call_outside_graph(check_operand, tensor)
         return
-    check_tensor(tensor)
+    check_kernel_tensor(tensor)
+    if is_traced(tensor):
+        raise TypeError("a tensor that is being traced, or is on the meta device, has no memory")
+    _check_storage(tensor)
     if tensor.is_neg():
         raise ValueError("its negation is lazy, and not in its memory; pass its resolve_neg()")
 
@@ -133,6 +192,13 @@ def is_dynamo_active() -> bool:
         is_dynamo_tracing()
         or bool(sys.modules["torch"]._C._dynamo.eval_frame.get_eval_frame_callback())
     )
+
+
+def call_in_graph(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Make `torch.compile` put the call into its graph whole, without reading `function`."""
+    from tilefold.torch._dynamo import call_whole
+
+    return call_whole(function, args, kwargs)
 
 
 def call_outside_graph(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

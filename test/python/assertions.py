@@ -1,5 +1,6 @@
 """Expects a device assertion to fail, whatever the back end."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -18,7 +19,12 @@ def assert_fails(message, program, backend, *arguments):
             kernel(*arguments)
         assert caught.value.message == message
         return str(caught.value)
-    call = pickle.dumps((kernel, backend, arguments))
+    return assert_call_fails(message, kernel, backend, *arguments)
+
+
+def assert_call_fails(message, function, backend, *arguments):
+    """On a GPU, for anything that can be pickled."""
+    call = pickle.dumps((function, backend, arguments))
     result = subprocess.run(
         [sys.executable, __file__], input=call, capture_output=True, timeout=300
     )
@@ -30,6 +36,7 @@ def assert_fails(message, program, backend, *arguments):
 
 
 def _call(kernel, backend, arguments):
+    os.environ["TILEFOLD_BACKEND"] = backend
     with on_backend(backend, *arguments) as moved:
         kernel(*moved)
 

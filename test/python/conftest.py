@@ -9,16 +9,36 @@ import pytest
 pytest.register_assert_rewrite("arrays", "assertions", "programs")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--quick", action="store_true", help="run one case of each test that is not slow"
+    )
+    parser.addoption("--all-samples", action="store_true", help="run all of PyTorch's samples")
+
+
 def pytest_configure(config):
     """No test, and no process that one starts, touches the user's compile cache."""
     folder, patch = tempfile.TemporaryDirectory(prefix="tilefold-cache-"), pytest.MonkeyPatch()
     config.add_cleanup(folder.cleanup)
     config.add_cleanup(patch.undo)
     patch.setenv("TILEFOLD_CACHE_DIR", folder.name)
+    patch.setenv("TORCHINDUCTOR_CACHE_DIR", f"{folder.name}/inductor")
     patch.delenv("TILEFOLD_CACHE_MB", raising=False)
     patch.delenv("TILEFOLD_DISABLE_CACHE", raising=False)
     # So that plain `pytest` finds the tools. Installed ones come first.
     patch.setenv("PATH", f"{os.environ['PATH']}:{Path(__file__).parents[2]}/build/bin")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--quick"):
+        return
+    first = {}
+    for item in items:
+        if not item.get_closest_marker("slow"):
+            first.setdefault(item.nodeid.partition("[")[0], item)
+    kept = set(first.values())
+    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+    items[:] = first.values()
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ def capture(*command):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+@pytest.mark.slow
 def test_a_project_uses_the_installed_package(tmp_path):
     prefix, source, build = (tmp_path / name for name in ("prefix", "embed", "embed-build"))
     capture("cmake", "--install", ROOT / "build", "--prefix", tmp_path / "first")

@@ -17,6 +17,7 @@ def capture(*command, **options):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
 
 
+@pytest.mark.slow
 def test_the_wheel_stands_alone(tmp_path):
     if not Path(tilefold.__file__).is_relative_to(ROOT / "python"):
         pytest.skip("needs the checkout's own build")
@@ -59,6 +60,7 @@ def configure_through_pip(folder, monkeypatch, **compilers):
     return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
 
 
+@pytest.mark.slow
 def test_pip_builds_with_clang_and_lld(tmp_path, monkeypatch):
     done = configure_through_pip(tmp_path, monkeypatch)
     assert done.returncode == 0, done.stderr

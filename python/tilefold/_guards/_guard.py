@@ -65,6 +65,17 @@ class Guard:
         self._changed: set[int] = set()
         self._expect([])
 
+    @staticmethod
+    def of(function: Any, arguments: Mapping[str, Any] | None = None) -> "Guard":
+        """Expect what the function reads to stay as it is now."""
+        guard = Guard(function, arguments or {}, {})
+        guard._expect(list(guard._walk().reads.values()))
+        return guard
+
+    @property
+    def reads(self) -> Sequence[Read]:
+        return self._reads
+
     @contextlib.contextmanager
     def watch(self) -> Iterator[None]:
         """Expect what the function reads to stay as the trace in this block leaves it."""

@@ -11,7 +11,14 @@ from tilefold._guards import Guard
 from tilefold._jit import JitFunction
 from tilefold._kernel import Kernel
 from tilefold._pickling import Portable, find_by_name
-from tilefold._torch import call_outside_graph, is_dynamo_active, is_dynamo_tracing
+from tilefold._torch import (
+    call_in_graph,
+    call_outside_graph,
+    is_dynamo_active,
+    is_dynamo_tracing,
+    is_symbolic,
+    is_traced,
+)
 from tilefold.autotuner._configs import Config, Configs, get_arguments, get_name, read_configs
 from tilefold.autotuner._inputs import describe
 from tilefold.autotuner._search import AutotuneResult, Search, Settings
@@ -55,7 +62,7 @@ class TunedFunction:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if is_dynamo_tracing():
-            return call_outside_graph(self.__call__, *args, **kwargs)
+            return call_in_graph(self, *args, **kwargs)
         arguments, result, _ = self._choose(args, kwargs)
         made = self._jit(*args, **kwargs, **arguments)
         return result.label(made) if result and isinstance(made, Kernel) else made
@@ -99,8 +106,16 @@ class TunedFunction:
         return frozenset(zip(named, map(describe, named.values()), strict=True))
 
     def _choose(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Choice:
-        if (choice := self._choices.get(self._make_key(args, kwargs))) and choice.holds():
+        try:
+            choice = self._choices.get(self._make_key(args, kwargs))
+        except TypeError:
+            choice = None  # Symbolic sizes cannot be looked up.
+        if choice and choice.holds():
             return choice
+        if any(is_traced(each) or is_symbolic(each) for each in (*args, *kwargs.values())):
+            from tilefold.torch._kernels import call_on_real_tensors
+
+            return call_on_real_tensors(self._choose, args, kwargs)
         if is_dynamo_active():
             chosen: _Choice = call_outside_graph(self._choose, args, kwargs)
             return chosen
@@ -120,11 +135,15 @@ class TunedFunction:
                 build = functools.partial(self._jit.compile, *args, **kwargs)
                 result = Search(self._name, configs, self._settings, build, given).run(depth=2)
                 arguments = get_arguments(result.config)
-                guards.append(self._jit._get_guard(*args, **kwargs, **arguments))
+                guards += self._jit._list_guards(*args, **kwargs, **arguments)
                 choice = _Choice(arguments, result, guards)
                 self._ignore_scalars(result.kernel)
             self._choices[self._make_key(args, kwargs)] = choice
             return choice
+
+    def _list_guards(self, /, *args: Any, **kwargs: Any) -> list[Guard]:
+        arguments, _, guards = self._choose(args, kwargs)
+        return guards + self._jit._list_guards(*args, **kwargs, **arguments)
 
     def _ignore_scalars(self, kernel: Kernel) -> None:
         """A number that the kernel takes at run time is data, as an array's contents are."""

@@ -2,7 +2,16 @@
 
 from collections.abc import Callable
 
-from tilefold.formula._graph import Kind, Node, broadcast, make_literal, make_map
+from tilefold._torch import fix_symbols
+from tilefold.formula._graph import (
+    Kind,
+    Node,
+    broadcast,
+    make_literal,
+    make_map,
+    stop_gradient,
+    with_rule,
+)
 from tilefold.language._dtypes import DType, boolean, choose_cast, float32, widen
 
 Operator = Callable[..., Node]
@@ -152,12 +161,14 @@ def remainder(x: Node, y: Node) -> Node:
     if x.dtype.is_unsigned:
         return rest
     rest = select(_has_other_sign(rest, y), add(rest, y), rest)
-    return make_map("math.copysign", rest, y) if x.dtype.is_float else rest
+    if not x.dtype.is_float:
+        return rest
+    return with_rule(make_map("math.copysign", rest, y), ("remainder",), x, y)
 
 
 def floor_divide(x: Node, y: Node) -> Node:
     if x.dtype.is_float:
-        return _floor_divide_floats(x, y)
+        return stop_gradient(_floor_divide_floats(x, y))
     is_special, divisor = _make_divisor_safe(y)
     quotient = _truncated_quotient(x, divisor)
     if not x.dtype.is_unsigned:
@@ -202,7 +213,7 @@ def _raise_integer(x: Node, y: Node) -> Node:
 def power(x: Node, y: Node) -> Node:
     if x.dtype is boolean:
         raise TypeError("pow does not take booleans")
-    exponent = y.detail if y.kind in (Kind.LITERAL, Kind.SCALAR) else None
+    exponent = fix_symbols(y.detail) if y.kind in (Kind.LITERAL, Kind.SCALAR) else None
     if not x.dtype.is_float:
         if exponent is not None and exponent < 0:
             raise ValueError(f"an integer cannot be raised to the power {exponent}")

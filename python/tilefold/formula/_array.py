@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tilefold._arrays import ELEMENT_TYPES, is_array
+from tilefold._torch import is_symbolic, is_symbolic_class
 from tilefold.formula import _arithmetic, _views
 from tilefold.formula._arithmetic import Operator, convert
 from tilefold.formula._graph import Node, make_literal, make_scalar
@@ -18,6 +19,17 @@ from tilefold.formula._trace import get_trace
 from tilefold.language._dtypes import DType, boolean, float32, get_limits, int64, widen
 
 CAPTURED = "a formula cannot use an array from outside it; pass it as an argument"
+
+#: By the type of the device.
+_IN_FLOAT32 = {
+    "cpu": {"prod", "cross_entropy"},
+    "cuda": {
+        *("acos", "asin", "cosh", "sinh", "tan", "exp", "expm1", "log", "log10", "log2", "log1p"),
+        *("pow", "reciprocal", "rsqrt", "sum", "prod", "cumsum", "cumprod", "logsumexp"),
+        *("l1_norm", "l2_norm", "sum_square", "log_sum"),
+        *("softmax", "log_softmax", "layer_norm", "group_norm", "cross_entropy"),
+    },
+}
 
 
 class Rule(enum.Enum):
@@ -37,7 +49,7 @@ class Rule(enum.Enum):
 
 def is_number_class(cls: type) -> bool:
     is_narrow_float = issubclass(cls, np.generic) and np.dtype(cls).name in ELEMENT_TYPES
-    return is_narrow_float or issubclass(cls, numbers.Real)
+    return is_narrow_float or issubclass(cls, numbers.Real) or is_symbolic_class(cls)
 
 
 def read_operand(value: Any) -> "TracedArray | float":
@@ -48,13 +60,19 @@ def read_operand(value: Any) -> "TracedArray | float":
         raise TypeError(CAPTURED if is_array(value) else found)
     if isinstance(value, bool | np.bool_):
         return bool(value)
+    if is_symbolic(value) and hasattr(value, "__index__"):
+        return value  # type: ignore[no-any-return]
     if not isinstance(value, numbers.Integral):
         return float(value)
     return int(value) if -(2**63) <= int(value) < 2**64 else float(value)
 
 
 def _fits(operand: "TracedArray | float", dtype: DType) -> bool:
-    if isinstance(operand, TracedArray) or dtype.is_float:
+    if (
+        isinstance(operand, TracedArray)
+        or dtype.is_float
+        or (dtype is int64 and is_symbolic(operand))
+    ):
         return True
     lowest, highest = get_limits(dtype)
     return bool(lowest <= operand <= highest)
@@ -63,7 +81,8 @@ def _fits(operand: "TracedArray | float", dtype: DType) -> bool:
 def hold_as(operand: "TracedArray | float", dtype: DType) -> Node:
     if isinstance(operand, TracedArray):
         return convert(operand.node, dtype)
-    return (make_literal if get_trace().is_literal(operand) else make_scalar)(operand, dtype)
+    is_literal = not is_symbolic(operand) and get_trace().is_literal(operand)
+    return (make_literal if is_literal else make_scalar)(operand, dtype)
 
 
 def promote(rule: Rule, values: Sequence[Any]) -> tuple[list[Node], DType]:
@@ -90,6 +109,13 @@ def promote(rule: Rule, values: Sequence[Any]) -> tuple[list[Node], DType]:
 def apply(rule: Rule, operator: Operator, *values: Any) -> "TracedArray":
     nodes, dtype = promote(rule, values)
     return TracedArray(operator(*nodes), boolean if rule is Rule.TEST else dtype)
+
+
+def autocast(name: str, *values: Any) -> list[Any]:
+    """Return an op's operands, as float32 where PyTorch's autocast runs that op so."""
+    if name not in _IN_FLOAT32.get(get_trace().autocast, ()):
+        return list(values)
+    return [x.astype(widen(x.element_type)) if isinstance(x, TracedArray) else x for x in values]
 
 
 def _forward(rule: Rule, operator: Operator) -> Callable[[Any, Any], "TracedArray"]:
@@ -229,10 +255,10 @@ class TracedArray:
     def __pow__(self, other: Any, modulus: Any = None) -> "TracedArray":
         if modulus is not None:
             raise TypeError("a formula cannot call pow with a modulus")
-        return apply(Rule.SAME, _arithmetic.power, self, other)
+        return apply(Rule.SAME, _arithmetic.power, *autocast("pow", self, other))
 
     def __rpow__(self, other: Any) -> "TracedArray":
-        return apply(Rule.SAME, _arithmetic.power, other, self)
+        return apply(Rule.SAME, _arithmetic.power, *autocast("pow", other, self))
 
     def __neg__(self) -> "TracedArray":
         return apply(Rule.SAME, _arithmetic.negative, self)

@@ -6,7 +6,11 @@ from typing import TypeAlias
 
 
 class Extent:
-    """A size. Those that the formula needs to be equal form a union-find class."""
+    """A size. Those that the formula needs to be equal form a union-find class.
+
+    Under PyTorch's tracers a size may be symbolic. Comparing it then guards the graph, and
+    `int` or `range` fixes it.
+    """
 
     __slots__ = ("_parent", "is_static", "size")
 
@@ -14,7 +18,7 @@ class Extent:
         self.size = size
         self._parent = self
         #: Of a class, this is kept in its root.
-        self.is_static = is_static or size == 0
+        self.is_static = is_static or bool(size == 0)
 
     @property
     def root(self) -> "Extent":
@@ -71,7 +75,9 @@ def broadcast_dims(operands: Sequence[Sequence[Dim]]) -> tuple[Dim, ...]:
     dims: list[Dim] = [()] * max(map(len, operands), default=0)
     for operand in operands:
         for at, dim in enumerate(operand, len(dims) - len(operand)):
-            smaller, larger = sorted([dims[at], dim], key=lambda d: (get_size(d) != 1, len(d)))
+            smaller, larger = sorted(
+                [dims[at], dim], key=lambda d: (bool(get_size(d) != 1), len(d))
+            )
             if smaller and get_size(smaller) == get_size(larger):
                 equate(smaller, larger)
             elif get_size(smaller) == 1:

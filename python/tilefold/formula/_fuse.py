@@ -7,15 +7,15 @@ import weakref
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
-from tilefold._arrays import is_array
+from tilefold._arrays import is_array, is_torch
 from tilefold._guards import Guard
 from tilefold._native import get_backend_variable
 from tilefold._pickling import Portable, find_by_name
-from tilefold._torch import call_outside_graph, is_dynamo_active, is_dynamo_tracing
+from tilefold._torch import call_in_graph, call_outside_graph, is_dynamo_active, is_dynamo_tracing
 from tilefold.formula import _kernels
 from tilefold.formula._array import CAPTURED, TracedArray, is_number_class
 from tilefold.formula._libraries import get_library, read_signatures
-from tilefold.formula._plan import Call, Plan
+from tilefold.formula._plan import AnyPlan, Call, Plan, make_plan
 from tilefold.formula._trace import find_trace
 from tilefold.formula._trees import describe, map_leaves
 
@@ -24,11 +24,11 @@ _MAX_SIGNATURES = 1024
 
 
 class _Entry(NamedTuple):
-    plan: Plan
+    plan: AnyPlan
     #: Takes the arrays, and returns what the function does.
     call: Call
-    #: Whether the values that the trace read from outside are unchanged.
-    holds: Callable[[], bool] | None
+    #: Of the values that the trace read from outside.
+    guard: Guard | None
 
 
 class _Slot(int):
@@ -64,7 +64,7 @@ class FusedFunction:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if is_dynamo_tracing():
-            return call_outside_graph(self.__call__, *args, **kwargs)
+            return call_in_graph(self, *args, **kwargs)
         if find_trace():
             return self.func(*args, **kwargs)
         arrays: list[Any] = []
@@ -89,7 +89,12 @@ class FusedFunction:
 
     def _inspect(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         arrays: list[Any] = []
+        args, kwargs = map_leaves(
+            lambda x, _: x.detach() if is_torch(type(x)) else x, (args, kwargs)
+        )
         plan = self._find_entry(args, kwargs, arrays).plan
+        if not isinstance(plan, Plan):
+            raise TypeError(f"{self._name}: {method} cannot be called while PyTorch traces")
         if plan.launch is None:
             return None
         return getattr(plan.launch.get_kernel(), method)(*plan.adapt(arrays), *plan.launch.scalars)
@@ -102,8 +107,12 @@ class FusedFunction:
             describe(args, arrays),
             describe((kwargs,), arrays) if kwargs else None,
         )
-        entry = self._entries.get(key)
-        if entry is None or (entry.holds and not entry.holds()):
+        try:
+            entry = self._entries.get(key)
+        except TypeError:
+            # It holds symbolic sizes, which mean nothing after their trace.
+            return self._prepare(args, kwargs, arrays)
+        if entry is None or (entry.guard and not entry.guard.holds()):
             if is_dynamo_active():
                 entry = call_outside_graph(self._prepare, args, kwargs, arrays)
             else:
@@ -113,18 +122,18 @@ class FusedFunction:
             self._entries[key] = entry
         return entry
 
+    def _list_guards(self, /, *args: Any, **kwargs: Any) -> list[Guard]:
+        return list(filter(None, [self._watch(args, kwargs)]))
+
     def _prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any], arrays: list[Any]) -> _Entry:
         plan, call = self._trace(args, kwargs, arrays)
         return _Entry(plan, call, self._watch(args, kwargs))
 
-    def _watch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[[], bool] | None:
+    def _watch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Guard | None:
         without_arrays = map_leaves(lambda x, _: None if is_array(x) else x, (args, kwargs))
         bound = self._signature.bind(*without_arrays[0], **without_arrays[1])
         bound.apply_defaults()
-        guard = Guard(self.func, bound.arguments, {})
-        with guard.watch():
-            pass
-        return lambda: guard.holds()
+        return Guard.of(self.func, bound.arguments)
 
     def _name_arrays(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[str]:
         try:
@@ -141,7 +150,7 @@ class FusedFunction:
 
     def _trace(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], arrays: list[Any]
-    ) -> tuple[Plan, Call]:
+    ) -> tuple[AnyPlan, Call]:
         names = self._name_arrays(args, kwargs)
         if not arrays:
             found = ", ".join(type(each).__name__ for each in (*args, *kwargs.values()))
@@ -159,7 +168,7 @@ class FusedFunction:
             return results
 
         signatures = [get_library(each.__class__).get_signature(each) for each in arrays]
-        plan = Plan(self._name, formula, read_signatures(signatures), names)
+        plan = make_plan(self._name, formula, read_signatures(signatures), names)
         return plan, _bind_results(plan.bind(), template, len(plan.results))
 
     def _take_result(self, value: Any, results: list[TracedArray]) -> Any:
@@ -173,7 +182,10 @@ class FusedFunction:
         raise TypeError(f"{self._name}: {found}")
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None else types.MethodType(self, instance)
+        if instance is None:
+            return self
+        # Dynamo cannot make a method.
+        return (functools.partial if is_dynamo_tracing() else types.MethodType)(self, instance)
 
     def __repr__(self) -> str:
         return f"<tilefold.FusedFunction {self._name}{self._signature}>"

@@ -1,9 +1,10 @@
 """The nodes that a trace records. Each is one op of the program."""
 
 import enum
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from tilefold._torch import is_symbolic
 from tilefold.formula._extents import Dim, broadcast_dims, get_size
 from tilefold.formula._trace import get_trace
 from tilefold.language._dtypes import DType, convert_number, int64
@@ -26,13 +27,22 @@ class Kind(enum.Enum):
     GATHER = enum.auto()
     #: The source's dimension for each of the result's.
     PERMUTE = enum.auto()
-    #: A `range` for each dimension.
+    #: A start and a step for each dimension.
     SLICE = enum.auto()
     #: A reshape that only merges dimensions, or only splits them.
     RESHAPE = enum.auto()
     #: A reduction or a scan: its `Reduction`. It is read through `RESULT`s, each with its number.
     REDUCTION = enum.auto()
     RESULT = enum.auto()
+    #: The first operand, with an assertion of the second: its message.
+    CHECKED = enum.auto()
+
+    # No program holds these.
+
+    #: The first operand, whose gradient goes to the others instead: a rule's name and its options.
+    RULE = enum.auto()
+    #: Zeros, to which the first operand is added at an index from each other one.
+    SCATTER = enum.auto()
 
 
 class Reduction(NamedTuple):
@@ -75,7 +85,25 @@ def make_literal(number: float, dtype: DType) -> Node:
 
 def make_scalar(number: float, dtype: DType) -> Node:
     """A number whose value does not change the kernel."""
-    return Node(Kind.SCALAR, dtype, detail=convert_number(number, dtype))
+    return Node(
+        Kind.SCALAR, dtype, detail=number if is_symbolic(number) else convert_number(number, dtype)
+    )
+
+
+def with_rule(value: Node, rule: tuple[Any, ...], *inputs: Node) -> Node:
+    """Give a value the gradient of a named rule, where that of its own arithmetic would not do."""
+    if not (get_trace().is_differentiable and value.dtype.is_float):
+        return value
+    return Node(Kind.RULE, value.dtype, value.dims, (value, *inputs), rule)
+
+
+def stop_gradient(value: Node) -> Node:
+    return with_rule(value, ("stop",))
+
+
+def check(value: Node, holds: Node, message: str) -> Node:
+    """`holds` broadcasts to the value's shape."""
+    return Node(Kind.CHECKED, value.dtype, value.dims, (value, holds), message)
 
 
 def make_map(op: str, *operands: Node, dtype: DType | None = None) -> Node:
@@ -93,12 +121,14 @@ def make_positions(dims: Sequence[Dim], axis: int) -> Node:
     return Node(Kind.POSITION, int64, own)
 
 
-def sort_nodes(results: Sequence[Node]) -> list[Node]:
-    """Return what the results need, operands first. A formula may be too deep for recursion."""
+def sort_nodes(results: Sequence[Node], given: Container[Node] = ()) -> list[Node]:
+    """Return what the results need, operands first, down to the nodes that are given."""
+    # A formula may be too deep for recursion.
     order: dict[Node, None] = {}
     pending = list(reversed(results))
     while pending:
-        if missing := [each for each in pending[-1].operands if each not in order]:
+        operands = () if pending[-1] in given else pending[-1].operands
+        if missing := [each for each in operands if each not in order]:
             pending += reversed(missing)
         else:
             order[pending.pop()] = None

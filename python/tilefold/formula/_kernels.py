@@ -24,7 +24,9 @@ def _compile(
         for forget in on_turnover:
             forget()
     program = write(spec)
-    return (compile_lazily if isinstance(program, str) else compile)(program, list(outputs))
+    if isinstance(program, str):
+        return compile_lazily(program, list(outputs))
+    return compile(program, list(outputs))
 
 
 def get_kernel(

@@ -12,11 +12,20 @@ import numpy as np
 
 import tilefold.language as T
 from tilefold import _torch
-from tilefold._arrays import DTYPE_NAMES, HOST, allocate_like, get_numpy_dtype, is_cupy, is_torch
-from tilefold._native import is_ordinary_tensor
+from tilefold._arrays import (
+    DTYPE_NAMES,
+    HOST,
+    READERS,
+    allocate_like,
+    get_numpy_dtype,
+    is_cupy,
+    is_torch,
+)
+from tilefold._native import get_tensor_context
 
-#: The library, the dtype, the shape and the strides, as the library gives them; and the device.
-Signature: TypeAlias = tuple["Library", Hashable, Sequence[int], Sequence[int] | None, int]
+#: The library, the dtype, the shape and the strides, as the library gives them; the device; and
+#: PyTorch's `Context`.
+Signature: TypeAlias = tuple["Library", Hashable, Sequence[int], Sequence[int] | None, int, int]
 
 
 def read_dtype(dtype: Any) -> str:
@@ -53,19 +62,25 @@ class ArrayType:
     strides: tuple[int, ...] | None
     #: A GPU's number, or that of the host.
     device: int = HOST
+    context: _torch.Context = _torch.Context(0)  # noqa: RUF009
 
     @staticmethod
     def from_signature(signature: Signature) -> "ArrayType":
-        library, dtype, shape, strides, device = signature
-        name = read_dtype(dtype)
+        library, dtype, shape, strides, device, flags = signature
+        name, context = read_dtype(dtype), _torch.Context(flags)
         unit = get_item_bytes(name) if library.has_byte_strides else 1
         if strides is not None:
             # Libraries put anything in a stride that no access uses.
             strides = [step if n > 1 else 0 for n, step in zip(shape, strides, strict=True)]
         if strides is None or any(step < 0 or step % unit for step in strides):
-            return ArrayType(library, name, tuple(shape), None, device)
+            return ArrayType(library, name, tuple(shape), None, device, context)
         steps = tuple(step // unit for step in strides)
-        return ArrayType(library, name, tuple(shape), steps, device)
+        return ArrayType(library, name, tuple(shape), steps, device, context)
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether PyTorch must know of an op on it."""
+        return bool(self.context & ~_torch.Context.AUTOCAST)
 
     @property
     def is_contiguous(self) -> bool:
@@ -91,7 +106,7 @@ class Library:
 
     def get_signature(self, array: Any) -> Signature:
         is_addressable = array.flags.aligned and array.dtype.isnative
-        return self, array.dtype, array.shape, array.strides if is_addressable else None, HOST
+        return self, array.dtype, array.shape, array.strides if is_addressable else None, HOST, 0
 
     def get_address(self, array: Any) -> int:
         return int(array.ctypes.data)
@@ -113,7 +128,7 @@ class _CuPy(Library):
     name = "CuPy"
 
     def get_signature(self, array: Any) -> Signature:
-        return self, array.dtype, array.shape, array.strides, array.data.device_id
+        return self, array.dtype, array.shape, array.strides, array.data.device_id, 0
 
     def get_address(self, array: Any) -> int:
         return int(array.data.ptr)
@@ -135,12 +150,14 @@ class _PyTorch(Library):
     has_byte_strides = False
 
     def get_signature(self, array: Any) -> Signature:
-        if is_ordinary_tensor(_torch.get_reader(), array):
-            return self, array.dtype, array.shape, array.stride(), array.get_device()
-        _torch.check_tensor(array)
+        if array.__class__ in READERS:
+            context = get_tensor_context(READERS[array.__class__], array)
+            if context is not None:
+                return self, array.dtype, array.shape, array.stride(), array.get_device(), context
+        context = _torch.read_context(array)
         # A lazy negation is not in the memory that a kernel reads.
-        strides = None if array.is_neg() else array.stride()
-        return self, array.dtype, array.shape, strides, array.get_device()
+        strides = None if array.is_neg() or _torch.is_traced(array) else array.stride()
+        return self, array.dtype, array.shape, strides, array.get_device(), context
 
     def get_address(self, array: Any) -> int:
         return int(array.data_ptr())
@@ -168,7 +185,8 @@ def get_library(cls: type) -> Library:
     if issubclass(cls, np.ndarray):
         return _NUMPY
     if is_torch(cls):
-        _torch.check_class(cls)
+        if not _torch.is_stand_in(cls):
+            READERS[cls]  # It refuses a class with no memory of its own.
         return _PYTORCH
     if is_cupy(cls):
         return _CUPY

@@ -1,15 +1,17 @@
 """Traces a formula on the types of a call's arrays, and prepares to run it on such arrays."""
 
+import functools
 import math
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from tilefold._arrays import HOST, MAX_RANK, allocate_like
+from tilefold._errors import DeviceAssertionError
+from tilefold._torch import Context
 from tilefold.formula._arithmetic import round_result
 from tilefold.formula._array import TracedArray
 from tilefold.formula._extents import is_dynamic, make_argument_dims, make_static
-from tilefold.formula._folds import fold
 from tilefold.formula._graph import Kind, Node, sort_nodes
 from tilefold.formula._kernels import get_kernel
 from tilefold.formula._libraries import ArrayType
@@ -18,7 +20,7 @@ from tilefold.formula._ranks import limit_ranks
 from tilefold.formula._shapes import choose_static_extents
 from tilefold.formula._trace import Trace, tracing
 from tilefold.formula._views import regroup, reshape
-from tilefold.language._dtypes import DType, boolean
+from tilefold.language._dtypes import DType
 
 #: Takes the arrays, and returns what a kernel does: one array, or a list of several.
 Call: TypeAlias = Callable[..., Any]
@@ -28,6 +30,18 @@ Formula: TypeAlias = Callable[[list[TracedArray]], Sequence[TracedArray]]
 class Result(NamedTuple):
     shape: tuple[int, ...]
     dtype: str
+
+
+class AnyPlan(Protocol):
+    results: list[Result]
+
+    def bind(self) -> Call: ...
+
+
+def get_autocast(types: Sequence[ArrayType]) -> str:
+    if not types[0].context & Context.AUTOCAST:
+        return ""
+    return "cpu" if types[0].device == HOST else "cuda"
 
 
 def _limit_rank(shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -81,7 +95,7 @@ class Plan:
         outs: Sequence[ArrayType] = (),
     ) -> None:
         self._types, self._passed_types = types, [_make_addressable(each) for each in types]
-        trace = Trace(types[0].library, sys._getframe())
+        trace = Trace(types[0].library, sys._getframe(), get_autocast(types))
         with tracing(trace):
             arguments = [
                 Node(Kind.ARGUMENT, DType(each.dtype), make_argument_dims(each.shape))
@@ -92,12 +106,9 @@ class Plan:
             self.results = [Result(each.shape, str(each.element_type)) for each in arrays]
             nodes = [round_result(each.node, each.element_type) for each in arrays if each.size]
 
-            checks = [each for each in trace.checks if types[0].device == HOST]
-            flags = [_hold_anywhere(each.is_wrong) for each in checks]
-            choose_static_extents(sort_nodes(nodes + flags), arguments, self._passed_types)
-            limited = limit_ranks(nodes + flags)
-            nodes, flags = limited[: len(nodes)], limited[len(nodes) :]
-            nodes = [_make_declarable(node) for node in nodes]
+            graph = sort_nodes(nodes)
+            choose_static_extents(graph, arguments, self._passed_types)
+            nodes = [_make_declarable(node) for node in limit_ranks(nodes)]
 
         inputs = list(map(Parameter, names, arguments, self._passed_types))
         self._written_shapes = [node.shape for node in nodes]
@@ -111,9 +122,8 @@ class Plan:
         ]
         #: None if every result is empty.
         self.launch = Launch(name, inputs, outputs, allocates=not writes) if nodes else None
-        self._messages = [each.message for each in checks]
-        outputs = [Parameter("is_wrong", flag, None) for flag in flags]
-        self._checker = Launch(name, inputs, outputs, allocates=True) if flags else None
+        #: Whether a call raises `IndexError` for a check that fails. A GPU cannot.
+        self._raises = types[0].device == HOST and any(x.kind is Kind.CHECKED for x in graph)
 
     def adapt(self, arrays: Sequence[Any]) -> list[Any]:
         """Return the arrays as the launch takes them."""
@@ -129,19 +139,14 @@ class Plan:
     def bind(self) -> Call:
         """Compile, and return what allocates the results and runs the launch."""
         launch = self.launch and self.launch.bind()
-        checker = self._checker and self._checker.bind()
-        if launch and self.is_direct and not checker:
+        if launch and self._raises:
+            launch = functools.partial(_raise_index_errors, launch)
+        if launch and self.is_direct:
             return launch
 
         def call(*arrays: Any) -> Any:
             adapted = self.adapt(arrays)
-            if checker:
-                for is_wrong, message in zip(
-                    _as_list(checker(*adapted)), self._messages, strict=True
-                ):
-                    if is_wrong:
-                        raise IndexError(message)
-            written = iter(_as_list(launch(*adapted)) if launch else [])
+            written = iter(as_list(launch(*adapted)) if launch else [])
             results = [
                 allocate_like(arrays[0], *each) if 0 in each.shape else next(written)
                 for each in self.results
@@ -155,9 +160,26 @@ class Plan:
         return call
 
 
-def _hold_anywhere(condition: Node) -> Node:
-    return fold(condition, "any", range(len(condition.dims)), boolean, keepdim=False)[0]
+def make_plan(
+    name: str, formula: Formula, types: Sequence[ArrayType], names: Sequence[str]
+) -> AnyPlan:
+    if not any(each.is_watched for each in types):
+        return Plan(name, formula, types, names)
+    from tilefold.torch._formulas import WatchedPlan
+
+    return WatchedPlan(name, formula, types, names)
 
 
-def _as_list(results: Any) -> list[Any]:
+def _raise_index_errors(launch: Call, *arrays: Any) -> Any:
+    try:
+        return launch(*arrays)
+    except DeviceAssertionError as failure:
+        place = str(failure).partition(": error: ")[0]
+        # An op that is called on real arrays has no line of the user's.
+        prefix = "" if place.startswith("<string>") else f"{place}: error: "
+        raise IndexError(prefix + failure.message) from None
+
+
+def as_list(results: Any) -> list[Any]:
+    """Return what a `Call` gives as a list, even of one array."""
     return results if isinstance(results, list) else [results]

@@ -194,6 +194,10 @@ class _Writer:
                 )
             case Kind.BROADCAST:
                 self._tensors[node] = self._write_generic(node, node.operands, lambda each: each[0])
+            case Kind.CHECKED:
+                self._tensors[node] = self._write_generic(
+                    node, node.operands, lambda each: builder.check(each[0], each[1], node.detail)
+                )
             case Kind.GATHER:
                 self._tensors[node] = self._write_gather(node)
             case Kind.PERMUTE | Kind.SLICE | Kind.RESHAPE:

@@ -96,8 +96,8 @@ def _spread(x: Node, own_shape: Sequence[int], shape: Sequence[int]) -> Node:
 def _rewrite_slice(node: Node, source: Node) -> Node:
     dense = _get_strides(node.operands[0].shape, len(node.dims))
     pairs = list(zip(node.detail, dense, strict=True))
-    start = sum(taken.start * stride for taken, stride in pairs)
-    strides = [taken.step * stride for taken, stride in pairs]
+    start = sum(first * stride for (first, _), stride in pairs)
+    strides = [step * stride for (_, step), stride in pairs]
     return _take(source, _compute_offsets(node.shape, strides, start), node.shape)
 
 

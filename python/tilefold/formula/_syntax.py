@@ -141,6 +141,10 @@ class Builder:
     def cast(self, op: str, value: Value, type_: str) -> Value:
         return self._define(f"{op} {value.name} : {value.type} to {type_}", type_)
 
+    def check(self, value: Value, holds: Value, message: str) -> Value:
+        self._write(f"cf.assert {holds.name}, {quote(message)}")
+        return value
+
     def get_extent(self, tensor: Value, dim: int) -> Value:
         position = self.constant(dim, "index")
         return self._define(f"tensor.dim {tensor.name}, {position.name} : {tensor.type}", "index")
@@ -192,10 +196,11 @@ class Builder:
             result,
         )
 
-    def slice(self, tensor: Value, ranges: Sequence[range], result: Tensor) -> Value:
+    def slice(self, tensor: Value, windows: Sequence[tuple[int, int]], result: Tensor) -> Value:
+        starts, steps = map(list, zip(*windows, strict=True))
         return self._define(
-            f"tensor.extract_slice {tensor.name}{[each.start for each in ranges]} "
-            f"[{_join(result.sizes)}] {[each.step for each in ranges]} : {tensor.type} to {result}",
+            f"tensor.extract_slice {tensor.name}{starts} "
+            f"[{_join(result.sizes)}] {steps} : {tensor.type} to {result}",
             result,
         )
 

@@ -10,7 +10,6 @@ import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
-from typing import Any, NamedTuple
 
 from tilefold._errors import CompileError
 from tilefold.formula._libraries import Library
@@ -19,19 +18,19 @@ from tilefold.language._diagnostics import Location, describe
 _LIBRARIES = ("tilefold", "numpy", "torch", "cupy")
 
 
-class IndexCheck(NamedTuple):
-    """An `IndexError` that a call on host arrays raises if any element of a node is true."""
-
-    is_wrong: Any
-    message: str
-
-
 @dataclass
 class Trace:
     library: Library
     #: The frame that called the formula.
     caller: FrameType
-    checks: list[IndexCheck] = field(default_factory=list)
+    #: The type of the device on which PyTorch's autocast is on, if it is.
+    autocast: str = ""
+    #: Whether the graph keeps the rules that only its gradient needs.
+    is_differentiable: bool = False
+    #: The place of the nodes to come, where no user's frame tells it.
+    location: Location | None = None
+    #: Numbers that no code spells, but that are the same in every trace.
+    constants: set[float] = field(default_factory=set)
 
     def _walk_frames(self) -> Iterator[FrameType]:
         frame: FrameType | None = sys._getframe(2)
@@ -41,18 +40,17 @@ class Trace:
 
     def locate(self) -> Location | None:
         """Return the user's line. An op that is called on real arrays has none in its trace."""
+        if self.location:
+            return self.location
         frame = next(filter(_is_users, self._walk_frames()), None)
         return frame and _locate(frame.f_code.co_filename, frame.f_code, frame.f_lasti)
 
     def is_literal(self, number: float) -> bool:
         """Whether the running code spells this number, so that it is the same in every trace."""
-        is_special = isinstance(number, bool) or not math.isfinite(number)
+        is_special = isinstance(number, bool) or number in self.constants
+        is_special = is_special or not math.isfinite(number)
         spelled = (each for frame in self._walk_frames() for each in frame.f_code.co_consts)
         return is_special or any(type(each) is type(number) and each == number for each in spelled)
-
-    def check_indices(self, is_wrong: Any, message: str) -> None:
-        where = self.locate()
-        self.checks.append(IndexCheck(is_wrong, describe(message, where) if where else message))
 
 
 def _is_users(frame: FrameType) -> bool:

@@ -5,6 +5,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+from tilefold._torch import is_symbolic
 from tilefold.formula import _arithmetic
 from tilefold.formula._extents import (
     Dim,
@@ -14,7 +15,7 @@ from tilefold.formula._extents import (
     make_dim,
     make_static,
 )
-from tilefold.formula._graph import Kind, Node, make_literal, make_positions, make_scalar
+from tilefold.formula._graph import Kind, Node, make_literal, make_positions, make_scalar, with_rule
 from tilefold.formula._shapes import MAX_SHORT_EXTENT
 from tilefold.language._dtypes import int64
 
@@ -67,7 +68,7 @@ def _merge_changed_dims(x: Node, sizes: Sequence[int]) -> Node:
 
 
 def reshape(x: Node, shape: Sequence[int]) -> Node:
-    if tuple(shape) == x.shape:
+    if len(shape) == len(x.shape) and tuple(shape) == x.shape:
         return x
     if 0 in shape:
         # Nothing reads an empty node.
@@ -85,7 +86,8 @@ def reshape(x: Node, shape: Sequence[int]) -> Node:
 
 def read_shape(source: tuple[int, ...], given: Any) -> tuple[int, ...]:
     """Return the shape that a reshape names, with its -1 worked out."""
-    shape = tuple(map(read_index, given if isinstance(given, tuple | list) else [given]))
+    sizes = given if isinstance(given, tuple | list) else [given]
+    shape = tuple(size if is_symbolic(size) else read_index(size) for size in sizes)
     total, known = math.prod(source), math.prod(size for size in shape if size != -1)
     found = shape
     if shape.count(-1) == 1 and known:
@@ -126,11 +128,12 @@ def _take_range(x: Node, axis: int, taken: range) -> Node:
         return gather(x, axis, make_scalar(taken[0], int64))
     if len(taken) > 1 and taken.step < 0:
         steps = _arithmetic.multiply(make_positions(dims, axis), make_literal(taken.step, int64))
-        return gather(x, axis, _arithmetic.add(steps, make_scalar(taken[0], int64)))
+        picked = gather(x, axis, _arithmetic.add(steps, make_scalar(taken[0], int64)))
+        return with_rule(picked, ("slice", axis, taken.start, taken.step), x)
     make_static(x.dims[axis] + dims[axis])
-    ranges = [range(each) for each in x.shape]
-    ranges[axis] = range(taken[0], taken[0] + 1) if len(taken) == 1 else taken
-    return Node(Kind.SLICE, x.dtype, dims, (x,), ranges)
+    windows = [(0, 1)] * len(dims)
+    windows[axis] = taken.start, taken.step if len(taken) != 1 else 1
+    return Node(Kind.SLICE, x.dtype, dims, (x,), tuple(windows))
 
 
 def _expand_ellipsis(key: Any, rank: int) -> list[Any]:
@@ -153,6 +156,10 @@ def index(x: Node, key: Any) -> Node:
             shape.append(1)
             continue
         size = get_size(x.dims[axis])
+        if item == slice(None):
+            shape.append(size)
+            axis += 1
+            continue
         if isinstance(item, slice):
             taken = range(size)[item]
             shape.append(len(taken))

@@ -5,6 +5,7 @@ import operator
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+from tilefold._torch import is_symbolic
 from tilefold.language import _evaluation
 from tilefold.language._affine import Sum
 from tilefold.language._builder import Key
@@ -57,7 +58,7 @@ def _evaluate(formula: _Formula, known: Mapping[_Formula, int]) -> int:
         return formula
     if formula in known or isinstance(formula, str):
         return known[formula]
-    operands = [_evaluate(operand, known) for operand in formula.operands]
+    operands = [int(_evaluate(operand, known)) for operand in formula.operands]
     return int(_evaluation.evaluate(formula.op, operands, formula.dtype))
 
 
@@ -86,12 +87,14 @@ class Sizes:
             if index in self._shapes:
                 known.update(zip(self._shapes[index], getattr(argument, "shape", ()), strict=False))
             elif index in self._integers:
-                known[self._integers[index]] = operator.index(argument)
+                known[self._integers[index]] = (
+                    argument if is_symbolic(argument) else operator.index(argument)
+                )
         name = self._names[position]
         try:
             shape = tuple(_evaluate(extent, known) for extent in self._shapes[position])
         except (KeyError, ZeroDivisionError):
             raise ValueError(f"cannot work out the shape of {name} from these inputs") from None
-        if min(shape, default=0) < 0:
+        if any(extent < 0 for extent in shape):
             raise ValueError(f"these inputs give {name} the shape {shape}, which is negative")
         return shape

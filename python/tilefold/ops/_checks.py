@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 
 from tilefold._arrays import is_array
+from tilefold._torch import is_symbolic
 from tilefold.formula._array import CAPTURED, TracedArray, is_number_class
 from tilefold.formula._libraries import is_float, read_dtype
 
 
 def read_integer(op: str, name: str, value: Any) -> int:
-    if not isinstance(value, numbers.Integral) or isinstance(value, bool):
+    is_integer = isinstance(value, numbers.Integral) or (
+        is_symbolic(value) and hasattr(value, "__index__")
+    )
+    if not is_integer or isinstance(value, bool):
         raise TypeError(f"{op}: expected an integer for {name}, found {value!r}")
     return int(value)
 

@@ -2,16 +2,17 @@
 
 import functools
 import sys
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from typing import Any, ParamSpec, TypeAlias
 
 from tilefold._arrays import READERS
 from tilefold._native import get_backend_variable, make_call_key
-from tilefold._torch import call_outside_graph, is_dynamo_active, is_dynamo_tracing
+from tilefold._torch import call_in_graph, call_outside_graph, is_dynamo_active, is_dynamo_tracing
 from tilefold.formula import TracedArray, _kernels
 from tilefold.formula._fuse import Op
 from tilefold.formula._libraries import ArrayType, Signature, get_library, read_signatures
-from tilefold.formula._plan import Call, Plan
+from tilefold.formula._plan import Call, make_plan
+from tilefold.formula._trace import get_trace
 
 #: An array of NumPy, PyTorch or CuPy, or a traced one inside a formula.
 Array: TypeAlias = Any
@@ -35,14 +36,23 @@ def op(formula: Callable[_Parameters, Any]) -> Callable[_Parameters, Any]:
     return run
 
 
-def make_plan(
-    x: ArrayType, formula: Formula, name: str, *options: Any, outs: Sequence[ArrayType] = ()
-) -> Plan:
-    return Plan(name, lambda arrays: formula(*arrays, name, *options), [x], ["x"], outs)
+def without_autocast(formula: Callable[_Parameters, Any]) -> Callable[_Parameters, Any]:
+    """For an op that calls others, which must not change its result's type."""
+
+    @functools.wraps(formula)
+    def run(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> Any:
+        trace = get_trace()
+        outer, trace.autocast = trace.autocast, ""
+        try:
+            return formula(*args, **kwargs)
+        finally:
+            trace.autocast = outer
+
+    return run
 
 
-def _prepare_formula(types: list[ArrayType], *options: Any) -> Call:
-    return make_plan(types[0], *options).bind()
+def _prepare_formula(types: list[ArrayType], formula: Formula, name: str, *options: Any) -> Call:
+    return make_plan(name, lambda arrays: formula(*arrays, name, *options), types, ["x"]).bind()
 
 
 # Typed, so that an accepted `dim=1` does not let `dim=True` through.
@@ -57,16 +67,16 @@ def _find_call(
 
 
 #: The same calls, for PyTorch's ordinary tensors, under a key that the binding makes sooner.
-_TENSOR_CALLS: dict[Hashable, Call] = {}
+TENSOR_CALLS: dict[Hashable, Call] = {}
 
-_kernels.on_turnover.extend([_find_call.cache_clear, _TENSOR_CALLS.clear])
+_kernels.on_turnover.extend([_find_call.cache_clear, TENSOR_CALLS.clear])
 
 
 def _remember(key: Hashable, call: Call) -> Call:
     if key is not None:
-        if len(_TENSOR_CALLS) >= _MAX_SIGNATURES:
-            _TENSOR_CALLS.clear()
-        _TENSOR_CALLS[key] = call
+        if len(TENSOR_CALLS) >= _MAX_SIGNATURES:
+            TENSOR_CALLS.clear()
+        TENSOR_CALLS[key] = call
     return call
 
 
@@ -76,10 +86,10 @@ def dispatch(x: Any, *options: Any) -> Any:
     This is the most common call, so it does the least that it can, and repeats `find_call`.
     """
     if "torch._dynamo" in sys.modules and is_dynamo_tracing():
-        return call_outside_graph(dispatch, x, *options)
+        return call_in_graph(dispatch, x, *options)
     try:
         key = make_call_key(READERS, options, x)
-        call = _TENSOR_CALLS.get(key)
+        call = TENSOR_CALLS.get(key)
         if call is None:
             signatures = (get_library(x.__class__).get_signature(x),)
             call = _find_call(_prepare_formula, get_backend_variable(), signatures, *options)
@@ -97,17 +107,16 @@ def dispatch(x: Any, *options: Any) -> Any:
 def find_call(prepare: Prepare, x: Any, others: tuple[Any, ...], *options: Any) -> Call:
     """Return the call for `x` and for other arrays, each of which may be None."""
     if is_dynamo_tracing():
-        return functools.partial(call_outside_graph, _find_and_call, prepare, x, others, options)
+        return functools.partial(call_in_graph, _find_and_call, prepare, x, others, options)
     key = make_call_key(READERS, (prepare, *options), x, *others)
     try:
-        if (call := _TENSOR_CALLS.get(key)) is not None:
+        if (call := TENSOR_CALLS.get(key)) is not None:
             return call
         signatures = _get_signatures(x, others)
         return _remember(key, _find_call(prepare, get_backend_variable(), signatures, *options))
     except TypeError:
-        if all(isinstance(each, Hashable) for each in options):
-            raise
-    # An option that cannot be looked up still deserves the op's own error.
+        pass
+    # Symbolic sizes cannot be looked up, and a wrong option still deserves the op's own error.
     return _find_call.__wrapped__(prepare, "", _get_signatures(x, others), *options)
 
 

@@ -6,10 +6,18 @@ from collections.abc import Callable
 from typing import Any
 
 from tilefold.formula import _arithmetic
-from tilefold.formula._array import Rule, TracedArray, apply, hold_as, promote, read_operand
-from tilefold.formula._graph import Node, make_map
+from tilefold.formula._array import (
+    Rule,
+    TracedArray,
+    apply,
+    autocast,
+    hold_as,
+    promote,
+    read_operand,
+)
+from tilefold.formula._graph import Node, make_map, stop_gradient, with_rule
 from tilefold.language._dtypes import DType, boolean, widen
-from tilefold.ops._dispatch import Array, op
+from tilefold.ops._dispatch import Array, op, without_autocast
 
 
 def _export(name: str, doc: str, function: Callable[..., Array]) -> Callable[..., Array]:
@@ -21,13 +29,13 @@ def _export(name: str, doc: str, function: Callable[..., Array]) -> Callable[...
 def _unary(
     name: str, doc: str, rule: Rule, operator: _arithmetic.Operator
 ) -> Callable[[Array], Array]:
-    return _export(name, doc, lambda x: apply(rule, operator, x))
+    return _export(name, doc, lambda x: apply(rule, operator, *autocast(name, x)))
 
 
 def _binary(
     name: str, doc: str, rule: Rule, operator: _arithmetic.Operator
 ) -> Callable[[Array, Array], Array]:
-    return _export(name, doc, lambda x1, x2: apply(rule, operator, x1, x2))
+    return _export(name, doc, lambda x1, x2: apply(rule, operator, *autocast(name, x1, x2)))
 
 
 def _math(name: str, doc: str) -> Callable[[Array], Array]:
@@ -125,6 +133,11 @@ isinf = _test("isinf", "Whether it is infinite.")
 isfinite = _test("isfinite", "Whether it is neither infinite nor NaN.")
 
 
+def _derived_by(rule: str, result: TracedArray, *inputs: TracedArray) -> TracedArray:
+    """The gradient of the result's own arithmetic would be wrong or NaN at some points."""
+    return result.view_as(with_rule(result.node, (rule,), *(each.node for each in inputs)))
+
+
 @op
 def where(condition: Array, x1: Array, x2: Array) -> Array:
     """`x1` where the condition holds, and `x2` elsewhere."""
@@ -138,8 +151,13 @@ def where(condition: Array, x1: Array, x2: Array) -> Array:
 @op
 def clip(x: Array, min: Array | None = None, max: Array | None = None) -> Array:
     """Raise `x` to `min`, and then lower it to `max`. NaN stays."""
-    x = x if min is None else maximum(x, min)
-    return x if max is None else minimum(x, max)
+    raised = x if min is None else maximum(x, min)
+    clipped = raised if max is None else minimum(raised, max)
+    if clipped is x or not clipped.element_type.is_float:
+        return clipped
+    given = x, -math.inf if min is None else min, math.inf if max is None else max
+    nodes = [hold_as(read_operand(each), clipped.node.dtype) for each in given]
+    return _derived_by("clip", clipped, *map(TracedArray, nodes))
 
 
 def _to_floats(*values: Any) -> list[TracedArray]:
@@ -151,14 +169,15 @@ def _to_floats(*values: Any) -> list[TracedArray]:
 @op
 def reciprocal(x: Array) -> Array:
     """`1 / x`."""
-    return divide(1, x)
+    return divide(1, *autocast("reciprocal", x))
 
 
 @op
+@without_autocast
 def sigmoid(x: Array) -> Array:
     """`1 / (1 + exp(-x))`."""
     (x,) = _to_floats(x)
-    return 1 / (1 + exp(-x))
+    return _derived_by("sigmoid", 1 / (1 + exp(-x)), x)
 
 
 @op
@@ -167,7 +186,7 @@ def sign(x: Array) -> Array:
     x = positive(x)
     if x.element_type.is_unsigned:
         return minimum(x, True)
-    return where(x > 0, 1, where(x < 0, -1, x))
+    return where(x > 0, 1, where(x < 0, -1, x.view_as(stop_gradient(x.node))))
 
 
 @op
@@ -181,45 +200,54 @@ _LARGE = 2.0**28
 
 
 @op
+@without_autocast
 def asinh(x: Array) -> Array:
     """The inverse hyperbolic sine."""
     (x,) = _to_floats(x)
     size = abs(x)
     usual = log1p(size + size * size / (1 + sqrt(1 + size * size)))
-    return copysign(where(size > _LARGE, log(size) + math.log(2), usual), x)
+    result = copysign(where(size > _LARGE, log(size) + math.log(2), usual), x)
+    return _derived_by("asinh", result, x)
 
 
 @op
+@without_autocast
 def acosh(x: Array) -> Array:
     """The inverse hyperbolic cosine."""
     (x,) = _to_floats(x)
     excess = x - 1
     usual = log1p(excess + sqrt(excess) * sqrt(excess + 2))
-    return where(x > _LARGE, log(x) + math.log(2), usual)
+    return _derived_by("acosh", where(x > _LARGE, log(x) + math.log(2), usual), x)
 
 
 @op
+@without_autocast
 def atanh(x: Array) -> Array:
     """The inverse hyperbolic tangent."""
     (x,) = _to_floats(x)
-    return copysign(0.5 * log1p(2 * abs(x) / (1 - abs(x))), x)
+    return _derived_by("atanh", copysign(0.5 * log1p(2 * abs(x) / (1 - abs(x))), x), x)
 
 
 @op
+@without_autocast
 def hypot(x1: Array, x2: Array) -> Array:
     """`sqrt(x1 * x1 + x2 * x2)`, without overflow."""
-    a, b = map(abs, _to_floats(x1, x2))
+    x1, x2 = _to_floats(x1, x2)
+    a, b = abs(x1), abs(x2)
     larger = maximum(a, b)
     ratio = where(larger == 0, 0, minimum(a, b) / larger)
-    return where(isinf(a) | isinf(b), math.inf, larger * sqrt(1 + ratio * ratio))
+    result = where(isinf(a) | isinf(b), math.inf, larger * sqrt(1 + ratio * ratio))
+    return _derived_by("hypot", result, x1, x2)
 
 
 @op
+@without_autocast
 def logaddexp(x1: Array, x2: Array) -> Array:
     """`log(exp(x1) + exp(x2))`, without overflow."""
     a, b = _to_floats(x1, x2)
     # Equal infinities have no difference.
-    return maximum(a, b) + log1p(exp(-abs(where(a == b, 0, a - b))))
+    result = maximum(a, b) + log1p(exp(-abs(where(a == b, 0, a - b))))
+    return _derived_by("logaddexp", result, a, b)
 
 
 @op
@@ -233,4 +261,5 @@ def nextafter(x1: Array, x2: Array) -> Array:
     from_zero = where(b < 0, 1 - 2 ** (dtype.bits - 1), 1).astype(integers)
     moved = _arithmetic.reinterpret(where(a == 0, from_zero, bits + step).node, dtype)
     neighbour = TracedArray(_arithmetic.convert(moved, widen(dtype)), dtype)
-    return where(isnan(a) | isnan(b), math.nan, where(a == b, b, neighbour))
+    result = where(isnan(a) | isnan(b), math.nan, where(a == b, b, neighbour))
+    return _derived_by("nextafter", result, a, b)

@@ -8,8 +8,9 @@ import numpy as np
 
 from tilefold.formula import TracedArray
 from tilefold.formula._arithmetic import absolute, convert
+from tilefold.formula._array import autocast
 from tilefold.formula._folds import fold, scan
-from tilefold.formula._graph import Node, make_positions
+from tilefold.formula._graph import Node, make_positions, with_rule
 from tilefold.formula._libraries import is_float, read_dtype
 from tilefold.language._dtypes import DType, boolean, int64, widen
 from tilefold.ops._checks import choose_float_dtype, read_dims, read_flag, read_integer
@@ -85,6 +86,7 @@ class _Operands(NamedTuple):
 
 
 def _choose_operands(x: TracedArray, name: str, requested: Any) -> _Operands:
+    (x,) = autocast(name, x)
     kind, source = _KINDS[name], x.node
     dtype = DType(kind.choose_dtype(name, str(x.element_type), requested))
     attributes = ("nan_propagate",) if kind.selects and source.dtype.is_float else ()
@@ -110,7 +112,7 @@ def reduce(x: TracedArray, name: str, dtype: Any, dim: Any, keepdim: Any) -> lis
     length = math.prod(x.shape[each] for each in dims)
     if kind.selects and length == 0:
         raise ValueError(f"{name}: there is no element along dim {list(dims)} of shape {x.shape}")
-    if kind.choose_dtype is _position and length - 1 > np.iinfo(str(dtype)).max:
+    if kind.choose_dtype is _position and dtype.bits < 64 and length - 1 > np.iinfo(str(dtype)).max:
         raise ValueError(f"{name}: {dtype} cannot hold the positions of {length} elements")
     keepdim = read_flag(name, "keepdim", keepdim)
     (result,) = fold(source, kind.name, dims, combined, keepdim=keepdim, attributes=attributes)
@@ -121,6 +123,11 @@ def pool(x: TracedArray, name: str, dtype: Any) -> list[TracedArray]:
     if x.ndim < 3:
         raise ValueError(f"{name}: expected shape (N, C, ...) of rank 3 or more, found {x.shape}")
     return reduce(x, name, dtype, tuple(range(2, x.ndim)), keepdim=True)
+
+
+def take_root(squares: Node) -> Node:
+    """The square root of a sum of squares. As a norm's, its gradient is 0 at 0."""
+    return with_rule(sqrt(TracedArray(squares)).node, ("norm",), squares)
 
 
 def spread(
@@ -139,7 +146,7 @@ def spread(
         x.node, "welford", dims, combined, keepdim=keepdim, count=2, attributes=attributes
     )
     if name == "std":
-        return [TracedArray(convert(sqrt(TracedArray(results[1])).node, widen(dtype)), dtype)]
+        return [TracedArray(convert(take_root(results[1]), widen(dtype)), dtype)]
     mean, variance = (TracedArray(each, dtype) for each in results)
     return [variance] if name == "var" else [variance, mean]
 
@@ -170,4 +177,6 @@ def accumulate_extremes(
     else:
         records = where(is_record, positions + 1, 0).astype("uint64")
         latest = accumulate(records, "cummax", int64, dim, reverse, exclusive)[0] - 1
+    if x.ndim and x.element_type.is_float:
+        values = values.view_as(with_rule(values.node, ("pick", dim % x.ndim), x.node, latest.node))
     return [values, latest.reshape(x.shape)]

@@ -4,13 +4,14 @@ import math
 from typing import Any
 
 from tilefold.formula import TracedArray
+from tilefold.formula._array import autocast
 from tilefold.formula._folds import fold
-from tilefold.formula._trace import get_trace
+from tilefold.formula._graph import stop_gradient
 from tilefold.language._dtypes import widen
 from tilefold.ops._checks import read_array, read_floats, read_integer, read_number
 from tilefold.ops._dispatch import Array, op
 from tilefold.ops._elementwise import isfinite, isinf, log, where
-from tilefold.ops._manipulation import pick, read_indices
+from tilefold.ops._manipulation import check_indices, pick, read_indices
 from tilefold.ops._normalizations import log_softmax
 from tilefold.ops._reductions import sum
 
@@ -44,7 +45,10 @@ def _of_labels(x: Array, axis: int, labels: Array, weight: Any, smoothing: float
         return loss
 
     # Distances from the chosen logit are as accurate as those from the largest, and need not wait.
-    classes, pivot = x.shape[axis], where(isfinite(chosen), chosen, 0)
+    classes, pivot = (
+        x.shape[axis],
+        TracedArray(stop_gradient(where(isfinite(chosen), chosen, 0).node)),
+    )
     distances = pivot - x.astype(dtype)
     of_all = sum(distances if weight is None else distances * weight, axis, keepdim=True)
     mass = classes if weight is None else sum(weight)
@@ -64,6 +68,7 @@ def cross_entropy(
 ) -> Array:
     """The loss of logits of shape (C,) or (N, C, ...), against labels or probabilities."""
     x, target = read_floats(_NAME, "logits", logits), read_array(_NAME, "target", target)
+    (x,) = autocast(_NAME, x)
     ignored = read_integer(_NAME, "ignore_index", ignore_index)
     smoothing = read_number(_NAME, "label_smoothing", label_smoothing)
     if reduction not in ("none", "mean", "sum"):
@@ -92,11 +97,8 @@ def cross_entropy(
     else:
         labels = read_indices(_NAME, "target", target).reshape(*rows[:axis], 1, *rows[axis:])
         counts = labels != ignored
-        is_wrong = counts & ((labels < 0) | (labels >= classes))
-        message = f"{_NAME}: a label is out of range for {classes} classes"
-        get_trace().check_indices(is_wrong.node, message)
-        loss = where(is_wrong, math.nan, _of_labels(x, axis, labels, weight, smoothing))
-        loss = where(counts, loss, 0).reshape(rows)
+        labels = check_indices(labels, classes, f"{_NAME}: a label", ~counts)
+        loss = where(counts, _of_labels(x, axis, labels, weight, smoothing), 0).reshape(rows)
         shares = counts if weight is None else where(counts, pick(weight, axis, labels), 0)
         count = sum(shares.reshape(rows))
 

@@ -1,6 +1,5 @@
 """The functions that move, pick and make elements, under the names of the Array API standard."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,10 +7,10 @@ from tilefold.formula import TracedArray, _views
 from tilefold.formula._arithmetic import convert
 from tilefold.formula._array import hold_as, read_operand
 from tilefold.formula._extents import broadcast_dims, make_dim
-from tilefold.formula._graph import broadcast, make_positions
+from tilefold.formula._graph import broadcast, check, make_positions
 from tilefold.formula._libraries import read_dtype
-from tilefold.formula._trace import find_trace, get_trace
-from tilefold.language._dtypes import DType, get_limits, int64, widen
+from tilefold.formula._trace import find_trace
+from tilefold.language._dtypes import DType, int64, widen
 from tilefold.ops._checks import read_array, read_dims, read_integer
 from tilefold.ops._dispatch import Array, op
 from tilefold.ops._elementwise import where
@@ -117,6 +116,14 @@ def read_indices(name: str, role: str, value: Any) -> TracedArray:
     return where(wide < 0, 2**63 - 1, wide) if indices.element_type == "uint64" else wide
 
 
+def check_indices(
+    indices: TracedArray, length: int, what: str, is_ignored: TracedArray | bool = False
+) -> TracedArray:
+    holds = ((indices >= 0) & (indices < length)) | is_ignored
+    message = f"{what} is out of range"
+    return TracedArray(check(indices.node, holds.node, message))
+
+
 def pick(x: TracedArray, axis: int, indices: TracedArray) -> TracedArray:
     """An index that is out of range gives any value."""
     picked = _views.gather(x.node, axis, indices.node)
@@ -133,11 +140,9 @@ def take_along_axis(x: Array, indices: Array, dim: int = -1, *, axis: int | None
     at = _read_dim(name, dim if axis is None else axis, x.ndim)
     if indices.ndim != x.ndim:
         raise ValueError(f"{name}: expected indices of rank {x.ndim}, found shape {indices.shape}")
-    length, dtype = x.shape[at], x.element_type
-    indices = where(indices < 0, indices + length, indices)
-    is_wrong = (indices < 0) | (indices >= length)
-    get_trace().check_indices(
-        is_wrong.node, f"{name}: an index is out of range for {length} elements"
+    length = x.shape[at]
+    return pick(
+        x,
+        at,
+        check_indices(where(indices < 0, indices + length, indices), length, f"{name}: an index"),
     )
-    poison = math.nan if dtype.is_float else get_limits(dtype)[dtype.kind == "uint"]
-    return where(is_wrong, bool(poison) if dtype == "bool" else poison, pick(x, at, indices))

@@ -6,7 +6,7 @@ from typing import Any
 from tilefold._arrays import allocate_like
 from tilefold.formula._declarations import Declaration
 from tilefold.formula._kernels import get_kernel
-from tilefold.formula._libraries import ArrayType, get_library, is_float
+from tilefold.formula._libraries import ArrayType, is_float
 from tilefold.formula._plan import Call
 from tilefold.ops._dispatch import Array, find_call
 from tilefold.ops._matmul_kernel import KINDS, Matmul, Operand, write_program
@@ -15,7 +15,9 @@ from tilefold.ops._matmul_tiling import choose_tiling
 _NAME = "matmul_reduce"
 
 
-def _check(a: ArrayType, b: ArrayType, bias: ArrayType | None, kinds: Sequence[str]) -> None:
+def check_operands(
+    a: ArrayType, b: ArrayType, bias: ArrayType | None, kinds: Sequence[str]
+) -> None:
     if a.dtype != b.dtype or a.dtype not in ("float16", "bfloat16"):
         raise TypeError(
             f"{_NAME}: expected two arrays of float16 or of bfloat16, found {a.dtype} and {b.dtype}"
@@ -46,9 +48,9 @@ def _describe(array: ArrayType, shape: tuple[int | str, ...], name: str) -> Oper
     return Operand(Declaration(array.dtype, shape[::step], (f"{name}_pitch", inner)), is_transposed)
 
 
-def _prepare(types: tuple[ArrayType, ArrayType, ArrayType | None], *kinds: str) -> Call:
+def prepare_launch(types: tuple[ArrayType, ArrayType, ArrayType | None], *kinds: str) -> Call:
     a, b, bias = types
-    _check(a, b, bias, kinds)
+    check_operands(a, b, bias, kinds)
     library = a.library
     copied = (a.strides is None, b.strides is None, bias is not None and not bias.is_contiguous)
     if any(copied):
@@ -56,7 +58,7 @@ def _prepare(types: tuple[ArrayType, ArrayType, ArrayType | None], *kinds: str) 
         def call_on_copies(*arrays: Any) -> Any:
             pairs = zip(arrays, copied, strict=True)
             a, b, bias = (library.make_contiguous(x) if copies else x for x, copies in pairs)
-            return matmul_reduce(a, b, kinds, bias)
+            return find_call(prepare_launch, a, (b, bias), *kinds)(a, b, bias)
 
         return call_on_copies
 
@@ -81,6 +83,14 @@ def _prepare(types: tuple[ArrayType, ArrayType, ArrayType | None], *kinds: str) 
     return call
 
 
+def _prepare(types: tuple[ArrayType, ArrayType, ArrayType | None], *kinds: str) -> Call:
+    if not any(each and each.context for each in types):
+        return prepare_launch(types, *kinds)
+    from tilefold.torch._matmul import prepare_watched
+
+    return prepare_watched(types, *kinds)
+
+
 def matmul_reduce(
     a: Array, b: Array, reductions: Sequence[str], bias: Array | None = None
 ) -> tuple[Array, tuple[Array, ...]]:
@@ -94,6 +104,7 @@ def matmul_reduce(
         raise TypeError(
             f"{_NAME}: expected a sequence of kinds, such as ('mean', 'max'), found {reductions!r}"
         )
-    get_library(b.__class__)  # To `find_call`, None is an array that was left out.
+    if b is None:  # To `find_call`, that is an array that was left out.
+        raise TypeError(f"{_NAME}: expected a NumPy, PyTorch or CuPy array, found NoneType")
     product, statistics = find_call(_prepare, a, (b, bias), *reductions)(a, b, bias)
     return product, statistics

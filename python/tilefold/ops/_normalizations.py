@@ -8,11 +8,11 @@ from typing import Any
 
 from tilefold.formula import TracedArray
 from tilefold.formula._arithmetic import convert
-from tilefold.formula._array import Rule, apply
+from tilefold.formula._array import Rule, apply, autocast
 from tilefold.formula._folds import fold
-from tilefold.formula._graph import make_literal, make_map
+from tilefold.formula._graph import make_literal, make_map, make_scalar, stop_gradient, with_rule
 from tilefold.formula._libraries import ArrayType
-from tilefold.formula._plan import Call, Plan
+from tilefold.formula._plan import Call, Plan, make_plan
 from tilefold.formula._views import gather
 from tilefold.language._dtypes import DType, float32, float64, int64, widen
 from tilefold.ops._checks import (
@@ -35,20 +35,29 @@ def _reduce(x: TracedArray, kind: str, dims: Sequence[int]) -> TracedArray:
     return TracedArray(fold(x.node, kind, dims, x.element_type, keepdim=True)[0])
 
 
-def _count(x: TracedArray, dims: Sequence[int]) -> float:
-    """As an integer it could equal one that this code spells, and be compiled in."""
-    return float(math.prod(x.shape[dim] for dim in dims))
+def _count(x: TracedArray, dims: Sequence[int]) -> TracedArray:
+    """A plain number could equal one that this code spells, and be compiled in."""
+    count = math.prod(x.shape[dim] for dim in dims)
+    return TracedArray(make_scalar(count, widen(x.element_type)))
+
+
+def _as_normalized(unit: Array, x: Array, scale: Array, dims: Sequence[int], rule: str) -> Array:
+    """The gradient of a norm is short in terms of its result and its scale."""
+    return TracedArray(with_rule(unit.node, (rule, *dims), x.node, scale.node))
 
 
 def _softmax(x: TracedArray, name: str, requested: Any, dim: Any) -> list[TracedArray]:
-    dims = read_dims(name, (dim,), x.ndim)
+    dims, (x,) = read_dims(name, (dim,), x.ndim), autocast(name, x)
     dtype = DType(choose_float_dtype(name, str(x.element_type), requested))
     x = x.astype(float64 if float64 in (x.element_type, dtype) else float32)
     # Subtracting the logsumexp alone would lose the sum beside a large maximum.
-    shifted = x - _reduce(x, "max", dims)
+    shifted = x - TracedArray(stop_gradient(_reduce(x, "max", dims).node))
     weights = exp(shifted)
     total = _reduce(weights, "sum", dims)
-    return [_hold_in(weights * (1 / total) if name == "softmax" else shifted - log(total), dtype)]
+    if name == "log_softmax":
+        return [_hold_in(shifted - log(total), dtype)]
+    shares = with_rule((weights * (1 / total)).node, (name, *dims), x.node)
+    return [_hold_in(TracedArray(shares), dtype)]
 
 
 def softmax(x: Array, dim: int = -1, dtype: Any = None) -> Array:
@@ -73,18 +82,21 @@ def _standardize(x: TracedArray, dims: Sequence[int], eps: float) -> Array:
     offset = _reduce(distances, "sum", dims) / count
     if has_spare_bits:
         centred = distances - offset
-        return centred * rsqrt(_reduce(centred, "sumsquare", dims) / count + eps)
+        scale = rsqrt(_reduce(centred, "sumsquare", dims) / count + eps)
+        return _as_normalized(centred * scale, x, scale, dims, "standardize")
 
     # The mean has no more bits than an element, so the deviations add up to what it missed.
     centred = x - (pivot + offset)
     missed = _reduce(centred, "sum", dims) / count
     variance = abs(_reduce(centred, "sumsquare", dims) / count - missed * missed)
-    return (centred - missed) * rsqrt(variance + eps)
+    scale = rsqrt(variance + eps)
+    return _as_normalized((centred - missed) * scale, x, scale, dims, "standardize")
 
 
 def _divide_by_rms(x: TracedArray, dims: Sequence[int], eps: float) -> Array:
     x, count = x.astype(widen(x.element_type)), _count(x, dims)
-    return x * rsqrt(_reduce(x, "sumsquare", dims) / count + eps)
+    scale = rsqrt(_reduce(x, "sumsquare", dims) / count + eps)
+    return _as_normalized(x * scale, x, scale, dims, "divide_by_rms")
 
 
 def _scale_and_shift(unit: TracedArray, weight: Array | None, bias: Array | None) -> Array:
@@ -123,7 +135,7 @@ def _normalize(
     total, dims = _read_norm(name, x, weight, bias, residual)
     standardize = _standardize if name == "layer_norm" else _divide_by_rms
     unit = standardize(total, dims, read_number(name, "eps", eps))
-    y = _hold_in(_scale_and_shift(unit, weight, bias), x.element_type)
+    y = _hold_in(_scale_and_shift(unit, weight, bias), autocast(name, x)[0].element_type)
     return [y] if residual is None else [y, total]
 
 
@@ -134,9 +146,15 @@ def _prepare_norm(types: list[ArrayType | None], name: str, eps: Any) -> Call:
     def formula(arrays: list[TracedArray]) -> list[TracedArray]:
         return _normalize(name, eps, **dict(zip(roles, arrays, strict=True)))
 
-    plan = Plan(name, formula, list(filter(None, types)), roles)
+    plan = make_plan(name, formula, list(filter(None, types)), roles)
     given = [at for at, each in enumerate(types) if each]
-    if "residual" not in roles and plan.is_direct and plan.launch and plan.launch.scalars:
+    if (
+        "residual" not in roles
+        and isinstance(plan, Plan)
+        and plan.is_direct
+        and plan.launch
+        and plan.launch.scalars
+    ):
         kernel, scalars = plan.launch.get_kernel(), plan.launch.scalars
         pick = operator.itemgetter(*given, *range(-len(scalars), 0))
         return lambda *arrays: kernel(*pick(arrays + scalars))
@@ -211,4 +229,4 @@ def group_norm(
     grouped = x.reshape(batch, *split, *space)
     unit = _standardize(grouped, range(2, grouped.ndim), read_number(name, "eps", eps))
     y = _scale_and_shift(unit, read_vector("weight", weight), read_vector("bias", bias))
-    return _hold_in(y, x.element_type).reshape(x.shape)
+    return _hold_in(y, autocast(name, x)[0].element_type).reshape(x.shape)

@@ -4,10 +4,11 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+from tilefold._torch import Context, is_traced
 from tilefold.formula import TracedArray
 from tilefold.formula._libraries import ArrayType
-from tilefold.formula._plan import Call, Result
-from tilefold.ops._dispatch import Formula, dispatch, find_call, make_plan
+from tilefold.formula._plan import Call, Plan, Result, make_plan
+from tilefold.ops._dispatch import Formula, dispatch, find_call
 from tilefold.ops._overlap import share_memory
 
 
@@ -27,13 +28,22 @@ def _prepare(types: list[ArrayType], formula: Formula, name: str, dtype: Any, *o
     x, *outs = types
     library, dtype = x.library, outs[0].dtype if dtype is None else dtype
     options: tuple[Any, ...] = (formula, name, dtype, *others)
-    is_addressable = all(out.strides is not None for out in outs)
-    plan = make_plan(x, *options, outs=outs if is_addressable else ())
+    is_addressable = all(each.strides is not None and not each.is_watched for each in outs)
+    if any(each.context & Context.GRADIENT for each in types):
+        raise ValueError(f"{name}: a call with out has no gradients, but a tensor requires one")
+
+    def compute(arrays: list[TracedArray]) -> list[TracedArray]:
+        return formula(*arrays, *options[1:])
+
+    if x.is_watched or not is_addressable:
+        plan = make_plan(name, compute, [x], ["x"])
+    else:
+        plan = Plan(name, compute, [x], ["x"], outs)
     for out, result in zip(outs, plan.results, strict=True):
         _check_out(name, out, result)
 
     def check_apart(outs: Sequence[Any]) -> None:
-        if len(outs) > 1 and share_memory(library, *outs):
+        if len(outs) > 1 and not is_traced(outs[0]) and share_memory(library, *outs):
             raise ValueError(f"{name}: the two arrays of out share an element")
 
     def write_copies(x: Any, *outs: Any) -> None:
@@ -42,7 +52,7 @@ def _prepare(types: list[ArrayType], formula: Formula, name: str, dtype: Any, *o
         for out, result in zip(outs, results if len(outs) > 1 else [results], strict=True):
             library.assign(out, result)
 
-    if not (is_addressable and plan.is_direct and plan.launch):
+    if not (is_addressable and isinstance(plan, Plan) and plan.is_direct and plan.launch):
         return write_copies
 
     get_address, x_bytes = library.get_address, x.span_bytes

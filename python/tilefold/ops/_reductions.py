@@ -5,8 +5,7 @@ from typing import Any, TypeAlias
 
 from tilefold.ops._checks import read_floats, read_integer
 from tilefold.ops._dispatch import Array, dispatch, op
-from tilefold.ops._elementwise import sqrt
-from tilefold.ops._kinds import accumulate, accumulate_extremes, pool, reduce, spread
+from tilefold.ops._kinds import accumulate, accumulate_extremes, pool, reduce, spread, take_root
 from tilefold.ops._outputs import run, run_pair
 
 Dims: TypeAlias = int | Sequence[int] | None
@@ -169,7 +168,7 @@ def all(
 def _add_squares(x: Array, total: Array | float, is_last: bool) -> Array:
     dtype = read_floats("global_norm", "arrays", x).element_type
     total = total + sum_square(x, dtype=dtype if dtype.bits >= 32 else "float32")
-    return sqrt(total) if is_last else total
+    return total.view_as(take_root(total.node)) if is_last else total
 
 
 def global_norm(arrays: Iterable[Array]) -> Array:

@@ -189,7 +189,7 @@ def test_the_benchmarks_need_no_preset(monkeypatch, case):
         found.append(kernel.get_preset_bytes(*arguments))
         return [x, x]
 
-    monkeypatch.setattr(tilefold.Kernel, "__call__", measure)
+    monkeypatch.setattr("tilefold._kernel._LazyKernel.__call__", measure)
     getattr(ops, name)(
         x, **({} if name.endswith("_norm") and name != "l2_norm" else {"dim": int(dim)})
     )

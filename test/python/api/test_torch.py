@@ -69,7 +69,6 @@ def test_a_parameter_is_a_tensor(torch, backend):
         (lambda x: x.half(), TypeError, "found f16"),
         (lambda x: x.cfloat(), TypeError, "complex64"),
         (lambda x: x.to_sparse(), TypeError, "storage$"),
-        (lambda x: x.to("meta"), TypeError, "meta"),
     ],
 )
 def test_refuses_a_wrong_tensor(torch, spoil, error, message):

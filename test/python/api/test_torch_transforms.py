@@ -80,6 +80,7 @@ def write(request):
     }[request.param]
 
 
+@pytest.mark.parametrize("row_sum", ["kernel", "jit", "computed extent"], indirect=True)
 def test_a_tensor_that_needs_a_gradient_is_refused_in_grad_mode(torch, row_sum, x):
     row_sum(x)
     x.requires_grad_()
@@ -169,18 +170,34 @@ def test_a_tangent_is_refused(torch, row_sum, x):
 
 
 @pytest.mark.parametrize("pre_dispatch", [False, True])
-def test_make_fx_is_refused(torch, row_sum, x, pre_dispatch):
+def test_make_fx_records_a_call(torch, row_sum, x, pre_dispatch):
     from torch.fx.experimental.proxy_tensor import make_fx
 
     row_sum(x)
-    with pytest.raises(TypeError, match=r"make_fx would leave.*custom_op"):
-        make_fx(lambda x: row_sum(x), pre_dispatch=pre_dispatch)(x)
+    assert make_fx(lambda x: row_sum(x), pre_dispatch=pre_dispatch)(x)(2 * x).equal(2 * x.sum(1))
+
+
+def test_a_graph_refuses_other_sizes_than_it_was_traced_for(torch, x):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    with pytest.raises(ValueError, match="not traced for arrays of these shapes"):
+        make_fx(lambda x: ops.rms_norm(x))(x)(x[:, :5])
+
+
+def test_meta_tensors_give_shapes(row_sum, x):
+    y = row_sum(x.to("meta"))
+    assert (y.shape, y.is_meta) == ((4,), True)
+
+
+def test_a_meta_tensor_is_not_written_to_a_real_one(write, x):
+    with pytest.raises((ValueError, NotImplementedError), match="meta"):
+        write(x.to("meta"), x.new_empty(4))
 
 
 @pytest.mark.filterwarnings("ignore:Converting a tensor")
 def test_jit_trace_is_refused(torch, row_sum, x):
     row_sum(x)
-    with pytest.raises(TypeError, match=r"jit.trace would leave.*custom_op"):
+    with pytest.raises(TypeError, match=r"jit.trace would leave.*export"):
         torch.jit.trace(lambda x: row_sum(x), x)
 
 
@@ -220,12 +237,10 @@ def test_function_transforms_are_refused(torch, row_sum, x, name):
         (lambda torch, x: x.to_sparse_csr(), "to_dense"),
         (lambda torch, x: torch.nested.nested_tensor(list(x)), "unbind"),
         (lambda torch, x: torch.nested.nested_tensor(list(x), layout=torch.jagged), "NestedTensor"),
-        (lambda torch, x: x.to("meta"), "meta"),
-        (lambda torch, x: torch._subclasses.FakeTensorMode().from_tensor(x), "FakeTensor"),
         (lambda torch, x: torch.masked.masked_tensor(x, x > 1), "MaskedTensor"),
         (lambda torch, x: torch._efficientzerotensor(x.shape, device=x.device), "but has 0"),
     ],
-    ids=["coo", "csr", "nested", "jagged", "meta", "fake", "masked", "zero"],
+    ids=["coo", "csr", "nested", "jagged", "masked", "zero"],
 )
 def test_a_tensor_that_is_not_plain_memory_is_refused(torch, row_sum, x, spoil, message):
     spoiled = spoil(torch, x)
@@ -275,7 +290,9 @@ def test_an_output_beyond_its_storage_is_refused(write, x):
 def torch_compile(torch):
     """The faults were in how Dynamo reads Python, so no code is generated."""
     torch.compiler.reset()
-    return lambda function: torch.compile(function, backend="aot_eager")
+    return lambda function, whole=True: torch.compile(
+        function, backend="aot_eager", fullgraph=whole
+    )
 
 
 def test_torch_compile_runs_a_call(torch_compile, row_sum, x):
@@ -304,8 +321,10 @@ def test_torch_compile_sees_a_write(torch_compile, write, x):
     ],
     ids=["eager", "compile", "factory", "get_tir", "autotune"],
 )
-def test_torch_compile_with_several_values_of_a_setting(torch_compile, x, scale):
-    compiled = torch_compile(lambda x, factor: scale(x + 1, factor) + 1)
+def test_torch_compile_with_several_values_of_a_setting(torch_compile, x, scale, request):
+    compiled = torch_compile(
+        lambda x, factor: scale(x + 1, factor) + 1, "get_tir" not in request.node.name
+    )
     for factor in (2, 3, 4, 2.5, 3.5):
         assert compiled(x, factor).equal(factor * (x + 1).sum(1) + 1)
 
@@ -317,16 +336,17 @@ def test_torch_compile_with_several_options_of_an_op(torch, torch_compile, x):
         torch.testing.assert_close(compiled(x, dim, eps), expected)
 
 
+@pytest.mark.slow
 def test_torch_compile_may_make_the_first_call_of_a_process(torch):
     script = """if True:
         import sys, tilefold, torch
         kernel = tilefold.compile(sys.argv[1], out_idx=1)
-        compiled = torch.compile(lambda x: kernel(x + 1) + 1, backend="eager")
+        compiled = torch.compile(lambda x: kernel(x + 1) + 1, backend="eager", fullgraph=True)
         assert compiled(torch.ones(2, 8)).tolist() == [17, 17]
     """
     subprocess.run([sys.executable, "-c", script, ROW_SUM.program(8)], check=True)
 
 
 def test_torch_compile_leaves_numpy_arrays_alone(torch_compile, row_sum):
-    compiled = torch_compile(lambda x: row_sum(x))
+    compiled = torch_compile(lambda x: row_sum(x), whole=False)
     assert compiled(np.ones((4, 8), np.float32)).tolist() == [8] * 4

@@ -211,6 +211,7 @@ def in_cluster(case, size):
     )
 
 
+@pytest.mark.slow
 def test_generated_programs(backend):
     seeds = range(150 if backend == "sim" else 30)
     kept = 0

@@ -16,6 +16,7 @@ UNDECLARED = ["misaligned argument", "aliased arguments"]
 
 
 @pytest.mark.parametrize("first_seed", range(0, CHUNKS * CHUNK_SIZE, CHUNK_SIZE))
+@pytest.mark.slow
 def test_on_the_simulator(first_seed):
     outcome = run_campaign(check_seed, range(first_seed, first_seed + CHUNK_SIZE))
     print(format_counts(outcome.reached, GOALS))
@@ -59,6 +60,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.slow
 def test_a_planted_fault_is_caught(fault):
     pattern, replacement, symptom = FAULTS[fault]
 

@@ -12,6 +12,7 @@ from generator.coverage import find_unreached, format_counts
 from generator.sources import import_function
 
 
+@pytest.mark.slow
 def test_on_the_simulator():
     outcome = run_campaign(check_seed, range(500))
     print(format_counts(outcome.reached, GOALS))

@@ -22,6 +22,7 @@ from tilefold.language import _choices, _lowering, _scalars
 SEEDS = 300
 
 
+@pytest.mark.slow
 def test_on_the_simulator():
     outcome = run_campaign(check_seed, range(SEEDS))
     print(format_counts(outcome.reached, GOALS))
@@ -140,6 +141,7 @@ generate_once = functools.cache(generate)
 
 
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.slow
 def test_a_planted_fault_is_caught(fault):
     pattern, name, faulty = FAULTS[fault]
 

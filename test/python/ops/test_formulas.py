@@ -212,8 +212,6 @@ def test_tensors(torch, backend):
 
     x = torch.ones(3, 300, dtype=torch.bfloat16, device="cpu" if backend == "sim" else "cuda")
     torch.testing.assert_close(formula(x), 128 * x.float())
-    with pytest.raises(ValueError, match="no gradients"):
-        formula(x.requires_grad_())
 
 
 # A formula, the value of every element, and the result for a row of 40,000.

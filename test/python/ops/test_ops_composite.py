@@ -9,6 +9,7 @@ from expected import assert_close, compute, make_input
 from ml_dtypes import bfloat16
 from numpy.testing import assert_array_equal
 
+from assertions import assert_call_fails
 from tilefold import ops
 
 
@@ -143,10 +144,11 @@ def test_cross_entropy_of_one_row_and_of_none(backend):
 def test_a_label_out_of_range(backend, label):
     x, labels = np.ones((2, 3), np.float32), np.int32([0, label])
     if backend == "sim":
-        with pytest.raises(IndexError, match="a label is out of range for 3 classes"):
+        with pytest.raises(IndexError, match="a label is out of range"):
             ops.cross_entropy(x, labels)
     else:
-        assert np.isnan(call(backend, "cross_entropy", x, labels))
+        message = "cross_entropy: a label is out of range"
+        assert_call_fails(message, ops.cross_entropy, backend, x, labels)
 
 
 X, LABELS = np.ones((2, 6), np.float32), np.zeros(2, np.int64)

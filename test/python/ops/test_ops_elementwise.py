@@ -11,6 +11,7 @@ from ml_dtypes import bfloat16, float8_e4m3fn
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tilefold
+from assertions import assert_call_fails
 from tilefold import ops
 
 SPECIALS = [0.0, -0.0, 1, -1, 0.5, -0.5, 2.5, -3.5, 7, 1e-20, -0.999, 1e30, -1e30]
@@ -187,8 +188,8 @@ def test_take_along_axis(backend, shape, dim):
 def test_an_index_out_of_range(backend, index):
     x, indices = np.ones((2, 3), np.float32), np.int64([[0], [index]])
     if backend == "sim":
-        with pytest.raises(IndexError, match="an index is out of range for 3 elements"):
+        with pytest.raises(IndexError, match="an index is out of range"):
             ops.take_along_axis(x, indices, axis=1)
     else:
-        assert_array_equal(call(backend, "take_along_axis", x, indices), [[1], [np.nan]])
-        assert call(backend, "take_along_axis", x.astype(np.int8), indices)[1, 0] == -128
+        message = "take_along_axis: an index is out of range"
+        assert_call_fails(message, ops.take_along_axis, backend, x, indices)

@@ -33,7 +33,7 @@ def borrowed(monkeypatch):
         sizes.extend([kernel.get_workspace_bytes(*arguments), *(each.nbytes for each in outputs)])
         return outputs if len(outputs) > 1 else outputs[0]
 
-    monkeypatch.setattr(tilefold.Kernel, "__call__", pretend)
+    monkeypatch.setattr("tilefold._kernel._LazyKernel.__call__", pretend)
     return sizes
 
 

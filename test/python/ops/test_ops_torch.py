@@ -43,21 +43,13 @@ def test_views_and_empty_tensors(torch, device, name):
         torch.testing.assert_close(getattr(ops, name)(view, -1, dtype=torch.float64), expected)
 
 
-@pytest.mark.parametrize("name", OPS)
-def test_an_input_that_needs_a_gradient_is_refused(torch, name):
-    x = torch.ones(5, 203)
-    getattr(ops, name)(x, **along(name))
-    with pytest.raises(ValueError, match=r"no gradients.*detach\(\).*no_grad\(\)"):
-        getattr(ops, name)(x.requires_grad_(), **along(name))
-
-
-def test_parameters_need_no_grad(torch, device):
+def test_parameters_without_grad_mode(torch, device):
     x, layer = torch.randn(5, 40, device=device), torch.nn.LayerNorm(40, device=device)
-    with pytest.raises(ValueError, match="no gradients"):
-        ops.layer_norm(x, layer.weight, layer.bias)
-    for mode in [torch.no_grad, torch.inference_mode]:
+    for mode in [torch.no_grad, torch.enable_grad, torch.inference_mode]:
         with mode():
-            torch.testing.assert_close(ops.layer_norm(x, layer.weight, layer.bias), layer(x))
+            y = ops.layer_norm(x, layer.weight, layer.bias)
+            torch.testing.assert_close(y, layer(x))
+            assert y.requires_grad == (mode is torch.enable_grad)
 
 
 def test_autograd_notices_a_write_to_out(torch, device):

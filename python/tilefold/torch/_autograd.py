@@ -1,0 +1,183 @@
+"""Splits a formula into a forward pass that saves a little, and a backward pass that is fused."""
+
+import contextlib
+import operator
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from tilefold.formula._extents import make_argument_dims
+from tilefold.formula._graph import Kind, Node, sort_nodes
+from tilefold.formula._libraries import get_library
+from tilefold.formula._trace import Trace, tracing
+from tilefold.language._dtypes import DType, boolean
+from tilefold.torch._recording import (
+    Recording,
+    Shape,
+    list_extents,
+    list_given_extents,
+    record,
+    replay,
+)
+from tilefold.torch.gradients import differentiate
+
+#: Calls a recorded formula.
+Run = Callable[[str, Sequence[Any]], Sequence[Any]]
+
+
+class _Stage(NamedTuple):
+    """One formula of a backward pass."""
+
+    text: str
+    #: The places of its arguments among the values that the pass has.
+    places: list[int]
+    #: It also takes an array of each of these shapes, only to learn their extents.
+    shapes: list[Shape]
+
+    def call(self, run: Run, values: Sequence[Any], model: Any) -> Sequence[Any]:
+        arrays = [values[at] for at in self.places]
+        arrays += [model.new_empty((), dtype=torch.bool).expand(each) for each in self.shapes]
+        return run(self.text, arrays)
+
+
+class _Backward(NamedTuple):
+    """Its values are the saved tensors, the given gradients, and then each scatter's result."""
+
+    #: Each stage gives the terms and the indices of a scatter into the shape beside it.
+    scatters: Sequence[tuple[_Stage, Shape]]
+    last: _Stage | None
+    #: For each argument, the result of the last stage that is its gradient.
+    picks: list[int | None]
+
+
+def _scatter(shape: Shape, terms: Any, *indices: Any) -> Any:
+    """Of PyTorch's ways to add at indices, each device has one whose bits repeat."""
+    offsets = torch.zeros_like(terms, dtype=torch.int64)
+    for size, index in zip(shape, indices, strict=True):
+        offsets = offsets * size + index.clamp(0, size - 1)
+    flat, offsets, terms = terms.new_zeros(shape).flatten(), offsets.flatten(), terms.flatten()
+    if terms.is_cuda:
+        return flat.index_put([offsets], terms, accumulate=True).view(shape)
+    return flat.index_add(0, offsets, terms).view(shape)
+
+
+def _is_statistic(node: Node) -> bool:
+    """A reduction's result is small, and takes a pass over its source to compute again."""
+    return node.kind is Kind.RESULT and not node.operands[0].detail.is_scan
+
+
+class Derivative:
+    """A formula on arguments of certain shapes, of which some need a gradient."""
+
+    def __init__(
+        self, recording: Recording, shapes: Sequence[Shape], needs: Sequence[bool], run: Run
+    ) -> None:
+        self._recording, self._needs, self.run = recording, needs, run
+        self._sizes = recording.measure(shapes)
+        self._backwards: dict[tuple[bool, ...], _Backward] = {}
+        count, results = len(needs), list(recording.results)
+        self._saved = self._choose_saved()
+        statistics = [step for step in self._saved if step >= count and step not in results]
+        #: The steps that the forward pass returns. Second derivatives flow through the statistics.
+        self._outputs = results + statistics
+        self.forward = recording._replace(results=self._outputs).write()
+        places = [at if at < count else count + self._outputs.index(at) for at in self._saved]
+        #: Takes the arguments and then the outputs.
+        self.pick_saved = (
+            operator.itemgetter(*places)
+            if len(places) > 1
+            else (lambda values: [values[at] for at in places])
+        )
+
+    def apply(self, *arrays: Any) -> Any:
+        return _Formula.apply(self, *arrays)[: len(self._recording.results)]
+
+    @contextlib.contextmanager
+    def _replaying(self) -> Iterator[list[Node]]:
+        recording = self._recording
+        with tracing(Trace(get_library(torch.Tensor), sys._getframe(), is_differentiable=True)):
+            arguments = [
+                Node(
+                    Kind.ARGUMENT,
+                    DType(recording.steps[at].dtype),
+                    make_argument_dims(recording.get_split_shape(at, self._sizes)),
+                )
+                for at in range(len(self._needs))
+            ]
+            yield replay(recording, arguments)
+
+    def _derive(self, nodes: list[Node], outputs: Sequence[int]) -> tuple[list[Node], list[Any]]:
+        """Return a new argument for each output's gradient, and the arguments' gradients."""
+        given = [Node(Kind.ARGUMENT, nodes[at].dtype, nodes[at].dims) for at in outputs]
+        wanted = [node if needs else None for node, needs in zip(nodes, self._needs, strict=False)]
+        pairs = [(nodes[at], each) for at, each in zip(outputs, given, strict=True)]
+        return given, differentiate(pairs, wanted, [nodes[at] for at in self._recording.results])
+
+    def _choose_saved(self) -> list[int]:
+        """All else is computed again."""
+        with self._replaying() as nodes:
+            _, gradients = self._derive(nodes, self._recording.results)
+            kept = {*range(len(self._needs)), *self._recording.results}
+            steps = {x: at for at, x in enumerate(nodes) if at in kept or _is_statistic(x)}
+            needed = sort_nodes(list(filter(None, gradients)), steps)
+            return sorted(steps[node] for node in needed if node in steps)
+
+    def _record(self, results: Sequence[Node], values: list[Node], nodes: list[Node]) -> _Stage:
+        places = {node: at for at, node in enumerate(values)}
+        graph = sort_nodes(results, places)
+        arguments = [node for node in graph if node in places]
+        if any(node.kind is Kind.ARGUMENT and node not in places for node in graph):
+            raise RuntimeError(f"{self._recording.name}: this has no second derivative")
+        stage = _Stage("", [places[node] for node in arguments], [])
+        # A scalar may count the elements of any argument.
+        extents = list_extents(graph if all(x.kind is not Kind.SCALAR for x in graph) else nodes)
+        for source in nodes[: len(self._needs)]:
+            missing = list_given_extents([source]) - list_given_extents(arguments)
+            if not arguments or any(each in extents and not each.is_static for each in missing):
+                arguments.append(Node(Kind.ARGUMENT, boolean, source.dims))
+                stage.shapes.append(source.shape)
+        names = [f"saved{at}" if at < len(self._saved) else "gradient" for at in stage.places]
+        names += ["shape"] * len(stage.shapes)
+        name = f"{self._recording.name}_backward"
+        return stage._replace(text=record(name, arguments, names, results).write())
+
+    def _plan_backward(self, present: tuple[bool, ...]) -> _Backward:
+        with self._replaying() as nodes:
+            outputs = [at for at, is_given in zip(self._outputs, present, strict=True) if is_given]
+            given, gradients = self._derive(nodes, outputs)
+            results = list(dict.fromkeys(filter(None, gradients)))
+            values, scatters = [nodes[at] for at in self._saved] + given, []
+            for node in sort_nodes(results, set(values)):
+                if node.kind is Kind.SCATTER:
+                    scatters.append((self._record(node.operands, values, nodes), node.shape))
+                    values.append(node)
+            last = self._record(results, values, nodes) if results else None
+            return _Backward(scatters, last, [each and results.index(each) for each in gradients])
+
+    def backward(self, saved: Sequence[Any], gradients: Sequence[Any]) -> list[Any]:
+        present = tuple([each is not None for each in gradients])
+        if (backward := self._backwards.get(present)) is None:
+            backward = self._backwards[present] = self._plan_backward(present)
+        if backward.last is None:
+            return [None] * len(backward.picks)
+        values = [*saved, *[each for each in gradients if each is not None]]
+        for stage, shape in backward.scatters:
+            values.append(_scatter(shape, *stage.call(self.run, values, values[-1])))
+        results = backward.last.call(self.run, values, values[-1])
+        return [None if at is None else results[at] for at in backward.picks]
+
+
+class _Formula(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(context: Any, derivative: Derivative, *arrays: Any) -> tuple[Any, ...]:
+        outputs = tuple(derivative.run(derivative.forward, arrays))
+        context.derivative = derivative
+        context.set_materialize_grads(False)
+        context.save_for_backward(*derivative.pick_saved(arrays + outputs))
+        return outputs
+
+    @staticmethod
+    def backward(context: Any, *gradients: Any) -> tuple[Any, ...]:
+        return None, *context.derivative.backward(context.saved_tensors, gradients)

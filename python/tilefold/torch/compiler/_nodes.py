@@ -1,0 +1,162 @@
+"""What a node of Inductor's graph is, and whether a region can hold it."""
+
+import operator
+from typing import Any
+
+import torch
+from torch.fx import Node
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols, statically_known_true
+from torch.utils import _pytree as pytree
+
+from tilefold._arrays import ELEMENT_TYPES, MAX_RANK
+from tilefold._torch import is_symbolic
+from tilefold.torch.compiler import _aten
+
+#: Inductor computes these where they are used, as it does element-wise operators.
+_FUSED_BY_INDUCTOR = {
+    *("aten.cat", "aten.constant_pad_nd", "aten.select_scatter", "aten.slice_scatter"),
+    *("aten.copy", "aten.flip", "aten.repeat", "prims.rev"),
+}
+#: These reduce or scan, though PyTorch does not tag them so.
+_OTHER_REDUCTIONS = {
+    *("aten.kthvalue", "aten.median", "aten.mode", "aten.nanmedian", "aten.segment_reduce"),
+    *("aten.sort", "aten.topk", "prims.xor_sum", "associative_scan"),
+}
+
+
+def get_name(node: Node) -> str:
+    """Such as "aten.add.Tensor"."""
+    if node.op != "call_function":
+        return ""
+    return _aten.GETITEM if node.target is operator.getitem else str(node.target)
+
+
+def _get_family(node: Node) -> str:
+    return get_name(node).rpartition(".")[0] or get_name(node)
+
+
+def _has_tag(node: Node, tag: Any) -> bool:
+    return tag in getattr(node.target, "tags", ())
+
+
+def get_value(node: Node) -> Any:
+    return node.meta.get("val")
+
+
+def list_tensors(node: Node) -> list[Any]:
+    return [x for x in pytree.tree_leaves(get_value(node)) if isinstance(x, torch.Tensor)]
+
+
+def is_number(node: Node) -> bool:
+    return is_symbolic(get_value(node)) or isinstance(get_value(node), int | float)
+
+
+def get_hint(number: Any) -> Any:
+    """Return the value that a symbolic number has in this compilation, without a guard on it."""
+    return number.node.hint if is_symbolic(number) else number
+
+
+def count_elements(node: Node) -> int:
+    return sum(get_hint(each.numel()) or 0 for each in list_tensors(node))
+
+
+def count_bytes(node: Node) -> int:
+    return sum((get_hint(each.numel()) or 0) * each.itemsize for each in list_tensors(node))
+
+
+def is_view(node: Node) -> bool:
+    source = node.args[0] if get_name(node) == _aten.GETITEM else node
+    return get_name(source) in _aten.VIEWS
+
+
+def is_reduction(node: Node) -> bool:
+    """Scans count too."""
+    is_known = get_name(node) in _aten.REDUCTIONS or _get_family(node) in _OTHER_REDUCTIONS
+    return is_known or _has_tag(node, torch.Tag.reduction)
+
+
+def is_random(node: Node) -> bool:
+    return _get_family(node) in ("prims.inductor_random", "prims.inductor_randint")
+
+
+def mutates(node: Node) -> bool:
+    schema = getattr(node.target, "_schema", None)
+    return bool(schema and schema.is_mutable)
+
+
+def needs_memory(user: Node) -> bool:
+    """Whether Inductor must store its operands for it."""
+    return not (_has_tag(user, torch.Tag.pointwise) or _get_family(user) in _FUSED_BY_INDUCTOR)
+
+
+def _find_tensor_obstacle(tensor: Any, *, simulates: bool) -> str:
+    if not tensor.is_cuda and not (simulates and tensor.is_cpu):
+        return f"its tensors are on {tensor.device.type}, not on a GPU"
+    if str(tensor.dtype).removeprefix("torch.") not in ELEMENT_TYPES:
+        return f"no kernel takes {tensor.dtype}"
+    if tensor.layout is not torch.strided or tensor.ndim > MAX_RANK:
+        return f"a tensor is not strided, or has more than {MAX_RANK} dimensions"
+    if free_unbacked_symbols(tensor):
+        return "a size depends on data"
+    return "a tensor is empty" if get_hint(tensor.numel()) == 0 else ""
+
+
+def _is_same(first: Any, second: Any) -> bool:
+    pairs = zip(first, second, strict=False)
+    return len(first) == len(second) and all(statically_known_true(a == b) for a, b in pairs)
+
+
+def _is_dense(shape: Any, strides: Any) -> bool:
+    expected = 1
+    for size, stride in zip(reversed(shape), reversed(strides), strict=True):
+        if not (statically_known_true(size == 1) or statically_known_true(stride == expected)):
+            return False
+        expected = expected * size
+    return True
+
+
+def _has_usual_form(node: Node) -> bool:
+    """Of some operators, only one use has a formula."""
+    family, result = _get_family(node), get_value(node)
+    values = [get_value(x) if isinstance(x, Node) else x for x in node.args]
+    if family == "aten.as_strided":
+        is_whole = statically_known_true(values[0].numel() == result.numel())
+        is_dense = all(_is_dense(x.shape, x.stride()) for x in (values[0], result))
+        offsets = values[0].storage_offset(), result.storage_offset()
+        return bool(is_whole and is_dense and _is_same(offsets, (0, 0)))
+    if family in ("aten.scatter", "aten.scatter_add"):
+        x, dim, index, source = values
+        rows = [1 if at == dim % max(x.ndim, 1) else size for at, size in enumerate(x.shape)]
+        return (
+            x.ndim > 0
+            and _is_same(index.shape, rows)
+            and _is_same(getattr(source, "shape", rows), rows)
+        )
+    if family == "aten.gather":
+        return bool(values[0].ndim == values[2].ndim > 0)
+    if family == "aten.div" and node.kwargs.get("rounding_mode") == "trunc":
+        return bool(result.is_floating_point())
+    if family == "aten.round":
+        return "decimals" not in node.kwargs
+    if family in ("aten.cumsum", "aten.cumprod"):
+        return bool(result.dtype != torch.bool)
+    return True
+
+
+def find_obstacle(node: Node, *, simulates: bool) -> str:
+    """Return why no region can hold the node, if there is a reason."""
+    if _aten.find_translation(get_name(node)) is None or mutates(node) or not list_tensors(node):
+        return f"{get_name(node)} has no formula"
+    inputs = node.all_input_nodes
+    tensors = [x for each in (node, *inputs) for x in list_tensors(each)]
+    for tensor in tensors:
+        if obstacle := _find_tensor_obstacle(tensor, simulates=simulates):
+            return obstacle
+    if len({each.device for each in tensors}) > 1:
+        return "its tensors are on several devices"
+    others = [each for each in inputs if not list_tensors(each)]
+    if not all(is_number(x) and get_hint(get_value(x)) is not None for x in others):
+        return "a number depends on data"
+    if any(isinstance(each, complex) for each in node.args) or not _has_usual_form(node):
+        return f"this use of {get_name(node)} has no formula"
+    return ""

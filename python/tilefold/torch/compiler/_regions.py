@@ -1,0 +1,225 @@
+"""The operator `tilefold::region`. It carries its nodes as JSON, for Inductor's cache."""
+
+import functools
+import json
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch.fx import Node
+
+from tilefold._arrays import get_numpy_dtype
+from tilefold.formula import TracedArray
+from tilefold.formula._libraries import ArrayType, get_library
+from tilefold.formula._plan import Call, Plan, as_list
+from tilefold.formula._trace import get_trace
+from tilefold.language._diagnostics import Location
+from tilefold.language._dtypes import DType
+from tilefold.ops._dispatch import find_call
+from tilefold.torch._library import LIBRARY, define
+from tilefold.torch.compiler import _aten
+from tilefold.torch.compiler._nodes import get_hint, get_name, get_value, is_number, list_tensors
+from tilefold.torch.compiler._partition import Part
+
+REGION = define(
+    "region(str nodes, Tensor[] arrays, Scalar[] numbers) -> Tensor[]", torch.Tag.flexible_layout
+)
+
+#: A formula's arrays are all on one device, and have no layout of their own.
+_DROPPED_KEYWORDS = ("layout", "memory_format", "pin_memory")
+
+
+class _Step(NamedTuple):
+    """In its arguments, a dict stands for a value, a type or the device."""
+
+    name: str
+    args: list[Any]
+    kwargs: dict[str, Any]
+    dtypes: list[str]
+    location: list[Any] | None
+
+
+class _Output(NamedTuple):
+    value: int
+    #: Its dimensions as they lie in memory, the outermost first.
+    order: list[int]
+    #: An array that lay so too. Inductor may give that another order, which this then takes.
+    model: int | None
+
+
+class _Region(NamedTuple):
+    """Its values are the arrays, the numbers, and then the result of each step."""
+
+    name: str
+    steps: list[_Step]
+    outputs: list[_Output]
+
+
+def _get_order(shape: Sequence[int], strides: Sequence[int]) -> list[int]:
+    """A dimension of extent 1 keeps its place."""
+    wide = [at for at, size in enumerate(shape) if get_hint(size) != 1]
+    moved = iter(sorted(wide, key=lambda at: -get_hint(strides[at])))
+    return [next(moved) if at in wide else at for at in range(len(shape))]
+
+
+def _choose_order(output: _Output, layouts: Sequence[tuple[Any, Any]]) -> list[int]:
+    return output.order if output.model is None else _get_order(*layouts[output.model])
+
+
+def _get_dtype(tensor: Any) -> str:
+    return str(tensor.dtype).removeprefix("torch.")
+
+
+def _encode(value: Any, numbers: dict[Node, int]) -> Any:
+    if isinstance(value, Node):
+        return {"value": numbers[value]}
+    if isinstance(value, torch.dtype):
+        return {"dtype": str(value).removeprefix("torch.")}
+    if isinstance(value, torch.device):
+        return {"device": None}
+    return [_encode(each, numbers) for each in value] if isinstance(value, list | tuple) else value
+
+
+def split_inputs(part: Part) -> tuple[list[Node], list[Node]]:
+    """Return the arrays and the numbers."""
+    return [x for x in part.inputs if not is_number(x)], list(filter(is_number, part.inputs))
+
+
+def write_region(name: str, part: Part, locate: Callable[[Node], Location | None]) -> str:
+    arrays, scalars = split_inputs(part)
+    numbers = {node: at for at, node in enumerate([*arrays, *scalars, *part.nodes])}
+
+    def write_step(node: Node) -> tuple[Any, ...]:
+        kwargs = {
+            k: _encode(x, numbers) for k, x in node.kwargs.items() if k not in _DROPPED_KEYWORDS
+        }
+        dtypes = list(map(_get_dtype, list_tensors(node)))
+        return get_name(node), _encode(node.args, numbers), kwargs, dtypes, locate(node)
+
+    def describe(node: Node) -> tuple[str, list[int]]:
+        tensor = get_value(node)
+        return str(tensor.shape), _get_order(tensor.shape, tensor.stride())
+
+    models = list(map(describe, arrays))
+    outputs = [
+        _Output(numbers[node], own[1], models.index(own) if own in models else None)
+        for node, own in zip(part.outputs, map(describe, part.outputs), strict=True)
+    ]
+    return json.dumps([name, list(map(write_step, part.nodes)), outputs], separators=(",", ":"))
+
+
+@functools.lru_cache(1024)
+def _read_region(text: str) -> _Region:
+    name, steps, outputs = json.loads(text)
+    return _Region(name, [_Step(*each) for each in steps], [_Output(*each) for each in outputs])
+
+
+def _evaluate(
+    region: _Region, inputs: list[Any], run: Callable[..., Any], device: Any
+) -> list[Any]:
+    """Return the outputs. `run` takes a step, and then its arguments."""
+    values = list(inputs)
+
+    def decode(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(decode, value))
+        if not isinstance(value, dict):
+            return value
+        if "value" in value:
+            return values[value["value"]]
+        return getattr(torch, value["dtype"]) if "dtype" in value else device
+
+    for step in region.steps:
+        kwargs = {key: decode(each) for key, each in step.kwargs.items()}
+        values.append(run(step, *decode(step.args), **kwargs))
+    return [values[each.value] for each in region.outputs]
+
+
+def _trace_step(step: _Step, /, *args: Any, **kwargs: Any) -> Any:
+    trace, translate = get_trace(), _aten.find_translation(step.name)
+    assert translate is not None
+    trace.location = Location(*step.location) if step.location else None
+    trace.constants = {x for x in (*step.args, *step.kwargs.values()) if isinstance(x, int | float)}
+    result = translate(DType(step.dtypes[0]), *args, **kwargs)
+    if isinstance(result, TracedArray):
+        return result.astype(step.dtypes[0])
+    return [each.astype(dtype) for each, dtype in zip(result, step.dtypes, strict=True)]
+
+
+def _make_plan(
+    types: Sequence[ArrayType], text: str, numbers: Sequence[Any]
+) -> tuple[Plan, list[list[int]]]:
+    """Its results are dense, with their dimensions in the orders that are returned beside it."""
+    region = _read_region(text)
+    layouts = [(each.shape, each.strides) for each in types]
+    orders = [_choose_order(each, layouts) for each in region.outputs]
+
+    def formula(arrays: list[TracedArray]) -> list[TracedArray]:
+        get_trace().autocast = ""
+        results = _evaluate(region, [*arrays, *numbers], _trace_step, None)
+        return [x.transpose(order) for x, order in zip(results, orders, strict=True)]
+
+    return Plan(region.name, formula, types, [f"input{at}" for at in range(len(types))]), orders
+
+
+def _prepare(types: list[ArrayType], text: str, *numbers: Any) -> Call:
+    plan, orders = _make_plan(types, text, numbers)
+    call = plan.bind()
+    inverses = [None if x == sorted(x) else tuple(map(x.index, range(len(x)))) for x in orders]
+    if not any(inverses):
+        return call
+    return lambda *arrays: [
+        x.permute(inverse) if inverse else x
+        for x, inverse in zip(as_list(call(*arrays)), inverses, strict=True)
+    ]
+
+
+def _launch(text: str, arrays: list[Any], numbers: list[Any]) -> list[Any]:
+    return as_list(find_call(_prepare, arrays[0], tuple(arrays[1:]), text, *numbers)(*arrays))
+
+
+def _run_step(step: _Step, /, *args: Any, **kwargs: Any) -> Any:
+    if step.name == _aten.GETITEM:
+        return operator.getitem(*args)
+    # What a view may be depends on strides, which Inductor is free to change.
+    if step.name in ("aten.view.default", "aten.as_strided.default"):
+        return args[0].reshape(args[1])
+    return operator.attrgetter(step.name)(torch.ops)(*args, **kwargs)
+
+
+def _make_fake_results(text: str, arrays: list[Any], numbers: list[Any]) -> list[Any]:
+    region, device = _read_region(text), arrays[0].device
+    layouts = [(each.shape, each.stride()) for each in arrays]
+    with torch.autocast(device.type, enabled=False):
+        results = _evaluate(region, [*arrays, *numbers], _run_step, device)
+    return [
+        torch.empty_permuted(x.shape, _choose_order(output, layouts), dtype=x.dtype, device=device)
+        for x, output in zip(results, region.outputs, strict=True)
+    ]
+
+
+LIBRARY.impl("region", _launch, "CompositeExplicitAutograd")
+torch.library.register_fake(REGION, _make_fake_results, lib=LIBRARY)
+
+
+def _make_stand_in(tensor: Any) -> Any:
+    """Nothing touches its pages."""
+    shape, strides = (list(map(get_hint, each)) for each in (tensor.shape, tensor.stride()))
+    span = 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
+    memory = np.empty(span, get_numpy_dtype(_get_dtype(tensor)))
+    return np.lib.stride_tricks.as_strided(memory, shape, [n * memory.itemsize for n in strides])
+
+
+def compile_region(text: str, part: Part, method: str = "get_workspace_bytes") -> Any:
+    """Lower it for the sizes of this compilation, and return what that method of its kernel does.
+
+    It raises if the compiler refuses. The real call finds the lowered kernel in the cache.
+    """
+    nodes, scalars = split_inputs(part)
+    arrays = [_make_stand_in(get_value(each)) for each in nodes]
+    types = [ArrayType.from_signature(get_library(np.ndarray).get_signature(x)) for x in arrays]
+    plan, _ = _make_plan(types, text, [get_hint(get_value(each)) for each in scalars])
+    assert plan.launch is not None
+    return getattr(plan.launch.get_kernel(), method)(*plan.adapt(arrays), *plan.launch.scalars)

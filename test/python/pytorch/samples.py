@@ -1,0 +1,169 @@
+"""A call of each differentiable op, beside the same in plain PyTorch."""
+
+from typing import NamedTuple
+
+import torch
+from torch.nn import functional
+
+from tilefold import ops
+
+
+class Sample(NamedTuple):
+    ours: object
+    theirs: object
+    #: Those of the arguments, which all need a gradient.
+    shapes: tuple = ((3, 5),)
+    #: The elements lie between these.
+    low: float = -2.0
+    high: float = 2.0
+
+    def make_inputs(self, device, dtype=torch.float64):
+        generator = torch.Generator().manual_seed(0)
+        values = (
+            torch.rand(shape, generator=generator, dtype=torch.float64) for shape in self.shapes
+        )
+        scaled = (self.low + (self.high - self.low) * each for each in values)
+        return [each.to(device, dtype).requires_grad_() for each in scaled]
+
+
+def _alike(name, *args, theirs=None, **fields):
+    ours, theirs = getattr(ops, name), theirs or getattr(torch, name)
+    return Sample(lambda *x: ours(*x, *args), lambda *x: theirs(*x, *args), **fields)
+
+
+def _labels(like, *values):
+    return torch.tensor(values, device=like.device)
+
+
+def _cross_entropy(weighted=False, **options):
+    def call(function, x):
+        weight = torch.linspace(0.5, 2, 5, dtype=x.dtype, device=x.device) if weighted else None
+        return function(x, _labels(x, 4, -100, 0), weight=weight, **options)
+
+    return Sample(lambda x: call(ops.cross_entropy, x), lambda x: call(functional.cross_entropy, x))
+
+
+def _scan(name, reference, neutral, *, reverse, exclusive):
+    def theirs(x):
+        x = x.flip(1) if reverse else x
+        y = reference(x, 1)
+        y = y[0] if isinstance(y, tuple) else y
+        y = torch.cat([torch.full_like(y[:, :1], neutral), y[:, :-1]], 1) if exclusive else y
+        return (y.flip(1) if reverse else y).clamp(-9, 9)
+
+    def ours(x):
+        y = getattr(ops, name)(x, 1, reverse, exclusive)
+        return (y[0] if isinstance(y, tuple) else y).clamp(-9, 9)
+
+    return Sample(ours, theirs)
+
+
+PAIR, POSITIVE = ((3, 1, 5), (2, 5)), {"low": 0.3, "high": 2.0}
+_ANYWHERE = """abs negative positive square exp exp2 expm1 sin cos atan sinh cosh tanh erf floor
+    ceil trunc round sigmoid sign asinh"""
+_OF_POSITIVES = "log log1p log2 log10 sqrt rsqrt reciprocal"
+_BINARY = "add subtract multiply maximum minimum atan2 copysign hypot logaddexp"
+_REDUCTIONS = {
+    "sum": torch.sum,
+    "mean": torch.mean,
+    "amax": torch.amax,
+    "amin": torch.amin,
+    "logsumexp": torch.logsumexp,
+    "l1_norm": lambda x, *args: torch.linalg.vector_norm(x, 1, *args),
+    "l2_norm": lambda x, *args: torch.linalg.vector_norm(x, 2, *args),
+    "sum_square": lambda x, *args: torch.sum(x * x, *args),
+    "var": lambda x, dim, keepdim: torch.var(x, dim, keepdim=keepdim),
+    "std": lambda x, dim, keepdim: torch.std(x, dim, keepdim=keepdim),
+    "var_mean": lambda x, dim, keepdim: torch.var_mean(x, dim, keepdim=keepdim),
+}
+_SCANS = {
+    "cumsum": 0,
+    "cumprod": 1,
+    "logcumsumexp": -torch.inf,
+    "cummax": -torch.inf,
+    "cummin": torch.inf,
+}
+_IMAGES = (2, 4, 3, 2)
+
+SAMPLES = {
+    **{name: _alike(name) for name in _ANYWHERE.split()},
+    **{name: _alike(name, **POSITIVE) for name in _OF_POSITIVES.split()},
+    **{name: _alike(name, low=-0.9, high=0.9) for name in ("asin", "acos", "atanh", "tan")},
+    "acosh": _alike("acosh", low=1.1, high=3.0),
+    **{name: _alike(name, shapes=PAIR) for name in _BINARY.split()},
+    **{name: _alike(name, shapes=PAIR, **POSITIVE) for name in ("divide", "pow", "remainder")},
+    "floor_divide": _alike(
+        "floor_divide", theirs=lambda a, b: torch.div(a, b, rounding_mode="floor"), shapes=PAIR
+    ),
+    "clip": _alike("clip", shapes=((3, 5), (5,), (3, 1))),
+    "clip to numbers": _alike("clip", -1.0, 0.5),
+    "where": Sample(
+        lambda a, b: ops.where(a > 0, a, b), lambda a, b: torch.where(a > 0, a, b), PAIR
+    ),
+    **{
+        f"{name} {dim}": _alike(name, dim, keepdim, theirs=theirs, shapes=((2, 3, 4),))
+        for name, theirs in _REDUCTIONS.items()
+        for dim, keepdim in [(1, False), ((0, 2), True)]
+    },
+    "prod": _alike("prod", 1),
+    "log_sum": _alike("log_sum", 0, theirs=lambda x, dim: x.sum(dim).log(), **POSITIVE),
+    **{
+        f"{name}{' reverse' * reverse}{' exclusive' * exclusive}": _scan(
+            name, getattr(torch, name), neutral, reverse=reverse, exclusive=exclusive
+        )
+        for name, neutral in _SCANS.items()
+        for reverse, exclusive in [(False, False), (True, False), (False, True)]
+    },
+    "global_norm": Sample(
+        lambda *x: ops.global_norm(x), lambda *x: torch.cat([y.flatten() for y in x]).norm(), PAIR
+    ),
+    "global_avg_pool": _alike(
+        "global_avg_pool", theirs=lambda x: x.mean((2, 3), True), shapes=(_IMAGES,)
+    ),
+    "global_max_pool": _alike(
+        "global_max_pool", theirs=lambda x: x.amax((2, 3), True), shapes=(_IMAGES,)
+    ),
+    "softmax": _alike("softmax", 0),
+    "log_softmax": _alike("log_softmax", 1),
+    "layer_norm": Sample(
+        ops.layer_norm,
+        lambda x, w, b: functional.layer_norm(x, (4,), w, b),
+        ((2, 3, 4), (4,), (4,)),
+    ),
+    "layer_norm of a matrix": Sample(
+        ops.layer_norm, lambda x, w: functional.layer_norm(x, (3, 4), w), ((2, 3, 4), (3, 4))
+    ),
+    "rms_norm": Sample(
+        ops.rms_norm, lambda x, w: functional.rms_norm(x, (5,), w, 1e-5), ((3, 5), (5,))
+    ),
+    "rms_norm with a residual": Sample(
+        lambda x, r, w: ops.rms_norm(x, w, residual=r),
+        lambda x, r, w: (functional.rms_norm(x + r, (5,), w, 1e-5), x + r),
+        ((3, 5), (3, 5), (5,)),
+    ),
+    "group_norm": Sample(
+        lambda x, w, b: ops.group_norm(x, 2, w, b),
+        lambda x, w, b: functional.group_norm(x, 2, w, b),
+        (_IMAGES, (4,), (4,)),
+    ),
+    "cross_entropy": _cross_entropy(),
+    "cross_entropy of each row": _cross_entropy(weighted=True, reduction="none"),
+    "cross_entropy smoothed": _cross_entropy(weighted=True, label_smoothing=0.2),
+    "cross_entropy of probabilities": Sample(
+        ops.cross_entropy, functional.cross_entropy, ((3, 5), (3, 5)), 0.0, 1.0
+    ),
+    "astype": _alike("astype", torch.float64, theirs=torch.Tensor.to),
+    "reshape": _alike("reshape", (4, 6), shapes=((2, 3, 4),)),
+    "permute_dims": _alike("permute_dims", (2, 0, 1), theirs=torch.permute, shapes=((2, 3, 4),)),
+    "expand_dims": _alike("expand_dims", 1, theirs=torch.unsqueeze),
+    "squeeze": _alike("squeeze", 1, shapes=((3, 1, 5),)),
+    "broadcast_to": _alike("broadcast_to", (2, 3, 4, 5), shapes=((3, 1, 5),)),
+    **{
+        f"take_along_axis of {count}": Sample(
+            lambda x, n=count: ops.take_along_axis(x, _labels(x, [4, 4, 0], [1, 2, 1])[:, :n], 1),
+            lambda x, n=count: torch.take_along_dim(x, _labels(x, [4, 4, 0], [1, 2, 1])[:, :n], 1),
+            ((2, 5),),
+        )
+        for count in (1, 3)
+    },
+}
