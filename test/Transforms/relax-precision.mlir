@@ -104,7 +104,8 @@ func.func @sigmoid(%x: !matrix, %y: memref<4x96xbf16>) {
     %power = math.exp %element : f32
     %sum = arith.addf %power, %one : f32
     %share = arith.divf %one, %sum : f32
-    %narrow = arith.truncf %share : f32 to bf16
+    %slope = math.fma %share, %element, %share : f32
+    %narrow = arith.truncf %slope : f32 to bf16
     tile.store %narrow, %y[%i, %j] : memref<4x96xbf16>
   }
   return

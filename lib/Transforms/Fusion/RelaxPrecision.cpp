@@ -113,13 +113,15 @@ static void relax(FusionOp fusion) {
         mayFlush(op, structure))
       op.setFastmath(arith::FastMathFlags::afn);
   for (auto op : llvm::to_vector(fusion.getOps<arith::DivFOp>())) {
-    if (paths.lookup_or(op, Path::Other) != Path::Products ||
-        structure.getDims(op) != structure.all)
+    Path path = paths.lookup_or(op, Path::Other);
+    if (path == Path::Other || structure.getDims(op) != structure.all)
       continue;
-    if (structure.getDims(op.getRhs()) != structure.all)
+    if (structure.getDims(op.getRhs()) == structure.all) {
+      if (isSigmoid(op))
+        op.setFastmath(arith::FastMathFlags::afn);
+    } else if (path == Path::Products) {
       multiplyByReciprocal(op);
-    else if (isSigmoid(op))
-      op.setFastmath(arith::FastMathFlags::afn);
+    }
   }
   eraseDeadOps(fusion);
 }
