@@ -92,7 +92,9 @@ class Derivative:
         )
 
     def apply(self, *arrays: Any) -> Any:
-        return _Formula.apply(self, *arrays)[: len(self._recording.results)]
+        # The method in Python only serves torch.func, and takes a tenth of a small call's time.
+        function = _Formula if torch._C._are_functorch_transforms_active() else _NATIVE_FUNCTION
+        return function.apply(self, *arrays)[: len(self._recording.results)]
 
     @contextlib.contextmanager
     def _replaying(self) -> Iterator[list[Node]]:
@@ -181,3 +183,6 @@ class _Formula(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def backward(context: Any, *gradients: Any) -> tuple[Any, ...]:
         return None, *context.derivative.backward(context.saved_tensors, gradients)
+
+
+_NATIVE_FUNCTION: Any = super(torch.autograd.Function, _Formula)
