@@ -3,14 +3,13 @@
 import argparse
 import contextlib
 import re
-import shlex
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
-from pathlib import Path
 
 from benchmarks import cases, summary
 from benchmarks.cases import Case
+from benchmarks.command import quote_command, read_json_path
 from benchmarks.libraries import build_library
 from benchmarks.results import BACKENDS, PEERS, Result, Run
 from benchmarks.worker import Worker
@@ -31,12 +30,10 @@ def parse_arguments() -> argparse.Namespace:
     add("--seed", type=int, default=0, help="of the random suite")
     add("--sweep-ops", nargs="+", choices=cases.OPS, default=("sum", "cumsum", "softmax"))
     add("--sweep-dtype", choices=cases.ITEM_BYTES, default="float32")
-    add("--json", type=Path, metavar="FILE", help="for python -m benchmarks.publish")
+    add("--json", type=read_json_path, metavar="FILE", help="for python -m benchmarks.publish")
     arguments = parser.parse_args()
     if arguments.case:
         arguments.suites = ()
-    if arguments.json and not arguments.json.parent.is_dir():
-        parser.error(f"there is no folder {arguments.json.parent}")
     return arguments
 
 
@@ -58,18 +55,11 @@ def print_row(name: str, floor: str, cells: list[str]) -> None:
     print(f"{name:<40}{floor:>7}{times}".rstrip(), flush=True)
 
 
-def quote_command() -> str:
-    """Without `--json`, whose path would mean nothing to a reader of the published page."""
-    parser = argparse.ArgumentParser(add_help=False)
-    parser.add_argument("--json")
-    return shlex.join([*_COMMAND.split(), *parser.parse_known_args()[1]])
-
-
 def measure(worker: Worker, selected: list[Case], arguments: argparse.Namespace) -> Run:
     with ThreadPoolExecutor() as threads:
         libraries = ["floor", "cub"] if "cub" in arguments.peers else ["floor"]
         builds = [threads.submit(build_library, name) for name in libraries]
-        run = Run(quote_command(), worker.call("describe_device"))
+        run = Run(quote_command(_COMMAND), worker.call("describe_device"))
         with contextlib.suppress(RuntimeError):
             worker.call("compile_ahead", selected, arguments.backends, seconds=30 + len(selected))
         wait(builds)

@@ -15,7 +15,7 @@ from benchmarks.contenders import make_call
 from benchmarks.floor import time_floor
 from benchmarks.reference import Call, as_tuple, check_values, get_torch_op, make_inputs
 from benchmarks.results import PEERS, Measurement, Result
-from benchmarks.timing import count_copies, time_calls
+from benchmarks.timing import Timer, count_copies, time_calls
 from tilefold import ops
 
 # Fewer runs could take a peer for repeatable by luck.
@@ -40,7 +40,7 @@ def _spoil(result: Any) -> None:
 
 
 def measure_repeats(
-    call: Call, copies: Sequence[Sequence[Any]], first: Any, repeats: int
+    call: Call, copies: Sequence[Sequence[Any]], first: Any, repeats: int, timer: Timer = time_calls
 ) -> Measurement:
     """Time a call on copies of the inputs that gave `first`, and compare its bits with those."""
     same = True
@@ -48,7 +48,7 @@ def measure_repeats(
         again = call(*copies[0])
         same &= _have_same_bits(first, again)
         _spoil(again)
-    microseconds, replayed = time_calls(lambda inputs: call(*inputs), copies)
+    microseconds, replayed = timer(lambda inputs: call(*inputs), copies)
     same &= _have_same_bits(first, replayed)
     _spoil(first)
     return Measurement(microseconds, same)
@@ -127,5 +127,6 @@ def measure_host_times(backend: str) -> dict[str, float]:
     }
 
 
-def describe_device() -> str:
-    return f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}"
+def describe_device(simulate: bool = False) -> str:
+    name = "the simulator" if simulate else torch.cuda.get_device_name()
+    return f"{name}, PyTorch {torch.__version__}"

@@ -33,6 +33,15 @@ def _make_compiled_call(case: Case) -> Call:
     return call
 
 
+def compile_with(compiler: str, function: Call, *, simulate: bool) -> Call:
+    """`compiler` is one of `results.COMPILERS`."""
+    if compiler == "eager":
+        return function
+    options = {"simulate": True} if simulate and compiler == "tilefold" else None
+    call: Call = torch.compile(function, backend=compiler, dynamic=False, options=options)
+    return call
+
+
 def _make_cub_call(case: Case) -> Call | None:
     if case.op not in ("sum", "cumsum") or (case.dtype, case.dim) != ("float32", -1):
         return None

@@ -1,4 +1,4 @@
-"""Draws the sweep over row lengths."""
+"""Draws the sweep over row lengths, and the workloads in PyTorch."""
 
 import io
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from matplotlib import rc_context, ticker
 from matplotlib.figure import Figure
 
+from benchmarks.pytorch.results import WorkloadRun
 from benchmarks.results import BACKENDS, Result
 from benchmarks.summary import list_contenders
 
@@ -33,7 +34,29 @@ def draw_sweep(results: Sequence[Result]) -> str:
         panel.grid(alpha=0.3)
     panels[-1].set_xlabel("row length, at 256 MB of input")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=5)
+    return _write_svg(figure)
 
+
+def draw_workloads(run: WorkloadRun) -> str:
+    """Return an SVG with a row for each workload, and a mark for each contender."""
+    figure = Figure(figsize=(8, 1.2 + 0.28 * len(run.workloads)), layout="constrained")
+    panel, names = figure.subplots(), [each.case for each in run.workloads]
+    for (label, ratios), mark in zip(reversed(run.list_ratios().items()), "xo^s", strict=False):
+        points = [ratio or float("nan") for ratio in ratios]
+        panel.plot(points, names, mark, label=label, fillstyle="none")
+    panel.set_xscale("log")
+    panel.xaxis.set_major_locator(ticker.FixedLocator([*_TICKS, 6, 10, 20, 30]))
+    panel.xaxis.set_major_formatter("{x:g}")
+    panel.xaxis.set_minor_locator(ticker.NullLocator())
+    panel.axvline(1, color="black", linewidth=0.8)
+    panel.set_xlabel("time / floor")
+    panel.invert_yaxis()
+    panel.grid(alpha=0.3)
+    figure.legend(loc="outside upper center", ncols=4)
+    return _write_svg(figure)
+
+
+def _write_svg(figure: Figure) -> str:
     text = io.StringIO()
     # Without a date or random identifiers, the same results give the same file.
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "sweep"}):

@@ -1,14 +1,17 @@
-"""Writes the tables and the plot of docs/guide/performance.md from a run's JSON, with no GPU."""
+"""Writes the tables and the plots of docs/guide/performance.md from a run's JSON, with no GPU."""
 
 import argparse
+import json
 import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks import summary
-from benchmarks.plot import draw_sweep
+from benchmarks.plot import draw_sweep, draw_workloads
+from benchmarks.pytorch.results import WorkloadRun
 from benchmarks.results import Result, Run
+from benchmarks.training.results import TrainingRun
 
 _PAGE = Path(__file__).parents[1] / "docs" / "guide" / "performance.md"
 _TITLES = {
@@ -29,17 +32,21 @@ def _format_cell(result: Result, contender: str) -> str:
 
 def _format_table(results: Sequence[Result]) -> list[str]:
     names = summary.list_contenders(results)
-    rows = [["Case", "Floor, µs", *names], ["---", *["--:"] * (len(names) + 1)]]
+    rows = [summary.format_head(["Case", "Floor, µs", *names])]
     for result in results:
         times = [_format_cell(result, name) for name in names]
         floor = f"{result.floor:.1f}" if result.floor else ""
-        rows.append([str(result.case), floor, *times])
-    return [f"| {' | '.join(row)} |" for row in rows]
+        rows.append(summary.format_row([str(result.case), floor, *times]))
+    return rows
+
+
+def _format_source(run: Run | WorkloadRun | TrainingRun) -> str:
+    return f"From `{run.command}`, on {run.device}."
 
 
 def format_sections(run: Run, plot_name: str) -> dict[str, str]:
     """The Markdown of each suite that the run has."""
-    source = f"From `{run.command}`, on {run.device}."
+    source = _format_source(run)
     sections = {}
     for suite, results in summary.group_by_suite(run).items():
         if suite == "sweep":
@@ -65,25 +72,47 @@ def update_page(text: str, sections: dict[str, str]) -> str:
     return text
 
 
+def _publish(path: Path, page: Path) -> dict[str, str]:
+    """Write a run's plot beside the page, and return its sections."""
+    saved = json.loads(path.read_text(encoding="utf-8"))
+    if isinstance(saved, dict) and saved.get("is_simulated"):
+        sys.exit(f"error: {path} is from the simulator, whose times mean nothing")
+    if "trainings" in saved:
+        steps = TrainingRun.read(saved)
+        parts = ["## Training steps", steps.format_table(), *steps.summarize()]
+        return {"training": "\n\n".join([*parts, _format_source(steps)])}
+    if "workloads" in saved:
+        workloads, plot = WorkloadRun.read(saved), page.with_name(f"{page.stem}-pytorch.svg")
+        plot.write_text(draw_workloads(workloads), encoding="utf-8")
+        picture = f"![The time over the floor, by workload]({plot.name})"
+        parts = [
+            "## Workloads in PyTorch",
+            picture,
+            workloads.format_table(),
+            *workloads.summarize(),
+        ]
+        return {"pytorch": "\n\n".join([*parts, _format_source(workloads)])}
+    run, plot = Run.load(path), page.with_name(f"{page.stem}-sweep.svg")
+    if sweep := summary.group_by_suite(run).get("sweep"):
+        plot.write_text(draw_sweep(sweep), encoding="utf-8")
+    return format_sections(run, plot.name)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.publish", description=__doc__)
     parser.add_argument("runs", nargs="+", type=Path, metavar="JSON")
     parser.add_argument("--page", type=Path, default=_PAGE, help="default: %(default)s")
     arguments = parser.parse_args()
     page: Path = arguments.page
-    plot = page.with_name(f"{page.stem}-sweep.svg")
     try:
-        runs = [Run.load(path) for path in arguments.runs]
         text = page.read_text(encoding="utf-8") if page.exists() else "# Performance\n"
-        for run in runs:
-            text = update_page(text, format_sections(run, plot.name))
-            if sweep := summary.group_by_suite(run).get("sweep"):
-                plot.write_text(draw_sweep(sweep), encoding="utf-8")
+        for path in arguments.runs:
+            text = update_page(text, _publish(path, page))
         page.write_text(text, encoding="utf-8")
     except OSError as error:
         sys.exit(f"error: {error}")
     except (KeyError, TypeError, ValueError) as error:
-        sys.exit(f"error: expected what python -m benchmarks --json writes: {error!r}")
+        sys.exit(f"error: expected what a benchmark's --json writes: {error!r}")
 
 
 if __name__ == "__main__":

@@ -4,11 +4,23 @@ import dataclasses
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Generic, TypeVar
 
 from benchmarks.cases import Case
 
 BACKENDS = ("nvvm", "cuda")
 PEERS = ("torch", "torch.compile", "cub")
+#: The ways to run a function of PyTorch's.
+COMPILERS = ("eager", "inductor", "tilefold")
+
+_Case = TypeVar("_Case")
+
+
+def save_json(run: Any, path: Path) -> None:
+    """A run that is cut short leaves its last whole file."""
+    unfinished = path.with_name(path.name + ".part")
+    unfinished.write_text(json.dumps(dataclasses.asdict(run), indent=1), encoding="utf-8")
+    unfinished.replace(path)
 
 
 @dataclass
@@ -19,17 +31,33 @@ class Measurement:
 
 
 @dataclass
-class Result:
-    case: Case
+class Outcome(Generic[_Case]):
+    case: _Case
     floor: float | None = None
     measurements: dict[str, Measurement] = field(default_factory=dict)
-    #: Why a contender has no measurement.
+    #: Why a contender has no measurement, or what is wrong with its values.
     errors: dict[str, str] = field(default_factory=dict)
 
     def over_floor(self, contender: str) -> float | None:
         measurement = self.measurements.get(contender)
         return measurement.microseconds / self.floor if measurement and self.floor else None
 
+
+def read_outcome(saved: dict[str, Any]) -> dict[str, Any]:
+    """Return the fields of an outcome in JSON."""
+    times = {
+        name: Measurement(found["microseconds"], found["repeats"])
+        for name, found in saved["measurements"].items()
+    }
+    return {
+        "case": saved["case"],
+        "floor": saved["floor"],
+        "measurements": times,
+        "errors": saved["errors"],
+    }
+
+
+class Result(Outcome[Case]):
     @property
     def best_peer(self) -> str | None:
         """The fastest of those that repeat their bits."""
@@ -62,9 +90,7 @@ class Run:
     host_times: dict[str, float] = field(default_factory=dict)
 
     def save(self, path: Path) -> None:
-        unfinished = path.with_name(path.name + ".part")
-        unfinished.write_text(json.dumps(dataclasses.asdict(self), indent=1), encoding="utf-8")
-        unfinished.replace(path)
+        save_json(self, path)
 
     @staticmethod
     def load(path: Path) -> "Run":
@@ -72,9 +98,5 @@ class Run:
         run = Run(**saved | {"results": []})
         for each in saved["results"]:
             case = Case(**each["case"] | {"shape": tuple(each["case"]["shape"])})
-            times = {
-                name: Measurement(found["microseconds"], found["repeats"])
-                for name, found in each["measurements"].items()
-            }
-            run.results.append(Result(case, each["floor"], times, each["errors"]))
+            run.results.append(Result(**read_outcome(each | {"case": case})))
         return run

@@ -2,8 +2,9 @@
 
 import statistics
 from collections.abc import Sequence
+from typing import Any
 
-from benchmarks.results import BACKENDS, PEERS, Result, Run
+from benchmarks.results import BACKENDS, PEERS, Outcome, Result, Run
 
 _CLIFF = 1.25
 
@@ -20,16 +21,26 @@ def list_contenders(results: Sequence[Result]) -> list[str]:
     return [name for name in (*BACKENDS, *PEERS) if name in seen]
 
 
-def format_time(result: Result, contender: str) -> str:
+def format_time(result: Outcome[Any], contender: str) -> str:
     """Such as "86.2 (1.01x)". A star marks bits that did not repeat."""
     measurement = result.measurements.get(contender)
     if not measurement:
         return "failed" if contender in result.errors else ""
     star = "" if measurement.repeats else "*"
-    return f"{measurement.microseconds:.1f}{star} ({result.over_floor(contender):.2f}x)"
+    ratio = f" ({result.over_floor(contender):.2f}x)" if result.floor else ""
+    return f"{measurement.microseconds:.1f}{star}{ratio}"
 
 
-def _format_mean(name: str, ratios: Sequence[float | None]) -> str:
+def format_row(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def format_head(titles: Sequence[str]) -> str:
+    """The first two lines of a Markdown table, whose columns after the first hold numbers."""
+    return f"{format_row(titles)}\n{format_row(['---', *['--:'] * (len(titles) - 1)])}"
+
+
+def format_mean(name: str, ratios: Sequence[float | None]) -> str:
     known = [ratio for ratio in ratios if ratio]
     if not known:
         return f"{name} none"
@@ -42,7 +53,7 @@ def format_means(results: Sequence[Result]) -> str:
     ratios = {name: [result.over_floor(name) for result in results] for name in contenders}
     if any(result.best_peer for result in results):
         ratios["best repeatable peer"] = [each.over_floor(each.best_peer or "") for each in results]
-    means = ", ".join(_format_mean(name, each) for name, each in ratios.items())
+    means = ", ".join(format_mean(name, each) for name, each in ratios.items())
     return f"Geometric mean over the floor, of {len(results)} cases: {means}."
 
 

@@ -15,6 +15,13 @@ REPLAYS = 15
 _ROTATED_BYTES = 1 << 30
 _MAX_COPIES = 256
 
+_QUEUED_ROUNDS = 5
+# Of some 10 ms, and then longer ones for a slow host.
+_SLEEP_CYCLES = (20_000_000, 100_000_000, 500_000_000)
+
+#: Takes a call and its arguments' copies, and gives a call's microseconds and a result.
+Timer = Callable[[Callable[[Any], Any], Sequence[Any]], tuple[float, Any]]
+
 
 def count_copies(input_bytes: int) -> int:
     return min(math.ceil(_ROTATED_BYTES / input_bytes), _MAX_COPIES)
@@ -48,3 +55,25 @@ def time_calls(call: Callable[[Any], Any], copies: Sequence[Any]) -> tuple[float
     torch.cuda.synchronize()
     milliseconds: list[float] = [a.elapsed_time(b) for a, b in itertools.pairwise(events)]
     return 1000 * statistics.median(milliseconds) / len(results), results[-1]
+
+
+def _time_round(call: Callable[[Any], Any], copies: Sequence[Any]) -> float:
+    for cycles in _SLEEP_CYCLES:
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        torch.cuda._sleep(cycles)
+        call(copies[-1])  # The first timed call also finds L2 full of another's writes.
+        start.record()
+        for copy in (*copies, *copies):
+            call(copy)
+        end.record()
+        is_hidden = not start.query()
+        torch.cuda.synchronize()
+        if is_hidden:
+            return float(1000 * start.elapsed_time(end) / (2 * len(copies)))
+    raise RuntimeError("the call waits for the GPU, so the host's time cannot be hidden")
+
+
+def time_queued(call: Callable[[Any], Any], copies: Sequence[Any]) -> tuple[float, Any]:
+    """As `time_calls`, but with no graph: the calls queue up while the GPU sleeps."""
+    times = [_time_round(call, copies) for _ in range(_QUEUED_ROUNDS)]
+    return statistics.median(times), call(copies[-1])

@@ -6,6 +6,7 @@ import re
 import statistics
 import sys
 
+from benchmarks.summary import format_row
 from benchmarks.worker import Worker
 from benchmarks.workloads.cases import BACKWARD, FORWARD, WORKLOADS, Timing
 
@@ -19,7 +20,7 @@ def _format_row(name: str, timing: Timing) -> str:
         f"{timing.measurement.microseconds:.1f}",
         f"{timing.over_floor:.2f}x",
     ]
-    return f"| {' | '.join(cells)} |"
+    return format_row(cells)
 
 
 def _print_means(timings: dict[str, Timing]) -> None:

@@ -5,11 +5,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from benchmarks.reference import WrongResultError, as_tuple
+from benchmarks.workloads import functions
 from benchmarks.workloads.cases import Operand, Shape, Workload
-from benchmarks.workloads.formulas import GROUPS, IGNORED, LARGEST_FP8, SCALE_BLOCK
+from benchmarks.workloads.formulas import IGNORED
 
 # What f32 arithmetic may lose to cancellation, as a share of a result's root mean square.
 _CANCELLATION = 2**-15
@@ -17,7 +17,8 @@ _BFLOAT16_ROUNDOFF = 2**-8
 
 
 def make_inputs(workload: Workload, shape: Shape, device: str) -> list[Tensor]:
-    random = {"device": device, "generator": torch.Generator(device).manual_seed(0)}
+    generator = None if device == "meta" else torch.Generator(device).manual_seed(0)
+    random = {"device": device, "generator": generator}
 
     def make(operand: Operand) -> Tensor:
         if operand.holds == "normal":
@@ -32,41 +33,13 @@ def make_inputs(workload: Workload, shape: Shape, device: str) -> list[Tensor]:
     return [make(operand) for operand in workload.list_operands(shape)]
 
 
-def _rms_norm(x: Tensor, weight: Tensor) -> Tensor:
-    return functional.rms_norm(x, weight.shape, weight, 1e-6)
-
-
-def _layer_norm(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    return functional.layer_norm(x, weight.shape, weight, bias)
-
-
-def _modulated_norm(x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
-    return functional.layer_norm(x, x.shape[-1:]) * (1 + scale[:, None]) + shift[:, None]
+def widen(inputs: Sequence[Tensor]) -> list[Tensor]:
+    return [each.double() if each.is_floating_point() else each for each in inputs]
 
 
 def _batch_norm_relu(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    rows = functional.batch_norm(x.flatten(0, -2), None, None, weight, bias, training=True)
-    return rows.relu().reshape(x.shape)
-
-
-def _logprob_entropy(logits: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
-    logp = logits.log_softmax(-1)
-    return logp.gather(-1, tokens[:, None])[:, 0], -(logp.exp() * logp).sum(-1)
-
-
-def _distill(student: Tensor, teacher: Tensor) -> Tensor:
-    logq, logp = student.log_softmax(-1), teacher.log_softmax(-1)
-    return functional.kl_div(logq, logp, reduction="batchmean", log_target=True)
-
-
-def _quantize(x: Tensor) -> tuple[Tensor, Tensor]:
-    scale = x.abs().amax(-1, keepdim=True).clamp(min=1e-4) / LARGEST_FP8
-    return x / scale, scale
-
-
-def _swiglu_quantize(x: Tensor) -> tuple[Tensor, Tensor]:
-    gate, up = x.chunk(2, -1)
-    return _quantize((functional.silu(gate) * up).unflatten(-1, (-1, SCALE_BLOCK)))
+    """The formula's channels are its last dimension."""
+    return functions.batch_norm_relu(x.movedim(-1, 1), weight, bias).movedim(1, -1)
 
 
 def _differentiate(function: Callable[..., Tensor], dy: Tensor, *inputs: Tensor) -> Any:
@@ -75,33 +48,20 @@ def _differentiate(function: Callable[..., Tensor], dy: Tensor, *inputs: Tensor)
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "rms_norm": _rms_norm,
-    "add_rms_norm": lambda x, residual, weight: (_rms_norm(x + residual, weight), x + residual),
-    "layer_norm": _layer_norm,
-    "modulated_norm": _modulated_norm,
-    "group_norm_silu": lambda x, *rest: functional.silu(functional.group_norm(x, GROUPS, *rest)),
+    **functions.FUNCTIONS,
     "batch_norm_relu": _batch_norm_relu,
-    "bias_gelu": lambda x, bias: functional.gelu(x + bias, approximate="tanh"),
-    "cross_entropy": functional.cross_entropy,
-    "masked_softmax": lambda x, keep: (x * 0.125).masked_fill(~keep, -torch.inf).softmax(-1),
-    "logprob_entropy": _logprob_entropy,
-    "distill": _distill,
-    "norm_quantize": lambda x, weight: _quantize(_rms_norm(x, weight)),
-    "swiglu_quantize": _swiglu_quantize,
-    "rms_norm_backward": lambda dy, x, weight: _differentiate(_rms_norm, dy, x, weight),
+    "rms_norm_backward": lambda dy, x, weight: _differentiate(functions.rms_norm, dy, x, weight),
     "layer_norm_backward": lambda dy, x, weight: _differentiate(
-        _layer_norm, dy, x, weight, torch.zeros_like(weight)
+        functions.layer_norm, dy, x, weight, torch.zeros_like(weight)
     ),
     "cross_entropy_backward": lambda dloss, logits, target: _differentiate(
-        lambda x: functional.cross_entropy(x, target), dloss, logits
+        lambda x: functions.cross_entropy(x, target), dloss, logits
     ),
 }
 
 
 def check_values(workload: Workload, inputs: Sequence[Tensor], results: Any) -> None:
-    wide = [each.double() if each.is_floating_point() else each for each in inputs]
-    expected = as_tuple(_FUNCTIONS[workload.formula.__name__](*wide))
-    del wide
+    expected = as_tuple(_FUNCTIONS[workload.formula.__name__](*widen(inputs)))
     for index, (actual, exact) in enumerate(zip(as_tuple(results), expected, strict=True)):
         if actual.shape != exact.shape:
             raise WrongResultError(f"result {index} has shape {list(actual.shape)}")

@@ -1,0 +1,1 @@
+"""The workloads as plain PyTorch, under each compiler: see benchmarks/README.md."""

@@ -1,0 +1,1 @@
+"""Whole training steps of three models, under each compiler: see benchmarks/README.md."""
