@@ -1,6 +1,7 @@
 """The manual's examples work, and its reference is current."""
 
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -21,6 +22,7 @@ GUIDES = [
 SCRIPTS = [
     "README.md",
     "docs/guide/formulas.md",
+    "docs/guide/pytorch.md",
     "docs/reference/ops.md",
     "docs/guide/seeing-inside.md",
 ]
@@ -147,9 +149,13 @@ def test_commands_work(page, code):
 
 @pytest.mark.parametrize(("page", "code"), examples(SCRIPTS, "python", bool))
 @pytest.mark.usefixtures("folder")
-def test_python_runs(page, code):
+def test_python_runs(page, code, tmp_path, request):
     assert "assert" in code
-    exec(code, {})
+    if "import torch" in code:
+        request.getfixturevalue("torch")
+    # A kernel's source must be in a file.
+    (script := tmp_path / "example.py").write_text(code, encoding="utf-8")
+    runpy.run_path(str(script))
 
 
 @pytest.mark.parametrize(("page", "code"), examples(["CONTRIBUTING.md"], "diff", bool))
