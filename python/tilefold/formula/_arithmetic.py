@@ -9,8 +9,8 @@ from tilefold.formula._graph import (
     broadcast,
     make_literal,
     make_map,
-    stop_gradient,
     with_rule,
+    with_zero_gradient,
 )
 from tilefold.language._dtypes import DType, boolean, choose_cast, float32, widen
 
@@ -168,7 +168,7 @@ def remainder(x: Node, y: Node) -> Node:
 
 def floor_divide(x: Node, y: Node) -> Node:
     if x.dtype.is_float:
-        return stop_gradient(_floor_divide_floats(x, y))
+        return with_zero_gradient(_floor_divide_floats(x, y), x, y)
     is_special, divisor = _make_divisor_safe(y)
     quotient = _truncated_quotient(x, divisor)
     if not x.dtype.is_unsigned:
@@ -193,7 +193,7 @@ def _floor_divide_floats(x: Node, y: Node) -> Node:
 
 def _raise_to(x: Node, exponent: int) -> Node:
     if exponent < 2:
-        return x if exponent else broadcast(_like(x, 1), x.dims)
+        return x if exponent else with_zero_gradient(broadcast(_like(x, 1), x.dims), x)
     root = _raise_to(x, exponent // 2)
     return multiply(multiply(root, root), x) if exponent % 2 else multiply(root, root)
 

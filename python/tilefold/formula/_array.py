@@ -60,7 +60,7 @@ def read_operand(value: Any) -> "TracedArray | float":
         raise TypeError(CAPTURED if is_array(value) else found)
     if isinstance(value, bool | np.bool_):
         return bool(value)
-    if is_symbolic(value) and hasattr(value, "__index__"):
+    if is_symbolic(value):
         return value  # type: ignore[no-any-return]
     if not isinstance(value, numbers.Integral):
         return float(value)

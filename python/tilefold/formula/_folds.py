@@ -4,7 +4,14 @@ import math
 from collections.abc import Sequence
 
 from tilefold._arrays import MAX_RANK
-from tilefold.formula._graph import Kind, Node, Reduction, broadcast, make_literal
+from tilefold.formula._graph import (
+    Kind,
+    Node,
+    Reduction,
+    broadcast,
+    make_literal,
+    with_zero_gradient,
+)
 from tilefold.formula._views import permute, regroup, reshape
 from tilefold.language._dtypes import DType
 
@@ -49,7 +56,8 @@ def fold(
     """Return the first `count` results of a kind of `tile.reduce`."""
     if any(x.shape[at] == 0 for at in dims):
         kept = [dim for at, dim in enumerate(x.dims) if at not in dims]
-        results = [broadcast(make_literal(each, dtype), kept) for each in _OF_NOTHING[kind][:count]]
+        fills = [broadcast(make_literal(each, dtype), kept) for each in _OF_NOTHING[kind][:count]]
+        results = [with_zero_gradient(each, x) for each in fills]
     else:
         results = _run(x, Reduction(kind, tuple(dims), False, count, (), tuple(attributes)), dtype)
     if not keepdim:

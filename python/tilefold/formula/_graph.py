@@ -101,6 +101,11 @@ def stop_gradient(value: Node) -> Node:
     return with_rule(value, ("stop",))
 
 
+def with_zero_gradient(value: Node, *inputs: Node) -> Node:
+    """Unlike `stop_gradient`, this gives the inputs a gradient, of zeros."""
+    return with_rule(value, ("zero",), *inputs)
+
+
 def check(value: Node, holds: Node, message: str) -> Node:
     """`holds` broadcasts to the value's shape."""
     return Node(Kind.CHECKED, value.dtype, value.dims, (value, holds), message)

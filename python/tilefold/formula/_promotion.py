@@ -24,7 +24,9 @@ def promote_types(a: DType, b: DType) -> DType:
 
 
 def get_number_type(number: float) -> DType:
-    return boolean if isinstance(number, bool) else float32 if isinstance(number, float) else int64
+    return (
+        boolean if isinstance(number, bool) else int64 if hasattr(number, "__index__") else float32
+    )
 
 
 def find_common_type(*tiers: Sequence[DType]) -> DType:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tilefold._arrays import is_cupy, is_torch
+from tilefold._torch import is_symbolic_class
 from tilefold.formula._array import TracedArray, is_number_class
 from tilefold.formula._libraries import Library, get_library
 
@@ -29,7 +30,11 @@ class _Roles(dict[type, Library | _Role]):
         if issubclass(cls, tuple | list | dict):
             return _Role.DICT if issubclass(cls, dict) else _Role.SEQUENCE
         if is_number_class(cls):
-            return _Role.CONSTANT if hasattr(cls, "__index__") else _Role.FLOAT
+            return (
+                _Role.CONSTANT
+                if hasattr(cls, "__index__") or is_symbolic_class(cls)
+                else _Role.FLOAT
+            )
         if cls is TracedArray:
             raise TypeError("a traced array has no values, and cannot be used outside its formula")
         if cls.__hash__ is None:

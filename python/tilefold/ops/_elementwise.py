@@ -15,7 +15,7 @@ from tilefold.formula._array import (
     promote,
     read_operand,
 )
-from tilefold.formula._graph import Node, make_map, stop_gradient, with_rule
+from tilefold.formula._graph import Node, make_map, with_rule, with_zero_gradient
 from tilefold.language._dtypes import DType, boolean, widen
 from tilefold.ops._dispatch import Array, op, without_autocast
 
@@ -186,7 +186,7 @@ def sign(x: Array) -> Array:
     x = positive(x)
     if x.element_type.is_unsigned:
         return minimum(x, True)
-    return where(x > 0, 1, where(x < 0, -1, x.view_as(stop_gradient(x.node))))
+    return where(x > 0, 1, where(x < 0, -1, x.view_as(with_zero_gradient(x.node, x.node))))
 
 
 @op

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from tilefold._torch import is_symbolic
 from tilefold.formula import TracedArray, _views
 from tilefold.formula._arithmetic import convert
 from tilefold.formula._array import hold_as, read_operand
@@ -62,9 +63,9 @@ def squeeze(x: Array, dim: int) -> Array:
 def broadcast_to(x: Array, shape: Sequence[int]) -> Array:
     """Repeat the elements along new leading dimensions, and along those of extent 1."""
     node = read_array("broadcast_to", "x", x).node
-    sizes = tuple(read_integer("broadcast_to", "shape", size) for size in shape)
+    sizes = tuple(n if is_symbolic(n) else read_integer("broadcast_to", "shape", n) for n in shape)
     result = broadcast(node, broadcast_dims([node.dims, [make_dim(size) for size in sizes]]))
-    if result.shape != sizes or min(sizes, default=0) < 0:
+    if result.shape != sizes or any(size < 0 for size in sizes):
         raise ValueError(f"broadcast_to: shape {node.shape} does not broadcast to {sizes}")
     return x.view_as(result)
 
@@ -99,11 +100,14 @@ def arange(start: int, stop: int | None = None, step: int = 1, dtype: Any = None
     """Inside a formula, the integers of Python's `range`, as int64 by default."""
     if not find_trace():
         raise TypeError("arange: only a formula can call it, since it takes no array")
-    bounds = (0, start) if stop is None else (start, stop)
-    taken = range(*(read_integer("arange", "a bound", each) for each in (*bounds, step)))
-    values = TracedArray(make_positions([make_dim(len(taken))], 0))
-    values = values if step == 1 else values * taken.step
-    values = values if stop is None else values + taken.start
+    if is_symbolic(start) and stop is None and step == 1:
+        values = TracedArray(make_positions([make_dim(start)], 0))
+    else:
+        bounds = (0, start) if stop is None else (start, stop)
+        taken = range(*(read_integer("arange", "a bound", each) for each in (*bounds, step)))
+        values = TracedArray(make_positions([make_dim(len(taken))], 0))
+        values = values if step == 1 else values * taken.step
+        values = values if stop is None else values + taken.start
     return values if dtype is None else values.astype(dtype)
 
 

@@ -21,7 +21,7 @@ from tilefold.torch._recording import (
     record,
     replay,
 )
-from tilefold.torch.gradients import differentiate
+from tilefold.torch.gradients import differentiate, find_varying
 
 #: Calls a recorded formula.
 Run = Callable[[str, Sequence[Any]], Sequence[Any]]
@@ -68,6 +68,11 @@ def _is_statistic(node: Node) -> bool:
     return node.kind is Kind.RESULT and not node.operands[0].detail.is_scan
 
 
+def _is_norm(node: Node) -> bool:
+    """As in PyTorch, its source is saved, so that its result may be changed in place."""
+    return node.kind is Kind.RULE and node.detail[0] in ("standardize", "divide_by_rms")
+
+
 class Derivative:
     """A formula on arguments of certain shapes, of which some need a gradient."""
 
@@ -78,10 +83,14 @@ class Derivative:
         self._sizes = recording.measure(shapes)
         self._backwards: dict[tuple[bool, ...], _Backward] = {}
         count, results = len(needs), list(recording.results)
-        self._saved = self._choose_saved()
+        with self._replaying() as nodes:
+            self._saved = self._choose_saved(nodes)
+            varying = find_varying(nodes, self._list_wanted(nodes))
         statistics = [step for step in self._saved if step >= count and step not in results]
         #: The steps that the forward pass returns. Second derivatives flow through the statistics.
         self._outputs = results + statistics
+        #: The places of the outputs that need no gradient.
+        self.constant = [at for at, step in enumerate(self._outputs) if nodes[step] not in varying]
         self.forward = recording._replace(results=self._outputs).write()
         places = [at if at < count else count + self._outputs.index(at) for at in self._saved]
         #: Takes the arguments and then the outputs.
@@ -110,21 +119,30 @@ class Derivative:
             ]
             yield replay(recording, arguments)
 
+    def _list_wanted(self, nodes: list[Node]) -> list[Node | None]:
+        return [node if needs else None for node, needs in zip(nodes, self._needs, strict=False)]
+
     def _derive(self, nodes: list[Node], outputs: Sequence[int]) -> tuple[list[Node], list[Any]]:
         """Return a new argument for each output's gradient, and the arguments' gradients."""
         given = [Node(Kind.ARGUMENT, nodes[at].dtype, nodes[at].dims) for at in outputs]
-        wanted = [node if needs else None for node, needs in zip(nodes, self._needs, strict=False)]
         pairs = [(nodes[at], each) for at, each in zip(outputs, given, strict=True)]
-        return given, differentiate(pairs, wanted, [nodes[at] for at in self._recording.results])
+        return given, differentiate(
+            pairs, self._list_wanted(nodes), [nodes[at] for at in self._recording.results]
+        )
 
-    def _choose_saved(self) -> list[int]:
+    def _choose_saved(self, nodes: list[Node]) -> list[int]:
         """All else is computed again."""
-        with self._replaying() as nodes:
-            _, gradients = self._derive(nodes, self._recording.results)
-            kept = {*range(len(self._needs)), *self._recording.results}
-            steps = {x: at for at, x in enumerate(nodes) if at in kept or _is_statistic(x)}
-            needed = sort_nodes(list(filter(None, gradients)), steps)
-            return sorted(steps[node] for node in needed if node in steps)
+        results = list(self._recording.results)
+        kept = {*range(len(self._needs)), *(at for at in results if not _is_norm(nodes[at]))}
+        steps = {x: at for at, x in enumerate(nodes) if at in kept or _is_statistic(x)}
+        saved: set[int] = set()
+        while results:
+            needed = sort_nodes(list(filter(None, self._derive(nodes, results)[1])), steps)
+            found = {steps[node] for node in needed if node in steps} - saved
+            saved |= found
+            # A second derivative needs their gradients too.
+            results = [at for at in found if at not in kept]
+        return sorted(saved)
 
     def _record(self, results: Sequence[Node], values: list[Node], nodes: list[Node]) -> _Stage:
         places = {node: at for at, node in enumerate(values)}
@@ -177,6 +195,8 @@ class _Formula(torch.autograd.Function):  # type: ignore[misc]
         outputs = tuple(derivative.run(derivative.forward, arrays))
         context.derivative = derivative
         context.set_materialize_grads(False)
+        if derivative.constant:
+            context.mark_non_differentiable(*[outputs[at] for at in derivative.constant])
         context.save_for_backward(*derivative.pick_saved(arrays + outputs))
         return outputs
 

@@ -1,5 +1,6 @@
 """`custom_op`: a user's kernel with a backward pass."""
 
+import functools
 import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,16 +14,36 @@ from tilefold._torch import call_in_graph, is_dynamo_tracing
 from tilefold.torch._library import needs_gradient
 
 
-def _count_parameters(function: Callable[..., Any]) -> int | None:
-    """Return how many arguments it takes by position, or None for any number."""
+def _get_jit(function: Callable[..., Any]) -> JitFunction | None:
+    jit = getattr(function, "_jit", function)
+    return jit if isinstance(jit, JitFunction) else None
+
+
+def _count_inputs(function: Callable[..., Any]) -> int | None:
+    """Return how many it takes, or None for any number."""
     if isinstance(function, Kernel):
         return len(function.params) - len(function.out_idx)
-    if isinstance(function, JitFunction):
-        return len(function._inputs)
+    if jit := _get_jit(function):
+        return len(jit._inputs)
     parameters = inspect.signature(function).parameters.values()
     if any(each.kind is each.VAR_POSITIONAL for each in parameters):
         return None
     return sum(each.kind < each.VAR_POSITIONAL for each in parameters)
+
+
+def _list_inputs(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Any, ...]:
+    """In the order of the parameters, however the call gives them. Settings are left out."""
+    if isinstance(function, Kernel):
+        return args
+    if jit := _get_jit(function):
+        return jit._read_call(args, kwargs).inputs
+    bound = inspect.signature(function).bind(*args, **kwargs)
+    bound.apply_defaults()
+    if needs_gradient(_list_tensors(list(bound.kwargs.values()))):
+        raise TypeError("a tensor that needs a gradient cannot be a keyword-only argument")
+    return bound.args
 
 
 def _as_tuple(results: Any) -> tuple[Any, ...]:
@@ -31,9 +52,9 @@ def _as_tuple(results: Any) -> tuple[Any, ...]:
 
 class _Differentiable(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
-    def forward(context: Any, op: "CustomOp", kwargs: dict[str, Any], *inputs: Any) -> Any:
+    def forward(context: Any, op: "CustomOp", call: Callable[[], Any], *inputs: Any) -> Any:
         versions = [x._version for x in inputs if isinstance(x, torch.Tensor)]
-        results = op.kernel(*inputs, **kwargs)
+        results = call()
         if results is None or versions != [
             x._version for x in inputs if isinstance(x, torch.Tensor)
         ]:
@@ -42,7 +63,7 @@ class _Differentiable(torch.autograd.Function):  # type: ignore[misc]
             )
         outputs = _as_tuple(results)
         kept = (inputs + outputs)[: None if op.count is None else max(op.count - len(outputs), 0)]
-        context.op, context.kwargs, context.count = op, kwargs, len(inputs)
+        context.op, context.count = op, len(inputs)
         context.tensors = [at for at, each in enumerate(inputs) if isinstance(each, torch.Tensor)]
         context.numbers = {at: x for at, x in enumerate(kept) if not isinstance(x, torch.Tensor)}
         context.save_for_backward(*(x if isinstance(x, torch.Tensor) else None for x in kept))
@@ -68,16 +89,15 @@ class CustomOp:
 
     def __init__(self, kernel: Callable[..., Any], backward: Callable[..., Any] | None) -> None:
         self.kernel, self.backward = kernel, backward
-        self.count = None if backward is None else _count_parameters(backward)
+        self.count = None if backward is None else _count_inputs(backward)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if is_dynamo_tracing():
             return call_in_graph(self, *args, **kwargs)
-        if self.backward is None or not needs_gradient(_list_tensors(args)):
-            return self.kernel(*args, **kwargs)
-        if _list_tensors(list(kwargs.values())):
-            raise TypeError("a kernel with a backward pass takes its tensors by position")
-        results = _Differentiable.apply(self, kwargs, *args)
+        call = functools.partial(self.kernel, *args, **kwargs)
+        if self.backward is None or not needs_gradient(_list_tensors([*args, *kwargs.values()])):
+            return call()
+        results = _Differentiable.apply(self, call, *_list_inputs(self.kernel, args, kwargs))
         return list(results) if isinstance(results, tuple) else results
 
     def _list_guards(self, /, *args: Any, **kwargs: Any) -> list[Guard]:
@@ -100,7 +120,8 @@ def custom_op(kernel: Callable[..., Any], backward: Callable[..., Any] | None = 
         kernel: It returns its outputs, and writes no input.
         backward: A function, a formula or a kernel. It is passed each output's gradient, the
             inputs and the outputs: as many of those as it has parameters, and only those are
-            saved. It returns a gradient or None for each tensor among the inputs.
+            saved. A `jit` function's settings are not among the inputs. It returns a gradient or
+            None for each tensor among the inputs.
     """
     for name, each in {"kernel": kernel, "backward": backward or kernel}.items():
         if not callable(each):

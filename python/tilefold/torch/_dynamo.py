@@ -16,7 +16,7 @@ from torch._dynamo.variables.builder import wrap_fx_proxy
 from torch.utils import _pytree as pytree
 
 from tilefold._guards import Guard
-from tilefold._torch import call_outside_graph
+from tilefold._torch import call_outside_graph, is_symbolic
 
 #: Makes an argument from the supply of the node's inputs.
 _Recipe = Callable[[Any], Any]
@@ -34,9 +34,9 @@ def call_whole(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict
 
 
 def _read(variable: Any, inputs: list[Any]) -> _Recipe:
-    """Append its tensors and symbolic integers to `inputs`. All else is guarded as a constant."""
+    """Append its tensors and symbolic numbers to `inputs`. All else is guarded as a constant."""
     variable = variable.realize()
-    if isinstance(variable, variables.SymNodeVariable) and variable.python_type() is not int:
+    if isinstance(variable, variables.SymNodeVariable) and variable.python_type() is bool:
         value = variable.evaluate_expr()
     elif isinstance(variable, variables.NumpyNdarrayVariable):
         raise TypeError("a graph cannot hold a call on NumPy's arrays")
@@ -84,6 +84,10 @@ def _install(guard: Guard) -> None:
     install_guard(GlobalStateSource().make_guard(create))
 
 
+def _is_computed(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) or is_symbolic(value)
+
+
 def _make_constant(tx: Any, value: Any) -> Any:
     if variables.ConstantVariable.is_literal(value):
         return variables.ConstantVariable.create(value)
@@ -93,7 +97,7 @@ def _make_constant(tx: Any, value: Any) -> Any:
 
 def _arrange(tx: Any, result: Any, tensors: Any) -> Any:
     """Return the variable of a result, taking its tensors from the node's."""
-    if isinstance(result, torch.Tensor):
+    if _is_computed(result):
         return next(tensors)
     if isinstance(result, dict):
         entries = {_make_constant(tx, key): _arrange(tx, x, tensors) for key, x in result.items()}
@@ -118,7 +122,7 @@ def _make_result(tx: Any) -> Any:
     def tilefold_call(*values: Any) -> tuple[Any, ...]:
         function, args, kwargs = unpack(values)
         leaves = pytree.tree_leaves(function(*args, **kwargs))
-        return tuple(each for each in leaves if isinstance(each, torch.Tensor))
+        return tuple(filter(_is_computed, leaves))
 
     proxies = [each.as_proxy() for each in inputs]
     function, args, kwargs = unpack([each.node.meta["example_value"] for each in proxies])
@@ -128,10 +132,7 @@ def _make_result(tx: Any) -> Any:
     for guard in guards:
         _check_is_current(guard, tx.output.side_effects)
         _install(guard)
-    is_constant = result is not None and not any(
-        isinstance(each, torch.Tensor) for each in pytree.tree_leaves(result)
-    )
-    if is_constant:
+    if result is not None and not any(map(_is_computed, pytree.tree_leaves(result))):
         return _arrange(tx, result, iter(()))
     node = wrap_fx_proxy(
         tx, tx.output.create_proxy("call_function", tilefold_call, tuple(proxies), {})

@@ -20,7 +20,7 @@ from tilefold.language._dtypes import DType
 from tilefold.ops._dispatch import TENSOR_CALLS, find_call
 from tilefold.torch._autograd import Derivative
 from tilefold.torch._library import LIBRARY, call_below_autograd, define, needs_gradient
-from tilefold.torch._recording import read_recording, record, replay
+from tilefold.torch._recording import list_unknown_scalars, read_recording, record, replay
 
 #: Takes the tensors, and returns the list of results.
 _ListCall = Callable[..., Sequence[Any]]
@@ -126,16 +126,23 @@ class WatchedPlan:
             arrays = formula(list(map(TracedArray, arguments)))
             self.results = [Result(each.shape, str(each.element_type)) for each in arrays]
             nodes = [round_result(each.node, each.element_type) for each in arrays]
-            self._text = record(name, arguments, names, nodes).write()
+            scalars = list_unknown_scalars(arguments, nodes)
+            names = [*names, *["number"] * len(scalars)]
+            self._text = record(name, arguments + scalars, names, nodes).write()
+        self._numbers = [(each.detail, getattr(torch, each.dtype)) for each in scalars]
+
+    def _call_operator(self, *arrays: Any) -> Any:
+        # Dynamo keeps a float dynamic only as an operand of a tensor's arithmetic.
+        numbers = [arrays[0].new_ones((), dtype=dtype) * each for each, dtype in self._numbers]
+        return _FORMULA(self._text, [*arrays, *numbers])
 
     def bind(self) -> Call:
-        text = self._text
         if not self.results:
             return lambda *_: []
         if any(Context.DISPATCH in each.context for each in self._types):
-            call: _ListCall = lambda *arrays: _FORMULA(text, arrays)  # noqa: E731
+            call: _ListCall = self._call_operator
         else:
-            call = _prepare(self._types, text)
+            call = _prepare(self._types, self._text)
         if len(self.results) == 1:
             return lambda *arrays: call(*arrays)[0]
         return lambda *arrays: list(call(*arrays))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from tilefold._torch import is_symbolic
+from tilefold._torch import fix_symbols, is_symbolic
 from tilefold.formula._extents import Dim, Extent, equate, make_dim, make_static
 from tilefold.formula._graph import Kind, Node, Reduction, make_scalar, sort_nodes, with_rule
 from tilefold.formula._trace import get_trace
@@ -92,16 +92,31 @@ def list_given_extents(arguments: Iterable[Node]) -> set[Extent]:
     return {dim[0].root for node in arguments for dim in node.dims if len(dim) == 1}
 
 
-def _write_scalar(number: Any, dynamic: dict[Extent, int]) -> Any:
-    """A symbolic one becomes a factor and the extents that multiply it."""
+def _factor(number: Any, extents: Iterable[Extent]) -> tuple[Any, list[Extent]]:
+    """Return what is left of a number, and the symbolic extents that divide it."""
     factors = []
-    for extent, index in dynamic.items():
-        while is_symbolic(number) and statically_known_true(number % extent.size == 0):
-            if statically_known_true(number == 0) or not is_symbolic(extent.size):
+    for extent in extents if hasattr(number, "__index__") else ():
+        while is_symbolic(number) and is_symbolic(extent.size):
+            if statically_known_true(number == 0) or not statically_known_true(
+                number % extent.size == 0
+            ):
                 break
             number //= extent.size
-            factors.append(index)
-    return [int(number) if is_symbolic(number) else number, factors]
+            factors.append(extent)
+    return number, factors
+
+
+def _list_dynamic_extents(arguments: Sequence[Node]) -> list[Extent]:
+    given = list_given_extents(arguments)
+    return [each for each in list_extents(arguments) if each in given and not each.is_static]
+
+
+def list_unknown_scalars(arguments: Sequence[Node], results: Sequence[Node]) -> list[Node]:
+    """Return those that are symbolic, and no mere count of the arguments' elements."""
+    extents = _list_dynamic_extents(arguments)
+    scalars = (x for x in sort_nodes(results) if x.kind is Kind.SCALAR and x.dtype != "bool")
+    rests = ((each, _factor(each.detail, extents)[0]) for each in scalars)
+    return [each for each, rest in rests if is_symbolic(rest) and rest.node.expr.free_symbols]
 
 
 def record(
@@ -111,8 +126,7 @@ def record(
     nodes = list(dict.fromkeys([*arguments, *sort_nodes(results, set(arguments))]))
     numbers = {node: at for at, node in enumerate(nodes)}
     extents = {extent: at for at, extent in enumerate(list_extents(nodes))}
-    given = list_given_extents(arguments)
-    dynamic = {x: at for x, at in extents.items() if x in given and not x.is_static}
+    dynamic = _list_dynamic_extents(arguments)
 
     def write(node: Node) -> Step:
         dims = [[extents[extent.root] for extent in dim] for dim in node.dims]
@@ -120,7 +134,10 @@ def record(
             return Step(Kind.ARGUMENT.name, node.dtype, dims, (), None, None)
         if node.kind is Kind.ARGUMENT:
             raise TypeError("a formula cannot use a traced array from another call")
-        detail = _write_scalar(node.detail, dynamic) if node.kind is Kind.SCALAR else node.detail
+        detail = node.detail
+        if node.kind is Kind.SCALAR:
+            rest, factors = _factor(detail, dynamic)
+            detail = fix_symbols(rest), [extents[each] for each in factors]
         operands = [numbers[each] for each in node.operands]
         return Step(node.kind.name, node.dtype, dims, operands, detail, node.location)
 

@@ -132,6 +132,18 @@ def test_narrow_floats_round_as_in_eager_code(device):
     assert_close(compile_it(ties)(a, b), ties(a, b))
 
 
+def test_numbers_mean_what_they_do_in_eager_code(device):
+    def count(x, small):
+        whole = (x.sum(1) / 41 == 1).all()
+        return whole, (small != -100).sum(), (small < 256).sum(), (x > 0).any((0, 1))
+
+    x, small = torch.ones(3, 41), torch.tensor([156, 1], dtype=torch.uint8)
+    assert_close(
+        compile_it(count)(x.to(device), small.to(device)), count(x, small), check_device=False
+    )
+    assert not explain(count, x.to(device), small.to(device)).skipped
+
+
 @pytest.mark.parametrize("label", [-1, 50])
 def test_a_label_out_of_range_is_an_error(label):
     compiled = compile_it(functional.cross_entropy)

@@ -233,6 +233,24 @@ def test_only_what_is_asked_for_is_computed(device):
     assert len(calls.ours) == 1
 
 
+def test_what_gets_a_gradient_is_as_in_pytorch():
+    def formula(data, x, mask, flat, empty):
+        return data * 2, ops.sum(ops.where(mask > 0, x, 0) + flat**0) + ops.sum(empty)
+
+    leaves = [torch.ones(size, requires_grad=True) for size in (3, 3, 3, 0)]
+    constant, total = tilefold.fuse(formula)(torch.ones(3), *leaves)
+    assert not constant.requires_grad
+    total.backward()
+    gradients = [None if each.grad is None else each.grad.tolist() for each in leaves]
+    assert gradients == [[1, 1, 1], None, [0, 0, 0], []]
+
+
+@pytest.mark.parametrize("norm", [ops.layer_norm, ops.rms_norm])
+def test_a_norm_without_a_weight(norm):
+    x = torch.randn(3, 5, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradgradcheck(lambda x: norm(x).relu_(), [x], fast_mode=True)
+
+
 def test_cross_entropy_makes_nothing_large_but_the_gradient(device):
     logits = torch.randn(8, 3000, device=device).bfloat16().requires_grad_()
     labels = torch.arange(8, device=device)

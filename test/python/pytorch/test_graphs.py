@@ -14,6 +14,7 @@ from torch.nn import functional
 from torch.testing import assert_close
 
 import tilefold
+import tilefold.language as T
 import tilefold.torch
 from programs import ROW_SUM
 from tilefold import ops
@@ -102,6 +103,24 @@ def test_a_row_length_stays_dynamic(name):
         inputs = sample._replace(shapes=(shape, *sample.shapes[1:])).make_inputs("cpu")
         results = [function(*inputs) for function in (compiled, sample.theirs)]
         assert_close(*([y, *torch.autograd.grad(y.square().sum(), inputs)] for y in results))
+    assert counter.frame_count == 1
+
+
+def test_numbers_stay_dynamic():
+    @tilefold.fuse
+    def attend(x, scale, shift):
+        positions = ops.arange(x.shape[0])
+        scores = ops.where(positions[:, None] >= positions, x * scale + shift, 0)
+        return ops.sum(scores, 1) * x.shape[1] ** -0.5 / (x.shape[1] - 1), x.shape[0]
+
+    counter = CompileCounterWithBackend("aot_eager")
+    compiled = compile_whole(lambda *args: attend(*args), counter, dynamic=True)
+    for n in range(3, 13):
+        x = torch.randn(n, n, requires_grad=True)
+        actual, count = compiled(x, n / 7, 2 * n + 1)
+        expected = (x * (n / 7) + 2 * n + 1).tril().sum(1) * n**-0.5 / (n - 1)
+        assert_close(*([y, *torch.autograd.grad(y.sum(), x)] for y in (actual, expected)))
+        assert count == n
     assert counter.frame_count == 1
 
 
@@ -322,3 +341,21 @@ def test_custom_op_refuses_what_it_cannot_differentiate():
         torch.autograd.grad(
             tilefold.torch.custom_op(square, square_backward)(x).sum(), x, create_graph=True
         )
+
+
+@tilefold.jit
+def scale(x, factor: T.float32 = 3.0, threads=32):
+    x: T.Tensor(4)
+    y = T.empty(4)
+    with T.Kernel(1, threads=threads):
+        for j in T.Parallel(4):
+            y[j] = x[j] * factor
+    return y
+
+
+@pytest.mark.parametrize("kernel", [scale, lambda x, factor=3.0, *, threads=1: scale(x, factor)])
+def test_backward_gets_the_inputs_however_they_are_given(kernel):
+    op = tilefold.torch.custom_op(kernel, lambda gradient, x, factor: gradient * factor)
+    x = torch.arange(4.0, requires_grad=True)
+    results = [op(x, 2.0), op(x, factor=5.0), op(x), op(factor=7.0, x=x, threads=64)]
+    assert [torch.autograd.grad(y.sum(), x)[0].unique().item() for y in results] == [2, 5, 3, 7]

@@ -12,7 +12,7 @@ from typing import Any
 
 from tilefold import ops
 from tilefold.formula import TracedArray
-from tilefold.formula._array import Rule, apply, hold_as
+from tilefold.formula._array import Rule, apply, hold_as, promote
 from tilefold.formula._extents import broadcast_dims, make_dim
 from tilefold.formula._graph import broadcast, make_map, make_positions
 from tilefold.language._dtypes import DType, widen
@@ -65,30 +65,18 @@ def _divide(dtype: DType, a: Any, b: Any, rounding_mode: str | None = None) -> A
         return ops.floor_divide(a, b)
     if rounding_mode == "trunc":
         return ops.trunc(ops.divide(a, b))
-    if isinstance(b, TracedArray):
-        return ops.multiply(a, 1 / b) if _is_sigmoid_divisor(b) else ops.divide(a, b)
-    # As PyTorch does on a GPU. The reciprocal of a constant is folded.
-    return a * (1 / _make_constant(widen(dtype), b))
+    is_sigmoid = isinstance(b, TracedArray) and _is_sigmoid_divisor(b)
+    return ops.multiply(a, 1 / b) if is_sigmoid else ops.divide(a, b)
 
 
 def _compare(function: Callable[[Any, Any], Any]) -> Translation:
-    """PyTorch first rounds both operands to their common type."""
+    """PyTorch first rounds or wraps both operands to their common type."""
 
-    def translate(_: DType, a: Any, b: Any) -> Any:
-        common = ops.where(True, a, b).element_type if _has_floats(a, b) else None
-        if common is not None:
-            a, b = (x if isinstance(x, TracedArray) else _make_constant(common, x) for x in (a, b))
-            a, b = a.astype(common), b.astype(common)
-        return function(a, b)
+    def translate(_: DType, *operands: Any) -> Any:
+        nodes, common = promote(Rule.WRAPPING, operands)
+        return function(*(TracedArray(each).astype(common) for each in nodes))
 
     return translate
-
-
-def _has_floats(*values: Any) -> bool:
-    return any(
-        x.element_type.is_float if isinstance(x, TracedArray) else isinstance(x, float)
-        for x in values
-    )
 
 
 def _convert(dtype: DType, x: Any, /, *_: Any, **__: Any) -> Any:
@@ -266,6 +254,11 @@ def _selecting(*functions: Callable[..., Any]) -> Translation:
     return translate
 
 
+def _any(_: DType, x: Any, dim: Sequence[int] | None = None, keepdim: bool = False) -> Any:
+    """Unlike the others, it reduces nothing for an empty list."""
+    return x != 0 if dim is not None and not dim else ops.any(x, dim, keepdim)
+
+
 def _var_mean(
     _: DType, x: Any, dim: Any = None, *, correction: float | None = None, keepdim: bool = False
 ) -> Any:
@@ -290,6 +283,7 @@ REDUCTIONS: dict[str, Translation] = {
     **dict.fromkeys(["aten.amax.default", "aten.max.default"], _selecting(ops.amax)),
     **dict.fromkeys(["aten.amin.default", "aten.min.default"], _selecting(ops.amin)),
     **dict.fromkeys(["aten.any.default", "aten.any.dim"], _selecting(ops.any)),
+    "aten.any.dims": _any,
     "prims.sum.default": _accumulating(ops.sum),
     "aten.argmax.default": _selecting(ops.argmax),
     "aten.argmin.default": _selecting(ops.argmin),

@@ -50,6 +50,15 @@ def _find_stored(results: Sequence[Node]) -> dict[Node, Node]:
     return {x.operands[0]: convert(x, x.operands[0].dtype) for x in rounded}
 
 
+def find_varying(graph: Sequence[Node], wanted: Sequence[Node | None]) -> set[Node]:
+    """Return the nodes whose gradients lead to a wanted argument."""
+    varying = set(filter(None, wanted))
+    for node in graph:
+        if node.dtype.is_float and not varying.isdisjoint(_get_sources(node)):
+            varying.add(node)
+    return varying
+
+
 def differentiate(
     given: Sequence[tuple[Node, Node]], wanted: Sequence[Node | None], results: Sequence[Node]
 ) -> list[Node | None]:
@@ -59,10 +68,8 @@ def differentiate(
     """
     given = [(value, gradient) for value, gradient in given if value.dtype.is_float]
     order = sort_nodes([value for value, _ in given])
-    varying = set(filter(None, wanted))
-    for node in order:
-        if node.dtype.is_float and not varying.isdisjoint(_get_sources(node)):
-            varying.add(node)
+    varying = find_varying(order, wanted)
+    reached = {value for value, _ in given}
 
     gradients: dict[Node, TracedArray] = {}
 
@@ -73,7 +80,10 @@ def differentiate(
         add(value, TracedArray(convert(gradient, widen(value.dtype))))
     stored = _find_stored(results)
     for node in reversed(order):
-        if node not in gradients or node not in varying or node in wanted:
+        if node not in reached or node not in varying or node in wanted:
+            continue
+        reached.update(_get_sources(node))
+        if node not in gradients:
             continue
         get_trace().location = node.location
         pullbacks = _derive(node, gradients[node], stored, order)
@@ -91,4 +101,4 @@ def differentiate(
         key = term, node.dtype, 0 if whole is term else id(node)
         return finished.setdefault(key, convert(whole, node.dtype))
 
-    return [finish(node) if node and node in order else None for node in wanted]
+    return [finish(node) if node and node in reached else None for node in wanted]

@@ -14,6 +14,7 @@ from tilefold.torch.gradients._shapes import Pullback, add_up, expand, pad, scat
 #: Their inputs broadcast, as those of an element-wise op do.
 ELEMENTWISE_RULES: dict[str, Sequence[Share]] = {
     "stop": [],
+    "zero": [],
     "clip": [
         lambda g, y, x, low, high: ops.where((x >= low) & (x <= high), g, 0),
         lambda g, y, x, low, high: ops.where((x < low) & (low < high), g, 0),
