@@ -317,7 +317,7 @@ Value Draft::createView(Value buffer, const Use &use) {
     TensorIndex scaled = axes.expand(index) * stride;
     for (const Product &part : scaled.offsets)
       offset = host.add(offset, host.index(part.emit(host)));
-    for (auto [axis, step] : scaled.terms) {
+    for (const auto &[axis, step] : scaled.terms) {
       Value more = host.index(step.emit(host));
       Value &sum = strides[getDim(axis)];
       sum = sum ? host.add(sum, more) : more;
@@ -366,7 +366,7 @@ FusionOp Draft::commit() {
     Value sum = host.index(0);
     for (const Product &offset : position.at.front().offsets)
       sum = host.add(sum, host.index(offset.emit(host)));
-    for (auto [axis, step] : position.at.front().terms)
+    for (const auto &[axis, step] : position.at.front().terms)
       sum = b.createOrFold<arith::AddIOp>(
           b.createOrFold<arith::MulIOp>(fusion->getIndices()[getDim(axis)],
                                         host.index(step.emit(host))),

@@ -15,6 +15,7 @@ from tilefold.formula._libraries import Library, get_library
 class _Role(enum.Enum):
     CONSTANT = enum.auto()
     FLOAT = enum.auto()
+    SYMBOL = enum.auto()
     SEQUENCE = enum.auto()
     DICT = enum.auto()
 
@@ -29,12 +30,10 @@ class _Roles(dict[type, Library | _Role]):
             return get_library(cls)
         if issubclass(cls, tuple | list | dict):
             return _Role.DICT if issubclass(cls, dict) else _Role.SEQUENCE
+        if is_symbolic_class(cls):
+            return _Role.SYMBOL
         if is_number_class(cls):
-            return (
-                _Role.CONSTANT
-                if hasattr(cls, "__index__") or is_symbolic_class(cls)
-                else _Role.FLOAT
-            )
+            return _Role.CONSTANT if hasattr(cls, "__index__") else _Role.FLOAT
         if cls is TracedArray:
             raise TypeError("a traced array has no values, and cannot be used outside its formula")
         if cls.__hash__ is None:
@@ -46,7 +45,7 @@ class _Roles(dict[type, Library | _Role]):
 
 
 _ROLES = _Roles()
-_CONSTANT, _FLOAT, _SEQUENCE, _DICT = _Role
+_CONSTANT, _FLOAT, _SYMBOL, _SEQUENCE, _DICT = _Role
 
 
 def describe(values: Iterable[Any], arrays: list[Any]) -> tuple[Hashable, ...]:
@@ -60,6 +59,9 @@ def describe(values: Iterable[Any], arrays: list[Any]) -> tuple[Hashable, ...]:
         elif role is _FLOAT:
             # As numbers, the two zeros are equal and NaN equals nothing.
             key.append((cls, float(value).hex()))
+        elif role is _SYMBOL:
+            # It means nothing after its trace, so the key must not be one to look up.
+            key.append((cls, []))
         elif role is _SEQUENCE:
             key.append((cls, describe(value, arrays)))
         elif role is _DICT:

@@ -7,7 +7,13 @@ from typing import Any, ParamSpec, TypeAlias
 
 from tilefold._arrays import READERS
 from tilefold._native import get_backend_variable, make_call_key
-from tilefold._torch import call_in_graph, call_outside_graph, is_dynamo_active, is_dynamo_tracing
+from tilefold._torch import (
+    call_in_graph,
+    call_outside_graph,
+    fix_symbols,
+    is_dynamo_active,
+    is_dynamo_tracing,
+)
 from tilefold.formula import TracedArray, _kernels
 from tilefold.formula._fuse import Op
 from tilefold.formula._libraries import ArrayType, Signature, get_library, read_signatures
@@ -113,6 +119,7 @@ def find_call(prepare: Prepare, x: Any, others: tuple[Any, ...], *options: Any) 
         if (call := TENSOR_CALLS.get(key)) is not None:
             return call
         signatures = _get_signatures(x, others)
+        options = fix_symbols(options)
         return _remember(key, _find_call(prepare, get_backend_variable(), signatures, *options))
     except TypeError:
         pass

@@ -29,7 +29,7 @@ def call_whole(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict
     if not refusal:
         return result
     # Outside the graph, the call runs, or raises its own error.
-    torch._dynamo.graph_break(refusal)
+    torch._dynamo.graph_break(msg=refusal)
     return call_outside_graph(function, *args, **kwargs)
 
 

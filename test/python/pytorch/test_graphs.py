@@ -124,6 +124,23 @@ def test_numbers_stay_dynamic():
     assert counter.frame_count == 1
 
 
+def test_a_float_stays_dynamic_beside_static_sizes():
+    scaled, counter = (
+        tilefold.fuse(lambda x, k: ops.sum(x * k)),
+        CompileCounterWithBackend("aot_eager"),
+    )
+    compiled = compile_whole(lambda x, k: scaled(x, k), counter)
+    assert [compiled(torch.ones(2), k + 0.5).item() for k in range(10)] == list(range(1, 21, 2))
+    assert counter.frame_count == 2
+
+
+def test_a_float_that_a_later_call_fixes():
+    scaled = tilefold.fuse(lambda x, k: x * k)
+    compiled = compile_whole(lambda x, k: ops.rms_norm(scaled(x, k), eps=k))
+    for k in (1.0, 2.0, 3.0):
+        assert_close(compiled(torch.ones(2), k), torch.full([2], k / (k * k + k) ** 0.5))
+
+
 def test_control_flow_on_a_size_is_guarded():
     formula = tilefold.fuse(
         lambda x: ops.sum(x) if x.shape[0] > 4 else ops.amax(x) + x.shape[0] ** 0.5
