@@ -8,6 +8,7 @@ tile_component(TileDialect
     Dialect.cpp
     ExponentialKinds.cpp
     FoldKinds.cpp
+    FormulaOps.cpp
     Fusion.cpp
     FusionOps.cpp
     GemmOps.cpp
@@ -21,6 +22,8 @@ tile_component(TileDialect
     Reducer.cpp
     Reduction.cpp
     Scalars.cpp
+    SegmentOps.cpp
+    SelectOps.cpp
     StatisticKinds.cpp
     Syntax.cpp
     ThreadArithmetic.cpp

@@ -1,5 +1,6 @@
 //===- FusionOps.cpp - Formulas, before they are scheduled ----------------===//
 
+#include "FormulaOps.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
@@ -67,7 +68,7 @@ LogicalResult FusionOp::verifyRegions() {
   for (Operation &op : getBody()->without_terminator()) {
     auto store = dyn_cast<StoreOp>(op);
     if (store ? failed(verifyStore(store))
-              : !isa<LoadOp, FoldOp, PrefixOp, CheckedOp>(op) &&
+              : !isa<LoadOp, CheckedOp, LocateOp>(op) && !runsAlongDims(&op) &&
                     failed(verifyFusible(&op)))
       return failure();
   }
@@ -77,72 +78,19 @@ LogicalResult FusionOp::verifyRegions() {
   return success();
 }
 
-static LogicalResult verifyTypes(FoldLike fold) {
-  Operation *op = fold.op;
-  bool isInFusion = isa<FusionOp>(op->getParentOp());
-  if (op->getNumOperands() == 0 || op->getNumResults() == 0)
-    return op->emitOpError("needs a source and a result");
-  for (TypeRange types :
-       {TypeRange(op->getOperandTypes()), TypeRange(op->getResultTypes())}) {
-    for (Type type : types) {
-      Type element = getElementTypeOrSelf(type);
-      if ((isInFusion ? type != element : !isa<RankedTensorType>(type)) ||
-          !isScalarType(element) || element.isIndex())
-        return op->emitOpError()
-               << "expected " << (isInFusion ? "scalars" : "tensors")
-               << " of floats or signless integers, but found " << type;
-    }
-  }
+LogicalResult FoldOp::verify() {
+  return verifyFormulaOp(*this, getSources(), {.takesSeveralDims = true});
+}
+
+LogicalResult PrefixOp::verify() {
+  if (failed(verifyFormulaOp(*this, getSources(), {.keepsDim = true})))
+    return failure();
+  if (getSegmented() &&
+      (getSources().size() < 2 ||
+       !getElementTypeOrSelf(getSources().back()).isInteger(1)))
+    return emitOpError("is segmented, so it takes flags of i1 after its sources");
   return success();
 }
-
-static LogicalResult verifyDims(FoldLike fold) {
-  auto dims = fold.op->getAttrOfType<DenseI64ArrayAttr>("dims");
-  int64_t rank = fold.getRank();
-  auto isInRange = [&](int64_t dim) { return -rank <= dim && dim < rank; };
-  bool mayHaveNone = !isa<FusionOp>(fold.op->getParentOp()) && !fold.isPrefix();
-  if (!dims || rank > kMaxFusionRank ||
-      !llvm::all_of(dims.asArrayRef(), isInRange) ||
-      llvm::popcount(fold.getDims()) != dims.size() ||
-      (dims.empty() && !mayHaveNone) || (fold.isPrefix() && dims.size() != 1))
-    return fold.op->emitOpError()
-           << "expected 'dim' with "
-           << (fold.isPrefix() ? "one dimension" : "distinct dimensions")
-           << " of " << rank;
-  return success();
-}
-
-static LogicalResult verifyShapes(FoldLike fold) {
-  Operation *op = fold.op;
-  ArrayRef<int64_t> source = getShape(op->getOperand(0));
-  SmallVector<int64_t> result;
-  for (auto [dim, extent] : llvm::enumerate(source))
-    if (fold.isPrefix() || !contains(fold.getDims(), dim))
-      result.push_back(extent);
-  auto expect = [&](ValueRange values, ArrayRef<int64_t> shape) {
-    for (Value value : values)
-      if (!llvm::equal(getShape(value), shape, mayBeEqual))
-        return LogicalResult(op->emitOpError()
-                             << "expected the shape [" << formatShape(shape)
-                             << "], but found " << value.getType());
-    return success();
-  };
-  return success(succeeded(expect(op->getOperands(), source)) &&
-                 succeeded(expect(op->getResults(), result)));
-}
-
-static LogicalResult verifyFoldLike(Operation *op) {
-  FoldLike fold{op};
-  if (!isa<FusionOp, func::FuncOp>(op->getParentOp()))
-    return op->emitOpError("must stand directly in a function or a fusion");
-  return success(
-      succeeded(verifyOptionNames(op)) && succeeded(verifyTypes(fold)) &&
-      succeeded(verifyDims(fold)) &&
-      (isa<FusionOp>(op->getParentOp()) || succeeded(verifyShapes(fold))));
-}
-
-LogicalResult FoldOp::verify() { return verifyFoldLike(*this); }
-LogicalResult PrefixOp::verify() { return verifyFoldLike(*this); }
 
 LogicalResult CheckedOp::verify() { return verifyOptionNames(*this); }
 

@@ -12,6 +12,7 @@ tile_component(TileTransforms
     Fusion/Editing.cpp
     Fusion/Evaluator.cpp
     Fusion/FormFusions.cpp
+    Fusion/LiftSegments.cpp
     Fusion/LoneFolds.cpp
     Fusion/MergeReductions.cpp
     Fusion/OneHotSums.cpp
@@ -76,11 +77,14 @@ tile_component(TileTransforms
     Schedule/Arrange.cpp
     Schedule/Blocks.cpp
     Schedule/ChooseSchedule.cpp
+    Schedule/Cutoff.cpp
     Schedule/FusedLaunch.cpp
     Schedule/FusedMerge.cpp
     Schedule/FusedProblem.cpp
+    Schedule/FusedRows.cpp
     Schedule/FusedRules.cpp
     Schedule/FusedTile.cpp
+    Schedule/FusedTileSegments.cpp
     Schedule/Handoff.cpp
     Schedule/LookBack.cpp
     Schedule/MergeBlocks.cpp
@@ -91,8 +95,16 @@ tile_component(TileTransforms
     Schedule/Rules.cpp
     Schedule/Scan.cpp
     Schedule/Schedule.cpp
+    Schedule/Search.cpp
+    Schedule/Segments.cpp
+    Schedule/SelectLaunch.cpp
+    Schedule/SelectRules.cpp
     Schedule/TileStatus.cpp
     Schedule/Views.cpp
+    Selection/Entries.cpp
+    Selection/ExpandSorts.cpp
+    Selection/MergeSort.cpp
+    Selection/RadixSelect.cpp
     Threads/Addressing.cpp
     Threads/AllocateShared.cpp
     Threads/CheckBudget.cpp

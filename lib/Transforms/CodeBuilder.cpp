@@ -34,6 +34,26 @@ Value CodeBuilder::isZero(Value value) {
   return createOrFold<arith::CmpIOp>(arith::CmpIPredicate::eq, value, index(0));
 }
 
+Value CodeBuilder::negate(Value condition) {
+  return createOrFold<arith::XOrIOp>(condition, integer(getI1Type(), 1));
+}
+
+Value CodeBuilder::integer(Type type, uint64_t bits) {
+  APInt number = APInt(64, bits).trunc(type.getIntOrFloatBitWidth());
+  return arith::ConstantOp::create(*this, getIntegerAttr(type, number));
+}
+
+Value CodeBuilder::resize(Value value, Type type) {
+  Type from = value.getType();
+  if (from == type)
+    return value;
+  if (from.isIndex() || type.isIndex())
+    return createOrFold<arith::IndexCastUIOp>(type, value);
+  return from.getIntOrFloatBitWidth() < type.getIntOrFloatBitWidth()
+             ? createOrFold<arith::ExtUIOp>(type, value)
+             : createOrFold<arith::TruncIOp>(type, value);
+}
+
 Value CodeBuilder::both(Value a, Value b) {
   if (!a || !b)
     return a ? a : b;
@@ -143,6 +163,23 @@ void CodeBuilder::loop(Value count, int64_t step, StringRef counter,
   body(name(loop.getInductionVar(), counter));
 }
 
+State CodeBuilder::repeat(const State &initial,
+                          function_ref<Value(const State &)> goesOn,
+                          function_ref<State(const State &)> body) {
+  ValueRange values = initial;
+  auto loop = scf::WhileOp::create(*this, values.getTypes(), values);
+  InsertionGuard guard(*this);
+  auto enter = [&](Region &region) {
+    Block *block = createBlock(&region, {}, values.getTypes(),
+                               SmallVector<Location>(values.size(), getLoc()));
+    return State(ValueRange(block->getArguments()));
+  };
+  State state = enter(loop.getBefore());
+  scf::ConditionOp::create(*this, goesOn(state), state);
+  scf::YieldOp::create(*this, body(enter(loop.getAfter())));
+  return loop.getResults();
+}
+
 ParallelOp CodeBuilder::parallel(ArrayRef<OpFoldResult> extents,
                                  function_ref<void(ValueRange)> body) {
   auto loop = ParallelOp::create(*this, extents);
@@ -204,6 +241,23 @@ Value CodeBuilder::load(Value storage, Value offset, Type elementType) {
 void CodeBuilder::store(Value value, Value storage, Value offset) {
   value = convertScalar(*this, value, value.getType(), getElementType(storage));
   memref::StoreOp::create(*this, value, storage, offset);
+}
+
+Value CodeBuilder::read(Value buffer, ValueRange indices) {
+  return LoadOp::create(*this, getValueType(buffer.getType()), buffer, indices,
+                        /*pad=*/nullptr);
+}
+
+void CodeBuilder::scanInPlace(StringRef kind, Value buffer, int dim) {
+  ScanOp::create(*this, getStringAttr(kind), buffer, ValueRange(), ValueRange(),
+                 ValueRange(), /*position=*/nullptr, ValueRange(),
+                 getDenseI64ArrayAttr(dim), UnitAttr(), UnitAttr(), TypeAttr(),
+                 UnitAttr(), IntegerAttr(), UnitAttr());
+}
+
+Value CodeBuilder::allocateFragment(ArrayRef<int64_t> shape, Type elementType,
+                                    const Twine &name) {
+  return AllocOp::create(*this, FragmentType::get(shape, elementType), name);
 }
 
 Value CodeBuilder::allocatePrivate(int64_t size, Type elementType,

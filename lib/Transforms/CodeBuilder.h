@@ -27,12 +27,25 @@ public:
   Value divideCeil(Value a, Value b) { return divide(add(a, add(b, -1)), b); }
   Value wrap(Value a, Value b) { return createOrFold<arith::RemUIOp>(a, b); }
   Value min(Value a, Value b) { return createOrFold<arith::MinSIOp>(a, b); }
+  Value max(Value a, Value b) { return createOrFold<arith::MaxSIOp>(a, b); }
   /// To a multiple of a power of two.
   Value roundDown(Value value, int64_t unit) {
     return createOrFold<arith::AndIOp>(value, index(-unit));
   }
   Value compare(arith::CmpIPredicate predicate, Value a, Value b);
+  /// The same, but never null.
+  Value test(arith::CmpIPredicate predicate, Value a, Value b) {
+    return createOrFold<arith::CmpIOp>(predicate, a, b);
+  }
   Value isZero(Value value);
+  Value negate(Value condition);
+  Value select(Value condition, Value a, Value b) {
+    return condition ? createOrFold<arith::SelectOp>(condition, a, b) : a;
+  }
+  /// The low bits of `bits`, as an integer type.
+  Value integer(Type type, uint64_t bits);
+  /// Between integers and indices. It keeps the low bits, or adds zeros.
+  Value resize(Value value, Type type);
   Value both(Value a, Value b);
   Value either(Value a, Value b);
 
@@ -56,6 +69,9 @@ public:
   /// A loop that stays one, and is unrolled `factor` times.
   void loop(Value count, int64_t step, StringRef name,
             function_ref<void(Value)> body, int64_t factor = 1);
+  /// An `scf.while`, which carries a state for as long as it `goesOn`.
+  State repeat(const State &initial, function_ref<Value(const State &)> goesOn,
+               function_ref<State(const State &)> body);
   /// A `tile.parallel`, whose indices `body` gets.
   ParallelOp parallel(ArrayRef<OpFoldResult> extents,
                       function_ref<void(ValueRange)> body);
@@ -72,6 +88,11 @@ public:
   /// An element of a flat buffer, as a value of `elementType`.
   Value load(Value storage, Value offset, Type elementType);
   void store(Value value, Value storage, Value offset);
+  /// A `tile.load`.
+  Value read(Value buffer, ValueRange indices);
+  void scanInPlace(StringRef kind, Value buffer, int dim);
+  Value allocateFragment(ArrayRef<int64_t> shape, Type elementType,
+                         const Twine &name);
   Value allocatePrivate(int64_t size, Type elementType, const Twine &name);
   Value allocateShared(ArrayRef<int64_t> shape, Type elementType,
                        const Twine &name);

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "tile/Dialect/ThreadArithmetic.h"
+#include "tile/Dialect/Fusion.h"
 #include "tile/Transforms/Passes.h"
 
 namespace mlir::tile {
@@ -24,7 +25,7 @@ static LogicalResult checkReachable(ModuleOp module) {
     auto function = dyn_cast<func::FuncOp>(op);
     bool isFormula = function && holdsTensorProgram(function);
     bool isLinalg = op->getName().getDialectNamespace() == "linalg";
-    if (isa<FoldOp, PrefixOp>(op))
+    if (runsAlongDims(op) || isa<LocateOp>(op))
       return WalkResult(op->emitOpError(
           "is in a function that writes no tensor to a memref; use "
           "bufferization.materialize_in_destination"));

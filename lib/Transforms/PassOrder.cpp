@@ -17,6 +17,8 @@ InFlightDiagnostic tile::emitNeedsPass(Operation *op, StringRef pass) {
 }
 
 LogicalResult tile::checkMerged(LaunchOp launch) {
+  if (auto sorts = collectOps<SortOp>(launch); !sorts.empty())
+    return emitNeedsPass(sorts.front(), "tile-expand-sorts");
   for (Operation *op : collectOps<ReduceOp, ReduceFinishOp>(launch))
     if (hasMergeOptions(op))
       return emitNeedsPass(op, "tile-merge-blocks");

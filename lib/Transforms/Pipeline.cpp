@@ -35,6 +35,7 @@ struct SetTarget : tile::impl::SetTargetPassBase<SetTarget> {
 
 void tile::buildSchedulePipeline(OpPassManager &pm) {
   pm.addPass(createFormFusionsPass());
+  pm.addPass(createLiftSegmentsPass());
   pm.addPass(createMergeReductionsPass());
   pm.addPass(createRelaxPrecisionPass());
   pm.addPass(createSplitFusionsPass());
@@ -47,6 +48,7 @@ void tile::buildTileToLayoutsPipeline(OpPassManager &pm,
   pm.addPass(createSetTargetPass({options.arch}));
   pm.addPass(createNormalizePass());
   buildSchedulePipeline(pm);
+  pm.addPass(createExpandSortsPass());
   pm.addPass(createMergeBlocksPass());
   buildInferLayoutPipeline(pm);
 }

@@ -71,7 +71,9 @@ def Tile_Strategy : I32EnumAttr<"Strategy", "a strategy", [
     I32EnumAttrCase<"Looped", 3, "looped">,
     I32EnumAttrCase<"Split", 4, "split">,
     I32EnumAttrCase<"InnerOuter", 5, "inner_outer">,
-    I32EnumAttrCase<"LookBack", 6, "look_back">]> {
+    I32EnumAttrCase<"LookBack", 6, "look_back">,
+    I32EnumAttrCase<"RadixSelect", 7, "radix_select">,
+    I32EnumAttrCase<"MergeSort", 8, "merge_sort">]> {
   let cppNamespace = "::mlir::tile";
   let genSpecializedAttr = 0;
 }
@@ -93,14 +95,16 @@ def Tile_ScheduleAttr : AttrDef<Tile_Dialect, "Schedule"> {
     | `split` | reduces a part of dimension `split`; the last merges the parts in order |
     | `inner_outer` | walks tiles of rows along `split`, and keeps partial results for the columns |
     | `look_back` | scans one tile of dimension `split`, with a decoupled look-back |
+    | `radix_select` | streams a row, and keeps the best k so far; with `split`, a part of it, and a second launch selects among the parts |
+    | `merge_sort` | sorts one tile of a row; further launches merge the tiles |
 
     | Key | |
     |---|---|
-    | `tile` | What a block takes of each dimension at a time. A lone reduction or scan streams the dimensions that it reduces by itself, and has 1 for them, except for `split`. |
+    | `tile` | What a block takes of each dimension at a time. A lone reduction or scan streams the dimensions that it reduces by itself, and has 1 for them, except for `split`. Slots come just before the row, and have 1. |
     | `threads` | Of a block. |
     | `steps`, `least_blocks`, `most_blocks` | A part is `steps` tiles long, as far as the number of blocks stays between the two. |
     | `may_stay_whole` | There is also code for a call that needs only one part. |
-    | `bundle` | Unless it is 1, the merge has two levels, and the first takes so many parts. |
+    | `bundle` | Unless it is 1, the merge has two levels, and the first takes so many parts. Of a `radix_select`, the most parts of a row. |
     | `windows` | How many members each level of a look-back has, the smallest first. |
     | `lookahead` | How many tiles ahead a block prefetches. |
     | `resident_blocks` | How many blocks must fit a multiprocessor together. |

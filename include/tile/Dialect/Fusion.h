@@ -16,7 +16,17 @@ constexpr DimSet getDimSet(size_t dim) { return DimSet{1} << dim; }
 constexpr bool contains(DimSet dims, size_t dim) { return dims >> dim & 1; }
 SmallVector<int> listDims(DimSet dims);
 
-/// A `tile.fold` or a `tile.prefix`.
+/// Those that the `dim` of an op on tensors, or in a fusion, names.
+DimSet getNamedDims(Operation *op);
+/// The index that a `tile.segment`, a `tile.segment_end` or a `tile.select`
+/// trades its dimension for, or on tensors that extent. Null for any other op.
+Value getSlot(Operation *op);
+/// Null unless the op takes offsets.
+OpOperand *getOffsets(Operation *op);
+/// Whether each of its results needs many elements along its `dim`.
+bool runsAlongDims(Operation *op);
+
+/// A `tile.fold` or a `tile.prefix`. It also reads a `tile.segment`.
 struct FoldLike {
   static std::optional<FoldLike> get(Operation *op);
 
@@ -24,9 +34,9 @@ struct FoldLike {
   bool isReverse() const { return op->hasAttr("reverse"); }
   /// Empty for a reducer of the user's own.
   StringRef getKind() const;
-  /// Of its source tensors, or of its fusion.
-  int64_t getRank() const;
-  DimSet getDims() const;
+  DimSet getDims() const { return getNamedDims(op); }
+  /// What the reducer maps.
+  OperandRange getSources() const;
   /// Element types, with their signedness.
   SmallVector<Type, 2> getSourceTypes() const;
   SmallVector<Type, 2> getResultTypes() const;
@@ -35,6 +45,9 @@ struct FoldLike {
 
   Operation *op;
 };
+
+/// Of the source tensors of an op that `runsAlongDims`, or of its fusion.
+int64_t getSpaceRank(Operation *op);
 
 /// Reports an op that neither a fusion nor the body of a linalg op may hold.
 LogicalResult verifyFusible(Operation *op);
@@ -48,7 +61,7 @@ public:
 
   /// Those along which the value changes.
   DimSet getDims(Value value) const { return facts.lookup(value).dims; }
-  /// Those that index a store, or that a fold or a prefix goes over.
+  /// Those that index a store, or that an op with a `dim` goes over.
   DimSet getDomain(Operation *op) const;
   /// The longest chain of folds that leads to the value.
   int getLevel(Value value) const { return facts.lookup(value).level; }
@@ -56,9 +69,23 @@ public:
   DimSet getReducedDims(Value value) const {
     return facts.lookup(value).reduced;
   }
+  /// Whether it changes along the slots, or waits for what fills them.
+  bool isLate(Value value) const {
+    return (getDims(value) | getReducedDims(value)) & slots;
+  }
+  bool isLate(StoreOp store) const {
+    return isLate(store.getValue()) || getDomain(store) & slots;
+  }
+  /// Null if there is none.
+  SelectionOp getSelect() const;
 
-  DimSet all = 0, row = 0, column = 0;
-  SmallVector<FoldLike> folds, prefixes;
+  DimSet all = 0, row = 0, column = 0, slots = 0;
+  /// Those along the slots are in `slotFolds` instead, prefixes too.
+  SmallVector<FoldLike> folds, prefixes, slotFolds;
+  /// The ops that trade the row for the slots.
+  SmallVector<Operation *> compactions;
+  SmallVector<CutoffOp> cutoffs;
+  SmallVector<LocateOp> locates;
   SmallVector<StoreOp> stores;
   /// Unless it is null, this op keeps the fusion from being valid.
   Operation *obstacle = nullptr;
@@ -74,9 +101,15 @@ private:
   };
 
   Facts merge(ValueRange operands) const;
+  void add(Operation *op);
+  void require(bool holds, Operation *op, StringRef otherwise);
   void classify(DimSet asRow, DimSet asColumn);
+  void classifyCutoffs();
+  void classifyCompactions();
 
   DenseMap<Value, Facts> facts;
+  /// The first two disjoint sets of dimensions that anything runs along.
+  DimSet first = 0, second = 0;
 };
 
 /// The ops of the body that `values` are computed by, in order. The search does

@@ -23,6 +23,11 @@ def Tile_FusionOp : Tile_Op<"fusion", [
     Every store has an index for each dimension, except that it may lack those
     of the row, those of the column, or both.
 
+    A `tile.segment` or a `tile.select` trades the row for another dimension,
+    whose indices are its *slots*. Nothing depends on both, and there is no
+    column. A selection may use folds along the row, and be used by folds along
+    its slots. Beside segments there is no fold, and no reverse scan.
+
     ```mlir
     tile.fusion (%i, %j) in (%n, 96) {
       %element = tile.load %x[%i, %j] : memref<?x96xbf16>
@@ -77,12 +82,15 @@ def Tile_FoldOp : Tile_FormulaOp<"fold", (ins), ""> {
 }
 
 def Tile_PrefixOp : Tile_FormulaOp<"prefix",
-    (ins UnitAttr:$exclusive, UnitAttr:$reverse),
-    "oilist(`exclusive` $exclusive | `reverse` $reverse)"> {
+    (ins UnitAttr:$exclusive, UnitAttr:$reverse, UnitAttr:$segmented),
+    [{oilist(`exclusive` $exclusive | `reverse` $reverse
+             | `segmented` $segmented)}]> {
   let summary = "Scans a tensor, or a value of a fusion";
   let description = [{
     It is to `tile.scan` what `tile.fold` is to `tile.reduce`, and takes any
-    `tile.reducer`.
+    `tile.reducer`. If it is `segmented`, a last source of `i1` marks the
+    elements at which it starts afresh: from `tile.locate`, the first of each
+    segment, or for a `reverse` scan the last.
 
     ```mlir
     %rows = tensor.empty() : tensor<4x96xf32>

@@ -37,6 +37,14 @@ def FormFusionsPass : Pass<"tile-form-fusions", "::mlir::ModuleOp"> {
   }];
 }
 
+def LiftSegmentsPass : Pass<"tile-lift-segments", "::mlir::ModuleOp"> {
+  let summary = "Turns segmented reductions and scans into plain scans";
+  let description = [{
+    Each gets a reducer whose state also says whether a segment starts in it. A
+    `tile.segment` then takes the last prefix of each segment.
+  }];
+}
+
 def MergeReductionsPass : Pass<"tile-merge-reductions", "::mlir::ModuleOp"> {
   let summary = "Rewrites dependent reductions of long rows into one pass";
   let description = [{
@@ -77,6 +85,10 @@ def ApplySchedulePass : Pass<"tile-apply-schedule", "::mlir::ModuleOp"> {
     workspace, in an order that is fixed. `--tile-schedule` runs the passes from
     `tile-form-fusions` to this one.
   }];
+}
+
+def ExpandSortsPass : Pass<"tile-expand-sorts", "::mlir::ModuleOp"> {
+  let summary = "Turns each `tile.sort` into a merge sort in shared memory";
 }
 
 def MergeBlocksPass : Pass<"tile-merge-blocks", "::mlir::ModuleOp"> {

@@ -74,7 +74,12 @@ void Draft::addFold(Operation *op, Operation *origin, AxisList along,
   AxisList scope = getAxes(at);
   scope.append(along);
   axes.addScope(scope);
-  folds.push_back({op, origin, along, scope});
+  folds.push_back({op, origin, along, scope, at});
+}
+
+void Draft::addWalk(Operation *op, Operation *origin,
+                    const TensorIndex &index) {
+  walks.push_back({op, origin, index});
 }
 
 AxisList Draft::getAxes(ArrayRef<TensorIndex> indices) const {
@@ -93,7 +98,7 @@ AxisList Draft::getAxes(ArrayRef<TensorIndex> indices) const {
       if (const Fold *fold = std::ranges::find(folds, op, &Fold::op);
           fold != folds.end()) {
         AxisList reduced =
-            isa<FoldOp>(op) ? axes.expand(fold->along) : AxisList();
+            isa<PrefixOp>(op) ? AxisList() : axes.expand(fold->along);
         for (int axis : axes.expand(fold->scope))
           if (!llvm::is_contained(reduced, axis))
             found.push_back(axis);
@@ -112,6 +117,9 @@ SetVector<Value> Draft::getLoaded() const {
   SetVector<Value> tensors;
   for (const Use &load : loads)
     tensors.insert(load.tensor);
+  for (const Walk &walk : walks)
+    if (OpOperand *offsets = getOffsets(walk.origin))
+      tensors.insert(offsets->get());
   return tensors;
 }
 
@@ -148,6 +156,26 @@ Cut Draft::cutFold(const Fold *fold, StringRef reason) const {
   return cut;
 }
 
+/// Each use of a selection made a copy of it, on axes that are now joined.
+void Draft::mergeCompactions() {
+  auto isSame = [&](const TensorIndex &first, const TensorIndex &second) {
+    return axes.expand(first) == axes.expand(second);
+  };
+  for (size_t index = folds.size(); index-- > 0;) {
+    Operation *op = folds[index].op;
+    const Fold *first = llvm::find_if(folds, [&](const Fold &other) {
+      return other.origin == folds[index].origin &&
+             llvm::equal(other.at, folds[index].at, isSame);
+    });
+    if (!getSlot(op) || first->op == op)
+      continue;
+    op->replaceAllUsesWith(first->op);
+    llvm::erase_if(walks, [&](const Walk &walk) { return walk.op == op; });
+    folds.erase(folds.begin() + index);
+    op->erase();
+  }
+}
+
 /// One store or fold must span all the axes, or work would be repeated.
 std::optional<Cut> Draft::chooseSpace() {
   const Fold *widest = nullptr;
@@ -181,8 +209,10 @@ std::optional<Cut> Draft::orderPositions() {
   for (const Fold &fold : folds) {
     AxisList along = axes.expand(fold.along);
     std::optional<FoldLike> origin = FoldLike::get(fold.origin);
-    if (isa<PrefixOp>(fold.op) && along.size() != 1)
-      return cutFold(&fold, "a reshape splits the dimension that is scanned");
+    if (!isa<FoldOp>(fold.op) && along.size() != 1)
+      return cutFold(&fold, isa<PrefixOp>(fold.op)
+                                ? "a reshape splits the dimension that is scanned"
+                                : "a reshape splits the dimension that it runs along");
     if (!origin || !origin->getReducer()->getTraits().usesPosition)
       continue;
     auto dims = llvm::map_to_vector(along, [&](int it) { return getDim(it); });
@@ -191,6 +221,36 @@ std::optional<Cut> Draft::orderPositions() {
     llvm::sort(dims);
     for (auto [dim, axis] : llvm::zip_equal(dims, along))
       space[dim] = axis;
+  }
+  return std::nullopt;
+}
+
+std::optional<Cut> Draft::checkWalks() const {
+  constexpr StringLiteral kReason = "a reshape splits what it gives";
+  for (const Walk &walk : walks) {
+    if (getAxes(walk.index).size() == 1)
+      continue;
+    if (const Fold *fold = std::ranges::find(folds, walk.op, &Fold::op);
+        fold != folds.end())
+      return cutFold(fold, kReason);
+    return Cut{llvm::filter_to_vector<2>(ValueRange(walk.origin->getResults()),
+                                         [](Value it) { return !it.use_empty(); }),
+               kReason};
+  }
+  return std::nullopt;
+}
+
+/// Segments, selections and cut-offs are too dear to repeat along an axis, and
+/// are the first to go if the fusion cannot be.
+std::optional<Cut> Draft::checkSelections() const {
+  bool hasObstacle = FusionStructure(*fusion).obstacle;
+  for (const Fold &fold : folds) {
+    if (FoldLike::get(fold.op))
+      continue;
+    if (axes.expand(fold.scope).size() != space.size())
+      return cutFold(&fold, kOtherSpace);
+    if (hasObstacle)
+      return cutFold(&fold, kOtherDims);
   }
   return std::nullopt;
 }
@@ -266,7 +326,7 @@ void Draft::separateColumns() {
     outer.setUnsignedSources(outer.getUnsignedResults());
     setDims(fold.op, row);
     setDims(outer, dims & ~row);
-    folds.push_back({outer, fold.origin, {}, {}});
+    folds.push_back({outer, fold.origin, {}, {}, {}});
   }
 }
 
@@ -277,13 +337,18 @@ std::optional<Cut> Draft::settle() {
         for (auto [first, second] : llvm::zip_equal(earlier.at, later.at))
           axes.align(first, second);
   axes.joinEqualExtents();
+  mergeCompactions();
   if (std::optional<Cut> cut = chooseSpace())
     return cut;
   if (std::optional<Cut> cut = orderPositions())
     return cut;
+  if (std::optional<Cut> cut = checkWalks())
+    return cut;
   bindAxes();
   // Folds read their rank from here.
   fusion->setStaticExtents(SmallVector<int64_t>(space.size(), 1));
+  if (llvm::any_of(folds, [](const Fold &it) { return !FoldLike::get(it.op); }))
+    return checkSelections();
   if (FusionStructure(*fusion).obstacle)
     separateColumns();
   FusionStructure structure(*fusion);
@@ -356,6 +421,9 @@ FusionOp Draft::commit() {
                                       : createView(buffer, load);
     cast<LoadOp>(load.op).getBufferMutable().set(load.buffer);
   }
+  for (const Walk &walk : walks)
+    if (OpOperand *offsets = getOffsets(walk.op))
+      offsets->set(program.getBuffer(offsets->get()));
   for (const Use &store : stores) {
     cast<StoreOp>(store.op).getBufferMutable().set(createView(
         store.buffer ? store.buffer : program.getBuffer(store.tensor), store));

@@ -31,6 +31,9 @@ public:
   /// `op` stands for `origin`, and its sources are taken `at` these indices.
   void addFold(Operation *op, Operation *origin, AxisList along,
                const TensorIndices &at);
+  /// `op` stands for `origin`, and takes this index, which must therefore end
+  /// up as one of the fusion's own.
+  void addWalk(Operation *op, Operation *origin, const TensorIndex &index);
 
   /// The index that `addIndex` made a value of, if it did.
   std::optional<TensorIndex> findIndex(Value value) const;
@@ -59,12 +62,21 @@ private:
   struct Fold {
     Operation *op, *origin;
     AxisList along, scope;
+    TensorIndices at;
+  };
+
+  struct Walk {
+    Operation *op, *origin;
+    TensorIndex index;
   };
 
   bool isCut(const Fold &fold) const;
   Cut cutFold(const Fold *fold, StringRef reason) const;
+  void mergeCompactions();
   std::optional<Cut> chooseSpace();
   std::optional<Cut> orderPositions();
+  std::optional<Cut> checkWalks() const;
+  std::optional<Cut> checkSelections() const;
   int getDim(int axis) const;
   void bindAxes();
   void separateColumns();
@@ -74,6 +86,7 @@ private:
   OwningOpRef<FusionOp> fusion;
   SmallVector<Use, 0> loads, stores, positions;
   SmallVector<Fold, 0> folds;
+  SmallVector<Walk, 0> walks;
   /// The leaves, in the order of the fusion's dimensions.
   AxisList space;
 };

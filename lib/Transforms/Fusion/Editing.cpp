@@ -25,6 +25,17 @@ void tile::simplify(FusionOp fusion) {
   eraseDeadOps(fusion);
 }
 
+std::string tile::getName(FoldLike fold) {
+  auto symbol = fold.op->getAttrOfType<FlatSymbolRefAttr>("reducer");
+  return (symbol ? symbol.getValue() : fold.getKind()).str();
+}
+
+bool tile::hasSegmentsToLift(FusionOp fusion) {
+  return !fusion.getOps<SegmentOp>().empty() ||
+         llvm::any_of(fusion.getOps<PrefixOp>(),
+                      [](PrefixOp op) { return op.getSegmented(); });
+}
+
 Value tile::skipWidening(FoldLike fold, Value source) {
   auto widening = source.getDefiningOp<arith::ExtFOp>();
   return widening && source.getType().isF32() && !fold.getKind().empty()
@@ -55,7 +66,12 @@ SmallVector<StoreOp> tile::findOverwritingStores(FusionOp fusion) {
                  ? other.op->isBeforeInBlock(store)
                  : !feedsOnlyItself(fusion, cast<LoadOp>(other.op), store);
     };
-    if (llvm::any_of(accesses, isEndangered))
+    auto readsAsOffsets = [&](Operation &op) {
+      OpOperand *offsets = getOffsets(&op);
+      return offsets && mayAlias(offsets->get(), store.getBuffer());
+    };
+    if (llvm::any_of(accesses, isEndangered) ||
+        llvm::any_of(*fusion.getBody(), readsAsOffsets))
       found.push_back(store);
   }
   return found;

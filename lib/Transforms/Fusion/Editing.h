@@ -12,6 +12,11 @@ void eraseDeadOps(FusionOp fusion);
 /// Also merges ops that are equal.
 void simplify(FusionOp fusion);
 
+/// What the generated code calls a fold's values.
+std::string getName(FoldLike fold);
+/// Whether it needs `tile-lift-segments`.
+bool hasSegmentsToLift(FusionOp fusion);
+
 /// The narrow float that a source is widened from, if the reducer would do just
 /// that by itself. Otherwise the source.
 Value skipWidening(FoldLike fold, Value source);

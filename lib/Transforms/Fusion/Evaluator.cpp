@@ -13,6 +13,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -25,7 +26,14 @@ static constexpr size_t kMostPlaces = 64;
 static bool reduces(Operation *op) {
   auto structured = dyn_cast<linalg::LinalgOp>(op);
   return structured ? structured.getNumReductionLoops() > 0
-                    : isa<FoldOp, linalg::SoftmaxOp>(op);
+                    : isa<FoldOp, CutoffOp, linalg::SoftmaxOp>(op);
+}
+
+/// Those of its results along which it must have an axis, even of extent 1.
+static DimSet getWalkedDims(Operation *op) {
+  if (isa<LocateOp>(op))
+    return getDimSet(0);
+  return isa<PrefixOp>(op) || getSlot(op) ? getNamedDims(op) : 0;
 }
 
 namespace {
@@ -39,11 +47,10 @@ public:
 
   std::optional<Cut> run() {
     for (auto [tensor, buffer] : results) {
-      auto prefix = tensor.getDefiningOp<PrefixOp>();
-      DimSet scanned = prefix ? FoldLike{prefix}.getDims() : 0;
+      DimSet walked = getWalkedDims(tensor.getDefiningOp());
       TensorIndices at;
       for (auto [dim, extent] : llvm::enumerate(program.getExtents(tensor)))
-        at.push_back(extent == 1 && !contains(scanned, dim) ? TensorIndex()
+        at.push_back(extent == 1 && !contains(walked, dim) ? TensorIndex()
                                                             : axes.add(extent));
       Value element = get(tensor, at);
       b.setLoc(CodeBuilder(tensor.getDefiningOp()).getLoc());
@@ -119,15 +126,17 @@ private:
   Value compute(OpResult tensor, const TensorIndices &at) {
     Operation *op = tensor.getOwner();
     // Many points may pick one result, and each would reduce its row again.
-    if (reduces(op) &&
+    if ((reduces(op) || getSlot(op)) &&
         llvm::any_of(at, [](const TensorIndex &it) { return it.computed; }))
       return giveUp(tensor, "what follows gathers from its result");
     if (auto structured = dyn_cast<linalg::LinalgOp>(op))
       return computeLinalg(structured, tensor.getResultNumber(), at);
     if (auto softmax = dyn_cast<linalg::SoftmaxOp>(op))
       return computeSoftmax(softmax, at);
-    if (std::optional<FoldLike> fold = FoldLike::get(op))
-      return computeFold(*fold, tensor, at);
+    if (runsAlongDims(op))
+      return computeAlongDims(tensor, at);
+    if (auto locate = dyn_cast<LocateOp>(op))
+      return computeLocate(locate, tensor, at);
     if (isa<tensor::EmptyOp>(op))
       return getZero(tensor);
     if (SplatElementsAttr splat; matchPattern(op, m_Constant(&splat)))
@@ -258,35 +267,87 @@ private:
     return found->axes;
   }
 
-  Value computeFold(FoldLike fold, OpResult tensor, const TensorIndices &at) {
-    SmallVector<Product> extents = program.getExtents(fold.op->getOperand(0));
-    TensorIndices inner = at;
-    AxisList along;
-    if (fold.isPrefix()) {
-      int dim = llvm::countr_zero(fold.getDims());
-      along = draft.getAxes(at[dim]);
-      TensorIndices others = at;
-      others[dim] = {};
-      if (along.size() != 1 || !axes.covers(at[dim], extents[dim]) ||
-          llvm::is_contained(draft.getAxes(others), along.front()))
-        return giveUp(tensor, "what follows takes its scan in another order");
-    } else {
-      for (int dim : listDims(fold.getDims()))
-        inner.insert(inner.begin() + dim, TensorIndex());
-      along = addReducedAxes(inner, extents, fold.getDims());
-    }
+  /// Whether one axis of its own goes over all of `dim`, in order.
+  bool walks(const TensorIndices &at, int dim, const Product &extent) const {
+    AxisList along = draft.getAxes(at[dim]);
+    TensorIndices others = at;
+    others[dim] = {};
+    return along.size() == 1 && axes.covers(at[dim], extent) &&
+           !llvm::is_contained(draft.getAxes(others), along.front());
+  }
 
-    IRMapping mapping;
-    for (Value source : fold.op->getOperands())
-      mapping.map(source, get(source, inner));
-    Operation *op = b.clone(*fold.op, mapping);
+  /// A copy of the op, whose results are the elements `at` these indices.
+  Operation *cloneForElements(OpResult tensor, ValueRange operands,
+                              const TensorIndices &at) {
+    Operation *op = b.clone(*tensor.getOwner());
+    op->setOperands(operands);
     for (auto [element, whole] :
-         llvm::zip_equal(op->getResults(), fold.op->getResults())) {
+         llvm::zip_equal(op->getResults(), tensor.getOwner()->getResults())) {
       element.setType(getValueType(whole.getType()));
       if (whole != tensor && !isLoaded(whole))
         known[whole].push_back({at, element});
     }
-    draft.addFold(op, fold.op, along, inner);
+    return op;
+  }
+
+  /// Blocks search the offsets, which must therefore lie in memory.
+  Value getOffsetsInMemory(Value offsets) {
+    if (!isLoaded(offsets))
+      giveUp(offsets, "what follows searches it as offsets");
+    return offsets;
+  }
+
+  Value computeLocate(LocateOp origin, OpResult tensor,
+                      const TensorIndices &at) {
+    if (!walks(at, 0, program.getExtents(tensor).front()))
+      return giveUp(tensor, "what follows takes its segments in another order");
+    Operation *op = cloneForElements(
+        tensor,
+        {draft.addIndex(at.front()), getOffsetsInMemory(origin.getOffsets())},
+        at);
+    draft.addWalk(op, origin, at.front());
+    return op->getResult(tensor.getResultNumber());
+  }
+
+  Value computeAlongDims(OpResult tensor, const TensorIndices &at) {
+    Operation *origin = tensor.getOwner();
+    DimSet dims = getNamedDims(origin);
+    int first = llvm::countr_zero(dims);
+    if (getWalkedDims(origin) &&
+        !walks(at, first, program.getExtents(tensor)[first]))
+      return giveUp(tensor, isa<PrefixOp>(origin)
+                                ? "what follows takes its scan in another order"
+                                : "what follows takes it in another order");
+    // The slots of a sort are as many as its row, but never the same axis.
+    std::optional<llvm::SaveAndRestore<SmallVector<Reduced, 0>>> apart;
+    if (getSlot(origin))
+      apart.emplace(reduced, SmallVector<Reduced, 0>());
+    TensorIndices inner = at;
+    AxisList along;
+    if (isa<PrefixOp>(origin)) {
+      along = draft.getAxes(at[first]);
+    } else {
+      for (int dim : listDims(dims))
+        if (!getSlot(origin))
+          inner.insert(inner.begin() + dim, TensorIndex());
+        else
+          inner[dim] = {};
+      along = addReducedAxes(inner, program.getExtents(origin->getOperand(0)),
+                             dims);
+    }
+
+    SmallVector<Value> operands;
+    for (OpOperand &use : origin->getOpOperands())
+      operands.push_back(&use == getOffsets(origin) ? getOffsetsInMemory(use.get())
+                         : use.get() == getSlot(origin)
+                             ? draft.addIndex(at[first])
+                             : get(use.get(), isTarget(use) ? at : inner));
+    Operation *op = cloneForElements(tensor, operands, at);
+    if (getSlot(origin)) {
+      inner.push_back(at[first]);
+      draft.addWalk(op, origin, at[first]);
+    }
+    draft.addFold(op, origin, along, inner);
     return op->getResult(tensor.getResultNumber());
   }
 

@@ -65,6 +65,7 @@ static Value findDest(FusionOp fusion, FoldLike fold, Value result, Type type,
 LogicalResult tile::replaceLoneFold(FusionOp fusion) {
   FusionStructure structure(fusion);
   if (structure.folds.size() + structure.prefixes.size() != 1 ||
+      structure.slots || hasSegmentsToLift(fusion) ||
       std::ssize(fusion.getIndices()) > kMaxRank)
     return failure();
   FoldLike fold =

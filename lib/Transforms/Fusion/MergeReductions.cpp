@@ -394,7 +394,8 @@ private:
 static void merge(FusionOp fusion) {
   resolveOneHotSums(fusion);
   FusionStructure structure(fusion);
-  if (structure.folds.empty())
+  // A selection must see the same bits of a value, however long its rows are.
+  if (structure.folds.empty() || structure.slots || !structure.cutoffs.empty())
     return;
   bool isOnChip;
   {

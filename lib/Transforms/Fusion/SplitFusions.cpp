@@ -74,9 +74,9 @@ static FusionOp extract(FusionOp fusion, ArrayRef<StoreOp> stores) {
   mapping.map(getIndices(fusion, dims), part.getIndices());
   for (Operation *op : getSlice(fusion, operands)) {
     Operation *copy = b.clone(*op, mapping);
-    if (std::optional<FoldLike> fold = FoldLike::get(op))
+    if (runsAlongDims(op))
       copy->setAttr("dims", b.getDenseI64ArrayAttr(llvm::map_to_vector(
-                                listDims(fold->getDims()), [&](int dim) {
+                                listDims(getNamedDims(op)), [&](int dim) {
                                   return int64_t{llvm::popcount(
                                       dims & (getDimSet(dim) - 1))};
                                 })));
@@ -113,7 +113,8 @@ struct Spill {
 };
 } // namespace
 
-/// The folds of the row that wait for nothing, or else its first scan.
+/// The folds and cut-offs of the row that wait for nothing, or else its first
+/// scan, or else its selection.
 static SmallVector<Spill> chooseSpills(const FusionStructure &structure) {
   SmallVector<Spill> spills;
   auto addResults = [&](Operation *op) {
@@ -126,6 +127,11 @@ static SmallVector<Spill> chooseSpills(const FusionStructure &structure) {
     if (fold.getDims() == structure.row &&
         llvm::none_of(fold.op->getOperands(), waits))
       addResults(fold.op);
+  for (CutoffOp op : structure.cutoffs)
+    if (llvm::none_of(op->getOperands(), waits))
+      addResults(op);
+  if (spills.empty() && structure.prefixes.empty())
+    addResults(structure.getSelect());
   if (!spills.empty())
     return spills;
 
@@ -165,7 +171,7 @@ static SmallVector<FusionOp> split(FusionOp fusion) {
   for (StoreOp store : structure->stores) {
     bool isReady = structure->getDomain(store) == spills.front().dims &&
                    llvm::none_of(getSlice(fusion, store.getValue(), isSpilled),
-                                 llvm::IsaPred<FoldOp, PrefixOp>) &&
+                                 runsAlongDims) &&
                    llvm::none_of(fusion.getOps<LoadOp>(), [&](LoadOp load) {
                      return mayAlias(load.getBuffer(), store.getBuffer());
                    });

@@ -26,6 +26,11 @@ bool tile::holdsTensorProgram(func::FuncOp function) {
   return !function.getOps<MaterializeInDestinationOp>().empty();
 }
 
+bool tile::isTarget(OpOperand &use) {
+  auto cutoff = dyn_cast<CutoffOp>(use.getOwner());
+  return cutoff && &use == &cutoff.getTargetMutable();
+}
+
 std::optional<LinalgReduction> LinalgReduction::find(linalg::LinalgOp op,
                                                      unsigned result) {
   SmallVector<Operation *, 1> combiners;
@@ -243,6 +248,27 @@ void TensorProgram::readView(Operation *op) {
   define(op->getResult(0), shape);
 }
 
+void TensorProgram::equateAll(ArrayRef<Product> first,
+                              ArrayRef<Product> second) {
+  for (auto [a, b] : llvm::zip_equal(first, second))
+    equate(a, b);
+}
+
+void TensorProgram::readAlongDims(Operation *op) {
+  SmallVector<Product> source = getExtents(op->getOperand(0)), shape;
+  for (auto [dim, extent] : llvm::enumerate(source)) {
+    if (isa<PrefixOp>(op) || !contains(getNamedDims(op), dim))
+      shape.push_back(extent);
+    else if (Value slots = getSlot(op))
+      shape.push_back(parse(slots));
+  }
+  for (OpOperand &use : op->getOpOperands())
+    if (isa<TensorType>(use.get().getType()) && &use != getOffsets(op))
+      equateAll(isTarget(use) ? shape : source, getExtents(use.get()));
+  for (Value result : op->getResults())
+    define(result, shape);
+}
+
 LogicalResult TensorProgram::read(Operation *op) {
   for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults())) {
     auto type = dyn_cast<TensorType>(value.getType());
@@ -254,10 +280,6 @@ LogicalResult TensorProgram::read(Operation *op) {
           "takes a tensor that is an argument; pass a "
           "memref, and read it with bufferization.to_tensor");
   }
-  auto equateAll = [&](ArrayRef<Product> first, ArrayRef<Product> second) {
-    for (auto [a, b] : llvm::zip_equal(first, second))
-      equate(a, b);
-  };
 
   if (auto dim = dyn_cast<tensor::DimOp>(op)) {
     SmallVector<Product> shape = getExtents(dim.getSource());
@@ -296,15 +318,11 @@ LogicalResult TensorProgram::read(Operation *op) {
                  tensor::CollapseShapeOp, tensor::ExtractSliceOp,
                  linalg::SoftmaxOp>(op)) {
     readView(op);
-  } else if (std::optional<FoldLike> fold = FoldLike::get(op)) {
-    SmallVector<Product> source = getExtents(op->getOperand(0)), shape;
-    for (Value other : op->getOperands())
-      equateAll(source, getExtents(other));
-    for (auto [dim, extent] : llvm::enumerate(source))
-      if (fold->isPrefix() || !contains(fold->getDims(), dim))
-        shape.push_back(extent);
+  } else if (auto locate = dyn_cast<LocateOp>(op)) {
     for (Value result : op->getResults())
-      define(result, shape);
+      define(result, parse(locate.getIndex()));
+  } else if (runsAlongDims(op)) {
+    readAlongDims(op);
   } else if (auto structured = dyn_cast<linalg::LinalgOp>(op)) {
     return readLinalg(structured);
   } else {

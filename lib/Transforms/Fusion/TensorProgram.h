@@ -11,6 +11,9 @@ namespace mlir::tile {
 /// Whether it computes on tensors and writes them to memrefs.
 bool holdsTensorProgram(func::FuncOp function);
 
+/// Whether it is a cut-off's target, which has the shape of the results.
+bool isTarget(OpOperand &use);
+
 /// How a linalg op joins each term to one of its results.
 struct LinalgReduction {
   static std::optional<LinalgReduction> find(linalg::LinalgOp op,
@@ -57,10 +60,12 @@ private:
   LogicalResult read(Operation *op);
   LogicalResult readLinalg(linalg::LinalgOp op);
   void readView(Operation *op);
+  void readAlongDims(Operation *op);
   void guardSlice(Operation *op);
   Product resolve(const Product &product) const;
   /// Has the host refuse a call unless they are equal.
   void equate(const Product &first, const Product &second);
+  void equateAll(ArrayRef<Product> first, ArrayRef<Product> second);
   void define(Value tensor, ArrayRef<Product> shape);
 
   func::FuncOp function;

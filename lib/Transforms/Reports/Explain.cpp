@@ -217,6 +217,10 @@ static StringRef describeStrategy(Strategy strategy) {
     return "a block walks rows, and keeps partial results for the columns";
   case Strategy::LookBack:
     return "a block scans one tile, from the totals of earlier ones";
+  case Strategy::RadixSelect:
+    return "a block streams a row, and keeps the best so far";
+  case Strategy::MergeSort:
+    return "a block sorts one tile, or merges one of two sorted runs";
   }
   llvm_unreachable("unknown strategy");
 }

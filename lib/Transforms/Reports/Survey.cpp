@@ -29,6 +29,10 @@ StringRef tile::getStrategyName(Strategy strategy) {
     return "inner-outer";
   if (strategy == Strategy::LookBack)
     return "decoupled look-back";
+  if (strategy == Strategy::RadixSelect)
+    return "radix select";
+  if (strategy == Strategy::MergeSort)
+    return "merge sort";
   return stringifyStrategy(strategy);
 }
 

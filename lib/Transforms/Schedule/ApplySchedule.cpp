@@ -39,6 +39,8 @@ static LogicalResult check(Operation *op, const AnyProblem &problem,
 }
 
 static LogicalResult apply(FusionOp fusion, const Schedule &schedule) {
+  if (hasSegmentsToLift(fusion))
+    return emitNeedsPass(fusion, "tile-lift-segments");
   if (!findOverwritingStores(fusion).empty())
     return emitNeedsPass(fusion, "tile-split-fusions");
   eraseDeadOps(fusion);

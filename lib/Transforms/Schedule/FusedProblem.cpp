@@ -9,7 +9,7 @@ using namespace mlir::tile;
 
 namespace {
 
-enum Role : uint8_t { Kept, Row, Column };
+enum Role : uint8_t { Kept, Row, Column, Slots };
 
 /// An access along the fusion's own dimensions.
 struct Walk {
@@ -72,16 +72,28 @@ static bool isOrderSensitive(const FusionStructure &structure) {
   });
 }
 
-/// Keeps one of each role but the first, and one in all.
-static void dropUnitAxes(SmallVector<Axis> &axes) {
+/// Keeps one of each role but the first, one in all, and those that offsets are
+/// looked up along.
+static void dropUnitAxes(SmallVector<Axis> &axes, FusionOp op) {
   for (size_t index = axes.size(); index-- > 0;) {
     int role = axes[index].role;
     auto isPeer = [&](const Axis &it) {
       return role == Kept || it.role == role;
     };
-    if (axes[index].extent == 1 && llvm::count_if(axes, isPeer) > 1)
+    if (axes[index].extent == 1 && llvm::count_if(axes, isPeer) > 1 &&
+        llvm::none_of(op.getIndices()[axes[index].sources.front()].getUsers(),
+                      llvm::IsaPred<LocateOp>))
       axes.erase(axes.begin() + index);
   }
+}
+
+static void moveSlotsBeforeRow(SmallVector<Axis> &axes) {
+  const Axis *found = std::ranges::find(axes, Slots, &Axis::role);
+  if (found == axes.end())
+    return;
+  Axis slots = *found;
+  axes.erase(found);
+  axes.insert(std::ranges::find(axes, Row, &Axis::role), slots);
 }
 
 FusedProblem::FusedProblem(CodeBuilder &b, FusionOp op)
@@ -106,16 +118,18 @@ FusedProblem::FusedProblem(CodeBuilder &b, FusionOp op)
         {extent, Kept, {stride}, {static_cast<int>(dim)}, isOnlyWalked});
   }
   SmallVector<Axis> byStride = axes;
-  dropUnitAxes(byStride);
+  dropUnitAxes(byStride, op);
   sortByStride(byStride, /*keepsReducedOrder=*/false);
   if (!byStride.empty())
     structure = FusionStructure(op, byStride.back().sources.front());
   for (auto [dim, axis] : llvm::enumerate(axes))
     axis.role = contains(structure.row, dim)      ? Row
                 : contains(structure.column, dim) ? Column
+                : contains(structure.slots, dim)  ? Slots
                                                   : Kept;
-  dropUnitAxes(axes);
+  dropUnitAxes(axes, op);
   sortByStride(axes, isOrderSensitive(structure));
+  moveSlotsBeforeRow(axes);
   for (Axis &axis : axes)
     axis.strides = llvm::map_to_vector(walks, [&](const Walk &walk) {
       return walk.strides[axis.sources.front()];
@@ -133,7 +147,8 @@ FusedProblem::FusedProblem(CodeBuilder &b, FusionOp op)
   }
   for (const Walk &walk : walks)
     operands[walk.op].dims = map(walk.dims);
-  all = map(structure.all);
+  slots = map(structure.slots);
+  all = map(structure.all) & ~slots;
   row = map(structure.row);
   column = map(structure.column);
 }
@@ -155,6 +170,8 @@ int FusedProblem::countLevels() const {
   int levels = 0;
   for (FoldLike fold : getFolds(row))
     levels = std::max(levels, structure.getLevel(fold.op->getResult(0)));
+  for (CutoffOp cutoff : structure.cutoffs)
+    levels = std::max(levels, structure.getLevel(cutoff.getValue()));
   return levels;
 }
 

@@ -41,7 +41,15 @@ public:
   }
   /// Those along exactly these dimensions.
   SmallVector<FoldLike> getFolds(DimSet along) const;
-  /// The longest chain of folds along the row.
+  /// Of a fusion whose row is one dimension, or that has slots.
+  const Dim &getRowDim() const { return dims[llvm::countr_zero(row)]; }
+  const Dim &getSlotDim() const { return dims[llvm::countr_zero(slots)]; }
+  bool hasSegments() const { return slots && !structure.getSelect(); }
+  /// Whether it has a `tile.select` or a `tile.cutoff`.
+  bool selects() const {
+    return structure.getSelect() || !structure.cutoffs.empty();
+  }
+  /// The longest chain of folds and cut-offs along the row.
   int countLevels() const;
   /// Whether something is stored along the row that waits for its folds.
   bool storesAfterFolds() const;
@@ -51,7 +59,8 @@ public:
   FusionOp op;
   FusionStructure structure;
   SmallVector<Dim> dims;
-  DimSet all = 0, row = 0, column = 0;
+  /// The slots are not among `all`, and come just before the row.
+  DimSet all = 0, row = 0, column = 0, slots = 0;
   llvm::MapVector<Operation *, Operand> operands;
 
 private:

@@ -4,6 +4,7 @@
 
 #include "Schedule/Device.h"
 #include "Schedule/LookBack.h"
+#include "Schedule/SelectRules.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Architecture.h"
 #include "tile/Dialect/CallAnnotations.h"
@@ -52,7 +53,7 @@ static int64_t getStateBytes(FoldLike fold) {
   return bytes;
 }
 
-static bool scansBothWays(const FusedProblem &problem) {
+bool tile::scansBothWays(const FusedProblem &problem) {
   return !llvm::all_equal(llvm::map_range(problem.structure.prefixes,
                                           std::mem_fn(&FoldLike::isReverse)));
 }
@@ -67,7 +68,8 @@ static bool canSplitRows(const FusedProblem &problem) {
 static bool canLookBack(const FusedProblem &problem) {
   const FusionStructure &structure = problem.structure;
   auto isWhole = [&](Operation *op) {
-    return problem.getDomain(op) == problem.all;
+    return problem.getDomain(op) == problem.all ||
+           problem.getDomain(op) & problem.slots;
   };
   return !structure.prefixes.empty() && structure.folds.empty() &&
          !scansBothWays(problem) && llvm::all_of(structure.stores, isWhole) &&
@@ -95,7 +97,8 @@ public:
 
   StringRef findReasonToSplit() {
     choose();
-    if (!problem.row || spans(problem, schedule.tile, problem.row) ||
+    if (!problem.row || problem.slots ||
+        spans(problem, schedule.tile, problem.row) ||
         schedule.strategy == Strategy::Split ||
         schedule.strategy == Strategy::LookBack)
       return "";
@@ -144,7 +147,10 @@ private:
     }
     itemBytes = itemBytes ? itemBytes : std::max(written, kWordBytes);
     movedBytes = std::max({read, written, itemBytes});
-    heldBytes = std::max(read, working);
+    int64_t staged = 0;
+    for (Operation *end : problem.structure.compactions)
+      staged += getStorageBytes(end->getResult(0).getType());
+    heldBytes = std::max({read, working, staged});
     for (FoldLike fold : problem.getFolds(problem.column))
       if (problem.getDomain(fold.op) & problem.row)
         heldBytes += getStateBytes(fold);
@@ -247,7 +253,10 @@ private:
   }
 
   /// Misaligned runs, and a merge of columns, need one block's shared memory.
+  /// So do the marks of segments, which take a word for each position.
   int64_t getMostThreads() const {
+    if (!problem.structure.locates.empty())
+      return kManyThreads;
     bool mayCluster = !problem.column && getMisalignment() < 2;
     return kMaxThreads * (mayCluster ? getLargestCluster(problem.op) : 1);
   }
@@ -277,7 +286,7 @@ private:
 
   void holdRows() {
     int64_t length = multiply(problem.row);
-    int64_t largest = getMostThreads() / kMaxThreads;
+    int64_t largest = std::max<int64_t>(getMostThreads() / kMaxThreads, 1);
     int64_t roomy = std::max(kManyThreads, largest * kUsualThreads);
     int64_t least = problem.hasWideColumns() ? kUsualThreads : kFewThreads;
     for (int dim : listDims(problem.row))
@@ -431,11 +440,13 @@ bool tile::keepsRowsOnChip(const FusedProblem &problem) {
 }
 
 StringRef tile::findReasonToSplit(const FusedProblem &problem) {
-  return FusedChooser(problem).findReasonToSplit();
+  return problem.selects() ? findReasonToSplitSelect(problem)
+                           : FusedChooser(problem).findReasonToSplit();
 }
 
 Schedule tile::chooseSchedule(const FusedProblem &problem) {
-  return FusedChooser(problem).choose();
+  return problem.selects() ? chooseSelectSchedule(problem)
+                           : FusedChooser(problem).choose();
 }
 
 /// Whether a tile is one range of the positions along `dims`.
@@ -467,6 +478,12 @@ StringRef tile::findFault(const FusedProblem &problem,
   Strategy strategy = schedule.strategy;
   bool holdsRows = spans(problem, schedule.tile, problem.row);
   bool isShared = strategy == Strategy::Split || problem.column;
+  if (problem.slots && schedule.tile[llvm::countr_zero(problem.slots)] != 1)
+    return "the tile has 1 for the slots";
+  if (problem.selects())
+    return findSelectFault(problem, schedule);
+  if (strategy == Strategy::RadixSelect || strategy == Strategy::MergeSort)
+    return "this strategy is for a selection";
   if (strategy == Strategy::LookBack)
     return findLookBackFault(problem, schedule);
   if ((strategy == Strategy::Elementwise) != (problem.row == 0))

@@ -23,6 +23,8 @@ StringRef findFault(const FusedProblem &problem, const Schedule &schedule);
 /// Whether a tile of that shape spans the dimensions.
 bool spans(const FusedProblem &problem, ArrayRef<int64_t> tile, DimSet dims);
 
+bool scansBothWays(const FusedProblem &problem);
+
 } // namespace mlir::tile
 
 #endif // TILE_LIB_TRANSFORMS_SCHEDULE_FUSEDRULES_H

@@ -2,7 +2,6 @@
 
 #include "Schedule/FusedTile.h"
 
-#include "Fusion/Editing.h"
 #include "Reducers.h"
 #include "Schedule/LookBack.h"
 #include "Schedule/Prefetch.h"
@@ -12,11 +11,6 @@
 
 using namespace mlir;
 using namespace mlir::tile;
-
-std::string tile::getName(FoldLike fold) {
-  auto symbol = fold.op->getAttrOfType<FlatSymbolRefAttr>("reducer");
-  return (symbol ? symbol.getValue() : fold.getKind()).str();
-}
 
 /// The indices into a buffer that has extent 1 outside `dims`.
 static SmallVector<Value> project(CodeBuilder &b, ValueRange indices,
@@ -71,6 +65,14 @@ void FusedTile::narrow(int dim, Value start, int64_t length) {
       b.min(b.sub(b.index(extents[dim]), start), b.index(length)));
 }
 
+void FusedTile::enterSlots(int64_t length, Value origin, OpFoldResult extent) {
+  int slot = llvm::countr_zero(problem.slots);
+  shape[llvm::countr_zero(problem.row)] = 1;
+  shape[slot] = length;
+  origins[slot] = origin;
+  extents[slot] = extent;
+}
+
 SmallVector<int64_t> FusedTile::getShape(DimSet dims) const {
   SmallVector<int64_t> projected;
   for (auto [dim, extent] : llvm::enumerate(shape))
@@ -79,7 +81,37 @@ SmallVector<int64_t> FusedTile::getShape(DimSet dims) const {
 }
 
 Value FusedTile::allocate(DimSet dims, Type element, const Twine &name) {
-  return AllocOp::create(b, FragmentType::get(getShape(dims), element), name);
+  return b.allocateFragment(getShape(dims), element, name);
+}
+
+Value FusedTile::provide(Value value, const Twine &name) {
+  DimSet dims = problem.getDims(value);
+  if (getSlot(value.getDefiningOp()))
+    dims |= problem.all & ~problem.row;
+  return fragments[value] = allocate(dims, value.getType(), name);
+}
+
+Value FusedTile::compute(Value value, DimSet dims) {
+  return compute({{value, dims, value.getType(), "values"}}).front();
+}
+
+void FusedTile::forEachElement(
+    ValueRange values, function_ref<void(ValueRange, Value, ValueRange)> body) {
+  SmallVector<Value> held =
+      compute(llvm::map_to_vector<2>(values, [&](Value value) {
+        return Request{value, problem.all, value.getType(), "values"};
+      }));
+  int row = llvm::countr_zero(problem.row);
+  b.parallel(getAsIndexOpFoldResult(b.getContext(), shape), [&](ValueRange at) {
+    Value isInside = isConstantIntValue(extents[row], shape[row])
+                         ? nullptr
+                         : b.compare(arith::CmpIPredicate::slt, at[row],
+                                     b.index(extents[row]));
+    b.when(isInside, [&] {
+      body(at, b.add(origins[row], at[row]),
+           llvm::map_to_vector(held, [&](Value it) { return b.read(it, at); }));
+    });
+  });
 }
 
 SmallVector<Operation *> FusedTile::getPending(ValueRange values) const {
@@ -147,6 +179,10 @@ void FusedTile::prepare(ValueRange values, DimSet skipped) {
       continue;
     if (isa<PrefixOp>(op)) {
       scan({op});
+      continue;
+    }
+    if (auto locating = dyn_cast<LocateOp>(op)) {
+      locate(locating);
       continue;
     }
     bool isGather = isa<LoadOp>(op) && !problem.operands.contains(op);
@@ -242,7 +278,7 @@ void FusedTile::emitLoop(ArrayRef<Request> requests, ValueRange targets) {
 }
 
 void FusedTile::emitOp(Operation *op, ValueRange indices, IRMapping &mapping) {
-  assert(!FoldLike::get(op) && "folds come before what uses them");
+  assert(!runsAlongDims(op) && "folds come before what uses them");
   if (auto check = dyn_cast<CheckedOp>(op))
     return emitCheck(check, indices, mapping);
   const auto *found = problem.operands.find(op);
@@ -401,7 +437,7 @@ void FusedTile::scan(FoldLike prefix) {
   SmallVector<Value> sources = computeSources(prefix).front();
   SmallVector<Value> results = allocateResults(prefix);
   // Going forwards, padding comes after all that counts.
-  if (prefix.isReverse() || prefix.getKind().empty()) {
+  if (prefix.isReverse() || !prefix.getReducer()->getTraits().isSpeculatable) {
     sources = trim(prefix, sources);
     for (Value result : results)
       FillOp::create(b, result, createScalar(b, getElementType(result), 0));
@@ -450,6 +486,17 @@ void FusedTile::emitScan(FoldLike prefix, ValueRange sources,
 }
 
 void FusedTile::store(ArrayRef<StoreOp> stores) {
+  SmallVector<StoreOp> plain, segmented;
+  for (StoreOp store : stores)
+    (problem.hasSegments() && problem.structure.isLate(store) ? segmented
+                                                              : plain)
+        .push_back(store);
+  storeTile(plain);
+  if (!segmented.empty())
+    storeSegments(segmented);
+}
+
+void FusedTile::storeTile(ArrayRef<StoreOp> stores) {
   auto requests = llvm::map_to_vector<2>(stores, [&](StoreOp store) {
     return Request{store.getValue(), problem.getDomain(store),
                    getElementType(store.getBuffer()),

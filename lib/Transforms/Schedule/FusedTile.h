@@ -3,14 +3,13 @@
 #ifndef TILE_LIB_TRANSFORMS_SCHEDULE_FUSEDTILE_H
 #define TILE_LIB_TRANSFORMS_SCHEDULE_FUSEDTILE_H
 
+#include "Fusion/Editing.h"
 #include "Schedule/FusedProblem.h"
+#include "Schedule/Segments.h"
 
 namespace mlir::tile {
 
 class LookBack;
-
-/// What the generated code calls a fold's values.
-std::string getName(FoldLike fold);
 
 /// A tile of the iteration space, and the fragments that hold values on it. A
 /// fragment has extent 1 where its value does not change. Code in a loop or a
@@ -28,9 +27,21 @@ public:
   void select(int dim, Value origin, bool isWhole = false);
   /// Keeps at most `length` of it, from `start` on.
   void narrow(int dim, Value start, int64_t length);
+  /// Leaves the row, for `extent` slots from `origin` on.
+  void enterSlots(int64_t length, Value origin, OpFoldResult extent);
+  Value getOrigin(int dim) const { return origins[dim]; }
   OpFoldResult getExtent(int dim) const { return extents[dim]; }
   SmallVector<int64_t> getShape(DimSet dims) const;
   Value allocate(DimSet dims, Type element, const Twine &name);
+
+  /// Gives the fragment that the caller is to fill with a value.
+  Value provide(Value value, const Twine &name);
+  /// Gives a fragment that holds it, spread over `dims`.
+  Value compute(Value value, DimSet dims);
+  /// Visits the points that lie within a row of one dimension. `body` gets
+  /// their indices in the tile, their position in the row, and the values.
+  void forEachElement(ValueRange values,
+                      function_ref<void(ValueRange, Value, ValueRange)> body);
 
   /// Starts the loads of all that `values` take from whole tiles of memory.
   void load(ValueRange values);
@@ -73,6 +84,10 @@ private:
   SmallVector<Value> trim(FoldLike fold, ValueRange tiles);
   Value getPosition(FoldLike fold);
   DenseI64ArrayAttr getDimsAttr(FoldLike fold);
+  TileSegments getSegments(Value offsets, int dim);
+  void locate(LocateOp op);
+  void storeSegments(ArrayRef<StoreOp> stores);
+  void storeTile(ArrayRef<StoreOp> stores);
   void scan(FoldLike prefix);
   SmallVector<Value> awaitCarry(FoldLike prefix, ValueRange sources);
   void emitScan(FoldLike prefix, ValueRange sources, ValueRange results,
@@ -86,6 +101,8 @@ private:
   SmallVector<OpFoldResult> extents;
   DenseMap<Value, Value> scalars, fragments;
   DenseMap<Operation *, SmallVector<Value>> carries;
+  /// By the offsets, and the dimension that they cut.
+  DenseMap<std::pair<Value, int>, TileSegments> segments;
   LookBack *lookBack = nullptr;
 };
 

@@ -351,6 +351,7 @@ StringRef tile::findFault(const Problem &problem, const Schedule &schedule) {
   bool isShared = strategy == Strategy::Split || strategy == Strategy::LookBack;
   SmallVector<int> reduced = problem.getDims(/*reduced=*/true);
   if (strategy == Strategy::Elementwise || strategy == Strategy::InnerOuter ||
+      strategy == Strategy::RadixSelect || strategy == Strategy::MergeSort ||
       strategy == (reduction.isScan() ? Strategy::Split : Strategy::LookBack))
     return "this strategy is for another kind of op";
   if (isShared ? !llvm::is_contained(reduced, schedule.splitDim)

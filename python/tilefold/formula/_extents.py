@@ -1,7 +1,7 @@
 """Tracks which extents of a trace are equal in every call, and which must be compiled in."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import TypeAlias
 
 
@@ -12,13 +12,15 @@ class Extent:
     `int` or `range` fixes it.
     """
 
-    __slots__ = ("_parent", "is_static", "size")
+    __slots__ = ("_parent", "is_static", "offsets", "size")
 
     def __init__(self, size: int, *, is_static: bool = False) -> None:
         self.size = size
         self._parent = self
         #: Of a class, this is kept in its root.
         self.is_static = is_static or bool(size == 0)
+        #: If it counts segments, the extent of their offsets, which is one more.
+        self.offsets: Extent | None = None
 
     @property
     def root(self) -> "Extent":
@@ -42,6 +44,26 @@ Dim: TypeAlias = tuple[Extent, ...]
 def make_dim(size: int) -> Dim:
     """It is dynamic only if it comes to equal an argument's."""
     return () if size == 1 else (Extent(size),)
+
+
+def count_segments(offsets: Dim) -> Dim:
+    """It is dynamic if the offsets' extent is."""
+    counted = make_dim(get_size(offsets) - 1)
+    if counted and len(offsets) == 1:
+        counted[0].offsets = offsets[0]
+    else:
+        make_static(offsets + counted)
+    return counted
+
+
+def find_counts(extents: Iterable[Extent], given: Container[Extent]) -> dict[Extent, Extent]:
+    """Return the classes that count segments, each with the given or earlier one of its offsets."""
+    counts: dict[Extent, Extent] = {}
+    for extent in extents:
+        source = extent.offsets and extent.offsets.root
+        if source and extent.root not in given and (source in given or source in counts):
+            counts.setdefault(extent.root, source)
+    return counts
 
 
 def make_argument_dims(shape: Sequence[int]) -> list[Dim]:

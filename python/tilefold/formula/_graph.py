@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from tilefold._torch import is_symbolic
-from tilefold.formula._extents import Dim, broadcast_dims, get_size
+from tilefold.formula._extents import Dim, Extent, broadcast_dims, get_size
 from tilefold.formula._trace import get_trace
 from tilefold.language._dtypes import DType, convert_number, int64
 
@@ -31,9 +31,11 @@ class Kind(enum.Enum):
     SLICE = enum.auto()
     #: A reshape that only merges dimensions, or only splits them.
     RESHAPE = enum.auto()
-    #: A reduction or a scan: its `Reduction`. It is read through `RESULT`s, each with its number.
+    #: An op along dimensions: its `Reduction`. It is read through `RESULT`s, each with its number.
     REDUCTION = enum.auto()
     RESULT = enum.auto()
+    #: A result of `tile.locate`, on the offsets that are its operand: that result's number.
+    LOCATE = enum.auto()
     #: The first operand, with an assertion of the second: its message.
     CHECKED = enum.auto()
 
@@ -41,18 +43,29 @@ class Kind(enum.Enum):
 
     #: The first operand, whose gradient goes to the others instead: a rule's name and its options.
     RULE = enum.auto()
-    #: Zeros, to which the first operand is added at an index from each other one.
+    #: Zeros, to which the first operand is added at an index from each other one: whether those
+    #: are known to be distinct.
     SCATTER = enum.auto()
 
 
 class Reduction(NamedTuple):
+    """Its operands are its sources, and then any offsets or a cut-off's target."""
+
+    #: The dialect's: "fold", "prefix", "segment", "select" or "cutoff".
+    op: str
     kind: str
     dims: tuple[int, ...]
-    is_scan: bool
-    #: How many of the kind's results are wanted.
-    results: int
-    keywords: tuple[str, ...]
-    attributes: tuple[str, ...]
+    #: Of the results that are wanted.
+    dtypes: tuple[str, ...]
+    keywords: tuple[str, ...] = ()
+    attributes: tuple[str, ...] = ()
+    sources: int = 1
+    #: Unless the dialect has the kind, what follows the name of its `tile.reducer`.
+    reducer: str = ""
+
+    @property
+    def is_scan(self) -> bool:
+        return self.op == "prefix"
 
 
 class Node:
@@ -124,6 +137,10 @@ def make_positions(dims: Sequence[Dim], axis: int) -> Node:
     """The positions along one of `dims`, in a shape that broadcasts against them."""
     own = [dims[axis], *[()] * (len(dims) - axis - 1)]
     return Node(Kind.POSITION, int64, own)
+
+
+def list_all_extents(nodes: Iterable[Node]) -> list[Extent]:
+    return [extent for node in nodes for dim in node.dims for extent in dim]
 
 
 def sort_nodes(results: Sequence[Node], given: Container[Node] = ()) -> list[Node]:

@@ -12,7 +12,7 @@ from tilefold._torch import Context
 from tilefold.formula._arithmetic import round_result
 from tilefold.formula._array import TracedArray
 from tilefold.formula._extents import is_dynamic, make_argument_dims, make_static
-from tilefold.formula._graph import Kind, Node, sort_nodes
+from tilefold.formula._graph import Kind, Node, list_all_extents, sort_nodes
 from tilefold.formula._kernels import get_kernel
 from tilefold.formula._libraries import ArrayType
 from tilefold.formula._program import Parameter, write_program
@@ -64,6 +64,16 @@ def _make_declarable(result: Node) -> Node:
     return result
 
 
+def _checks(node: Node) -> bool:
+    if node.kind is Kind.REDUCTION and len(node.operands) > node.detail.sources:
+        return bool(node.detail.op != "cutoff")
+    return node.kind in (Kind.CHECKED, Kind.LOCATE)
+
+
+class OutOfRangeError(IndexError, ValueError):
+    """An index, or another value in an array, that an op cannot take."""
+
+
 class Launch:
     """A program that is compiled at its first use, and the scalars to call it with."""
 
@@ -71,13 +81,28 @@ class Launch:
         self, name: str, arguments: list[Parameter], results: list[Parameter], *, allocates: bool
     ) -> None:
         self._text, self.scalars = write_program(name, arguments, results)
-        self._outputs = range(-len(results) if allocates else 0, 0)
+        given = {x.root for x in list_all_extents(each.node for each in arguments)}
+        extents = list_all_extents(each.node for each in results)
+        # The binding finds a result's extents among the arguments', and a count of segments is not.
+        is_sized = allocates and any(x.root not in given and not x.root.is_static for x in extents)
+        self._sized = [Result(x.node.shape, x.node.dtype) for x in results] if is_sized else []
+        self._outputs = range(-len(results) if allocates and not is_sized else 0, 0)
+
+    def list_arguments(self, arrays: Sequence[Any]) -> list[Any]:
+        return [*arrays, *self.scalars, *(allocate_like(arrays[0], *x) for x in self._sized)]
 
     def get_kernel(self) -> Any:
         return get_kernel(str, self._text, self._outputs)
 
     def bind(self) -> Call:
         kernel, scalars = self.get_kernel(), self.scalars
+
+        def call_with_results(*arrays: Any) -> Any:
+            kernel(*(arguments := self.list_arguments(arrays)))
+            return arguments[-len(self._sized) :] if len(self._sized) > 1 else arguments[-1]
+
+        if self._sized:
+            return call_with_results
         if not scalars:
             return kernel  # type: ignore[no-any-return]
         return lambda *arrays: kernel(*arrays, *scalars)
@@ -122,8 +147,8 @@ class Plan:
         ]
         #: None if every result is empty.
         self.launch = Launch(name, inputs, outputs, allocates=not writes) if nodes else None
-        #: Whether a call raises `IndexError` for a check that fails. A GPU cannot.
-        self._raises = types[0].device == HOST and any(x.kind is Kind.CHECKED for x in graph)
+        #: Whether a call raises an error for a check that fails. A GPU cannot.
+        self._raises = types[0].device == HOST and any(map(_checks, graph))
 
     def adapt(self, arrays: Sequence[Any]) -> list[Any]:
         """Return the arrays as the launch takes them."""
@@ -177,7 +202,7 @@ def _raise_index_errors(launch: Call, *arrays: Any) -> Any:
         place = str(failure).partition(": error: ")[0]
         # An op that is called on real arrays has no line of the user's.
         prefix = "" if place.startswith("<string>") else f"{place}: error: "
-        raise IndexError(prefix + failure.message) from None
+        raise OutOfRangeError(prefix + failure.message) from None
 
 
 def as_list(results: Any) -> list[Any]:

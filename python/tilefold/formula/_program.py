@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tilefold.formula._declarations import Declaration, declare
-from tilefold.formula._extents import Dim, Extent, get_size, is_dynamic
-from tilefold.formula._graph import Kind, Node, sort_nodes
+from tilefold.formula._extents import Dim, Extent, find_counts, get_size, is_dynamic
+from tilefold.formula._graph import Kind, Node, list_all_extents, sort_nodes
 from tilefold.formula._libraries import ArrayType
-from tilefold.formula._syntax import Builder, IndexingMap, Tensor, Value
-from tilefold.language._dtypes import DType, wrap
+from tilefold.formula._syntax import Builder, IndexingMap, Tensor, Value, to_signless
+from tilefold.language._dtypes import DType
 
 #: These have no tensor unless a view or a reduction needs one: a body computes them in place.
 _INLINED = (Kind.LITERAL, Kind.SCALAR, Kind.POSITION)
@@ -52,10 +52,6 @@ def _group_dims(split: Node, merged: Node) -> list[list[int]]:
     return groups
 
 
-def _to_signless(number: float, dtype: DType) -> float:
-    return wrap(int(number), DType(dtype.removeprefix("u"))) if dtype.kind == "uint" else number
-
-
 class _Writer:
     def __init__(self) -> None:
         self.builder = Builder()
@@ -63,6 +59,7 @@ class _Writer:
         self.scalars: dict[tuple[str, str], tuple[Value, float]] = {}
         self._tensors: dict[Node, Value] = {}
         self._reductions: dict[Node, list[Value]] = {}
+        self._located: dict[tuple[Value, int | Value], list[Value]] = {}
         self._names: dict[Extent, str] = {}
         self._extents: dict[Extent, Value] = {}
 
@@ -84,6 +81,17 @@ class _Writer:
                 self._extents[dim[0].root] = self.builder.get_extent(tensor, at)
         return array
 
+    def add_counts(self, nodes: Sequence[Node]) -> None:
+        """Compute the numbers of segments that no argument has as an extent."""
+        extents = list_all_extents(nodes)
+        known = {each.root for each in extents if each.root.is_static} | self._extents.keys()
+        counts: dict[Extent, Value] = {}
+        for extent, offsets in find_counts(extents, known).items():
+            if offsets not in counts:
+                operands = [self._get_index((offsets,)), self.builder.constant(1, "index")]
+                counts[offsets] = self.builder.compute("arith.subi", operands, "index")
+            self._extents[extent] = counts[offsets]
+
     def add_result(self, parameter: Parameter) -> Value:
         array, declared = self._declare(parameter, is_written=True)
         self.builder.location = parameter.node.location
@@ -103,6 +111,10 @@ class _Writer:
             lambda a, b: self.builder.compute("arith.muli", [a, b], "index"), factors
         )
 
+    def _get_index(self, dim: Dim) -> Value:
+        size = self._get_size(dim)
+        return size if isinstance(size, Value) else self.builder.constant(size, "index")
+
     def _get_type(self, node: Node) -> Tensor:
         return Tensor(tuple(map(self._get_size, node.dims)), node.dtype.value_type)
 
@@ -118,7 +130,7 @@ class _Writer:
             if _varies(node.dims[0]):
                 return self.builder.cast("arith.index_cast", position, element)
             return self.builder.constant(0, element)
-        number = _to_signless(node.detail, node.dtype)
+        number = to_signless(node.detail, node.dtype)
         if node.kind is Kind.LITERAL:
             return self.builder.constant(number, element)
         key = element, repr(number)
@@ -168,13 +180,48 @@ class _Writer:
             return builder.collapse(tensor, _group_dims(source, node), result)
         return tensor
 
+    def _write_locate(self, offsets: Node, dim: Dim) -> list[Value]:
+        tensor, size = self._get_tensor(offsets), self._get_size(dim)
+        if (tensor, size) not in self._located:
+            types = [Tensor((size,), element) for element in ("i64", "i1", "i1")]
+            words = ["tile.locate", self._get_index(dim), "in", tensor]
+            self._located[tensor, size] = self.builder.run(words, (), [tensor], types)
+        return self._located[tensor, size]
+
+    def _write_starts(self, scan: Node) -> Value:
+        """Where a segmented scan starts afresh, in the shape of its sources."""
+        (axis,), sizes = scan.detail.dims, self._get_type(scan).sizes
+        located = self._write_locate(scan.operands[-1], scan.dims[axis])
+        flags = located[2 if "reverse" in scan.detail.keywords else 1]
+        return self.builder.generic(Tensor(sizes, "i1"), [(flags, [axis], "i1")], lambda x: x[0])
+
     def _write_reduction(self, node: Node) -> list[Value]:
-        (source,), (kind, dims, is_scan, count, keywords, attributes) = node.operands, node.detail
-        signs = {"unsigned_sources": source.dtype, "unsigned_results": node.dtype}
+        op, kind, dims, dtypes, keywords, attributes, count, reducer = node.detail
+        operands = [self._get_tensor(each) for each in node.operands]
+        sources, others = operands[:count], operands[count:]
+        signs = {"unsigned_sources": node.operands[0].dtype}
+        signs |= {"unsigned_results": node.dtype} if kind else {}
         attributes += tuple(word for word, dtype in signs.items() if dtype.kind == "uint")
-        op, results = "tile.prefix" if is_scan else "tile.fold", [self._get_type(node)] * count
-        tensor = self._get_tensor(source)
-        return self.builder.reduce(op, kind, tensor, dims, keywords, attributes, results)
+        kind = self.builder.add_reducer(kind, reducer) if reducer else kind
+        if op == "prefix" and others:
+            operands = sources = [*sources, self._write_starts(node)]
+            keywords += ("segmented",)
+        listed, along = ", ".join(each.name for each in sources), f"dim {list(dims)}"
+        match op:
+            case "segment":
+                slots = self._get_index(node.dims[dims[0]])
+                words = [kind, listed, along, "by", f"{others[0].name}[{slots.name}]"]
+                operands = others + sources
+            case "select":
+                words = [self._get_index(node.dims[dims[0]]), "of", listed, along]
+            case "cutoff":
+                weights = ["weights", sources[1]] if count > 1 else []
+                words = [sources[0], *weights, "at", *others, along]
+                operands = [sources[0], *others, *sources[1:]]
+            case _:
+                words = [kind, listed, along]
+        results = [Tensor(self._get_type(node).sizes, DType(each).value_type) for each in dtypes]
+        return self.builder.run([f"tile.{op}", *words, *keywords], attributes, operands, results)
 
     def write(self, node: Node) -> None:
         builder, element = self.builder, node.dtype.value_type
@@ -204,6 +251,8 @@ class _Writer:
                 self._tensors[node] = self._write_view(node)
             case Kind.REDUCTION:
                 self._reductions[node] = self._write_reduction(node)
+            case Kind.LOCATE:
+                self._tensors[node] = self._write_locate(*node.operands, *node.dims)[node.detail]
             case Kind.RESULT:
                 self._tensors[node] = self._reductions[node.operands[0]][node.detail]
 
@@ -213,7 +262,9 @@ def write_program(
 ) -> Program:
     writer = _Writer()
     inputs = [writer.add_argument(each) for each in arguments]
-    for node in sort_nodes([each.node for each in results]):
+    nodes = sort_nodes([each.node for each in results])
+    writer.add_counts([*(each.node for each in arguments), *nodes])
+    for node in nodes:
         writer.write(node)
     outputs = [writer.add_result(each) for each in results]
     scalars = writer.scalars.values()

@@ -172,12 +172,20 @@ class _Rewriter:
         source = self._split(source, [size for size, _ in stored])
         return self._join(permute(source, [stored.index(run) for run in runs]))
 
-    def _rewrite_reduction(self, node: Node, source: Node) -> Node:
-        runs = _merge_alike(node.operands[0].shape, lambda at: at in node.detail.dims)
-        source = self._split(source, [size for size, _ in runs])
+    def _rewrite_reduction(self, node: Node, operands: list[Node]) -> Node:
+        reduction = node.detail
+        runs = _merge_alike(node.operands[0].shape, lambda at: at in reduction.dims)
+        sizes = [size for size, _ in runs]
+        sources = [self._split(each, sizes) for each in operands[: reduction.sources]]
         along = tuple(at for at, (_, is_along) in enumerate(runs) if is_along)
-        dims = [dim for at, dim in enumerate(source.dims) if node.detail.is_scan or at not in along]
-        return Node(node.kind, node.dtype, dims, (source,), node.detail._replace(dims=along))
+        others = operands[reduction.sources :]
+        if reduction.op in ("fold", "cutoff"):
+            sizes = [size for size, is_along in runs if not is_along]
+            others = [self._split(each, sizes) for each in others]
+        elif not reduction.is_scan:
+            sizes[along[0]] = node.shape[reduction.dims[0]]
+        detail = reduction._replace(dims=along)
+        return Node(node.kind, node.dtype, _make_dims(sizes), sources + others, detail)
 
     def _rewrite(self, node: Node, operands: list[Node]) -> Node:
         match node.kind:
@@ -197,7 +205,9 @@ class _Rewriter:
             case Kind.GATHER:
                 return _rewrite_gather(node, operands[0], operands[1:])
             case Kind.REDUCTION:
-                return self._rewrite_reduction(node, operands[0])
+                return self._rewrite_reduction(node, operands)
+            case Kind.LOCATE:
+                return Node(node.kind, node.dtype, _make_dims(node.shape), operands, node.detail)
             case Kind.RESULT:
                 result = Node(node.kind, node.dtype, operands[0].dims, operands, node.detail)
                 return self._join(result)

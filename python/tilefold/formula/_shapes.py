@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 
 from tilefold.formula._declarations import sort_by_stride
-from tilefold.formula._extents import Dim, Extent, make_static
-from tilefold.formula._graph import Kind, Node
+from tilefold.formula._extents import Dim, Extent, find_counts, make_static
+from tilefold.formula._graph import Kind, Node, list_all_extents
 from tilefold.formula._libraries import ArrayType
 
 #: Rows up to this long share a warp, and their exact length decides how.
@@ -48,6 +48,7 @@ def choose_static_extents(
     spans = [_get_roots(argument.dims) for argument in arguments]
     given = set().union(*spans)
     spans = [{extent for extent in span if extent.size != 1} for span in spans]
+    given |= find_counts(list_all_extents(nodes), given).keys()
     for node in nodes:
         make_static(_get_roots(node.dims) - given)
 

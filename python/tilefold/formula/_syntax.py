@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tilefold.formula._declarations import Declaration
 from tilefold.language._diagnostics import Location
+from tilefold.language._dtypes import DType, wrap
 from tilefold.language._ir import quote
 
 
@@ -61,6 +62,10 @@ def _spell_number(number: float, element: str) -> str:
     return f"{number} : {element}"
 
 
+def to_signless(number: float, dtype: DType) -> float:
+    return wrap(int(number), DType(dtype.removeprefix("u"))) if dtype.kind == "uint" else number
+
+
 def _make_identifier(name: str) -> str:
     """Names are the user's text."""
     word = re.sub(r"\W+", "_", name, flags=re.ASCII).strip("_")
@@ -73,13 +78,24 @@ class Builder:
         self.location: Location | None = None
         self._parameters: dict[Value, str] = {}
         self._lines: list[str] = []
+        #: The symbol of each reducer, by what follows it.
+        self._reducers: dict[str, str] = {}
         self._indent = "  "
         self._numbers = itertools.count()
 
     def finish(self, name: str, parameters: Sequence[Value]) -> str:
         signature = _join(self._parameters[each] for each in parameters)
         lines = [f"func.func @{_make_identifier(name)}({signature}) {{", *self._lines, "  return"]
-        return "\n".join([*lines, "}\n"])
+        reducers = [f"tile.reducer {symbol} {text}" for text, symbol in self._reducers.items()]
+        return "\n".join([*reducers, *lines, "}\n"])
+
+    def finish_region(self, parameters: Sequence[Value], results: Sequence[Value]) -> str:
+        header = f" ^bb0({_join(self._parameters[x] for x in parameters)}):" if parameters else ""
+        return "\n".join([f"{{{header}", *self._lines, f"  tile.yield {_list_typed(results)}", "}"])
+
+    def add_reducer(self, name: str, text: str) -> str:
+        """Return its symbol, which no function's name can be."""
+        return self._reducers.setdefault(text, f"@{name}.{len(self._reducers)}")
 
     def _write(self, text: str) -> None:
         if self.location:
@@ -204,18 +220,17 @@ class Builder:
             result,
         )
 
-    def reduce(
+    def run(
         self,
-        op: str,
-        kind: str,
-        tensor: Value,
-        dims: Sequence[int],
-        keywords: Sequence[str],
+        words: Sequence[str | Value],
         attributes: Sequence[str],
+        operands: Sequence[Value],
         results: Sequence[Tensor],
     ) -> list[Value]:
+        """Write an op of the tile dialect. The types of `operands` follow its attributes."""
         values = [self._make_value(each) for each in results]
-        options = [*keywords, *([f"{{{_join(attributes)}}}"] if attributes else [])]
-        words = [op, kind, tensor.name, f"dim {list(dims)}", *options]
-        self._write(f"{_join(values)} = {' '.join(words)} : {tensor.type} -> {_join(results)}")
+        options = [f"{{{_join(attributes)}}}"] if attributes else []
+        text = " ".join(_join([word]) for word in [*words, *options])
+        types = _join(each.type for each in operands)
+        self._write(f"{_join(values)} = {text} : {types} -> {_join(results)}")
         return values

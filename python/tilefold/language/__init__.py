@@ -155,6 +155,7 @@ from tilefold.language._program import PrimFunc, macro, prim_func
 from tilefold.language._reducers import Reducer
 from tilefold.language._reductions import reduce, reduce_begin, reduce_finish, reduce_update, scan
 from tilefold.language._scalars import cast
+from tilefold.language._sorting import sort, topk
 from tilefold.language._views import reshape, view
 from tilefold.language._warps import (
     warp_reduce_bitand,
@@ -220,10 +221,11 @@ __all__ = [
     "reduce_max", "reduce_mean", "reduce_min", "reduce_moments", "reduce_prod", "reduce_sum",
     "reduce_sumsquare", "reduce_update", "reduce_welford", "reducer_init", "reducer_update",
     "reinterpret", "reshape", "round", "rsqrt", "scan", "serial", "shift_left", "shift_right",
-    "short", "sigmoid", "sin", "sinh", "sqrt", "symbolic", "sync_threads", "sync_warp", "tan",
-    "tanh", "trunc", "truncdiv", "truncmod", "uint", "uint8", "uint16", "uint32", "uint64", "ulong",
-    "unroll", "use_swizzle", "vectorized", "view", "warp_reduce_bitand", "warp_reduce_bitor",
-    "warp_reduce_bitxor", "warp_reduce_max", "warp_reduce_min", "warp_reduce_sum",
+    "short", "sigmoid", "sin", "sinh", "sort", "sqrt", "symbolic", "sync_threads", "sync_warp",
+    "tan", "tanh", "topk", "trunc", "truncdiv", "truncmod", "uint", "uint8", "uint16", "uint32",
+    "uint64", "ulong", "unroll", "use_swizzle", "vectorized", "view", "warp_reduce_bitand",
+    "warp_reduce_bitor", "warp_reduce_bitxor", "warp_reduce_max", "warp_reduce_min",
+    "warp_reduce_sum",
 ]  # fmt: skip
 
 if not _typing.TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import Any
 from tilefold.language._builder import Builder
 from tilefold.language._diagnostics import error
 from tilefold.language._dtypes import DType, index_type, int64, promote, widen
-from tilefold.language._ir import Argument, Block, Op, Part, Value, drop_unused, separate
+from tilefold.language._ir import Argument, Block, Op, Part, Printer, Value, drop_unused, separate
 from tilefold.language._scalars import Expr, get_dtype, hold_as, read
 from tilefold.language._terms import Term
 
@@ -73,19 +73,31 @@ class Reducer:
 
     def define(self, builder: Builder, sources: Sequence[DType], dests: Sequence[DType]) -> str:
         """Add a `tile.reducer` for these element types to the program, and return its symbol."""
-        mapping, state = self._trace_map(sources)
         symbol = f"@reducer{len(builder.reducers)}"
-        parts: list[Part] = [f"tile.reducer {symbol}", " commutative" * self._commutative]
-        parts += " identity ", _Function([]).finish(self._identity, state, "identity")
+        parts = [f"tile.reducer {symbol} ", *self._trace(sources, dests)[0]]
+        builder.reducers.append(Op(parts, builder.locate()))
+        return symbol
+
+    def write(self, sources: Sequence[DType]) -> tuple[str, list[DType]]:
+        """Return the text that follows its symbol, and the types that its results have."""
+        parts, dests = self._trace(sources, None)
+        return Printer().print(Op(parts, Builder().locate())), dests
+
+    def _trace(
+        self, sources: Sequence[DType], dests: Sequence[DType] | None
+    ) -> tuple[list[Part], list[DType]]:
+        mapping, state = self._trace_map(sources)
+        parts: list[Part] = ["commutative " * self._commutative]
+        parts += "identity ", _Function([]).finish(self._identity, state, "identity")
         parts += " map ", mapping, " combine ", self._trace_combine(state)
         # The dialect's states are signless, so only we can widen an unsigned one.
         widens_unsigned = any(
-            a.kind == "uint" and a is not b for a, b in zip(state, dests, strict=False)
+            a.kind == "uint" and a is not b for a, b in zip(state, dests or (), strict=False)
         )
         if self._finish or widens_unsigned:
-            parts += " finish ", self._trace_finish(state, dests)
-        builder.reducers.append(Op(parts, builder.locate()))
-        return symbol
+            finish, dests = self._trace_finish(state, dests)
+            parts += " finish ", finish
+        return parts, list(dests or state)
 
     def _pack(self, parts: list[Expr]) -> Any:
         return tuple(parts) if self._is_tuple else parts[0]
@@ -113,11 +125,14 @@ class Reducer:
         results = traced.call(self._combine, self._pack(earlier), self._pack(later))
         return traced.finish(results, state, "combine")
 
-    def _trace_finish(self, state: list[DType], dests: Sequence[DType]) -> Block:
+    def _trace_finish(
+        self, state: list[DType], dests: Sequence[DType] | None
+    ) -> tuple[Block, Sequence[DType]]:
         parts = [Expr(Term(dtype)) for dtype in state]
         traced = _Function(parts)
         results = traced.call(self._finish or (lambda whole: whole), self._pack(parts))
-        return traced.finish(results, dests, "finish")
+        dests = dests or list(map(get_dtype, results))
+        return traced.finish(results, dests, "finish"), dests
 
 
 def _choose_dtype(identity: int | float, mapped: DType) -> DType:

@@ -14,6 +14,8 @@ from tilefold.language._ir import separate
 from tilefold.language._local_reductions import reduce_in_thread
 from tilefold.language._memory import Array, Region, check_current, to_region
 from tilefold.language._merges import spell_arrangement, spell_merge
+from tilefold.language._fusions import run_segments
+from tilefold.language._operands import fit_results, fit_sources, list_operands, list_types, skip_points, to_regions, to_sources
 from tilefold.language._reducers import Reducer
 from tilefold.language._scalars import Scalar
 from tilefold.language._views import emit_slice
@@ -22,38 +24,8 @@ Dims: TypeAlias = int | Sequence[int]
 _FLAGS = ("nan_propagate", "fast_div")
 
 
-def _to_regions(operands: object, construct: str) -> list[Region]:
-    listed = operands if isinstance(operands, tuple | list) else [operands]
-    if not listed:
-        raise error(f"{construct} needs at least one buffer")
-    return [to_region(operand, construct) for operand in listed]
-
-
-def _to_sources(operands: object, construct: str) -> list[Region]:
-    for operand in operands if isinstance(operands, tuple | list) else [operands]:
-        check_current(operand, construct)
-    return _to_regions(operands, construct)
-
-
-def _skip_points(source: Region, dims: list[int]) -> list[int]:
-    """A dimension that was given a single index is counted again as NumPy does, without those."""
-    rank = len(source.extents)
-    sliced = [dim for dim in range(rank) if dim not in source.points]
-    if len(dims) == 1 and -len(sliced) <= dims[0] < len(sliced) and dims[0] % rank in source.points:
-        return [sliced[dims[0]]]
-    return dims
-
-
 def _get_dtypes(regions: Sequence[Region]) -> list[DType]:
     return [region.dtype for region in regions]
-
-
-def _list(buffers: Sequence[Array]) -> list[Any]:
-    return separate([buffer] for buffer in buffers)
-
-
-def _list_types(buffers: Sequence[Array]) -> list[Any]:
-    return separate([buffer.get_type] for buffer in buffers)
 
 
 def _read_dims(dim: Dims) -> list[int]:
@@ -74,8 +46,8 @@ def _spell_reducer(
     return _check_kind(reducer)
 
 
-def _spell_options(options: dict[str, Any], clear: bool = True, more: Sequence[str] = ()) -> str:
-    entries = [*more] if clear else ["clear = false", *more]
+def _list_options(options: dict[str, Any]) -> list[str]:
+    entries = []
     for name, value in options.items():
         if name in _FLAGS:
             entries += [name] * bool(value)
@@ -85,56 +57,12 @@ def _spell_options(options: dict[str, Any], clear: bool = True, more: Sequence[s
             entries += [f"accumulator = {DType(value).element_type}"] if value else []
         else:
             raise error(f"a reduction has no option '{name}'")
+    return entries
+
+
+def _spell_options(options: dict[str, Any], clear: bool = True, more: Sequence[str] = ()) -> str:
+    entries = ["clear = false"] * (not clear) + [*more, *_list_options(options)]
     return f" {{{', '.join(entries)}}}" if entries else ""
-
-
-@contextlib.contextmanager
-def _fit_results(
-    regions: Sequence[Region], ranks: Sequence[int], is_read: bool, is_written: bool = True
-) -> Iterator[list[Array]]:
-    """Give slices as operands of one of the `ranks`, by dropping dimensions with a single index."""
-    operands: list[Array] = []
-    staged = []
-    for region in regions:
-        rank = len(region.extents)
-        excess = 0 if rank in ranks and not region.points else rank - max(min(ranks), 1)
-        dropped = region.points[:excess] if 0 < excess <= len(region.points) else ()
-        shape = [extent for dim, extent in enumerate(region.extents) if dim not in dropped]
-        if dropped and region.array.space == "fragment":
-            operands.append(alloc_fragment(shape, region.dtype))
-            operands[-1].name = region.array.name
-            staged.append((operands[-1], region))
-            if is_read:
-                copy(region, operands[-1])
-        else:
-            operands.append(emit_slice(region, dropped))
-    yield operands
-    for region in regions if is_written else ():
-        region.array.root.version += 1
-    for operand, region in staged if is_written else ():
-        copy(operand, region)
-
-
-def _fit_sources(
-    sources: Sequence[Region], dims: list[int], dests: Sequence[Region], lost: int
-) -> tuple[list[Array], list[int]]:
-    """Give slices as operands, less the single indices that the destination has no room for.
-
-    A result has `lost` fewer dimensions than its source. Also return `dims`, counted again.
-    """
-    rank = len(sources[0].extents)
-    reduced = {dim % rank for dim in dims if -rank <= dim < rank}
-    spare = [
-        dim
-        for dim in range(rank)
-        if dim not in reduced and all(dim in each.points for each in sources)
-    ]
-    excess = rank - lost - len(dests[0].extents) if dests else 0
-    can_drop = len(reduced) == len(dims) and all(each.array.space != "fragment" for each in sources)
-    dropped = spare[:excess] if can_drop and excess > 0 else []
-    if dropped:
-        dims = [dim % rank - sum(each < dim % rank for each in dropped) for dim in dims]
-    return [emit_slice(source, dropped) for source in sources], dims
 
 
 def _get_result_ranks(source: Array | Region, dims: list[int]) -> tuple[int, int]:
@@ -156,6 +84,7 @@ def reduce(
     threads: Sequence[int] | None = None,
     read_width: int | None = None,
     write_width: int | None = None,
+    offsets: object = None,
     **options: Any,
 ) -> None:
     """Reduce along one or more dimensions, which `out` drops or keeps with extent 1.
@@ -170,29 +99,38 @@ def reduce(
         position: That of the tile's first element, for a reducer that uses positions.
         threads: How many lie along each dimension of `buffer`.
         read_width, write_width: How many neighbouring elements, and results, a thread takes.
+        offsets: The bounds of segments along `dim`, for each of which `out` has a result.
         options: `accum_dtype`, and those of the kind: `nan_propagate`, `correction`, `fast_div`.
     """
     builder = get_kernel_builder("a reduction")
-    sources, dests = _to_sources(buffer, "a reduction"), _to_regions(out, "a reduction")
+    sources, dests = to_sources(buffer, "a reduction"), to_regions(out, "a reduction")
     dims = _read_dims(dim)
     if all(dest.is_single() for dest in dests):
-        dims = _skip_points(sources[0], dims)
+        dims = skip_points(sources[0], dims)
     if to_static(batch, "batch") < 1:
         raise error(f"batch must be at least 1, but found {batch}")
     clause = [*_spell_position(position), spell_merge(across, merge)]
     arrangement = spell_arrangement(threads, read_width, write_width)
+    if offsets is not None:
+        if clause != [""] or arrangement or not clear:
+            raise error("a reduction by offsets takes no merge, position, widths or clear=False")
+        reducer = _spell_reducer(builder, reduce_type, sources, dests)
+        inputs, dims = fit_sources(sources, dims, dests, 0)
+        with fit_results(dests, [len(inputs[0].extents)], is_read=False) as outputs:
+            run_segments(reducer, inputs, outputs, offsets, dims, _list_options(options))
+        return
     if any(region.array.space == "local" for region in sources + dests):
         if clause != [""] or arrangement:
             raise error("a thread reduces a local buffer alone, with no merge, position or widths")
         reduce_in_thread(sources, dests, reduce_type, dims, clear, options)
         return
     reducer = _spell_reducer(builder, reduce_type, sources, dests)
-    inputs, dims = _fit_sources(sources, dims, dests, len(dims))
-    with _fit_results(dests, _get_result_ranks(inputs[0], dims), not clear) as outputs:
+    inputs, dims = fit_sources(sources, dims, dests, len(dims))
+    with fit_results(dests, _get_result_ranks(inputs[0], dims), not clear) as outputs:
         builder.perform(
-            *(f"tile.reduce {reducer} ", *_list(inputs), " into ", *_list(outputs), f" dim {dims}"),
+            *(f"tile.reduce {reducer} ", *list_operands(inputs), " into ", *list_operands(outputs), f" dim {dims}"),
             *(*clause, _spell_options(options, clear, arrangement)),
-            *(" : ", *_list_types(inputs + outputs)),
+            *(" : ", *list_types(inputs + outputs)),
         )
 
 
@@ -201,7 +139,7 @@ def _spell_position(position: Scalar) -> list[Any]:
 
 
 def _spell_carry(keyword: str, buffers: list[Array]) -> list[Any]:
-    return [f" {keyword}(", *_list(buffers), " : ", *_list_types(buffers), ")"] if buffers else []
+    return [f" {keyword}(", *list_operands(buffers), " : ", *list_types(buffers), ")"] if buffers else []
 
 
 def scan(
@@ -216,6 +154,7 @@ def scan(
     carry_in: object = None,
     carry_out: object = None,
     position: Scalar = None,
+    offsets: object = None,
     **options: Any,
 ) -> None:
     """Reduce every prefix along a dimension. If `dst` is None, the scan is in place.
@@ -226,32 +165,41 @@ def scan(
         carry_in, carry_out: The state to start from, and where the last one goes: a buffer for each
             part of the state, shaped like the result of a reduction.
         position: That of the tile's first element, for a reducer that uses positions.
+        offsets: The bounds of segments along `dim`, in each of which it starts afresh.
     """
     builder = get_kernel_builder("a scan")
-    sources = _to_sources(src, "a scan")
-    dests = [] if dst is None else _to_regions(dst, "a scan")
+    sources = to_sources(src, "a scan")
+    dests = [] if dst is None else to_regions(dst, "a scan")
     carries = [
-        [] if each is None else _to_regions(each, "a carry") for each in (carry_in, carry_out)
+        [] if each is None else to_regions(each, "a carry") for each in (carry_in, carry_out)
     ]
     dims = _read_dims(dim)
     # With a carry for each element of a row, a scan of that one row is a step down the columns.
     if all(carry.is_single() for carry in (*carries[0], *carries[1])):
-        dims = _skip_points(sources[0], dims)
+        dims = skip_points(sources[0], dims)
     reducer = _spell_reducer(builder, reduce_type, sources, dests or sources)
-    inputs, dims = _fit_sources(sources, dims, dests, 0)
+    inputs, dims = fit_sources(sources, dims, dests, 0)
     ranks = _get_result_ranks(inputs[0], dims)
+    if offsets is not None:
+        if any(carries) or position is not None:
+            raise error("a scan by offsets takes no carry or position")
+        keywords = ["exclusive"] * bool(exclusive) + ["reverse"] * bool(reverse)
+        with fit_results(dests, ranks[1:], is_read=False) as outputs:
+            entries = _list_options(options)
+            run_segments(reducer, inputs, outputs or inputs, offsets, dims, entries, keywords)
+        return
     with (
-        _fit_results(dests, ranks[1:], is_read=False) as outputs,
-        _fit_results(carries[0], ranks, is_read=True, is_written=False) as first,
-        _fit_results(carries[1], ranks, is_read=False) as last,
+        fit_results(dests, ranks[1:], is_read=False) as outputs,
+        fit_results(carries[0], ranks, is_read=True, is_written=False) as first,
+        fit_results(carries[1], ranks, is_read=False) as last,
     ):
         builder.perform(
-            *(f"tile.scan {reducer} ", *_list(inputs), " into " * bool(outputs), *_list(outputs)),
+            *(f"tile.scan {reducer} ", *list_operands(inputs), " into " * bool(outputs), *list_operands(outputs)),
             *(f" dim {dims}", " exclusive" * bool(exclusive), " reverse" * bool(reverse)),
             *_spell_position(position),
             *_spell_carry("carry_in", first),
             *_spell_carry("carry_out", last),
-            *(_spell_options(options), " : ", *_list_types(inputs + outputs)),
+            *(_spell_options(options), " : ", *list_types(inputs + outputs)),
         )
 
 
@@ -292,11 +240,11 @@ def reduce_update(state: Reduction, src: object, position: Scalar = None) -> Non
     """Add a tile. `position` is that of its first element, for a reducer that uses positions."""
     builder = get_launch_builder("T.reduce_update")
     _check_state(state, "T.reduce_update")
-    sources = _to_sources(src, "T.reduce_update")
+    sources = to_sources(src, "T.reduce_update")
     state.sources = state.sources or sources
     inputs = [emit_slice(source) for source in sources]
-    operands = [*_list(inputs), " into ", state, *_spell_position(position)]
-    builder.perform("tile.reduce_update ", *operands, " : ", *_list_types(inputs))
+    operands = [*list_operands(inputs), " into ", state, *_spell_position(position)]
+    builder.perform("tile.reduce_update ", *operands, " : ", *list_types(inputs))
 
 
 def reduce_finish(
@@ -313,9 +261,9 @@ def reduce_finish(
     _check_state(state, "T.reduce_finish")
     if not state.sources:
         raise error("T.reduce_finish must come after a T.reduce_update")
-    dests = _to_regions(out, "T.reduce_finish")
+    dests = to_regions(out, "T.reduce_finish")
     state.spelling = state.spelling or _spell_reducer(builder, state.reducer, state.sources, dests)
-    with _fit_results(dests, _get_result_ranks(state.sources[0], state.dims), not clear) as outputs:
-        operands = [state, " into ", *_list(outputs), spell_merge(across, merge)]
+    with fit_results(dests, _get_result_ranks(state.sources[0], state.dims), not clear) as outputs:
+        operands = [state, " into ", *list_operands(outputs), spell_merge(across, merge)]
         operands.append(_spell_options({}, clear, spell_arrangement(write_width=write_width)))
-        builder.perform("tile.reduce_finish ", *operands, " : ", *_list_types(outputs))
+        builder.perform("tile.reduce_finish ", *operands, " : ", *list_types(outputs))

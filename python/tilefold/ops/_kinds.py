@@ -9,11 +9,12 @@ import numpy as np
 from tilefold.formula import TracedArray
 from tilefold.formula._arithmetic import absolute, convert
 from tilefold.formula._array import autocast
-from tilefold.formula._folds import fold, scan
+from tilefold.formula._folds import fold, fold_segments, scan
 from tilefold.formula._graph import Node, make_positions, with_rule
 from tilefold.formula._libraries import is_float, read_dtype
+from tilefold.formula._segments import Segments
 from tilefold.language._dtypes import DType, boolean, int64, widen
-from tilefold.ops._checks import choose_float_dtype, read_dims, read_flag, read_integer
+from tilefold.ops._checks import choose_float_dtype, read_correction, read_dims, read_flag
 from tilefold.ops._elementwise import sqrt, where
 
 
@@ -73,6 +74,15 @@ _KINDS = {
 }
 
 
+_SPREADS = ("var", "std", "var_mean")
+#: The names of the ops that reduce along any dimensions.
+REDUCTIONS = (*(name for name in _KINDS if "cum" not in name and "pool" not in name), *_SPREADS)
+
+
+def choose_dtype(name: str, x: TracedArray, requested: Any) -> DType:
+    return DType(_KINDS[name].choose_dtype(name, str(x.element_type), requested))
+
+
 class _Operands(NamedTuple):
     source: Node
     #: The type of the dialect's result, which is then converted to that of the op's.
@@ -88,7 +98,7 @@ class _Operands(NamedTuple):
 def _choose_operands(x: TracedArray, name: str, requested: Any) -> _Operands:
     (x,) = autocast(name, x)
     kind, source = _KINDS[name], x.node
-    dtype = DType(kind.choose_dtype(name, str(x.element_type), requested))
+    dtype = choose_dtype(name, x, requested)
     attributes = ("nan_propagate",) if kind.selects and source.dtype.is_float else ()
     if kind.name in ("max", "min"):
         # Elements are compared as they are, and only the result is converted.
@@ -106,14 +116,19 @@ def _read_reduced_dims(x: TracedArray, name: str, dim: Any) -> tuple[int, ...]:
     return read_dims(name, given, x.ndim) or tuple(range(x.ndim))
 
 
+def _check_positions(name: str, dtype: DType, length: int) -> None:
+    is_narrow = _KINDS[name].choose_dtype is _position and dtype.bits < 64
+    if is_narrow and length - 1 > np.iinfo(str(dtype)).max:
+        raise ValueError(f"{name}: {dtype} cannot hold the positions of {length} elements")
+
+
 def reduce(x: TracedArray, name: str, dtype: Any, dim: Any, keepdim: Any) -> list[TracedArray]:
     kind, dims = _KINDS[name], _read_reduced_dims(x, name, dim)
     source, combined, dtype, attributes = operands = _choose_operands(x, name, dtype)
     length = math.prod(x.shape[each] for each in dims)
     if kind.selects and length == 0:
         raise ValueError(f"{name}: there is no element along dim {list(dims)} of shape {x.shape}")
-    if kind.choose_dtype is _position and dtype.bits < 64 and length - 1 > np.iinfo(str(dtype)).max:
-        raise ValueError(f"{name}: {dtype} cannot hold the positions of {length} elements")
+    _check_positions(name, dtype, length)
     keepdim = read_flag(name, "keepdim", keepdim)
     (result,) = fold(source, kind.name, dims, combined, keepdim=keepdim, attributes=attributes)
     return [operands.finish(result)]
@@ -130,53 +145,87 @@ def take_root(squares: Node) -> Node:
     return with_rule(sqrt(TracedArray(squares)).node, ("norm",), squares)
 
 
-def spread(
-    x: TracedArray, name: str, requested: Any, dim: Any, keepdim: Any, correction: Any
+def _take_moments(
+    x: TracedArray, name: str, requested: Any, correction: Any, run: Callable[..., list[Node]]
 ) -> list[TracedArray]:
-    """`var_mean`, `var` and `std`."""
-    count = read_integer(name, "correction", correction)
-    if not 0 <= count < 1 << 63:
-        raise ValueError(f"{name}: expected a correction from 0 to 2**63 - 1, found {count}")
-    dims = _read_reduced_dims(x, name, dim)
+    """`run` takes a type and attributes, and gives the two results of `welford`."""
+    attributes = [f"correction = {read_correction(name, correction)}"]
     dtype = DType(choose_float_dtype(name, str(x.element_type), requested))
-    keepdim, attributes = read_flag(name, "keepdim", keepdim), [f"correction = {count}"]
     # A variance may overflow a type that its root fits.
     combined = x.node.dtype if name == "std" and x.node.dtype == "float64" else widen(dtype)
-    results = fold(
-        x.node, "welford", dims, combined, keepdim=keepdim, count=2, attributes=attributes
-    )
+    results = run(combined, attributes)
     if name == "std":
         return [TracedArray(convert(take_root(results[1]), widen(dtype)), dtype)]
     mean, variance = (TracedArray(each, dtype) for each in results)
     return [variance] if name == "var" else [variance, mean]
 
 
+def spread(
+    x: TracedArray, name: str, requested: Any, dim: Any, keepdim: Any, correction: Any
+) -> list[TracedArray]:
+    """`var_mean`, `var` and `std`."""
+    dims, keepdim = _read_reduced_dims(x, name, dim), read_flag(name, "keepdim", keepdim)
+
+    def run(dtype: DType, attributes: list[str]) -> list[Node]:
+        return fold(x.node, "welford", dims, dtype, keepdim=keepdim, count=2, attributes=attributes)
+
+    return _take_moments(x, name, requested, correction, run)
+
+
+def reduce_segments(
+    x: TracedArray, segments: Segments, name: str, requested: Any, correction: Any
+) -> list[TracedArray]:
+    def run(dtype: DType, attributes: list[str]) -> list[Node]:
+        return fold_segments([x.node], segments, "welford", [dtype] * 2, attributes)
+
+    if name in _SPREADS:
+        return _take_moments(x, name, requested, correction, run)
+    source, combined, dtype, attributes = operands = _choose_operands(x, name, requested)
+    _check_positions(name, dtype, x.shape[segments.axis])
+    (result,) = fold_segments([source], segments, _KINDS[name].name, [combined], attributes)
+    return [operands.finish(result)]
+
+
 def accumulate(
-    x: TracedArray, name: str, dtype: Any, dim: Any, reverse: Any, exclusive: Any
+    x: TracedArray,
+    name: str,
+    dtype: Any,
+    dim: Any,
+    reverse: Any,
+    exclusive: Any,
+    offsets: Node | None = None,
 ) -> list[TracedArray]:
     dims, flags = read_dims(name, (dim,), x.ndim), {"exclusive": exclusive, "reverse": reverse}
     keywords = [word for word, flag in flags.items() if read_flag(name, word, flag)]
     source, combined, _, attributes = operands = _choose_operands(x, name, dtype)
-    return [operands.finish(scan(source, _KINDS[name].name, dims, combined, keywords, attributes))]
+    result = scan(source, _KINDS[name].name, dims, combined, keywords, attributes, offsets)
+    return [operands.finish(result)]
 
 
 def accumulate_extremes(
-    x: TracedArray, name: str, dtype: Any, dim: Any, reverse: Any, exclusive: Any
+    x: TracedArray,
+    name: str,
+    dtype: Any,
+    dim: Any,
+    reverse: Any,
+    exclusive: Any,
+    offsets: Node | None = None,
 ) -> list[TracedArray]:
     """The kinds that give positions keep the first among ties, and PyTorch keeps the latest."""
-    (values,) = accumulate(x, name, dtype, dim, reverse, exclusive)
-    is_plain = dtype is None and not exclusive
-    (so_far,) = [values] if is_plain else accumulate(x, name, None, dim, reverse, exclusive=False)
+
+    def run(y: TracedArray, kind: str, result: Any, skips_own: Any = exclusive) -> TracedArray:
+        return accumulate(y, kind, result, dim, reverse, skips_own, offsets)[0]
+
+    values = run(x, name, dtype)
+    so_far = values if dtype is None and not exclusive else run(x, name, None, skips_own=False)
     row = x if x.ndim else x[None]
     positions = TracedArray(make_positions(row.node.dims, dim % row.ndim))
     is_record = (x == so_far) | (x != x)
     if reverse:
         # As unsigned, -1 is the highest position, and the lowest of none.
-        records = where(is_record, positions, -1).astype("uint64")
-        (latest,) = accumulate(records, "cummin", int64, dim, reverse, exclusive)
+        latest = run(where(is_record, positions, -1).astype("uint64"), "cummin", int64)
     else:
-        records = where(is_record, positions + 1, 0).astype("uint64")
-        latest = accumulate(records, "cummax", int64, dim, reverse, exclusive)[0] - 1
+        latest = run(where(is_record, positions + 1, 0).astype("uint64"), "cummax", int64) - 1
     if x.ndim and x.element_type.is_float:
         values = values.view_as(with_rule(values.node, ("pick", dim % x.ndim), x.node, latest.node))
     return [values, latest.reshape(x.shape)]

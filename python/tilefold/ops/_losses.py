@@ -11,7 +11,8 @@ from tilefold.language._dtypes import widen
 from tilefold.ops._checks import read_array, read_floats, read_integer, read_number
 from tilefold.ops._dispatch import Array, op
 from tilefold.ops._elementwise import isfinite, isinf, log, where
-from tilefold.ops._manipulation import check_indices, pick, read_indices
+from tilefold.ops._checks import read_indices
+from tilefold.ops._manipulation import check_indices, pick
 from tilefold.ops._normalizations import log_softmax
 from tilefold.ops._reductions import sum
 

@@ -12,15 +12,9 @@ from tilefold.formula._graph import broadcast, check, make_positions
 from tilefold.formula._libraries import read_dtype
 from tilefold.formula._trace import find_trace
 from tilefold.language._dtypes import DType, int64, widen
-from tilefold.ops._checks import read_array, read_dims, read_integer
+from tilefold.ops._checks import read_array, read_axis, read_indices, read_integer
 from tilefold.ops._dispatch import Array, op
 from tilefold.ops._elementwise import where
-
-
-def _read_dim(name: str, dim: Any, rank: int) -> int:
-    if not rank:
-        raise ValueError(f"{name}: expected an array of rank 1 or more, found rank 0")
-    return read_dims(name, (dim,), rank)[0]
 
 
 @op
@@ -45,7 +39,7 @@ def permute_dims(x: Array, axes: Sequence[int]) -> Array:
 def expand_dims(x: Array, dim: int = 0) -> Array:
     """Add a dimension of extent 1."""
     shape = read_array("expand_dims", "x", x).shape
-    at = _read_dim("expand_dims", dim, len(shape) + 1)
+    at = read_axis("expand_dims", dim, len(shape) + 1)
     return x.reshape(*shape[:at], 1, *shape[at:])
 
 
@@ -53,7 +47,7 @@ def expand_dims(x: Array, dim: int = 0) -> Array:
 def squeeze(x: Array, dim: int) -> Array:
     """Drop a dimension of extent 1."""
     shape = read_array("squeeze", "x", x).shape
-    at = _read_dim("squeeze", dim, len(shape))
+    at = read_axis("squeeze", dim, len(shape))
     if shape[at] != 1:
         raise ValueError(f"squeeze: dim {dim} of shape {shape} does not have extent 1")
     return x.reshape(*shape[:at], *shape[at + 1 :])
@@ -111,15 +105,6 @@ def arange(start: int, stop: int | None = None, step: int = 1, dtype: Any = None
     return values if dtype is None else values.astype(dtype)
 
 
-def read_indices(name: str, role: str, value: Any) -> TracedArray:
-    """Return them as int64. A uint64 that is too large for that stays out of any range."""
-    indices = read_array(name, role, value)
-    if indices.element_type.kind not in ("int", "uint"):
-        raise TypeError(f"{name}: expected integers for {role}, found {indices.element_type}")
-    wide = TracedArray(convert(indices.node, int64))
-    return where(wide < 0, 2**63 - 1, wide) if indices.element_type == "uint64" else wide
-
-
 def check_indices(
     indices: TracedArray, length: int, what: str, is_ignored: TracedArray | bool = False
 ) -> TracedArray:
@@ -141,7 +126,7 @@ def take_along_axis(x: Array, indices: Array, dim: int = -1, *, axis: int | None
     """The elements at these positions along `dim`, or `axis`. The other dimensions broadcast."""
     name = "take_along_axis"
     x, indices = read_array(name, "x", x), read_indices(name, "indices", indices)
-    at = _read_dim(name, dim if axis is None else axis, x.ndim)
+    at = read_axis(name, dim if axis is None else axis, x.ndim)
     if indices.ndim != x.ndim:
         raise ValueError(f"{name}: expected indices of rank {x.ndim}, found shape {indices.shape}")
     length = x.shape[at]

@@ -11,12 +11,14 @@ from tilefold.formula._arithmetic import convert
 from tilefold.formula._array import Rule, apply, autocast
 from tilefold.formula._folds import fold
 from tilefold.formula._graph import make_literal, make_map, make_scalar, stop_gradient, with_rule
-from tilefold.formula._libraries import ArrayType
+from tilefold.formula._libraries import ArrayType, read_dtype
 from tilefold.formula._plan import Call, Plan, make_plan
 from tilefold.formula._views import gather
 from tilefold.language._dtypes import DType, float32, float64, int64, widen
 from tilefold.ops._checks import (
     choose_float_dtype,
+    read_array,
+    read_axis,
     read_dims,
     read_floats,
     read_integer,
@@ -24,6 +26,7 @@ from tilefold.ops._checks import (
 )
 from tilefold.ops._dispatch import Array, dispatch, find_call, op
 from tilefold.ops._elementwise import exp, log, rsqrt
+from tilefold.ops._lengths import fill_rest, read_lengths
 
 
 def _hold_in(x: TracedArray, dtype: DType) -> TracedArray:
@@ -60,13 +63,29 @@ def _softmax(x: TracedArray, name: str, requested: Any, dim: Any) -> list[Traced
     return [_hold_in(TracedArray(shares), dtype)]
 
 
-def softmax(x: Array, dim: int = -1, dtype: Any = None) -> Array:
+@op
+def _softmax_with_lengths(x: Array, lengths: Array, name: str, dim: Any, dtype: Any) -> Array:
+    x = read_array(name, "x", x)
+    choose_float_dtype(name, str(x.element_type), dtype)
+    _, mask = read_lengths(name, x, lengths, read_axis(name, dim, x.ndim))
+    x = x if x.element_type.is_float else x.astype(widen(DType(read_dtype(dtype))))
+    (y,) = _softmax(fill_rest(x, mask, -math.inf), name, dtype, dim)
+    return fill_rest(y, mask, 0 if name == "softmax" else -math.inf)
+
+
+def softmax(x: Array, dim: int = -1, dtype: Any = None, *, lengths: Array | None = None) -> Array:
     """The exponentials along `dim`, scaled to add up to 1."""
+    if lengths is not None:
+        return _softmax_with_lengths(x, lengths, "softmax", dim, dtype)
     return dispatch(x, _softmax, "softmax", dtype, dim)
 
 
-def log_softmax(x: Array, dim: int = -1, dtype: Any = None) -> Array:
+def log_softmax(
+    x: Array, dim: int = -1, dtype: Any = None, *, lengths: Array | None = None
+) -> Array:
     """The logarithm of the softmax, which stays finite where the softmax underflows."""
+    if lengths is not None:
+        return _softmax_with_lengths(x, lengths, "log_softmax", dim, dtype)
     return dispatch(x, _softmax, "log_softmax", dtype, dim)
 
 

@@ -1,12 +1,13 @@
 """Runs a reduction or a scan into the arrays that `out=` names."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from tilefold._arrays import is_array
 from tilefold._torch import Context, is_traced
 from tilefold.formula import TracedArray
-from tilefold.formula._libraries import ArrayType
+from tilefold.formula._libraries import ArrayType, Library, get_library
 from tilefold.formula._plan import Call, Plan, Result, make_plan
 from tilefold.ops._dispatch import Formula, dispatch, find_call
 from tilefold.ops._overlap import share_memory
@@ -21,6 +22,18 @@ def _check_out(name: str, out: ArrayType, result: Result) -> None:
     steps = out.strides or (1,) * len(shape)
     if 0 not in shape and any(n > 1 and not s for n, s in zip(shape, steps, strict=True)):
         raise ValueError(f"{name}: several elements of out share one address")
+
+
+def _check_pair(name: str, out: Any) -> None:
+    if not isinstance(out, tuple | list) or len(out) != 2:
+        raise TypeError(f"{name}: expected out to be two arrays, one for each result")
+    if out[0] is out[1] is not None:
+        raise ValueError(f"{name}: out names one array twice")
+
+
+def _check_apart(name: str, library: Library, outs: Sequence[Any]) -> None:
+    if len(outs) > 1 and not is_traced(outs[0]) and share_memory(library, *outs):
+        raise ValueError(f"{name}: the two arrays of out share an element")
 
 
 def _prepare(types: list[ArrayType], formula: Formula, name: str, dtype: Any, *others: Any) -> Call:
@@ -42,12 +55,8 @@ def _prepare(types: list[ArrayType], formula: Formula, name: str, dtype: Any, *o
     for out, result in zip(outs, plan.results, strict=True):
         _check_out(name, out, result)
 
-    def check_apart(outs: Sequence[Any]) -> None:
-        if len(outs) > 1 and not is_traced(outs[0]) and share_memory(library, *outs):
-            raise ValueError(f"{name}: the two arrays of out share an element")
-
     def write_copies(x: Any, *outs: Any) -> None:
-        check_apart(outs)
+        _check_apart(name, library, outs)
         results = dispatch(x, *options)
         for out, result in zip(outs, results if len(outs) > 1 else [results], strict=True):
             library.assign(out, result)
@@ -68,7 +77,7 @@ def _prepare(types: list[ArrayType], formula: Formula, name: str, dtype: Any, *o
                 write_copies(x, *outs)
                 return
             if previous is not None and abs(address - previous) < widest:
-                check_apart(outs)
+                _check_apart(name, library, outs)
             previous = address
         kernel()(x, *scalars, *outs)
 
@@ -97,9 +106,25 @@ def run_pair(x: Any, out: Any, *options: Any) -> tuple[Any, Any]:
     if out is None:
         first, second = dispatch(x, *options)
         return first, second
-    if not isinstance(out, tuple | list) or len(out) != 2:
-        raise TypeError(f"{options[1]}: expected out to be two arrays, one for each result")
-    if out[0] is out[1] is not None:
-        raise ValueError(f"{options[1]}: out names one array twice")
+    _check_pair(options[1], out)
     _write(x, (out[0], out[1]), options)
     return out[0], out[1]
+
+
+def _pass_on(x: TracedArray, name: str, dtype: Any) -> list[TracedArray]:
+    return [x]
+
+
+def run_and_copy(name: str, call: Callable[[Any], list[Any]], dtype: Any, out: Any) -> Any:
+    """For an op of several arrays. `call` takes the result's type, and gives a list."""
+    outs = list(out) if isinstance(out, tuple | list) else [out]
+    results = call(getattr(outs[0], "dtype", None) if dtype is None else dtype)
+    if out is not None:
+        if len(results) > 1:
+            _check_pair(name, out)
+        if len(results) > 1 and all(map(is_array, outs)):
+            _check_apart(name, get_library(type(outs[0])), outs)
+        for result, each in zip(results, outs if len(results) > 1 else [out], strict=True):
+            _write(result, (each,), (_pass_on, name, None))
+        results = outs
+    return results[0] if len(results) == 1 else tuple(results)

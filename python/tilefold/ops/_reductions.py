@@ -1,12 +1,14 @@
-"""The reductions and scans."""
+"""The reductions."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 from tilefold.ops._checks import read_floats, read_integer
 from tilefold.ops._dispatch import Array, dispatch, op
-from tilefold.ops._kinds import accumulate, accumulate_extremes, pool, reduce, spread, take_root
-from tilefold.ops._outputs import run, run_pair
+from tilefold.ops._kinds import pool, reduce, spread, take_root
+from tilefold.ops._lengths import reduce_with_lengths
+from tilefold.ops._outputs import run, run_and_copy, run_pair
 
 Dims: TypeAlias = int | Sequence[int] | None
 
@@ -18,96 +20,110 @@ def _freeze(name: str, dim: Dims) -> Dims:
     return dim
 
 
-def _reduce(name: str, x: Any, dim: Dims, keepdim: bool, dtype: Any, out: Any) -> Any:
+def _reduce(name: str, x: Any, dim: Dims, keepdim: bool, dtype: Any, out: Any, lengths: Any) -> Any:
     if dim is not None and dim.__class__ is not int:
         dim = _freeze(name, dim)
+    if lengths is not None:
+        call = functools.partial(reduce_with_lengths, x, lengths, name, dim, keepdim, 0)
+        return run_and_copy(name, call, dtype, out)
     if out is None:
         return dispatch(x, reduce, name, dtype, dim, keepdim)
     return run(x, out, reduce, name, dtype, dim, keepdim)
 
 
+def _spread(
+    name: str, x: Any, dim: Dims, keepdim: bool, dtype: Any, out: Any, correction: int, lengths: Any
+) -> Any:
+    dims = _freeze(name, dim)
+    if lengths is not None:
+        call = functools.partial(reduce_with_lengths, x, lengths, name, dims, keepdim, correction)
+        return run_and_copy(name, call, dtype, out)
+    runner = run_pair if name == "var_mean" else run
+    return runner(x, out, spread, name, dtype, dims, keepdim, correction)
+
+
 def sum(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None
+    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
 ) -> Array:
     """The sum. Integers and booleans give int64."""
-    return _reduce("sum", x, dim, keepdim, dtype, out)
+    return _reduce("sum", x, dim, keepdim, dtype, out, lengths)
 
 
 def mean(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None
+    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
 ) -> Array:
     """The mean. Integers need a `dtype`."""
-    return _reduce("mean", x, dim, keepdim, dtype, out)
+    return _reduce("mean", x, dim, keepdim, dtype, out, lengths)
 
 
 def amax(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None
+    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
 ) -> Array:
     """The largest element, or NaN if there is one."""
-    return _reduce("amax", x, dim, keepdim, dtype, out)
+    return _reduce("amax", x, dim, keepdim, dtype, out, lengths)
 
 
 def amin(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None
+    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
 ) -> Array:
     """The smallest element, or NaN if there is one."""
-    return _reduce("amin", x, dim, keepdim, dtype, out)
+    return _reduce("amin", x, dim, keepdim, dtype, out, lengths)
 
 
 def prod(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None
+    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
 ) -> Array:
     """The product. Integers and booleans give int64."""
-    return _reduce("prod", x, dim, keepdim, dtype, out)
+    return _reduce("prod", x, dim, keepdim, dtype, out, lengths)
 
 
 def l1_norm(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None
+    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
 ) -> Array:
     """The sum of the magnitudes."""
-    return _reduce("l1_norm", x, dim, keepdim, dtype, out)
+    return _reduce("l1_norm", x, dim, keepdim, dtype, out, lengths)
 
 
 def l2_norm(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None
+    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
 ) -> Array:
     """The square root of the sum of the squares."""
-    return _reduce("l2_norm", x, dim, keepdim, dtype, out)
+    return _reduce("l2_norm", x, dim, keepdim, dtype, out, lengths)
 
 
 def sum_square(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None
+    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
 ) -> Array:
     """The sum of the squares."""
-    return _reduce("sum_square", x, dim, keepdim, dtype, out)
+    return _reduce("sum_square", x, dim, keepdim, dtype, out, lengths)
 
 
 def log_sum(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None
+    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
 ) -> Array:
     """The logarithm of the sum."""
-    return _reduce("log_sum", x, dim, keepdim, dtype, out)
+    return _reduce("log_sum", x, dim, keepdim, dtype, out, lengths)
 
 
 def logsumexp(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None
+    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
 ) -> Array:
     """The logarithm of the sum of the exponentials, without overflow."""
-    return _reduce("logsumexp", x, dim, keepdim, dtype, out)
+    return _reduce("logsumexp", x, dim, keepdim, dtype, out, lengths)
 
 
 def argmax(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None
+    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
 ) -> Array:
     """The position of the first largest element, or of the first NaN."""
-    return _reduce("argmax", x, dim, keepdim, dtype, out)
+    return _reduce("argmax", x, dim, keepdim, dtype, out, lengths)
 
 
 def argmin(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None
+    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
 ) -> Array:
     """The position of the first smallest element, or of the first NaN."""
-    return _reduce("argmin", x, dim, keepdim, dtype, out)
+    return _reduce("argmin", x, dim, keepdim, dtype, out, lengths)
 
 
 def var_mean(
@@ -118,10 +134,11 @@ def var_mean(
     out: tuple[Array, Array] | None = None,
     *,
     correction: int = 1,
+    lengths: Array | None = None,
 ) -> tuple[Array, Array]:
     """The variance, which divides by the count less `correction`, and the mean."""
-    dims = _freeze("var_mean", dim)
-    return run_pair(x, out, spread, "var_mean", dtype, dims, keepdim, correction)
+    results: tuple[Array, Array] = _spread("var_mean", x, dim, keepdim, dtype, out, correction, lengths)
+    return results
 
 
 def var(
@@ -132,9 +149,10 @@ def var(
     out: Array | None = None,
     *,
     correction: int = 1,
+    lengths: Array | None = None,
 ) -> Array:
     """The variance, which divides by the count less `correction`."""
-    return run(x, out, spread, "var", dtype, _freeze("var", dim), keepdim, correction)
+    return _spread("var", x, dim, keepdim, dtype, out, correction, lengths)
 
 
 def std(
@@ -145,23 +163,24 @@ def std(
     out: Array | None = None,
     *,
     correction: int = 1,
+    lengths: Array | None = None,
 ) -> Array:
     """The square root of the variance."""
-    return run(x, out, spread, "std", dtype, _freeze("std", dim), keepdim, correction)
+    return _spread("std", x, dim, keepdim, dtype, out, correction, lengths)
 
 
 def any(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None
+    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
 ) -> Array:
     """Whether some element is not 0."""
-    return _reduce("any", x, dim, keepdim, dtype, out)
+    return _reduce("any", x, dim, keepdim, dtype, out, lengths)
 
 
 def all(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None
+    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
 ) -> Array:
     """Whether no element is 0."""
-    return _reduce("all", x, dim, keepdim, dtype, out)
+    return _reduce("all", x, dim, keepdim, dtype, out, lengths)
 
 
 @op
@@ -192,63 +211,3 @@ def global_avg_pool(x: Array, out: Array | None = None) -> Array:
 def global_max_pool(x: Array, out: Array | None = None) -> Array:
     """The largest element of each channel, from shape (N, C, ...) to (N, C, 1, ...)."""
     return run(x, out, pool, "global_max_pool", None)
-
-
-def cumsum(
-    x: Array,
-    dim: int = -1,
-    reverse: bool = False,
-    exclusive: bool = False,
-    dtype: Any = None,
-    out: Array | None = None,
-) -> Array:
-    """The running sum. Integers and booleans give int64."""
-    return run(x, out, accumulate, "cumsum", dtype, dim, reverse, exclusive)
-
-
-def cumprod(
-    x: Array,
-    dim: int = -1,
-    reverse: bool = False,
-    exclusive: bool = False,
-    dtype: Any = None,
-    out: Array | None = None,
-) -> Array:
-    """The running product. Integers and booleans give int64."""
-    return run(x, out, accumulate, "cumprod", dtype, dim, reverse, exclusive)
-
-
-def logcumsumexp(
-    x: Array,
-    dim: int = -1,
-    reverse: bool = False,
-    exclusive: bool = False,
-    dtype: Any = None,
-    out: Array | None = None,
-) -> Array:
-    """The logarithm of the running sum of the exponentials, without overflow."""
-    return run(x, out, accumulate, "logcumsumexp", dtype, dim, reverse, exclusive)
-
-
-def cummax(
-    x: Array,
-    dim: int = -1,
-    reverse: bool = False,
-    exclusive: bool = False,
-    dtype: Any = None,
-    out: tuple[Array, Array] | None = None,
-) -> tuple[Array, Array]:
-    """The largest element so far, and its position: the latest among ties, or the latest NaN's."""
-    return run_pair(x, out, accumulate_extremes, "cummax", dtype, dim, reverse, exclusive)
-
-
-def cummin(
-    x: Array,
-    dim: int = -1,
-    reverse: bool = False,
-    exclusive: bool = False,
-    dtype: Any = None,
-    out: tuple[Array, Array] | None = None,
-) -> tuple[Array, Array]:
-    """The smallest element so far, and its position: the latest among ties, or the latest NaN's."""
-    return run_pair(x, out, accumulate_extremes, "cummin", dtype, dim, reverse, exclusive)

@@ -45,19 +45,22 @@ class _Stage(NamedTuple):
 class _Backward(NamedTuple):
     """Its values are the saved tensors, the given gradients, and then each scatter's result."""
 
-    #: Each stage gives the terms and the indices of a scatter into the shape beside it.
-    scatters: Sequence[tuple[_Stage, Shape]]
+    #: Each stage gives the terms and the indices of a scatter. Beside it are the shape, and whether
+    #: the indices are distinct.
+    scatters: Sequence[tuple[_Stage, Shape, bool]]
     last: _Stage | None
     #: For each argument, the result of the last stage that is its gradient.
     picks: list[int | None]
 
 
-def _scatter(shape: Shape, terms: Any, *indices: Any) -> Any:
+def _scatter(shape: Shape, are_distinct: bool, terms: Any, *indices: Any) -> Any:
     """Of PyTorch's ways to add at indices, each device has one whose bits repeat."""
     offsets = torch.zeros_like(terms, dtype=torch.int64)
     for size, index in zip(shape, indices, strict=True):
         offsets = offsets * size + index.clamp(0, size - 1)
     flat, offsets, terms = terms.new_zeros(shape).flatten(), offsets.flatten(), terms.flatten()
+    if are_distinct:
+        return flat.scatter_(0, offsets, terms).view(shape)
     if terms.is_cuda:
         return flat.index_put([offsets], terms, accumulate=True).view(shape)
     return flat.index_add(0, offsets, terms).view(shape)
@@ -171,7 +174,8 @@ class Derivative:
             values, scatters = [nodes[at] for at in self._saved] + given, []
             for node in sort_nodes(results, set(values)):
                 if node.kind is Kind.SCATTER:
-                    scatters.append((self._record(node.operands, values, nodes), node.shape))
+                    stage = self._record(node.operands, values, nodes)
+                    scatters.append((stage, node.shape, node.detail))
                     values.append(node)
             last = self._record(results, values, nodes) if results else None
             return _Backward(scatters, last, [each and results.index(each) for each in gradients])
@@ -183,8 +187,8 @@ class Derivative:
         if backward.last is None:
             return [None] * len(backward.picks)
         values = [*saved, *[each for each in gradients if each is not None]]
-        for stage, shape in backward.scatters:
-            values.append(_scatter(shape, *stage.call(self.run, values, values[-1])))
+        for stage, shape, are_distinct in backward.scatters:
+            values.append(_scatter(shape, are_distinct, *stage.call(self.run, values, values[-1])))
         results = backward.last.call(self.run, values, values[-1])
         return [None if at is None else results[at] for at in backward.picks]
 

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from tilefold._torch import fix_symbols, is_symbolic
-from tilefold.formula._extents import Dim, Extent, equate, make_dim, make_static
-from tilefold.formula._graph import Kind, Node, Reduction, make_scalar, sort_nodes, with_rule
+from tilefold.formula._extents import Dim, Extent, count_segments, equate, find_counts, make_dim, make_static
+from tilefold.formula._graph import Kind, Node, Reduction, list_all_extents, make_scalar, sort_nodes, with_rule
 from tilefold.formula._trace import get_trace
 from tilefold.language._diagnostics import Location
 from tilefold.language._dtypes import DType
@@ -44,6 +44,8 @@ class Recording(NamedTuple):
     static: Sequence[int]
     steps: Sequence[Step]
     results: Sequence[int]
+    #: Each extent that counts segments, with that of their offsets.
+    counts: Sequence[tuple[int, int]]
 
     def write(self) -> str:
         return json.dumps([_VERSION, *self], separators=(",", ":"))
@@ -55,6 +57,8 @@ class Recording(NamedTuple):
             for dim, size in zip(step.dims, shape, strict=True):
                 if len(dim) == 1 and sizes[dim[0]] is None:
                     sizes[dim[0]] = size
+        for count, offsets in self.counts:
+            sizes[count] = sizes[offsets] - 1
         return sizes
 
     def get_shape(self, step: int, sizes: Sequence[int]) -> tuple[int, ...]:
@@ -141,10 +145,13 @@ def record(
         operands = [numbers[each] for each in node.operands]
         return Step(node.kind.name, node.dtype, dims, operands, detail, node.location)
 
+    steps = list(map(write, nodes))
+    counts = find_counts((x for x in list_all_extents(nodes) if not x.root.is_static), dynamic)
+    dynamic += counts
     sizes = [None if x in dynamic and is_symbolic(x.size) else int(x.size) for x in extents]
     static = [at for extent, at in extents.items() if extent not in dynamic]
-    steps = list(map(write, nodes))
-    return Recording(name, names, sizes, static, steps, [numbers[each] for each in results])
+    pairs = [(extents[count], extents[offsets]) for count, offsets in counts.items()]
+    return Recording(name, names, sizes, static, steps, [numbers[x] for x in results], pairs)
 
 
 def _bind_extents(recording: Recording, arguments: Sequence[Node]) -> list[Dim]:
@@ -155,6 +162,8 @@ def _bind_extents(recording: Recording, arguments: Sequence[Node]) -> list[Dim]:
                 equate(bound.setdefault(extent, dim), dim)
             if extent is None or extent in recording.static:
                 make_static(dim)
+    for count, offsets in recording.counts:
+        bound[count] = count_segments(bound[offsets])
     return [bound.get(at) or _make_static_dim(size) for at, size in enumerate(recording.extents)]
 
 

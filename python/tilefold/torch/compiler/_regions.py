@@ -222,4 +222,4 @@ def compile_region(text: str, part: Part, method: str = "get_workspace_bytes") -
     types = [ArrayType.from_signature(get_library(np.ndarray).get_signature(x)) for x in arrays]
     plan, _ = _make_plan(types, text, [get_hint(get_value(each)) for each in scalars])
     assert plan.launch is not None
-    return getattr(plan.launch.get_kernel(), method)(*plan.adapt(arrays), *plan.launch.scalars)
+    return getattr(plan.launch.get_kernel(), method)(*plan.launch.list_arguments(plan.adapt(arrays)))

@@ -38,7 +38,7 @@ def _derive(
         case Kind.CAST:
             return [lambda: gradient.astype(widen(node.operands[0].dtype))]
         case Kind.RESULT:
-            return [lambda: derive_result(node, gradient, order)]
+            return derive_result(node, gradient, order)
         case Kind.RULE:
             return derive_rule(node, gradient, stored.get(node, node))
     return [lambda: derive_view(node, gradient)]

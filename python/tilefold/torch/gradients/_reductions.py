@@ -7,12 +7,13 @@ from typing import Any
 from tilefold import ops
 from tilefold.formula import TracedArray
 from tilefold.formula._arithmetic import convert
-from tilefold.formula._folds import fold, scan
+from tilefold.formula._folds import fold, fold_segments, scan, solve_recurrence
 from tilefold.formula._graph import Kind, Node, Reduction, make_scalar, with_rule
+from tilefold.formula._segments import Segments
 from tilefold.formula._views import regroup
-from tilefold.language._dtypes import int64, widen
+from tilefold.language._dtypes import DType, int64, widen
 from tilefold.torch.gradients._elementwise import get_sign
-from tilefold.torch.gradients._shapes import add_up, expand
+from tilefold.torch.gradients._shapes import Pullback, expand, scatter_along
 
 
 def count_elements(x: TracedArray, dims: Sequence[int]) -> TracedArray:
@@ -24,64 +25,86 @@ def _only_once(gradient: TracedArray, name: str, *inputs: TracedArray) -> Traced
     return TracedArray(with_rule(gradient.node, ("once", name), *(each.node for each in inputs)))
 
 
+def _find_result(reduction: Node, number: int, graph: Sequence[Node]) -> Node:
+    found = (x for x in graph if x.operands == (reduction,) and x.detail == number)
+    dtype = DType(reduction.detail.dtypes[number])
+    return next(found, None) or Node(Kind.RESULT, dtype, reduction.dims, (reduction,), number)
+
+
 class _Fold:
-    """A reduction's source and results, all in the type of the gradient."""
+    """A reduction's source and results, in the type of the gradient. They broadcast."""
 
     def __init__(self, result: Node, gradient: TracedArray, graph: Sequence[Node]) -> None:
-        self._node = result.operands[0]
-        self._results = {x.detail: x for x in graph if x.operands == result.operands}
+        self._node, self._graph = result.operands[0], graph
         self.reduction: Reduction = self._node.detail
         self.dims, self._source = self.reduction.dims, self._node.operands[0]
         self._dtype = widen(self._source.dtype)
+        self._offsets = next(iter(self._node.operands[self.reduction.sources :]), None)
+        self.segments = None
+        if self._offsets and not self.reduction.is_scan:
+            self.segments = Segments(self._offsets, self._source.dims, self.dims[0])
         self.x: Any = TracedArray(convert(self._source, self._dtype))
         gradient = gradient.astype(self._dtype)
-        if self.reduction.is_scan:
-            self.g: Any = expand(gradient, result)
-        else:
-            self.g = self._keep_dims(expand(gradient, result).node) if gradient.ndim else gradient
+        is_plain = gradient.ndim == 0 and self.reduction.op == "fold"
+        self.g: Any = gradient if is_plain else self._spread(expand(gradient, result).node)
 
-    def _keep_dims(self, node: Node) -> TracedArray:
+    def _spread(self, result: Node) -> TracedArray:
+        if self.segments:
+            return TracedArray(self.segments.spread(result))
+        if self.reduction.is_scan:
+            return TracedArray(result)
         dims = [() if at in self.dims else dim for at, dim in enumerate(self._source.dims)]
-        return TracedArray(regroup(node, dims))
+        return TracedArray(regroup(result, dims))
 
     def get_result(self, number: int = 0) -> Any:
-        node = self._results.get(number) or Node(
-            Kind.RESULT, self._node.dtype, self._node.dims, (self._node,), number
-        )
-        node = convert(node, self._dtype)
-        return TracedArray(node) if self.reduction.is_scan else self._keep_dims(node)
+        return self._spread(convert(_find_result(self._node, number, self._graph), self._dtype))
 
     def reduce(self, kind: str, terms: TracedArray) -> Any:
         attributes = self.reduction.attributes if kind == self.reduction.kind else ()
-        return TracedArray(
-            fold(terms.node, kind, self.dims, self._dtype, keepdim=True, attributes=attributes)[0]
-        )
+        node, dtype = terms.node, terms.node.dtype
+        if self.segments:
+            return self._spread(fold_segments([node], self.segments, kind, [dtype], attributes)[0])
+        return TracedArray(fold(node, kind, self.dims, dtype, keepdim=True, attributes=attributes)[0])
+
+    def count(self) -> Any:
+        if not self.segments:
+            return count_elements(self.x, self.dims)
+        return TracedArray(self.segments.get_lengths()).astype(self._dtype)
+
+    def _get_keywords(self, *, back: bool, exclusive: bool | None) -> list[str]:
+        keywords = self.reduction.keywords
+        is_exclusive = "exclusive" in keywords if exclusive is None else exclusive
+        return ["exclusive"] * is_exclusive + ["reverse"] * (back != ("reverse" in keywords))
 
     def scan(
         self, kind: str, terms: TracedArray, *, back: bool, exclusive: bool | None = None
     ) -> Any:
-        keywords = self.reduction.keywords
-        is_exclusive = "exclusive" in keywords if exclusive is None else exclusive
-        words = ["exclusive"] * is_exclusive + ["reverse"] * (back != ("reverse" in keywords))
-        return TracedArray(scan(terms.node, kind, self.dims, terms.node.dtype, words))
+        node, words = terms.node, self._get_keywords(back=back, exclusive=exclusive)
+        return TracedArray(scan(node, kind, self.dims, node.dtype, words, (), self._offsets))
+
+    def recur(self, terms: TracedArray, *, back: bool) -> Any:
+        """Return the state that each step of a recurrence with the same factors meets."""
+        words = self._get_keywords(back=back, exclusive=True)
+        node = solve_recurrence(self._source, terms.node, self.dims[0], words, self._offsets)
+        return TracedArray(node)
 
 
 def _share_ties(f: _Fold) -> Any:
     # Computed again beside the elements, the extreme is sure to have the bits of one of them.
     is_tied = (f.x == f.reduce(f.reduction.kind, f.x)).astype(f.x.element_type)
-    return f.g / add_up(is_tied, f.dims) * is_tied
+    return f.g / f.reduce("sum", is_tied) * is_tied
 
 
 def _derive_product(f: _Fold) -> Any:
     is_zero = f.x == 0
     others = ops.where(is_zero, 1, f.x)
-    other_zeros = ops.sum(is_zero, f.dims, keepdim=True) - is_zero.astype(int64)
+    other_zeros = f.reduce("sum", is_zero.astype(int64)) - is_zero.astype(int64)
     gradient = f.g * ops.where(other_zeros == 0, f.reduce("prod", others) / others, 0)
     return _only_once(gradient, "prod", f.x, f.g)
 
 
 def _derive_moments(f: _Fold, number: int) -> Any:
-    count = count_elements(f.x, f.dims)
+    count = f.count()
     if number == 0:
         return f.g / count
     (attribute,) = f.reduction.attributes
@@ -101,7 +124,7 @@ def _derive_fold(f: _Fold, number: int) -> Any:
         case "sum":
             return f.g
         case "mean":
-            return f.g / count_elements(f.x, f.dims)
+            return f.g / f.count()
         case "abssum":
             return f.g * get_sign(f.x)
         case "sumsquare":
@@ -110,7 +133,7 @@ def _derive_fold(f: _Fold, number: int) -> Any:
             norm = f.get_result()
             return f.g * ops.where(norm == 0, 0, f.x / ops.where(norm == 0, 1, norm))
         case "logsum":
-            return f.g / add_up(f.x, f.dims)
+            return f.g / f.reduce("sum", f.x)
         case "max" | "min":
             return _share_ties(f)
         case "prod":
@@ -142,13 +165,38 @@ def _derive_running_exponentials(f: _Fold) -> Any:
     return _only_once(add_part(f.g) - add_part(-f.g), "logcumsumexp", f.x, f.g)
 
 
-def derive_result(node: Node, gradient: TracedArray, graph: Sequence[Node]) -> Any:
+def _derive_recurrence(f: _Fold, terms: Node) -> list[Pullback]:
+    if "exclusive" in f.reduction.keywords:
+        adjoint, met = f.recur(f.g, back=True), f.get_result()
+    else:
+        adjoint = f.g + f.recur(f.x * f.g, back=True)
+        met = f.recur(TracedArray(terms), back=False)
+    return [lambda: adjoint * met, lambda: adjoint]
+
+
+def _derive_kind(f: _Fold, number: int) -> Any:
     """A running extreme has a rule of its own."""
-    f = _Fold(node, gradient, graph)
+    if f.segments:
+        return ops.where(TracedArray(f.segments.get_inside()), _derive_fold(f, number), 0)
     if not f.reduction.is_scan:
-        return _derive_fold(f, node.detail)
+        return _derive_fold(f, number)
     if f.reduction.kind == "sum":
         return f.scan("sum", f.g, back=True)
     return (
         _derive_running_product if f.reduction.kind == "prod" else _derive_running_exponentials
     )(f)
+
+
+def derive_result(node: Node, gradient: TracedArray, graph: Sequence[Node]) -> list[Pullback]:
+    (owner,) = node.operands
+    reduction, source = owner.detail, owner.operands[0]
+    if reduction.op == "select":
+        terms, positions = expand(gradient, node), _find_result(owner, 1, graph)
+        return [lambda: scatter_along(terms, source, *reduction.dims, positions, are_distinct=True)]
+    if reduction.kind == "recurrence":
+        return _derive_recurrence(_Fold(node, gradient, graph), owner.operands[1])
+    if reduction.reducer:
+        raise RuntimeError(
+            "a T.Reducer has no gradient; detach its inputs, or write it with tilefold.ops"
+        )
+    return [lambda: _derive_kind(_Fold(node, gradient, graph), node.detail)]

@@ -5,7 +5,9 @@ from typing import Any
 
 from tilefold import ops
 from tilefold.formula import TracedArray
+from tilefold.formula._folds import fold_segments
 from tilefold.formula._graph import Node
+from tilefold.formula._segments import Segments
 from tilefold.language._dtypes import widen
 from tilefold.torch.gradients._elementwise import Share, bind_shares
 from tilefold.torch.gradients._reductions import count_elements
@@ -41,11 +43,20 @@ def _derive_norm(g: Any, unit: Any, scale: Any, dims: Sequence[int], *, is_centr
     return (rest - add_up(g, dims) / count if is_centred else rest) * scale
 
 
+def _add_segments(terms: TracedArray, segments: Segments) -> Node:
+    return fold_segments([terms.node], segments, "sum", [terms.node.dtype])[0]
+
+
 def _derive(node: Node, g: Any, y: Any) -> Any:
     (name, *options), source = node.detail, node.operands[1]
     match name:
         case "softmax":
             return y * (g - add_up(g * y, options))
+        case "segment_softmax":
+            segments = Segments(node.operands[2], node.dims, *options)
+            return y * (g - TracedArray(segments.spread(_add_segments(g * y, segments))))
+        case "spread":
+            return TracedArray(_add_segments(g, Segments(node.operands[2], node.dims, *options)))
         case "standardize" | "divide_by_rms":
             unit, scale = TracedArray(node), TracedArray(node.operands[2])
             return _derive_norm(g, unit, scale, options, is_centred=name == "standardize")

@@ -1,0 +1,234 @@
+//===- FusedRows.cpp - A block's passes over its rows ---------------------===//
+
+#include "Schedule/FusedRows.h"
+
+#include "Schedule/Cutoff.h"
+#include "Schedule/FusedRules.h"
+#include "Selection/Entries.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+
+using namespace mlir;
+using namespace mlir::tile;
+
+using arith::CmpIPredicate;
+
+SmallVector<Value> tile::getInputs(ArrayRef<FoldLike> folds,
+                                   ArrayRef<StoreOp> stores) {
+  SmallVector<Value> values;
+  for (FoldLike fold : folds)
+    llvm::append_range(values, fold.op->getOperands());
+  for (StoreOp store : stores)
+    values.push_back(store.getValue());
+  return values;
+}
+
+FusedRows::FusedRows(CodeBuilder &b, const FusedProblem &problem,
+                     const Schedule &schedule)
+    : shared(schedule.strategy == Strategy::Split ? problem.row
+                                                  : problem.column),
+      own(problem.row & ~shared), kept(problem.all & ~own & ~shared),
+      sharedFolds(problem.getFolds(shared)), b(b), problem(problem),
+      schedule(schedule) {
+  const FusionStructure &structure = problem.structure;
+  for (auto [dim, tile] : llvm::zip_equal(problem.dims, schedule.tile))
+    tileCounts.push_back(b.divideCeil(b.index(dim.extent), b.index(tile)));
+  for (StoreOp store : structure.stores) {
+    bool isLast = shared & ~problem.getDomain(store) ||
+                  (structure.getSelect() && structure.isLate(store));
+    (isLast ? lastStores : stores).push_back(store);
+  }
+  guardAgainstNothing();
+
+  for (LocateOp op : structure.locates)
+    guardOffsets(b, op.getOffsets(), nullptr);
+  if (problem.hasSegments()) {
+    guardOffsets(b, getOffsets(structure.compactions.front())->get(),
+                 b.index(problem.getSlotDim().extent));
+    // Empty segments have results even if there are no elements.
+    Value &tiles = tileCounts[llvm::countr_zero(problem.row)];
+    tiles = b.max(tiles, b.index(1));
+  }
+  if ((structure.getSelect() || !structure.cutoffs.empty()) &&
+      ShapedType::isDynamic(problem.getRowDim().bound))
+    if (Value holds =
+            b.compare(CmpIPredicate::sle, b.index(problem.getRowDim().extent),
+                      b.index(kLongestUnboundedRow)))
+      cf::AssertOp::create(b, holds,
+                           "a selection from 2^31 elements or more needs a "
+                           "static length, or a bound on it");
+}
+
+Value FusedRows::countTiles(DimSet dims) {
+  Value count = b.index(1);
+  for (int dim : listDims(dims))
+    count = b.mul(count, tileCounts[dim]);
+  return count;
+}
+
+void FusedRows::guardAgainstNothing() {
+  auto hasElements = [&](DimSet dims) {
+    return b.test(CmpIPredicate::sgt, countTiles(dims), b.index(0));
+  };
+  auto require = [&](DimSet dims) {
+    if (Value holds = b.compare(CmpIPredicate::uge, hasElements(dims),
+                                hasElements(problem.all & ~dims)))
+      cf::AssertOp::create(b, holds,
+                           "a dimension that is reduced is empty, so there "
+                           "is no position to give");
+  };
+  for (FoldLike fold : llvm::concat<const FoldLike>(
+           problem.structure.folds, problem.structure.slotFolds))
+    if (!fold.isPrefix() && fold.getReducer()->getTraits().needsElement)
+      require(problem.getDims(fold));
+  if (!problem.structure.cutoffs.empty())
+    require(problem.row);
+}
+
+void FusedRows::select(FusedTile &tile, DimSet dims, Value number) {
+  SmallVector<int> order = listDims(dims);
+  for (int dim : llvm::reverse(order)) {
+    Value place = number;
+    if (dim != llvm::countr_zero(dims)) {
+      place = b.wrap(number, tileCounts[dim]);
+      number = b.divide(number, tileCounts[dim]);
+    }
+    bool mayBeEmpty = problem.hasSegments() && contains(problem.row, dim);
+    tile.select(dim, b.mul(place, schedule.tile[dim]),
+                /*isWhole=*/schedule.tile[dim] == 1 && !mayBeEmpty);
+  }
+}
+
+SmallVector<FoldLike> FusedRows::getFolds(int level) const {
+  return llvm::filter_to_vector(problem.getFolds(own), [&](FoldLike fold) {
+    return problem.structure.getLevel(fold.op->getResult(0)) == level;
+  });
+}
+
+void FusedRows::emit(FusedTile &tile, ValueRange states) {
+  int levels = own ? problem.countLevels() : 0;
+  if (!spans(problem, schedule.tile, own) || !problem.structure.cutoffs.empty())
+    return stream(tile, states, levels);
+  tile.load(getInputs(sharedFolds, stores));
+  for (int level : llvm::seq_inclusive(0, levels)) {
+    if (level > 0)
+      tile.reduce(getFolds(level));
+    // An early store frees its registers, but not one over what is yet to be
+    // read.
+    tile.store(llvm::filter_to_vector(stores, [&](StoreOp store) {
+      return level == (isRead(store)
+                           ? levels
+                           : problem.structure.getLevel(store.getValue()));
+    }));
+  }
+  tile.update(sharedFolds, states);
+}
+
+bool FusedRows::isRead(StoreOp store) const {
+  return llvm::any_of(Access::collect(problem.op), [&](const Access &access) {
+    return !access.writes() && mayAlias(access.getBuffer(), store.getBuffer());
+  });
+}
+
+void FusedRows::stream(FusedTile &tile, ValueRange states, int levels) {
+  const FusionStructure &structure = problem.structure;
+  SmallVector<StoreOp> wide, narrow;
+  bool needsOwnPass = levels == 0 || !structure.cutoffs.empty();
+  for (StoreOp store : stores) {
+    bool isWide = problem.getDomain(store) & (own | problem.slots);
+    (isWide ? wide : narrow).push_back(store);
+    needsOwnPass |= isWide && structure.getLevel(store.getValue()) == levels;
+  }
+  for (int level = 1; level <= levels; ++level) {
+    emitPass(tile, getFolds(level),
+             level == levels && !needsOwnPass ? ArrayRef(wide)
+                                              : ArrayRef<StoreOp>());
+    for (CutoffOp op : structure.cutoffs)
+      if (structure.getLevel(op.getValue()) == level)
+        emitCutoff(b, problem, *this, tile, op);
+  }
+  if (needsOwnPass)
+    emitPass(tile, {}, wide);
+  tile.update(sharedFolds, states);
+  tile.store(narrow);
+}
+
+void FusedRows::emitPass(FusedTile &tile, ArrayRef<FoldLike> folds,
+                         ArrayRef<StoreOp> written) {
+  if (folds.empty() && written.empty())
+    return;
+  SmallVector<Value> inputs = getInputs(folds, written);
+  tile.hoist(inputs, own | problem.slots);
+  auto states = llvm::map_to_vector(folds, [&](FoldLike fold) {
+    return tile.begin(fold, /*keepsState=*/false);
+  });
+  walk(tile, inputs, [&](FusedTile &current) {
+    current.update(folds, states);
+    current.store(written);
+  });
+  auto results = llvm::map_to_vector(
+      folds, [&](FoldLike fold) { return tile.allocateResults(fold); });
+  for (auto [state, dests] : llvm::zip_equal(states, results))
+    ReduceFinishOp::create(b, state, dests, /*clear=*/true,
+                           /*keepsState=*/false);
+}
+
+void FusedRows::walk(FusedTile &tile, ValueRange inputs,
+                     function_ref<void(FusedTile &)> body) {
+  FusedTile carrying = tile;
+  carrying.carryPrefixes(inputs);
+  forEachTile(carrying, listDims(own), [&](FusedTile &current) {
+    // A block that is alone on its multiprocessor has nothing else in flight.
+    if (!problem.structure.cutoffs.empty())
+      prefetchAhead(tile, current.getOrigin(llvm::countr_zero(own)), inputs);
+    current.load(inputs);
+    body(current);
+  });
+}
+
+void FusedRows::prefetchAhead(FusedTile tile, Value origin, ValueRange inputs) {
+  int dim = llvm::countr_zero(own);
+  if (schedule.lookahead == 0 || spans(problem, schedule.tile, own))
+    return;
+  Value ahead = b.add(origin, schedule.lookahead * schedule.tile[dim]);
+  b.when(b.test(CmpIPredicate::slt, ahead, b.index(problem.dims[dim].extent)),
+         [&] {
+           tile.select(dim, ahead);
+           tile.prefetch(inputs);
+         });
+}
+
+/// A ragged last tile of a row gets code of its own, so that the others need no
+/// masks.
+void FusedRows::forEachTile(const FusedTile &tile, ArrayRef<int> dims,
+                            function_ref<void(FusedTile &)> body) {
+  int dim = dims.front();
+  int64_t length = schedule.tile[dim];
+  auto visit = [&](Value origin, bool isWhole) {
+    FusedTile current = tile;
+    current.select(dim, origin, isWhole);
+    if (dims.size() > 1)
+      forEachTile(current, dims.drop_front(), body);
+    else
+      body(current);
+  };
+  if (spans(problem, schedule.tile, getDimSet(dim)))
+    return visit(b.index(0), /*isWhole=*/false);
+
+  Value extent = b.index(problem.dims[dim].extent);
+  ArrayRef<FoldLike> prefixes = problem.structure.prefixes;
+  if (!prefixes.empty() && prefixes.front().isReverse()) {
+    Value last = b.mul(b.add(tileCounts[dim], -1), length);
+    // The clamp changes nothing, but shows that no tile starts below 0.
+    return b.loop(extent, length, "done", [&](Value done) {
+      visit(b.max(b.sub(last, done), b.index(0)), /*isWhole=*/false);
+    });
+  }
+  Value end = b.mul(b.divide(extent, b.index(length)), length);
+  b.loop(end, length, "start", [&](Value start) { visit(start, true); });
+  std::optional<int64_t> known = getConstantIntValue(extent);
+  if (known ? *known % length == 0 : length == 1 && !problem.hasSegments())
+    return;
+  Value reach = problem.hasSegments() ? b.max(extent, b.index(1)) : extent;
+  b.when(b.compare(CmpIPredicate::slt, end, reach),
+         [&] { visit(end, /*isWhole=*/false); });
+}

@@ -1,0 +1,58 @@
+//===- FusedRows.h - A block's passes over its rows -------------*- C++ -*-===//
+
+#ifndef TILE_LIB_TRANSFORMS_SCHEDULE_FUSEDROWS_H
+#define TILE_LIB_TRANSFORMS_SCHEDULE_FUSEDROWS_H
+
+#include "Schedule/FusedTile.h"
+#include "Schedule/Schedule.h"
+
+namespace mlir::tile {
+
+SmallVector<Value> getInputs(ArrayRef<FoldLike> folds,
+                             ArrayRef<StoreOp> stores);
+
+/// Sorts a fusion's dimensions into those that blocks share, those that each
+/// goes over on its own, and those that it keeps one tile of.
+class FusedRows {
+public:
+  /// Emits the host's arithmetic and guards.
+  FusedRows(CodeBuilder &b, const FusedProblem &problem,
+            const Schedule &schedule);
+
+  Value countTiles(DimSet dims);
+  /// Tiles are numbered in row-major order.
+  void select(FusedTile &tile, DimSet dims, Value number);
+  /// Computes and stores all along the block's own dimensions, in registers or
+  /// with a loop for each level, and updates the states of the shared folds.
+  void emit(FusedTile &tile, ValueRange states);
+  /// Streams the row once, for a body that needs `inputs`.
+  void walk(FusedTile &tile, ValueRange inputs,
+            function_ref<void(FusedTile &)> body);
+  /// Of a row along one dimension, whose present tile starts at `origin`.
+  void prefetchAhead(FusedTile tile, Value origin, ValueRange inputs);
+
+  DimSet shared, own, kept;
+  SmallVector<FoldLike> sharedFolds;
+  /// What every block stores; and what only the last of a group does, or what
+  /// waits for a selection.
+  SmallVector<StoreOp> stores, lastStores;
+
+private:
+  void guardAgainstNothing();
+  SmallVector<FoldLike> getFolds(int level) const;
+  bool isRead(StoreOp store) const;
+  void stream(FusedTile &tile, ValueRange states, int levels);
+  void emitPass(FusedTile &tile, ArrayRef<FoldLike> folds,
+                ArrayRef<StoreOp> written);
+  void forEachTile(const FusedTile &tile, ArrayRef<int> dims,
+                   function_ref<void(FusedTile &)> body);
+
+  CodeBuilder &b;
+  const FusedProblem &problem;
+  const Schedule &schedule;
+  SmallVector<Value> tileCounts;
+};
+
+} // namespace mlir::tile
+
+#endif // TILE_LIB_TRANSFORMS_SCHEDULE_FUSEDROWS_H

@@ -1,0 +1,114 @@
+//===- RadixSelect.h - A block finds an entry digit by digit ----*- C++ -*-===//
+//
+// Each step counts the next digit of the entries that match the digits so far,
+// and takes the bin in which the running total reaches the target. Totals are
+// integers, so the order of the atomics changes nothing.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILE_LIB_TRANSFORMS_SELECTION_RADIXSELECT_H
+#define TILE_LIB_TRANSFORMS_SELECTION_RADIXSELECT_H
+
+#include "Selection/Entries.h"
+
+namespace mlir::tile {
+
+class RadixSelect {
+public:
+  struct Options {
+    unsigned digitBits;
+    /// Whether a total may need more than 32 bits.
+    bool isWide = false;
+    /// Whether any bound will do that parts the entries as the right one does.
+    bool stopsEarly = false;
+  };
+
+  RadixSelect(CodeBuilder &b, const EntryFormat &format, Options options)
+      : b(b), format(format), options(options) {}
+
+  /// Gives the first entry at which the running total reaches the target, which
+  /// is made of the whole total. `visit` gets the number of each step, and must
+  /// `count` every entry that `matches`.
+  State run(function_ref<void(Value step)> visit,
+            function_ref<Value(Value total)> getTarget);
+  Value matches(const State &entry);
+  /// Without an i64 weight, it counts 1.
+  void count(const State &entry, Value weight = nullptr);
+
+private:
+  struct Bin {
+    Value number, before, isExact;
+  };
+
+  void chooseDigit(Value step);
+  Value accumulate();
+  Bin findBin(Value totals, Value target);
+
+  CodeBuilder &b;
+  const EntryFormat &format;
+  Options options;
+  /// Shared memory adds 32 bits at a time, so a wide total has two words.
+  Value low, high;
+  /// The digits so far, and their bits.
+  State prefix, known;
+  /// The present digit's bits, and where they start, in each word.
+  State digit, shifts;
+};
+
+/// Entries in shared memory, in no order, with an i64 weight each if wanted.
+class EntryPool {
+public:
+  /// It counts past its capacity, up to `mostAdded`. Its array has `size`
+  /// entries at least.
+  EntryPool(CodeBuilder &b, const EntryFormat &format, int64_t capacity,
+            int64_t mostAdded, bool isWeighted, int64_t size = 0);
+
+  const EntryArray &getEntries() const { return entries; }
+  /// For the whole block.
+  void setCount(int64_t count);
+  Value getCount();
+  void forEach(function_ref<void(const State &, Value weight)> body);
+  /// Drops the entries that come after `bound`.
+  void keepUpTo(const State &bound);
+  /// In a parallel loop.
+  void add(const State &entry, Value weight = nullptr);
+
+private:
+  void forEachIndex(Value count, function_ref<void(Value)> body);
+
+  CodeBuilder &b;
+  const EntryFormat &format;
+  int64_t capacity;
+  EntryArray entries;
+  Value weights, counter;
+};
+
+/// Keeps the first k of a stream of entries. Those that may still be among them
+/// collect in a pool, which a radix select thins out when it fills.
+class RunningSelection {
+public:
+  /// `k` is at most `mostKept`, and at most `batch` entries come between two
+  /// calls of `settle`.
+  RunningSelection(CodeBuilder &b, const EntryFormat &format, Value k,
+                   int64_t mostKept, int64_t batch, int64_t size);
+
+  /// The block reads it before a batch.
+  State getBound();
+  /// In a parallel loop.
+  void offer(const State &entry, const State &bound);
+  /// Makes room for the next batch, or after the last leaves at most k.
+  void settle(Value isLast);
+  EntryPool &getPool() { return pool; }
+
+private:
+  CodeBuilder &b;
+  const EntryFormat &format;
+  Value k;
+  int64_t spare;
+  EntryPool pool;
+  EntryArray bound;
+};
+
+} // namespace mlir::tile
+
+#endif // TILE_LIB_TRANSFORMS_SELECTION_RADIXSELECT_H
