@@ -42,14 +42,13 @@ DimSet tile::getNamedDims(Operation *op) {
 
 Value tile::getSlot(Operation *op) {
   return TypeSwitch<Operation *, Value>(op)
-      .Case<SegmentOp, SegmentEndOp, SelectionOp>(
-          [](auto op) { return op.getSlot(); })
+      .Case<SegmentOp, SelectionOp>([](auto op) { return op.getSlot(); })
       .Default(nullptr);
 }
 
 OpOperand *tile::getOffsets(Operation *op) {
   return TypeSwitch<Operation *, OpOperand *>(op)
-      .Case<LocateOp, SegmentOp, SegmentEndOp>(
+      .Case<LocateOp, SegmentOp>(
           [](auto op) { return &op.getOffsetsMutable(); })
       .Default(nullptr);
 }
@@ -215,30 +214,25 @@ void FusionStructure::classifyCompactions() {
     return llvm::any_of(values, [&](Value it) { return isLate(it); });
   };
   for (Operation *op : compactions) {
-    bool isAlike = op == leader ||
-                   (!selects && getOffsets(op) &&
-                    getOffsets(op)->get() == getOffsets(leader)->get());
+    bool isAlike =
+        op == leader || (!selects && getOffsets(op) &&
+                         getOffsets(op)->get() == getOffsets(leader)->get());
     require(isAlike && getNamedDims(op) == row &&
                 getDims(getSlot(op)) == getDims(getSlot(leader)),
             op, "differs from the fusion's other segments or selection");
     require(!(slots & row) && !takesLate(op->getOperands().drop_back()), op,
             "uses its own slots");
-    auto end = dyn_cast<SegmentEndOp>(op);
-    require(!end || !(getDims(end.getOtherwise()) |
-                      getReducedDims(end.getOtherwise())),
-            op, "needs a value for empty segments that is the same everywhere");
   }
 
   for (FoldLike fold : llvm::concat<FoldLike>(folds, prefixes)) {
-    require(selects || (fold.isPrefix() && !fold.isReverse() &&
-                        fold.getDims() == row),
-            fold.op, "cannot share a fusion with segments");
+    require(selects, fold.op, "cannot share a fusion with segments");
     require(fold.getDims() == row || fold.getDims() == slots, fold.op, kOffRow);
     if (fold.getDims() == slots)
       slotFolds.push_back(fold);
   }
-  llvm::sort(slotFolds,
-             [](FoldLike a, FoldLike b) { return a.op->isBeforeInBlock(b.op); });
+  llvm::sort(slotFolds, [](FoldLike a, FoldLike b) {
+    return a.op->isBeforeInBlock(b.op);
+  });
   for (SmallVector<FoldLike> *list : {&folds, &prefixes})
     llvm::erase_if(*list, [&](FoldLike it) { return it.getDims() == slots; });
   for (CutoffOp op : cutoffs)
@@ -249,7 +243,8 @@ void FusionStructure::classifyCompactions() {
   for (Operation &op : leader->getBlock()->without_terminator()) {
     if (op.getNumResults() == 0 || getSlot(&op))
       continue;
-    DimSet dims = runsAlongDims(&op) ? getDomain(&op) : getDims(op.getResult(0));
+    DimSet dims =
+        runsAlongDims(&op) ? getDomain(&op) : getDims(op.getResult(0));
     require(!(dims & row) || !isLate(op.getResult(0)), &op,
             "depends on both the row and the slots");
   }

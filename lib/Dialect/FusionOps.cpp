@@ -88,7 +88,8 @@ LogicalResult PrefixOp::verify() {
   if (getSegmented() &&
       (getSources().size() < 2 ||
        !getElementTypeOrSelf(getSources().back()).isInteger(1)))
-    return emitOpError("is segmented, so it takes flags of i1 after its sources");
+    return emitOpError(
+        "is segmented, so it takes flags of i1 after its sources");
   return success();
 }
 

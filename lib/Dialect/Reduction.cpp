@@ -425,9 +425,10 @@ std::unique_ptr<Reducer> tile::getReducer(WarpReduceOp op) {
 std::unique_ptr<Reducer> tile::getReducer(Operation *op,
                                           ArrayRef<Type> sourceTypes,
                                           ArrayRef<Type> resultTypes) {
-  ReducerRequest request = isa<FoldOp>(op)     ? getOptions(cast<FoldOp>(op))
-                           : isa<PrefixOp>(op) ? getOptions(cast<PrefixOp>(op))
-                                               : getOptions(cast<SegmentOp>(op));
+  ReducerRequest request = isa<FoldOp>(op) ? getOptions(cast<FoldOp>(op))
+                           : isa<PrefixOp>(op)
+                               ? getOptions(cast<PrefixOp>(op))
+                               : getOptions(cast<SegmentOp>(op));
   request.sourceTypes.assign(sourceTypes.begin(), sourceTypes.end());
   request.destTypes.assign(resultTypes.begin(), resultTypes.end());
   return findReducer(op, op->getAttr("reducer"), request);

@@ -46,8 +46,3 @@ LogicalResult SegmentOp::verify() {
 LogicalResult SegmentOp::verifySymbolUses(SymbolTableCollection &) {
   return success(FoldLike{*this}.getReducer() != nullptr);
 }
-
-LogicalResult SegmentEndOp::verify() {
-  return success(succeeded(verifyFormulaOp(*this, getSource())) &&
-                 succeeded(verifyOffsets(*this)));
-}

@@ -41,7 +41,8 @@ LogicalResult CutoffOp::verify() {
 
 int SortOp::getDim() {
   int64_t dim = getDims() ? getDims()->front() : -1;
-  return static_cast<int>(dim < 0 ? dim + getSource().getType().getRank() : dim);
+  return static_cast<int>(dim < 0 ? dim + getSource().getType().getRank()
+                                  : dim);
 }
 
 static LogicalResult verifyDest(SortOp op, Value dest) {

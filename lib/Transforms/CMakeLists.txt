@@ -84,7 +84,6 @@ tile_component(TileTransforms
     Schedule/FusedRows.cpp
     Schedule/FusedRules.cpp
     Schedule/FusedTile.cpp
-    Schedule/FusedTileSegments.cpp
     Schedule/Handoff.cpp
     Schedule/LookBack.cpp
     Schedule/MergeBlocks.cpp
@@ -96,6 +95,7 @@ tile_component(TileTransforms
     Schedule/Scan.cpp
     Schedule/Schedule.cpp
     Schedule/Search.cpp
+    Schedule/SegmentLaunch.cpp
     Schedule/Segments.cpp
     Schedule/SelectLaunch.cpp
     Schedule/SelectRules.cpp
@@ -105,6 +105,7 @@ tile_component(TileTransforms
     Selection/ExpandSorts.cpp
     Selection/MergeSort.cpp
     Selection/RadixSelect.cpp
+    Selection/Threshold.cpp
     Threads/Addressing.cpp
     Threads/AllocateShared.cpp
     Threads/CheckBudget.cpp

@@ -189,6 +189,15 @@ ParallelOp CodeBuilder::parallel(ArrayRef<OpFoldResult> extents,
   return loop;
 }
 
+void CodeBuilder::spread(int64_t count, function_ref<void(Value)> body) {
+  int64_t warps = launch.getWarpCount(), threads = warps * kWarpSize;
+  Layout layout({{llvm::divideCeilSigned(count, threads), 0, threads}},
+                {{kWarpSize, 0, 1}}, {{warps, 0, kWarpSize}});
+  parallel({getIndexAttr(count)}, [&](ValueRange at) {
+    body(at.front());
+  }).setLayoutAttr(LayoutAttr::get(getContext(), layout));
+}
+
 void CodeBuilder::when(Value condition, function_ref<void()> then,
                        function_ref<void()> otherwise) {
   if (!condition)

@@ -75,6 +75,9 @@ public:
   /// A `tile.parallel`, whose indices `body` gets.
   ParallelOp parallel(ArrayRef<OpFoldResult> extents,
                       function_ref<void(ValueRange)> body);
+  /// A `tile.parallel` that deals its iterations to the threads in order, with
+  /// no replicas, so that few iterations keep few warps busy.
+  void spread(int64_t count, function_ref<void(Value)> body);
   void when(Value condition, function_ref<void()> then,
             function_ref<void()> otherwise = nullptr);
   Value choose(Value condition, function_ref<Value()> then, Value otherwise);

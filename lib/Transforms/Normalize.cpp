@@ -7,8 +7,8 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
-#include "tile/Dialect/ThreadArithmetic.h"
 #include "tile/Dialect/Fusion.h"
+#include "tile/Dialect/ThreadArithmetic.h"
 #include "tile/Transforms/Passes.h"
 
 namespace mlir::tile {

@@ -2,6 +2,8 @@
 
 #include "Reducers.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
 using namespace mlir;
 using namespace mlir::tile;
 
@@ -10,6 +12,11 @@ static State addState(Block *block, ArrayRef<Type> types) {
   return llvm::map_to_vector<4>(types, [&](Type type) -> Value {
     return block->addArgument(getValueType(type), loc);
   });
+}
+
+std::string tile::getName(FoldLike fold) {
+  auto symbol = fold.op->getAttrOfType<FlatSymbolRefAttr>("reducer");
+  return (symbol ? symbol.getValue() : fold.getKind()).str();
 }
 
 ReducerOp tile::defineReducer(
@@ -44,6 +51,49 @@ Attribute tile::defineMerger(Operation *user, const Reducer &reducer,
     State state = addState(b.createBlock(&op.getFinish()), types);
     YieldOp::create(b, reducer.finish(b, state));
   }
+  return FlatSymbolRefAttr::get(op);
+}
+
+static State dropFlag(ValueRange state) { return state.drop_back(); }
+
+Attribute tile::defineSegmented(FoldLike fold, const Reducer &reducer,
+                                bool finishes) {
+  Type flag = IntegerType::get(fold.op->getContext(), 1);
+  SmallVector<Type, 4> types = reducer.getTraits().stateTypes;
+  types.push_back(flag);
+  ReducerOp op = defineReducer(
+      fold.op, "segmented_" + getName(fold), /*commutes=*/false, types,
+      [&](ImplicitLocOpBuilder &b) {
+        State state = reducer.identity(b);
+        state.push_back(createScalar(b, flag, 0));
+        return state;
+      },
+      [&](ImplicitLocOpBuilder &b, const State &earlier, const State &later) {
+        State state =
+            selectState(b, later.back(), dropFlag(later),
+                        reducer.combine(b, dropFlag(earlier), dropFlag(later)));
+        state.push_back(arith::OrIOp::create(b, earlier.back(), later.back()));
+        return state;
+      });
+
+  ImplicitLocOpBuilder b(op.getLoc(), op.getContext());
+  Block *map = b.createBlock(&op.getMap());
+  Element element;
+  for (Type type : fold.getSources().getTypes())
+    element.values.push_back(map->addArgument(type, b.getLoc()));
+  Value starts = map->addArgument(flag, b.getLoc());
+  if (reducer.getTraits().usesPosition)
+    element.position = map->addArgument(b.getIndexType(), b.getLoc());
+  State mapped = reducer.map(b, element);
+  mapped.push_back(starts);
+  YieldOp::create(b, mapped);
+
+  Block *finish = b.createBlock(&op.getFinish());
+  for (Type type : types)
+    finish->addArgument(getValueType(type), b.getLoc());
+  State state = dropFlag(finish->getArguments());
+  YieldOp::create(b, finishes ? ValueRange(reducer.finish(b, state))
+                              : ValueRange(state));
   return FlatSymbolRefAttr::get(op);
 }
 

@@ -3,9 +3,13 @@
 #ifndef TILE_LIB_TRANSFORMS_REDUCERS_H
 #define TILE_LIB_TRANSFORMS_REDUCERS_H
 
+#include "tile/Dialect/Fusion.h"
 #include "tile/Dialect/Reduction.h"
 
 namespace mlir::tile {
+
+/// What the generated code calls a fold's values.
+std::string getName(FoldLike fold);
 
 /// Adds a `tile.reducer` with no map and no finish before the function that
 /// holds `user`. It gets a number if `name` is taken.
@@ -18,6 +22,12 @@ ReducerOp defineReducer(
 /// A reducer whose elements are another's states. Its result is a state
 /// too, unless it `finishes`.
 Attribute defineMerger(Operation *user, const Reducer &reducer, bool finishes);
+
+/// The reducer of a segmented scan. It takes a flag after the fold's sources,
+/// and its state ends in whether a segment starts within it. Where one does,
+/// what came before is dropped by a select, so not even a NaN passes on. Its
+/// results are the parts of the other's state, unless it `finishes`.
+Attribute defineSegmented(FoldLike fold, const Reducer &reducer, bool finishes);
 
 /// Gives `to` the reducer's options of `from`.
 void copyOptions(Operation *from, Operation *to, bool keepsState);

@@ -92,7 +92,7 @@ def Tile_ScheduleAttr : AttrDef<Tile_Dialect, "Schedule"> {
     | `persistent` | holds whole rows in its registers |
     | `cluster` | shares whole rows with the others of its `cluster` |
     | `looped` | streams its rows tile by tile, once for each dependent reduction |
-    | `split` | reduces a part of dimension `split`; the last merges the parts in order |
+    | `split` | reduces a part of dimension `split`; the last merges the parts in order, or for segments a second launch does |
     | `inner_outer` | walks tiles of rows along `split`, and keeps partial results for the columns |
     | `look_back` | scans one tile of dimension `split`, with a decoupled look-back |
     | `radix_select` | streams a row, and keeps the best k so far; with `split`, a part of it, and a second launch selects among the parts |

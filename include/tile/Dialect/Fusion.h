@@ -18,8 +18,8 @@ SmallVector<int> listDims(DimSet dims);
 
 /// Those that the `dim` of an op on tensors, or in a fusion, names.
 DimSet getNamedDims(Operation *op);
-/// The index that a `tile.segment`, a `tile.segment_end` or a `tile.select`
-/// trades its dimension for, or on tensors that extent. Null for any other op.
+/// The index that a `tile.segment` or a `tile.select` trades its dimension for,
+/// or on tensors that extent. Null for any other op.
 Value getSlot(Operation *op);
 /// Null unless the op takes offsets.
 OpOperand *getOffsets(Operation *op);

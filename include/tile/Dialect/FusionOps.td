@@ -26,7 +26,7 @@ def Tile_FusionOp : Tile_Op<"fusion", [
     A `tile.segment` or a `tile.select` trades the row for another dimension,
     whose indices are its *slots*. Nothing depends on both, and there is no
     column. A selection may use folds along the row, and be used by folds along
-    its slots. Beside segments there is no fold, and no reverse scan.
+    its slots. Beside segments there is no fold and no prefix.
 
     ```mlir
     tile.fusion (%i, %j) in (%n, 96) {

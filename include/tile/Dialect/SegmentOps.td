@@ -67,21 +67,4 @@ def Tile_SegmentOp : Tile_Op<"segment", [
   let hasVerifier = 1;
 }
 
-def Tile_SegmentEndOp : Tile_Op<"segment_end", [
-    HasParent<"FusionOp">, AllTypesMatch<["source", "otherwise", "result"]>]> {
-  let summary = "The last element of each segment (internal)";
-  let description = [{
-    An empty segment gives `otherwise`, which is the same everywhere.
-    `tile-lift-segments` makes a segmented scan and this of a `tile.segment`.
-  }];
-  let arguments = !con((ins AnyType:$source, AnyType:$otherwise), Tile_Offsets,
-      (ins Index:$slot, OptionalAttr<DenseI64ArrayAttr>:$dims));
-  let results = (outs AnyType:$result);
-  let assemblyFormat = [{
-    $source `else` $otherwise `` custom<Dims>($dims) `by` $offsets `[` $slot `]`
-    attr-dict `:` type($offsets) `,` type($source)
-  }];
-  let hasVerifier = 1;
-}
-
 #endif // TILE_DIALECT_SEGMENTOPS_TD

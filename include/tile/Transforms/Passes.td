@@ -38,10 +38,9 @@ def FormFusionsPass : Pass<"tile-form-fusions", "::mlir::ModuleOp"> {
 }
 
 def LiftSegmentsPass : Pass<"tile-lift-segments", "::mlir::ModuleOp"> {
-  let summary = "Turns segmented reductions and scans into plain scans";
+  let summary = "Turns segmented scans into plain ones";
   let description = [{
-    Each gets a reducer whose state also says whether a segment starts in it. A
-    `tile.segment` then takes the last prefix of each segment.
+    Each gets a reducer whose state also says whether a segment starts in it.
   }];
 }
 

@@ -210,9 +210,10 @@ std::optional<Cut> Draft::orderPositions() {
     AxisList along = axes.expand(fold.along);
     std::optional<FoldLike> origin = FoldLike::get(fold.origin);
     if (!isa<FoldOp>(fold.op) && along.size() != 1)
-      return cutFold(&fold, isa<PrefixOp>(fold.op)
-                                ? "a reshape splits the dimension that is scanned"
-                                : "a reshape splits the dimension that it runs along");
+      return cutFold(&fold,
+                     isa<PrefixOp>(fold.op)
+                         ? "a reshape splits the dimension that is scanned"
+                         : "a reshape splits the dimension that it runs along");
     if (!origin || !origin->getReducer()->getTraits().usesPosition)
       continue;
     auto dims = llvm::map_to_vector(along, [&](int it) { return getDim(it); });
@@ -233,9 +234,10 @@ std::optional<Cut> Draft::checkWalks() const {
     if (const Fold *fold = std::ranges::find(folds, walk.op, &Fold::op);
         fold != folds.end())
       return cutFold(fold, kReason);
-    return Cut{llvm::filter_to_vector<2>(ValueRange(walk.origin->getResults()),
-                                         [](Value it) { return !it.use_empty(); }),
-               kReason};
+    return Cut{
+        llvm::filter_to_vector<2>(ValueRange(walk.origin->getResults()),
+                                  [](Value it) { return !it.use_empty(); }),
+        kReason};
   }
   return std::nullopt;
 }

@@ -25,14 +25,8 @@ void tile::simplify(FusionOp fusion) {
   eraseDeadOps(fusion);
 }
 
-std::string tile::getName(FoldLike fold) {
-  auto symbol = fold.op->getAttrOfType<FlatSymbolRefAttr>("reducer");
-  return (symbol ? symbol.getValue() : fold.getKind()).str();
-}
-
 bool tile::hasSegmentsToLift(FusionOp fusion) {
-  return !fusion.getOps<SegmentOp>().empty() ||
-         llvm::any_of(fusion.getOps<PrefixOp>(),
+  return llvm::any_of(fusion.getOps<PrefixOp>(),
                       [](PrefixOp op) { return op.getSegmented(); });
 }
 

@@ -12,8 +12,6 @@ void eraseDeadOps(FusionOp fusion);
 /// Also merges ops that are equal.
 void simplify(FusionOp fusion);
 
-/// What the generated code calls a fold's values.
-std::string getName(FoldLike fold);
 /// Whether it needs `tile-lift-segments`.
 bool hasSegmentsToLift(FusionOp fusion);
 

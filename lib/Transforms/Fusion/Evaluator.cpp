@@ -51,7 +51,7 @@ public:
       TensorIndices at;
       for (auto [dim, extent] : llvm::enumerate(program.getExtents(tensor)))
         at.push_back(extent == 1 && !contains(walked, dim) ? TensorIndex()
-                                                            : axes.add(extent));
+                                                           : axes.add(extent));
       Value element = get(tensor, at);
       b.setLoc(CodeBuilder(tensor.getDefiningOp()).getLoc());
       draft.addStore(element, tensor, buffer, at);
@@ -338,7 +338,8 @@ private:
 
     SmallVector<Value> operands;
     for (OpOperand &use : origin->getOpOperands())
-      operands.push_back(&use == getOffsets(origin) ? getOffsetsInMemory(use.get())
+      operands.push_back(&use == getOffsets(origin)
+                             ? getOffsetsInMemory(use.get())
                          : use.get() == getSlot(origin)
                              ? draft.addIndex(at[first])
                              : get(use.get(), isTarget(use) ? at : inner));

@@ -60,19 +60,19 @@ void tile::emitCutoff(CodeBuilder &b, const FusedProblem &problem,
                       : b.test(CmpIPredicate::ne, step, b.index(0));
     b.when(pools, [&] { pool.setCount(0); });
     rows.walk(tile, inputs, [&](FusedTile &current) {
-      current.forEachElement(inputs, [&](ValueRange, Value position,
-                                         ValueRange values) {
-        State entry = format.encode(b, values.front(), position);
-        Value weight = isWeighted ? values.back() : nullptr;
-        Value counts = radix.matches(entry);
-        if (weight)
-          counts = b.both(counts, b.test(CmpIPredicate::ne, weight,
-                                         b.integer(weight.getType(), 0)));
-        b.when(counts, [&] {
-          radix.count(entry, weight);
-          b.when(pools, [&] { pool.add(entry, weight); });
-        });
-      });
+      current.forEachElement(
+          inputs, [&](ValueRange, Value position, ValueRange values) {
+            State entry = format.encode(b, values.front(), position);
+            Value weight = isWeighted ? values.back() : nullptr;
+            Value counts = radix.matches(entry);
+            if (weight)
+              counts = b.both(counts, b.test(CmpIPredicate::ne, weight,
+                                             b.integer(weight.getType(), 0)));
+            b.when(counts, [&] {
+              radix.count(entry, weight);
+              b.when(pools, [&] { pool.add(entry, weight); });
+            });
+          });
     });
   };
   auto readPool = [&] {

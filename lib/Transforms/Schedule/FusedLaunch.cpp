@@ -1,10 +1,10 @@
 //===- FusedLaunch.cpp - The launch for a fusion --------------------------===//
 //
-// But for a selection's, every strategy is one nest. A block takes a tile of the kept dimensions. It
-// walks its share of the tiles along the shared ones, if there are any: the
-// column, or under `split` the row. At each it goes over the private ones,
-// the row otherwise, in registers or with a loop for each level of folds.
-// Under `look_back` it takes one tile of the row.
+// Without slots, every strategy is one nest. A block takes a tile of the kept
+// dimensions. It walks its share of the tiles along the shared ones, if there
+// are any: the column, or under `split` the row. At each it goes over the
+// private ones, the row otherwise, in registers or with a loop for each level
+// of folds. Under `look_back` it takes one tile of the row.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,6 +13,7 @@
 #include "Schedule/FusedMerge.h"
 #include "Schedule/FusedRows.h"
 #include "Schedule/LookBack.h"
+#include "Schedule/SegmentLaunch.h"
 #include "Schedule/SelectLaunch.h"
 
 using namespace mlir;
@@ -123,5 +124,7 @@ void tile::emitFusedLaunch(CodeBuilder &b, const FusedProblem &problem,
                            const Schedule &schedule) {
   if (problem.structure.getSelect())
     return emitSelectLaunches(b, problem, schedule);
+  if (problem.slots)
+    return emitSegmentLaunches(b, problem, schedule);
   FusedLaunch(b, problem, schedule).emit();
 }

@@ -44,7 +44,6 @@ public:
   /// Of a fusion whose row is one dimension, or that has slots.
   const Dim &getRowDim() const { return dims[llvm::countr_zero(row)]; }
   const Dim &getSlotDim() const { return dims[llvm::countr_zero(slots)]; }
-  bool hasSegments() const { return slots && !structure.getSelect(); }
   /// Whether it has a `tile.select` or a `tile.cutoff`.
   bool selects() const {
     return structure.getSelect() || !structure.cutoffs.empty();

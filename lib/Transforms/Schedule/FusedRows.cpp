@@ -24,8 +24,9 @@ SmallVector<Value> tile::getInputs(ArrayRef<FoldLike> folds,
 
 FusedRows::FusedRows(CodeBuilder &b, const FusedProblem &problem,
                      const Schedule &schedule)
-    : shared(schedule.strategy == Strategy::Split ? problem.row
-                                                  : problem.column),
+    : shared(schedule.strategy == Strategy::Split && !problem.slots
+                 ? problem.row
+                 : problem.column),
       own(problem.row & ~shared), kept(problem.all & ~own & ~shared),
       sharedFolds(problem.getFolds(shared)), b(b), problem(problem),
       schedule(schedule) {
@@ -33,23 +34,14 @@ FusedRows::FusedRows(CodeBuilder &b, const FusedProblem &problem,
   for (auto [dim, tile] : llvm::zip_equal(problem.dims, schedule.tile))
     tileCounts.push_back(b.divideCeil(b.index(dim.extent), b.index(tile)));
   for (StoreOp store : structure.stores) {
-    bool isLast = shared & ~problem.getDomain(store) ||
-                  (structure.getSelect() && structure.isLate(store));
+    bool isLast = shared & ~problem.getDomain(store) || structure.isLate(store);
     (isLast ? lastStores : stores).push_back(store);
   }
   guardAgainstNothing();
 
   for (LocateOp op : structure.locates)
     guardOffsets(b, op.getOffsets(), nullptr);
-  if (problem.hasSegments()) {
-    guardOffsets(b, getOffsets(structure.compactions.front())->get(),
-                 b.index(problem.getSlotDim().extent));
-    // Empty segments have results even if there are no elements.
-    Value &tiles = tileCounts[llvm::countr_zero(problem.row)];
-    tiles = b.max(tiles, b.index(1));
-  }
-  if ((structure.getSelect() || !structure.cutoffs.empty()) &&
-      ShapedType::isDynamic(problem.getRowDim().bound))
+  if (problem.selects() && ShapedType::isDynamic(problem.getRowDim().bound))
     if (Value holds =
             b.compare(CmpIPredicate::sle, b.index(problem.getRowDim().extent),
                       b.index(kLongestUnboundedRow)))
@@ -92,9 +84,8 @@ void FusedRows::select(FusedTile &tile, DimSet dims, Value number) {
       place = b.wrap(number, tileCounts[dim]);
       number = b.divide(number, tileCounts[dim]);
     }
-    bool mayBeEmpty = problem.hasSegments() && contains(problem.row, dim);
     tile.select(dim, b.mul(place, schedule.tile[dim]),
-                /*isWhole=*/schedule.tile[dim] == 1 && !mayBeEmpty);
+                /*isWhole=*/schedule.tile[dim] == 1);
   }
 }
 
@@ -134,7 +125,7 @@ void FusedRows::stream(FusedTile &tile, ValueRange states, int levels) {
   SmallVector<StoreOp> wide, narrow;
   bool needsOwnPass = levels == 0 || !structure.cutoffs.empty();
   for (StoreOp store : stores) {
-    bool isWide = problem.getDomain(store) & (own | problem.slots);
+    bool isWide = problem.getDomain(store) & own;
     (isWide ? wide : narrow).push_back(store);
     needsOwnPass |= isWide && structure.getLevel(store.getValue()) == levels;
   }
@@ -157,7 +148,7 @@ void FusedRows::emitPass(FusedTile &tile, ArrayRef<FoldLike> folds,
   if (folds.empty() && written.empty())
     return;
   SmallVector<Value> inputs = getInputs(folds, written);
-  tile.hoist(inputs, own | problem.slots);
+  tile.hoist(inputs, own);
   auto states = llvm::map_to_vector(folds, [&](FoldLike fold) {
     return tile.begin(fold, /*keepsState=*/false);
   });
@@ -225,10 +216,7 @@ void FusedRows::forEachTile(const FusedTile &tile, ArrayRef<int> dims,
   }
   Value end = b.mul(b.divide(extent, b.index(length)), length);
   b.loop(end, length, "start", [&](Value start) { visit(start, true); });
-  std::optional<int64_t> known = getConstantIntValue(extent);
-  if (known ? *known % length == 0 : length == 1 && !problem.hasSegments())
-    return;
-  Value reach = problem.hasSegments() ? b.max(extent, b.index(1)) : extent;
-  b.when(b.compare(CmpIPredicate::slt, end, reach),
-         [&] { visit(end, /*isWhole=*/false); });
+  if (length > 1 && getConstantIntValue(extent).value_or(1) % length != 0)
+    b.when(b.compare(CmpIPredicate::slt, end, extent),
+           [&] { visit(end, /*isWhole=*/false); });
 }

@@ -34,7 +34,7 @@ public:
   DimSet shared, own, kept;
   SmallVector<FoldLike> sharedFolds;
   /// What every block stores; and what only the last of a group does, or what
-  /// waits for a selection.
+  /// waits for the slots.
   SmallVector<StoreOp> stores, lastStores;
 
 private:

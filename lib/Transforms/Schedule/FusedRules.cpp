@@ -68,8 +68,7 @@ static bool canSplitRows(const FusedProblem &problem) {
 static bool canLookBack(const FusedProblem &problem) {
   const FusionStructure &structure = problem.structure;
   auto isWhole = [&](Operation *op) {
-    return problem.getDomain(op) == problem.all ||
-           problem.getDomain(op) & problem.slots;
+    return problem.getDomain(op) == problem.all;
   };
   return !structure.prefixes.empty() && structure.folds.empty() &&
          !scansBothWays(problem) && llvm::all_of(structure.stores, isWhole) &&
@@ -116,6 +115,8 @@ public:
   Schedule choose() {
     if (!problem.row)
       tileElements();
+    else if (problem.slots)
+      streamSegments();
     else if (prefersRegisters())
       holdRows();
     else if (!tryLookBack())
@@ -147,9 +148,17 @@ private:
     }
     itemBytes = itemBytes ? itemBytes : std::max(written, kWordBytes);
     movedBytes = std::max({read, written, itemBytes});
+    // A scan goes over its sources twice, so all of them stay.
+    for (FoldLike prefix : problem.structure.prefixes) {
+      int64_t bytes = 0;
+      for (Type type : prefix.getSourceTypes())
+        bytes += getStorageBytes(type);
+      working = std::max(working, bytes / kWordBytes * kWordBytes);
+    }
     int64_t staged = 0;
-    for (Operation *end : problem.structure.compactions)
-      staged += getStorageBytes(end->getResult(0).getType());
+    for (Operation *op : problem.structure.compactions)
+      if (isa<SegmentOp>(op))
+        staged += getStateBytes({op});
     heldBytes = std::max({read, working, staged});
     for (FoldLike fold : problem.getFolds(problem.column))
       if (problem.getDomain(fold.op) & problem.row)
@@ -394,6 +403,26 @@ private:
     planMerge(problem.row);
   }
 
+  /// Long rows are split into as many parts as the GPU runs at once.
+  void streamSegments() {
+    schedule.strategy = Strategy::Looped;
+    schedule.threads = kUsualThreads;
+    schedule.residentBlocks = kResidentLookBackThreads / schedule.threads;
+    schedule.lookahead = 1;
+    int64_t size = schedule.threads * mostElements;
+    fillStreamedTile(kRunBytes, size);
+    fill(problem.all & ~problem.row & ~beside,
+         std::min(size / ceilToPower(getTileSize(problem.all)),
+                  floorToPower(multiply(problem.all & ~problem.row & ~beside) /
+                               kMultiprocessors)));
+    if (countTiles(problem.all & ~problem.row) > kMostDearlySharedGroups ||
+        multiply(problem.row) <= 2 * getTileSize(problem.row))
+      return;
+    schedule.strategy = Strategy::Split;
+    schedule.splitDim = llvm::countr_zero(problem.row);
+    schedule.mostBlocks = kMultiprocessors * schedule.residentBlocks;
+  }
+
   void walkColumns() {
     schedule.strategy = Strategy::InnerOuter;
     schedule.leastBlocks = schedule.mostBlocks = kMostRowBlocks;
@@ -484,6 +513,14 @@ StringRef tile::findFault(const FusedProblem &problem,
     return findSelectFault(problem, schedule);
   if (strategy == Strategy::RadixSelect || strategy == Strategy::MergeSort)
     return "this strategy is for a selection";
+  if (problem.slots) {
+    bool fits = strategy == Strategy::Looped ||
+                (strategy == Strategy::Split && schedule.mostBlocks > 0);
+    return fits && schedule.cluster == 1
+               ? ""
+               : "segments need 'looped', or 'split' with 'most_blocks', and "
+                 "form no cluster";
+  }
   if (strategy == Strategy::LookBack)
     return findLookBackFault(problem, schedule);
   if ((strategy == Strategy::Elementwise) != (problem.row == 0))

@@ -340,7 +340,7 @@ SmallVector<Value> FusedTile::trim(FoldLike fold, ValueRange tiles) {
   // An operand's padding adds nothing.
   Operation *source =
       skipWidening(fold, fold.op->getOperand(0)).getDefiningOp();
-  if (!fold.isPrefix() && isWholeLoad(source) &&
+  if (isa<FoldOp>(fold.op) && isWholeLoad(source) &&
       llvm::is_contained({"sum", "abssum", "sumsquare", "l2"}, fold.getKind()))
     return tiles;
   DimSet dims = problem.getDims(fold);
@@ -351,7 +351,7 @@ SmallVector<Value> FusedTile::trim(FoldLike fold, ValueRange tiles) {
     // As a value, an extent stays out of the type, which must fit the other
     // tiles and a scan's results.
     for (int dim : listDims(dims))
-      kept[dim] = fold.isPrefix() || isZeroInteger(extents[dim])
+      kept[dim] = !isa<FoldOp>(fold.op) || isZeroInteger(extents[dim])
                       ? b.index(extents[dim])
                       : extents[dim];
     if (isEqualConstantIntOrValueArray(kept, whole))
@@ -433,6 +433,37 @@ void FusedTile::carryPrefixes(ValueRange values) {
   }
 }
 
+void FusedTile::locate(LocateOp op) {
+  if (llvm::any_of(op.getResults(),
+                   [&](Value result) { return fragments.contains(result); }))
+    return;
+  Location outer = b.getLoc();
+  b.setLoc(CodeBuilder(op).getLoc());
+  int dim = problem.getPlace(cast<BlockArgument>(op.getIndex()));
+  if (!segments.contains({op.getOffsets(), dim})) {
+    auto range =
+        OffsetRange::find(b, op.getOffsets(), b.index(problem.dims[dim].extent),
+                          origins[dim], b.add(origins[dim], shape[dim]));
+    setSegments(dim, {b, range, origins[dim], shape[dim]});
+  }
+  const TileSegments &found = segments.at({op.getOffsets(), dim});
+  if (!op.getSegment().use_empty())
+    found.number(b, provide(op.getSegment(), "segment"), dim);
+  auto markEdges = [&](Value flag, int64_t distance, StringRef name) {
+    if (flag.use_empty())
+      return;
+    Value flags = provide(flag, name);
+    b.parallel(getAsIndexOpFoldResult(b.getContext(), tile::getShape(flags)),
+               [&](ValueRange at) {
+                 StoreOp::create(b, found.isOffset(b, b.add(at[dim], distance)),
+                                 flags, at);
+               });
+  };
+  markEdges(op.getFirst(), 0, "is_first");
+  markEdges(op.getLast(), 1, "is_last");
+  b.setLoc(outer);
+}
+
 void FusedTile::scan(FoldLike prefix) {
   SmallVector<Value> sources = computeSources(prefix).front();
   SmallVector<Value> results = allocateResults(prefix);
@@ -486,17 +517,6 @@ void FusedTile::emitScan(FoldLike prefix, ValueRange sources,
 }
 
 void FusedTile::store(ArrayRef<StoreOp> stores) {
-  SmallVector<StoreOp> plain, segmented;
-  for (StoreOp store : stores)
-    (problem.hasSegments() && problem.structure.isLate(store) ? segmented
-                                                              : plain)
-        .push_back(store);
-  storeTile(plain);
-  if (!segmented.empty())
-    storeSegments(segmented);
-}
-
-void FusedTile::storeTile(ArrayRef<StoreOp> stores) {
   auto requests = llvm::map_to_vector<2>(stores, [&](StoreOp store) {
     return Request{store.getValue(), problem.getDomain(store),
                    getElementType(store.getBuffer()),

@@ -4,6 +4,7 @@
 #define TILE_LIB_TRANSFORMS_SCHEDULE_FUSEDTILE_H
 
 #include "Fusion/Editing.h"
+#include "Reducers.h"
 #include "Schedule/FusedProblem.h"
 #include "Schedule/Segments.h"
 
@@ -43,6 +44,13 @@ public:
   void forEachElement(ValueRange values,
                       function_ref<void(ValueRange, Value, ValueRange)> body);
 
+  /// Leaves out what lies past the edges that the fold runs up to.
+  SmallVector<Value> trim(FoldLike fold, ValueRange tiles);
+  /// Spares the tile a search of these offsets.
+  void setSegments(int dim, const TileSegments &found) {
+    segments.try_emplace({found.getOwn().offsets, dim}, found);
+  }
+
   /// Starts the loads of all that `values` take from whole tiles of memory.
   void load(ValueRange values);
   void prefetch(ValueRange values);
@@ -81,13 +89,9 @@ private:
   void emitOp(Operation *op, ValueRange indices, IRMapping &mapping);
   void emitCheck(CheckedOp op, ValueRange indices, IRMapping &mapping);
   SmallVector<SmallVector<Value>> computeSources(ArrayRef<FoldLike> folds);
-  SmallVector<Value> trim(FoldLike fold, ValueRange tiles);
   Value getPosition(FoldLike fold);
   DenseI64ArrayAttr getDimsAttr(FoldLike fold);
-  TileSegments getSegments(Value offsets, int dim);
   void locate(LocateOp op);
-  void storeSegments(ArrayRef<StoreOp> stores);
-  void storeTile(ArrayRef<StoreOp> stores);
   void scan(FoldLike prefix);
   SmallVector<Value> awaitCarry(FoldLike prefix, ValueRange sources);
   void emitScan(FoldLike prefix, ValueRange sources, ValueRange results,

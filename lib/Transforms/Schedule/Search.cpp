@@ -25,18 +25,20 @@ EdgePair tile::findPartitionPoints(CodeBuilder &b, EdgePair begins,
     Type word = b.getI32Type();
     Value votes = b.allocateFragment({2, kProbes}, word, "votes");
     Value passed = b.allocateFragment(2, word, "passed");
-    b.parallel({b.getIndexAttr(2), b.getIndexAttr(kProbes)}, [&](ValueRange at) {
-      auto pick = [&](ArrayRef<Value> pair) {
-        return b.select(b.isZero(at[0]), pair[0], pair[1]);
-      };
-      Value probe =
-          b.add(b.add(pick(range), b.mul(b.add(at[1], 1), pick(steps))), -1);
-      Value vote = b.choose(
-          b.test(CmpIPredicate::slt, probe, pick(ArrayRef(range).drop_front(2))),
-          [&] { return b.resize(holds(pick(keys), probe), word); },
-          b.integer(word, 0));
-      StoreOp::create(b, vote, votes, at);
-    });
+    b.parallel(
+        {b.getIndexAttr(2), b.getIndexAttr(kProbes)}, [&](ValueRange at) {
+          auto pick = [&](ArrayRef<Value> pair) {
+            return b.select(b.isZero(at[0]), pair[0], pair[1]);
+          };
+          Value probe = b.add(
+              b.add(pick(range), b.mul(b.add(at[1], 1), pick(steps))), -1);
+          Value vote = b.choose(
+              b.test(CmpIPredicate::slt, probe,
+                     pick(ArrayRef(range).drop_front(2))),
+              [&] { return b.resize(holds(pick(keys), probe), word); },
+              b.integer(word, 0));
+          StoreOp::create(b, vote, votes, at);
+        });
     ReduceOp::create(b, b.getStringAttr("sum"), votes, passed,
                      b.getDenseI64ArrayAttr(1));
 

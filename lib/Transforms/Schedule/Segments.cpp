@@ -4,6 +4,7 @@
 
 #include "Extents.h"
 #include "Linalg/Host.h"
+#include "Schedule/Device.h"
 #include "Schedule/Search.h"
 
 using namespace mlir;
@@ -23,51 +24,87 @@ void tile::guardOffsets(CodeBuilder &b, Value offsets, Value segments) {
           "must have one more offset than there are segments");
 }
 
-Value TileSegments::getOffset(CodeBuilder &b, Value segment) const {
-  return b.resize(convertScalar(b, b.read(offsets, segment),
+Value OffsetRange::read(CodeBuilder &b, Value index) const {
+  return b.resize(convertScalar(b, b.read(offsets, index),
                                 getElementType(offsets), b.getI64Type()),
                   b.getIndexType());
 }
 
-TileSegments::TileSegments(CodeBuilder &b, Value offsets, Value origin,
-                           int64_t length, Value total)
-    : offsets(offsets) {
+OffsetRange OffsetRange::find(CodeBuilder &b, Value offsets, Value total,
+                              Value origin, Value limit) {
   Value zero = b.index(0), count = b.index(getExtent(b, offsets, 0));
-  Value limit = b.add(origin, length);
+  OffsetRange all{offsets, total, zero, count};
   EdgePair found = findPartitionPoints(
       b, {zero, zero}, {count, count}, {origin, limit},
       [&](Value key, Value at) {
-        return b.test(CmpIPredicate::sle, getOffset(b, at), key);
+        return b.test(CmpIPredicate::sle, all.read(b, at), key);
       });
-  begin = b.select(b.isZero(origin), zero, found[0]);
-  end = b.select(b.test(CmpIPredicate::sge, limit, total), count, found[1]);
+  return {offsets, total, b.select(b.isZero(origin), zero, found[0]),
+          b.select(b.test(CmpIPredicate::sge, limit, total), count, found[1])};
+}
 
+/// Checks the offset so many steps on, and marks it if it is not past `limit`.
+/// Gives whether the tile has done with it.
+Value TileSegments::mark(CodeBuilder &b, Value step, Value origin,
+                         Value limit) const {
+  Value index = b.add(b.add(own.begin, -1), step);
+  auto visit = [&] {
+    Value offset = own.read(b, index);
+    Value isLast = b.test(CmpIPredicate::eq, b.add(index, 1),
+                          b.index(getExtent(b, own.offsets, 0)));
+    Value next = b.select(isLast, own.total, own.read(b, b.add(index, 1)));
+    AssertOp::create(b, b.test(CmpIPredicate::ule, offset, own.total),
+                     "offsets must lie from 0 to the number of elements");
+    AssertOp::create(b, b.test(CmpIPredicate::sle, offset, next),
+                     "offsets must not fall");
+    // Only offsets that are out of order elsewhere can meet in this atomic.
+    b.when(b.either(isLast, b.test(CmpIPredicate::ne, offset, next)), [&] {
+      Type word = b.getI32Type();
+      AtomicOp::create(b, word, "max", b.resize(step, word), marks,
+                       b.sub(offset, origin));
+    });
+    return b.test(CmpIPredicate::sle, offset, limit);
+  };
+  return b.either(b.choose(b.test(CmpIPredicate::ult, index, own.end), visit,
+                           b.integer(b.getI1Type(), 0)),
+                  b.isZero(step));
+}
+
+TileSegments::TileSegments(CodeBuilder &b, OffsetRange range, Value origin,
+                           int64_t length, Value isLast)
+    : own(range) {
   Type word = b.getI32Type();
   marks = b.allocateShared(length + 1, word, "marks");
   FillOp::create(b, marks, b.integer(word, -1));
-  Value before = b.add(begin, -1);
-  auto visit = [&](Value step) {
-    Value index = b.add(before, step);
-    b.when(b.test(CmpIPredicate::ult, index, end), [&] {
-      Value offset = getOffset(b, index);
-      Value isLast = b.test(CmpIPredicate::eq, b.add(index, 1), count);
-      Value next = b.select(isLast, total, getOffset(b, b.add(index, 1)));
-      AssertOp::create(b, b.test(CmpIPredicate::ule, offset, total),
-                       "offsets must lie from 0 to the number of elements");
-      AssertOp::create(b, b.test(CmpIPredicate::sle, offset, next),
-                       "offsets must not fall");
-      // Only offsets that are out of order elsewhere can meet in this atomic.
-      b.when(b.either(isLast, b.test(CmpIPredicate::ne, offset, next)), [&] {
-        AtomicOp::create(b, word, "max", b.resize(step, word), marks,
-                         b.sub(offset, origin));
-      });
+  Value limit = b.select(isLast, b.index(INT64_MAX), b.add(origin, length));
+  int64_t batch =
+      std::clamp<int64_t>(floorToPower(length / kOffsetsPerThread), kWarpSize,
+                          kOffsetsPerThread * b.getLaunch().getSpanThreads());
+  if (!isLast) {
+    b.loop(b.add(b.sub(own.end, own.begin), 1), batch, "done", [&](Value done) {
+      b.spread(batch,
+               [&](Value step) { mark(b, b.add(done, step), origin, limit); });
     });
+    return;
+  }
+
+  auto markBatch = [&](const State &state) -> State {
+    Value votes = b.allocateFragment(batch, word, "votes");
+    Value passed = b.allocateFragment(1, word, "passed");
+    b.spread(batch, [&](Value step) {
+      Value isDone = mark(b, b.add(state[0], step), origin, limit);
+      StoreOp::create(b, b.resize(isDone, word), votes, step);
+    });
+    ReduceOp::create(b, b.getStringAttr("sum"), votes, passed,
+                     b.getDenseI64ArrayAttr(0));
+    Value count = b.resize(b.read(passed, b.index(0)), b.getIndexType());
+    return {b.add(state[0], count),
+            b.test(CmpIPredicate::eq, count, b.index(batch))};
   };
-  int64_t batch = kOffsetsPerThread * b.getLaunch().getSpanThreads();
-  b.loop(b.sub(end, before), batch, "done", [&](Value done) {
-    b.parallel({b.getIndexAttr(batch)},
-               [&](ValueRange at) { visit(b.add(done, at.front())); });
-  });
+  State done = b.repeat(
+      {b.index(0), b.integer(b.getI1Type(), 1)},
+      [](const State &state) { return state[1]; }, markBatch);
+  own.end = b.add(b.add(own.begin, -1), done[0]);
 }
 
 Value TileSegments::isOffset(CodeBuilder &b, Value at) const {
@@ -84,15 +121,10 @@ void TileSegments::number(CodeBuilder &b, Value fragment, int dim) const {
                     passed, at);
   });
   b.scanInPlace("max", passed, dim);
-  Value before = b.resize(b.add(begin, -1), b.getI64Type());
+  Value before = b.resize(b.add(own.begin, -1), b.getI64Type());
   b.parallel(shape, [&](ValueRange at) {
-    StoreOp::create(
-        b, b.add(before, b.resize(b.read(passed, at), b.getI64Type())),
-        fragment, at);
+    StoreOp::create(b,
+                    b.add(before, b.resize(b.read(passed, at), b.getI64Type())),
+                    fragment, at);
   });
-}
-
-std::pair<Value, Value> TileSegments::getEnding(CodeBuilder &b) const {
-  Value first = b.max(b.add(begin, -1), b.index(0));
-  return {first, b.sub(b.add(end, -1), first)};
 }

@@ -1,7 +1,7 @@
 //===- Segments.h - The segments that meet one tile -------------*- C++ -*-===//
 //
 // Tiles are cut by elements, whatever the offsets, so every block has the same
-// work. Each finds its own stretch of the offsets, checks it, and marks those
+// work. Each finds its own range of the offsets, checks it, and marks those
 // that fall in the tile.
 //
 //===----------------------------------------------------------------------===//
@@ -17,29 +17,38 @@ namespace mlir::tile {
 /// null.
 void guardOffsets(CodeBuilder &b, Value offsets, Value segments);
 
+/// Some of the offsets that cut `total` positions.
+struct OffsetRange {
+  /// Those that lie past `origin` and not past `limit`. The outermost ranges
+  /// take all that lie beyond them too, so that each is checked by some block.
+  static OffsetRange find(CodeBuilder &b, Value offsets, Value total,
+                          Value origin, Value limit);
+
+  Value read(CodeBuilder &b, Value index) const;
+
+  Value offsets, total, begin, end;
+};
+
 class TileSegments {
 public:
-  /// The tile has `length` of the `total` positions, from `origin` on.
-  TileSegments(CodeBuilder &b, Value offsets, Value origin, int64_t length,
-               Value total);
+  /// The tile has `length` positions from `origin` on, and its offsets are the
+  /// first of `range`. It takes them all if it `isLast`, or if that is null.
+  TileSegments(CodeBuilder &b, OffsetRange range, Value origin, int64_t length,
+               Value isLast = nullptr);
 
   /// Whether an offset lies so far into the tile, which may be `length`.
   Value isOffset(CodeBuilder &b, Value at) const;
   /// Fills an i64 fragment, which is wide only along `dim`, with the segment of
   /// each position.
   void number(CodeBuilder &b, Value fragment, int dim) const;
-  /// The segments that end in this tile and in no other: the first, and how
-  /// many.
-  std::pair<Value, Value> getEnding(CodeBuilder &b) const;
-  Value getOffset(CodeBuilder &b, Value segment) const;
+  const OffsetRange &getOwn() const { return own; }
 
 private:
-  Value offsets;
-  /// The offsets that lie past the tile's start and not past its end. The outer
-  /// tiles take all that lie beyond them too.
-  Value begin, end;
+  Value mark(CodeBuilder &b, Value step, Value origin, Value limit) const;
+
+  OffsetRange own;
   /// For each position, the last offset that lies there, counted from the one
-  /// before `begin`, or else -1.
+  /// before the tile's own, or else -1.
   Value marks;
 };
 

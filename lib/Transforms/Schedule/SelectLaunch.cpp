@@ -13,6 +13,7 @@
 #include "Schedule/SelectRules.h"
 #include "Selection/MergeSort.h"
 #include "Selection/RadixSelect.h"
+#include "Selection/Threshold.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 
 using namespace mlir;
@@ -68,10 +69,10 @@ private:
   }
 
   void forEachEntry(FusedTile &tile, Sink sink) {
-    tile.forEachElement(select.getSource(), [&](ValueRange at, Value position,
-                                                ValueRange values) {
-      sink(at, format.encode(b, values.front(), position));
-    });
+    tile.forEachElement(select.getSource(),
+                        [&](ValueRange at, Value position, ValueRange values) {
+                          sink(at, format.encode(b, values.front(), position));
+                        });
   }
 
   /// The number of a point's row within the tile.
@@ -89,16 +90,16 @@ private:
     tile.enterSlots(most, origin, getAsOpFoldResult(count));
     Value values = tile.provide(select.getValue(), "selected");
     Value positions = tile.provide(select.getPosition(), "positions");
-    b.parallel(getAsIndexOpFoldResult(b.getContext(), getShape(values)),
-               [&](ValueRange at) {
-                 State entry = selectState(
-                     b, b.compare(CmpIPredicate::slt, at[slot], count),
-                     entries.load(b, sort.getIndex(getRow(at), at[slot])),
-                     format.getConstant(b, 0));
-                 StoreOp::create(b, format.decodeValue(b, entry), values, at);
-                 StoreOp::create(b, format.decodePosition(b, entry), positions,
-                                 at);
-               });
+    b.parallel(
+        getAsIndexOpFoldResult(b.getContext(), getShape(values)),
+        [&](ValueRange at) {
+          State entry =
+              selectState(b, b.compare(CmpIPredicate::slt, at[slot], count),
+                          entries.load(b, sort.getIndex(getRow(at), at[slot])),
+                          format.getConstant(b, 0));
+          StoreOp::create(b, format.decodeValue(b, entry), values, at);
+          StoreOp::create(b, format.decodePosition(b, entry), positions, at);
+        });
     for (FoldLike fold : problem.structure.slotFolds)
       if (!fold.isPrefix())
         tile.reduce(fold);
@@ -114,12 +115,44 @@ private:
                      ShapedType::getNumElements(schedule.tile) / batch, batch,
                      mostKept);
       auto entries = EntryArray::inShared(b, format, sort.getSize(), "entries");
-      forEachEntry(tile, [&](ValueRange at, const State &entry) {
-        entries.store(b, entry, sort.getIndex(getRow(at), at[row]));
-      });
-      sort.sort(entries, length);
+      if (int64_t count = countGroups(format, batch, mostKept);
+          count && batch % count == 0) {
+        sort.sortRagged(entries, collectCandidates(tile, sort, entries));
+      } else {
+        forEachEntry(tile, [&](ValueRange at, const State &entry) {
+          entries.store(b, entry, sort.getIndex(getRow(at), at[row]));
+        });
+        sort.sort(entries, length);
+      }
       finish(tile, sort, entries, mostKept, b.index(0), k);
     });
+  }
+
+  /// Gives the buffer that counts them for each row.
+  Value collectCandidates(FusedTile &tile, const MergeSort &sort,
+                          const EntryArray &entries) {
+    Type word = b.getI32Type();
+    Value counts = b.allocateShared(
+        ShapedType::getNumElements(schedule.tile) / batch, word, "candidates");
+    FillOp::create(b, counts, b.integer(word, 0));
+    Value thresholds =
+        findThresholds(b, format, tile.compute(select.getSource(), problem.all),
+                       row, length, mostKept);
+    tile.forEachElement(select.getSource(), [&](ValueRange at, Value position,
+                                                ValueRange values) {
+      SmallVector<Value> own = at;
+      own[row] = b.index(0);
+      b.when(mayReach(b, format, values.front(), b.read(thresholds, own)), [&] {
+        Value place = AtomicOp::create(b, word, "add", b.integer(word, 1),
+                                       counts, getRow(at));
+        // The clamp spares the store a check of its bounds.
+        place = arith::MinUIOp::create(b, place, b.integer(word, batch - 1));
+        entries.store(
+            b, format.encode(b, values.front(), position),
+            sort.getIndex(getRow(at), b.resize(place, b.getIndexType())));
+      });
+    });
+    return counts;
   }
 
   /// Where blocks share a row, each stores what its own tiles give.
@@ -132,28 +165,32 @@ private:
       b.when(b.isZero(number), [&] { FusedTile(tile).store(narrow); });
   }
 
-  /// `visit` gets the number of each batch from `first` up to `end`, and what
-  /// to give its entries to.
+  /// `visit` gets the number of each batch from `first` up to `end`, and the
+  /// bound to offer its entries under.
   void offerBatches(RunningSelection &selection, Value first, Value end,
-                    function_ref<void(Value, Sink)> visit) {
+                    function_ref<void(Value, const State &)> visit) {
     b.loop(b.sub(end, first), 1, "step", [&](Value step) {
       Value number = b.add(first, step);
-      State bound = selection.getBound();
-      visit(number, [&](ValueRange, const State &entry) {
-        selection.offer(entry, bound);
-      });
+      visit(number, selection.getBound());
       selection.settle(b.test(CmpIPredicate::eq, b.add(number, 1), end));
     });
   }
 
   void offerTiles(FusedTile &tile, RunningSelection &selection, Value first,
                   Value end) {
-    tile.hoist(select.getSource(), problem.row);
-    offerBatches(selection, first, end, [&](Value number, Sink sink) {
+    Value source = select.getSource();
+    tile.hoist(source, problem.row);
+    offerBatches(selection, first, end, [&](Value number, const State &bound) {
       FusedTile current = tile;
       rows.select(current, problem.row, number);
-      rows.prefetchAhead(tile, current.getOrigin(row), select.getSource());
-      forEachEntry(current, sink);
+      rows.prefetchAhead(tile, current.getOrigin(row), source);
+      Value threshold = format.decodeThreshold(b, bound);
+      current.forEachElement(source, [&](ValueRange, Value position,
+                                         ValueRange values) {
+        b.when(mayReach(b, format, values.front(), threshold), [&] {
+          selection.offer(format.encode(b, values.front(), position), bound);
+        });
+      });
       if (schedule.splitDim != kNoDim)
         storeInTile(current, number);
     });
@@ -184,9 +221,8 @@ private:
 
   void emitSplit() {
     Value some = countSomeTiles();
-    Value parts =
-        b.min(b.min(schedule.countParts(b, groups, some), some),
-              b.index(schedule.bundle));
+    Value parts = b.min(b.min(schedule.countParts(b, groups, some), some),
+                        b.index(schedule.bundle));
     Value each = b.mul(parts, k);
     auto best =
         EntryArray::inWorkspace(b, format, b.mul(groups, each), "candidates");
@@ -195,17 +231,17 @@ private:
            [&](Value block) { selectFromPart(best, block, parts, some); });
     launch(groups, "", [&](Value block) {
       FusedTile tile = enterRows(block);
-      auto readBatch = [&](Value number, Sink sink) {
-        b.parallel({b.getIndexAttr(batch)}, [&](ValueRange at) {
-          Value index = b.add(b.mul(number, batch), at.front());
-          sink(at, selectState(b, b.test(CmpIPredicate::slt, index, each),
-                               best.load(b, b.add(b.mul(block, each), index)),
-                               format.getConstant(b, -1)));
-        });
-      };
       selectAndFinish(tile, [&](RunningSelection &selection) {
+        auto offer = [&](Value number, const State &bound) {
+          b.spread(batch, [&](Value step) {
+            Value index = b.add(b.mul(number, batch), step);
+            State entry = best.load(b, b.add(b.mul(block, each), index));
+            b.when(b.test(CmpIPredicate::slt, index, each),
+                   [&] { selection.offer(entry, bound); });
+          });
+        };
         offerBatches(selection, b.index(0), b.divideCeil(each, b.index(batch)),
-                     readBatch);
+                     offer);
       });
     });
   }
@@ -338,7 +374,8 @@ private:
     Value left = b.add(first, taken[0]);
     Value right = b.sub(b.add(second, b.sub(edges[0], taken[0])), middle);
     forEachBelow(count, batch, [&](Value index) {
-      Value run = b.select(b.test(CmpIPredicate::slt, index, middle), left, right);
+      Value run =
+          b.select(b.test(CmpIPredicate::slt, index, middle), left, right);
       entries.store(b, runs.load(b, b.add(run, index)), index);
     });
     sort.merge(entries, middle, count);

@@ -4,6 +4,7 @@
 
 #include "Schedule/Device.h"
 #include "Schedule/FusedRules.h"
+#include "Selection/Threshold.h"
 #include "tile/Dialect/Limits.h"
 
 using namespace mlir;
@@ -52,9 +53,9 @@ static int64_t countRows(const FusedProblem &problem) {
 }
 
 static Schedule streamCutoffs(const FusedProblem &problem, Schedule schedule) {
-  int64_t length = std::min(
-      ceilToPower(std::max<int64_t>(getLongestRow(problem), 1)),
-      kMaxThreads * kStreamedElements);
+  int64_t length =
+      std::min(ceilToPower(std::max<int64_t>(getLongestRow(problem), 1)),
+               kMaxThreads * kStreamedElements);
   schedule.tile[llvm::countr_zero(problem.row)] = length;
   schedule.threads = std::max(length / kStreamedElements, kFewThreads);
   schedule.lookahead = kStreamLookahead;
@@ -65,8 +66,12 @@ static Schedule streamCutoffs(const FusedProblem &problem, Schedule schedule) {
 static void holdRows(const FusedProblem &problem, int64_t mostEntries,
                      Schedule &schedule) {
   int64_t length = std::max<int64_t>(getLongestRow(problem), 1);
-  int64_t room = floorToPower(std::min(mostEntries / length,
-                                       countRows(problem) / kMultiprocessors));
+  if (int64_t groups =
+          countGroups(getEntryFormat(problem, problem.structure.getSelect()),
+                      length, getMostSelected(problem)))
+    length = llvm::alignTo(length, groups);
+  int64_t room = floorToPower(
+      std::min(mostEntries / length, countRows(problem) / kMultiprocessors));
   int64_t size = schedule.tile[llvm::countr_zero(problem.row)] = length;
   SmallVector<int> kept = listDims(problem.all & ~problem.row);
   for (int dim : llvm::reverse(kept)) {
@@ -168,7 +173,8 @@ StringRef tile::findSelectFault(const FusedProblem &problem,
        !contains(problem.row, schedule.splitDim)))
     return "only 'radix_select' takes a 'split', of the row and with "
            "'most_blocks'";
-  if (strategy == Strategy::RadixSelect && getMostSelected(problem) > kPoolBytes)
+  if (strategy == Strategy::RadixSelect &&
+      getMostSelected(problem) > kPoolBytes)
     return "'radix_select' needs a bound on k that shared memory can hold";
   return findMisfit(problem, schedule);
 }

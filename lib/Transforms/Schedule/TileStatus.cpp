@@ -10,9 +10,16 @@ using namespace mlir::tile;
 static constexpr int64_t kPayloadBits = 32;
 static constexpr int64_t kWordBytes = 8;
 
+/// A last boolean, such as a segmented scan's, takes a spare bit of each word.
+static constexpr int64_t kSpareBit = kPayloadBits + 1;
+
+static bool endsInBoolean(ArrayRef<Type> types) {
+  return types.size() > 1 && types.back().isInteger(1);
+}
+
 int64_t TileStatus::getBytesEach(ArrayRef<Type> stateTypes) {
   int64_t count = 0;
-  for (Type type : stateTypes)
+  for (Type type : stateTypes.drop_back(endsInBoolean(stateTypes)))
     count += llvm::divideCeilSigned<int64_t>(type.getIntOrFloatBitWidth(),
                                              kPayloadBits);
   return count * kWordBytes;
@@ -25,7 +32,12 @@ TileStatus::TileStatus(CodeBuilder &b, ArrayRef<Type> stateTypes, Value count)
 
 void TileStatus::post(Value number, const State &state) {
   int64_t next = 0;
-  for (Value value : state) {
+  Value flags = getWord(int64_t{1} << kPayloadBits);
+  if (endsInBoolean(types))
+    flags = arith::OrIOp::create(
+        b, flags,
+        b.select(state.back(), getWord(int64_t{1} << kSpareBit), getWord(0)));
+  for (Value value : ArrayRef(state).drop_back(endsInBoolean(types))) {
     unsigned width = value.getType().getIntOrFloatBitWidth();
     Value bits =
         b.createOrFold<arith::BitcastOp>(b.getIntegerType(width), value);
@@ -34,9 +46,7 @@ void TileStatus::post(Value number, const State &state) {
     for (int64_t done = 0; done < width; done += kPayloadBits) {
       Value piece = b.createOrFold<arith::ShRUIOp>(bits, getWord(done));
       piece = arith::AndIOp::create(b, piece, getWord(UINT32_MAX));
-      write(
-          number, next++,
-          arith::OrIOp::create(b, piece, getWord(int64_t{1} << kPayloadBits)));
+      write(number, next++, arith::OrIOp::create(b, piece, flags));
     }
   }
 }
@@ -44,18 +54,22 @@ void TileStatus::post(Value number, const State &state) {
 State TileStatus::await(Value number) {
   State state;
   int64_t next = 0;
-  for (Type type : types) {
+  Value word;
+  for (Type type : types.drop_back(endsInBoolean(types))) {
     unsigned width = type.getIntOrFloatBitWidth();
     Value bits = getWord(0);
     for (int64_t done = 0; done < width; done += kPayloadBits) {
-      Value piece =
-          arith::AndIOp::create(b, read(number, next++), getWord(UINT32_MAX));
+      word = read(number, next++);
+      Value piece = arith::AndIOp::create(b, word, getWord(UINT32_MAX));
       bits = b.createOrFold<arith::OrIOp>(
           b.createOrFold<arith::ShLIOp>(piece, getWord(done)), bits);
     }
     bits = convertScalar(b, bits, b.getI64Type(), b.getIntegerType(width));
     state.push_back(b.createOrFold<arith::BitcastOp>(getValueType(type), bits));
   }
+  if (endsInBoolean(types))
+    state.push_back(b.test(arith::CmpIPredicate::uge, word,
+                           getWord(int64_t{1} << kSpareBit)));
   return state;
 }
 

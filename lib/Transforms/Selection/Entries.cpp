@@ -119,6 +119,16 @@ Value EntryFormat::read(CodeBuilder &b, const State &entry, Field field) const {
 }
 
 Value EntryFormat::decodeValue(CodeBuilder &b, const State &entry) const {
+  return decodeKey(b, entry, /*isExact=*/true);
+}
+
+Value EntryFormat::decodeThreshold(CodeBuilder &b, const State &entry) const {
+  return decodeKey(b, entry, /*isExact=*/false);
+}
+
+/// A key past either infinity gives NaN.
+Value EntryFormat::decodeKey(CodeBuilder &b, const State &entry,
+                             bool isExact) const {
   Value bits = read(b, entry, key);
   Type word = bits.getType(), exact = b.getIntegerType(key.bits);
   Value top = getTopBit(b, word, key.bits), all = getMask(b, word, key.bits);
@@ -126,16 +136,18 @@ Value EntryFormat::decodeValue(CodeBuilder &b, const State &entry) const {
     bits = arith::XOrIOp::create(b, bits, all);
   auto type = dyn_cast<FloatType>(element);
   if (!type)
-    return b.resize(
-        isUnsigned(element) ? bits : arith::XOrIOp::create(b, bits, top),
-        exact);
+    return b.resize(isUnsigned(element) ? bits
+                                        : arith::XOrIOp::create(b, bits, top),
+                    exact);
 
   APInt nan = APFloat::getQNaN(type.getFloatSemantics()).bitcastToAPInt();
   Value magnitude = b.select(b.test(CmpIPredicate::uge, bits, top),
                              b.sub(bits, top), b.sub(top, bits));
-  magnitude = b.select(b.test(CmpIPredicate::eq, bits, all),
-                       b.integer(word, nan.getZExtValue()), magnitude);
-  Value sign = b.resize(read(b, entry, {tail.word, 0, 1}), word);
+  magnitude =
+      arith::MinUIOp::create(b, magnitude, b.integer(word, nan.getZExtValue()));
+  Value sign = b.resize(isExact ? read(b, entry, {tail.word, 0, 1})
+                                : b.test(CmpIPredicate::ult, bits, top),
+                        word);
   bits = arith::OrIOp::create(b, magnitude, shiftLeft(b, sign, key.bits - 1));
   return arith::BitcastOp::create(b, type, b.resize(bits, exact));
 }

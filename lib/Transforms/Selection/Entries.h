@@ -26,6 +26,8 @@ public:
   /// For rows of at most `length` elements.
   EntryFormat(Type element, bool descending, int64_t length);
 
+  Type getElement() const { return element; }
+  bool isDescending() const { return descending; }
   ArrayRef<Type> getWords() const { return words; }
   int64_t getBytes() const;
   /// All bits that matter, the most significant first.
@@ -34,6 +36,9 @@ public:
   State encode(CodeBuilder &b, Value value, Value position) const;
   /// A NaN keeps its sign, but not its payload.
   Value decodeValue(CodeBuilder &b, const State &entry) const;
+  /// Of any bits at all: a value that `mayReach` finds every earlier entry's
+  /// element to reach.
+  Value decodeThreshold(CodeBuilder &b, const State &entry) const;
   /// As an i64.
   Value decodePosition(CodeBuilder &b, const State &entry) const;
   /// Every word is `number`. With -1, it comes after every element's entry.
@@ -44,6 +49,7 @@ public:
 
 private:
   Value makeKey(CodeBuilder &b, Value bits) const;
+  Value decodeKey(CodeBuilder &b, const State &entry, bool isExact) const;
   Value read(CodeBuilder &b, const State &entry, Field field) const;
 
   Type element;

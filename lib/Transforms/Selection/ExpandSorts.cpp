@@ -15,9 +15,9 @@ using namespace mlir::tile;
 
 static LogicalResult checkSize(SortOp op, ArrayRef<int64_t> shape) {
   if (ShapedType::isDynamicShape(shape))
-    return op.emitError() << "a block sorts in shared memory, so the extents of '"
-                          << getBufferName(op.getSource())
-                          << "' need constant bounds";
+    return op.emitError()
+           << "a block sorts in shared memory, so the extents of '"
+           << getBufferName(op.getSource()) << "' need constant bounds";
   uint64_t elements = 1;
   for (int64_t extent : shape)
     elements = llvm::SaturatingMultiply<uint64_t>(elements, extent);

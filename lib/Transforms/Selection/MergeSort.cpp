@@ -61,11 +61,25 @@ static SmallVector<std::pair<int64_t, int64_t>> getNetwork(int64_t count) {
   return pairs;
 }
 
-void MergeSort::sortRuns(const EntryArray &entries, Value count) {
-  b.parallel({b.getIndexAttr(rows * runs)}, [&](ValueRange at) {
-    Value start = b.mul(at.front(), items);
-    Value end = b.resize(getIndex(b.divide(at.front(), b.index(runs)), count),
-                         b.getI32Type());
+/// Gives the row that an iteration works on, and its number among the `each` of
+/// that row. Ragged rows have work for their first few, which are neighbours.
+std::pair<Value, Value> MergeSort::locateRow(Value number, int64_t each) {
+  Value divisor = b.index(rowCounts ? rows : each);
+  Value quotient = b.divide(number, divisor), rest = b.wrap(number, divisor);
+  return rowCounts ? std::pair(rest, quotient) : std::pair(quotient, rest);
+}
+
+Value MergeSort::getRowEnd(Value row) {
+  Type word = b.getI32Type();
+  return b.add(b.resize(b.mul(row, getPitch()), word),
+               rowCounts ? b.read(rowCounts, row)
+                         : b.resize(commonCount, word));
+}
+
+void MergeSort::sortRuns(const EntryArray &entries) {
+  b.spread(rows * runs, [&](Value number) {
+    auto [row, place] = locateRow(number, runs);
+    Value start = getIndex(row, b.mul(place, items)), end = getRowEnd(row);
     auto getPlace = [&](int64_t item) {
       return b.resize(b.add(start, item), b.getI32Type());
     };
@@ -91,10 +105,9 @@ void MergeSort::sortRuns(const EntryArray &entries, Value count) {
 Value MergeSort::searchPath(const EntryArray &entries, const Piece &piece,
                             int64_t longest) {
   Value one = constant(1);
-  State range = {
-      b.max(b.sub(piece.start, b.sub(piece.secondEnd, piece.second)),
-            constant(0)),
-      b.min(piece.start, b.sub(piece.firstEnd, piece.first))};
+  State range = {b.max(b.sub(piece.start, b.sub(piece.secondEnd, piece.second)),
+                       constant(0)),
+                 b.min(piece.start, b.sub(piece.firstEnd, piece.first))};
   auto halve = [&](Value, const State &bounds) -> State {
     Value low = bounds.front(), high = bounds.back();
     Value middle = arith::ShRUIOp::create(b, b.add(low, high), one);
@@ -117,12 +130,12 @@ void MergeSort::mergePieces(const EntryArray &entries, int64_t pieces,
                             int64_t longest,
                             function_ref<Piece(Value)> locate) {
   auto forEachPiece = [&](function_ref<void(Value, const Piece &)> body) {
-    b.parallel({b.getIndexAttr(pieces)}, [&](ValueRange at) {
-      Piece piece = locate(at.front());
+    b.spread(pieces, [&](Value number) {
+      Piece piece = locate(number);
       Value total = b.add(b.sub(piece.firstEnd, piece.first),
                           b.sub(piece.secondEnd, piece.second));
       b.when(b.test(CmpIPredicate::slt, piece.start, total),
-             [&] { body(at.front(), piece); });
+             [&] { body(number, piece); });
     });
   };
 
@@ -151,47 +164,50 @@ void MergeSort::mergePieces(const EntryArray &entries, int64_t pieces,
     });
   });
   forEachPiece([&](Value number, const Piece &piece) {
-    Value start = b.resize(
-        arith::MinUIOp::create(b, b.add(piece.first, piece.start),
-                               constant(getSize() - items)),
-        b.getIndexType());
+    Value start =
+        b.resize(arith::MinUIOp::create(b, b.add(piece.first, piece.start),
+                                        constant(getSize() - items)),
+                 b.getIndexType());
     b.unroll(items, "item", [&](Value item) {
       entries.store(b, merged.load(b, {number, item}), b.add(start, item));
     });
   });
 }
 
-void MergeSort::mergeRuns(const EntryArray &entries, Value count,
-                          int64_t width) {
+void MergeSort::mergeRuns(const EntryArray &entries, int64_t width) {
   // A last run without a partner is in order already.
-  int64_t pairs = llvm::divideCeilSigned(getPitch() - width, 2 * width);
+  int64_t pairs = llvm::divideCeilSigned(runs * items - width, 2 * width);
   int64_t each = std::min(2 * width, kept) / items;
   int64_t length = std::min(width, kept);
-  mergePieces(entries, rows * pairs * each, each > 1 ? length : 0,
-              [&](Value number) -> Piece {
-                Value pair = b.divide(number, b.index(each));
-                Value row = b.divide(pair, b.index(pairs));
-                Value first =
-                    getIndex(row, b.mul(b.wrap(pair, b.index(pairs)), 2 * width));
-                auto narrow = [&](Value index) {
-                  return b.resize(index, b.getI32Type());
-                };
-                Value end = narrow(getIndex(row, count));
-                auto getEnd = [&](Value start) {
-                  return b.max(b.min(b.add(start, constant(length)), end),
-                               start);
-                };
-                Value second = narrow(b.add(first, width));
-                first = narrow(first);
-                return {first, getEnd(first), second, getEnd(second),
-                        narrow(b.mul(b.wrap(number, b.index(each)), items))};
-              });
+  auto locate = [&](Value number) -> Piece {
+    auto [row, place] = locateRow(number, pairs * each);
+    Type word = b.getI32Type();
+    Value pair = b.divide(place, b.index(each)), end = getRowEnd(row);
+    Value first = b.resize(getIndex(row, b.mul(pair, 2 * width)), word);
+    Value second = b.add(first, constant(width));
+    auto getEnd = [&](Value start) {
+      return b.max(b.min(b.add(start, constant(length)), end), start);
+    };
+    return {first, getEnd(first), second, getEnd(second),
+            b.resize(b.mul(b.wrap(place, b.index(each)), items), word)};
+  };
+  mergePieces(entries, rows * pairs * each, each > 1 ? length : 0, locate);
 }
 
 void MergeSort::sort(const EntryArray &entries, Value count) {
-  sortRuns(entries, count);
-  for (int64_t width = items; width < getPitch(); width *= 2)
-    mergeRuns(entries, count, width);
+  commonCount = count;
+  sortRuns(entries);
+  for (int64_t width = items; width < runs * items; width *= 2)
+    b.when(b.compare(CmpIPredicate::sgt, count, b.index(width)),
+           [&] { mergeRuns(entries, width); });
+}
+
+void MergeSort::sortRagged(const EntryArray &entries, Value counts) {
+  rowCounts = counts;
+  Value most = b.allocateFragment(1, b.getI32Type(), "longest");
+  ReduceOp::create(b, b.getStringAttr("max"), counts, most,
+                   b.getDenseI64ArrayAttr(0));
+  sort(entries, b.resize(b.read(most, b.index(0)), b.getIndexType()));
 }
 
 void MergeSort::merge(const EntryArray &entries, Value middle, Value count) {

@@ -25,6 +25,9 @@ public:
   Value getIndex(Value row, Value position) const;
   /// Sorts the first `count` entries of each row.
   void sort(const EntryArray &entries, Value count);
+  /// The same, with an i32 in the buffer `counts` for each row. Most are
+  /// expected to be small.
+  void sortRagged(const EntryArray &entries, Value counts);
   /// Of one row, whose first `count` entries are two sorted runs. The second
   /// starts at `middle`.
   void merge(const EntryArray &entries, Value middle, Value count);
@@ -36,11 +39,13 @@ private:
     Value first, firstEnd, second, secondEnd, start;
   };
 
-  int64_t getPitch() const { return runs * items; }
+  int64_t getPitch() const { return runs * items | 1; }
   Value constant(int64_t number) const;
   State loadOrLast(const EntryArray &entries, Value index, Value end);
-  void sortRuns(const EntryArray &entries, Value count);
-  void mergeRuns(const EntryArray &entries, Value count, int64_t width);
+  std::pair<Value, Value> locateRow(Value number, int64_t each);
+  Value getRowEnd(Value row);
+  void sortRuns(const EntryArray &entries);
+  void mergeRuns(const EntryArray &entries, int64_t width);
   void mergePieces(const EntryArray &entries, int64_t pieces, int64_t longest,
                    function_ref<Piece(Value)> locate);
   Value searchPath(const EntryArray &entries, const Piece &piece,
@@ -55,6 +60,8 @@ private:
   int64_t runs;
   /// Rounded up to whole runs.
   int64_t kept;
+  /// Of the sort in progress, which has one of the two.
+  Value commonCount, rowCounts;
 };
 
 } // namespace mlir::tile

@@ -33,8 +33,8 @@ void RadixSelect::count(const State &entry, Value weight) {
   Value bin = b.integer(half, 0);
   for (auto [word, bits, shift] : llvm::zip_equal(entry, digit, shifts))
     bin = b.createOrFold<arith::OrIOp>(
-        b.resize(arith::ShRUIOp::create(
-                     b, arith::AndIOp::create(b, word, bits), shift),
+        b.resize(arith::ShRUIOp::create(b, arith::AndIOp::create(b, word, bits),
+                                        shift),
                  half),
         bin);
   // The mask changes nothing, but shows that the bin exists.
@@ -77,7 +77,7 @@ Value RadixSelect::accumulate() {
   Type wide = b.getI64Type();
   int64_t bins = getShape(low).front();
   Value totals = b.allocateFragment(bins, wide, "totals");
-  b.parallel({b.getIndexAttr(bins)}, [&](ValueRange at) {
+  b.spread(bins, [&](Value at) {
     Value total = b.resize(b.read(low, at), wide);
     if (high)
       total = arith::OrIOp::create(
@@ -99,7 +99,7 @@ RadixSelect::Bin RadixSelect::findBin(Value totals, Value target) {
     terms.push_back(b.allocateFragment(bins, type, "bin_terms"));
     results.push_back(b.allocateFragment(1, type, "bin"));
   }
-  b.parallel({b.getIndexAttr(bins)}, [&](ValueRange at) {
+  b.spread(bins, [&](Value at) {
     Value total = b.read(totals, at);
     Value isShort = b.test(CmpIPredicate::slt, total, target);
     std::array values = {
@@ -141,18 +141,17 @@ State RadixSelect::run(function_ref<void(Value)> visit,
     Value totals = accumulate(), whole = b.allocateFragment(1, wide, "total");
     reduceInto(b, "max", totals, whole);
     Value total = b.read(whole, b.index(0));
-    Value target =
-        b.select(b.isZero(step),
-                 b.max(b.min(getTarget(total), total), b.integer(wide, 1)),
-                 state[1]);
+    Value target = b.select(
+        b.isZero(step),
+        b.max(b.min(getTarget(total), total), b.integer(wide, 1)), state[1]);
     Bin bin = findBin(totals, target);
 
     State next = {b.add(step, 1), b.sub(target, bin.before)};
     if (options.stopsEarly)
       next[0] = b.select(bin.isExact, steps, next[0]);
     for (auto [word, bits, shift] : llvm::zip_equal(prefix, digit, shifts)) {
-      Value placed = arith::ShLIOp::create(
-          b, b.resize(bin.number, word.getType()), shift);
+      Value placed =
+          arith::ShLIOp::create(b, b.resize(bin.number, word.getType()), shift);
       next.push_back(arith::OrIOp::create(
           b, word, arith::AndIOp::create(b, placed, bits)));
     }
@@ -214,9 +213,8 @@ void EntryPool::add(const State &entry, Value weight) {
 }
 
 void EntryPool::forEachIndex(Value count, function_ref<void(Value)> body) {
-  b.parallel({b.getIndexAttr(capacity)}, [&](ValueRange at) {
-    b.when(b.test(CmpIPredicate::ult, at.front(), count),
-           [&] { body(at.front()); });
+  b.spread(capacity, [&](Value index) {
+    b.when(b.test(CmpIPredicate::ult, index, count), [&] { body(index); });
   });
 }
 

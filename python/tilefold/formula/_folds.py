@@ -19,7 +19,7 @@ from tilefold.formula._graph import (
 from tilefold.formula._reducers import write_reducer
 from tilefold.formula._segments import Segments
 from tilefold.formula._views import permute, regroup, reshape
-from tilefold.language._dtypes import DType, boolean, int64
+from tilefold.language._dtypes import DType, int64
 
 #: Each kind's results for no elements.
 _OF_NOTHING: dict[str, tuple[float, ...]] = {
@@ -61,7 +61,9 @@ def expand_all(nodes: Sequence[Node]) -> list[Node]:
     """Broadcast them against each other."""
     dims = broadcast_dims([each.dims for each in nodes])
     shape = broadcast(nodes[0], dims).shape
-    return [x if len(x.dims) == len(dims) and x.shape == shape else broadcast(x, dims) for x in nodes]
+    return [
+        x if len(x.dims) == len(dims) and x.shape == shape else broadcast(x, dims) for x in nodes
+    ]
 
 
 def fold(
@@ -115,7 +117,14 @@ def fold_segments(
         for x in sources
     ]
     reduction = Reduction(
-        "segment", kind, (segments.axis,), tuple(dtypes), (), tuple(attributes), len(sources), reducer
+        "segment",
+        kind,
+        (segments.axis,),
+        tuple(dtypes),
+        (),
+        tuple(attributes),
+        len(sources),
+        reducer,
     )
     return record(reduction, (*operands, segments.offsets), segments.get_result_dims())
 
@@ -124,23 +133,17 @@ def _make_zero(dtype: DType) -> Node:
     return _arithmetic.convert(make_literal(0, int64), dtype)
 
 
+def _start_step(a: Node, b: Node) -> list[Node]:
+    """A factor that is NaN shows in the state, whatever it multiplies."""
+    return [a, _arithmetic.select(_arithmetic.not_equal(a, a), a, b)]
+
+
 def _compose_steps(a0: Node, b0: Node, a1: Node, b1: Node) -> list[Node]:
     """A product of many factors may overflow, where no step does: 0 then stays 0."""
-
-    def is_zero_times_infinity(x: Node, y: Node) -> Node:
-        is_zero = _arithmetic.equal(x, make_literal(0, x.dtype))
-        magnitude = _arithmetic.absolute(y)
-        return _arithmetic.bitwise_and(
-            is_zero, _arithmetic.equal(magnitude, make_literal(math.inf, y.dtype))
-        )
-
-    product = _arithmetic.multiply(a0, a1)
-    is_lost = _arithmetic.bitwise_and(
-        _arithmetic.not_equal(product, product), make_map("arith.cmpf ord,", a0, a1, dtype=boolean)
-    )
+    zero, product = make_literal(0, a0.dtype), _arithmetic.multiply(a0, a1)
     return [
-        _arithmetic.select(is_lost, make_literal(0, a0.dtype), product),
-        _arithmetic.select(is_zero_times_infinity(b0, a1), b1, make_map("math.fma", a1, b0, b1)),
+        _arithmetic.select(_arithmetic.not_equal(product, product), zero, product),
+        _arithmetic.select(_arithmetic.equal(b0, zero), b1, make_map("math.fma", a1, b0, b1)),
     ]
 
 
@@ -149,7 +152,7 @@ def _write_recurrence(dtype: DType) -> str:
     return write_reducer(
         [dtype, dtype],
         identity=lambda: [make_literal(1, dtype), make_literal(0, dtype)],
-        map=lambda a, b: [a, b],
+        map=_start_step,
         combine=_compose_steps,
         finish=lambda _, b: [b],
     )

@@ -97,7 +97,9 @@ class FusedFunction:
             raise TypeError(f"{self._name}: {method} cannot be called while PyTorch traces")
         if plan.launch is None:
             return None
-        return getattr(plan.launch.get_kernel(), method)(*plan.launch.list_arguments(plan.adapt(arrays)))
+        return getattr(plan.launch.get_kernel(), method)(
+            *plan.launch.list_arguments(plan.adapt(arrays))
+        )
 
     def _find_entry(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], arrays: list[Any]

@@ -2,7 +2,15 @@
 
 from collections.abc import Sequence
 
-from tilefold.formula._arithmetic import add, bitwise_and, convert, greater_equal, less, select, subtract
+from tilefold.formula._arithmetic import (
+    add,
+    bitwise_and,
+    convert,
+    greater_equal,
+    less,
+    select,
+    subtract,
+)
 from tilefold.formula._extents import Dim, count_segments, get_size
 from tilefold.formula._graph import (
     Kind,

@@ -57,9 +57,13 @@ class _Body:
 
     def load(self, array: Array) -> Term:
         indices = _list(self.indices[: len(array.extents)])
-        return self.define([array.dtype], "tile.load ", array, "[", *indices, "] : ", array.get_type)[0]
+        return self.define(
+            [array.dtype], "tile.load ", array, "[", *indices, "] : ", array.get_type
+        )[0]
 
-    def store(self, terms: Sequence[Term], dests: Sequence[Array], indices: Sequence[Value]) -> None:
+    def store(
+        self, terms: Sequence[Term], dests: Sequence[Array], indices: Sequence[Value]
+    ) -> None:
         for term, dest in zip(terms, dests, strict=False):
             element = hold_as(Expr(term), dest.dtype)
             self._builder.perform(
@@ -69,7 +73,9 @@ class _Body:
 
 @contextlib.contextmanager
 def _fusion(builder: Builder, extents: Sequence[Index]) -> Iterator[_Body]:
-    bounds = builder.resolve(*_list([str(n) if isinstance(n, int) else to_term(n) for n in extents]))
+    bounds = builder.resolve(
+        *_list([str(n) if isinstance(n, int) else to_term(n) for n in extents])
+    )
     block = builder.open("branch")
     body = _Body(builder, len(extents))
     yield body
@@ -145,7 +151,9 @@ def run_segments(
     dtypes = [each.dtype for each in dests]
     types = f"{_spell_types([each.dtype for each in sources])}"
     attributes = _spell_attributes([*options, *_spell_signs(sources, dests)])
-    with _fusion(builder, shape if keywords is not None else [*shape, dests[0].extents[dim]]) as body:
+    with _fusion(
+        builder, shape if keywords is not None else [*shape, dests[0].extents[dim]]
+    ) as body:
         elements, indices = _list(list(map(body.load, sources))), body.indices[: len(shape)]
         if keywords is None:
             slot = body.indices[-1]

@@ -1,21 +1,25 @@
 """Reductions and scans of tiles, by any kind or reducer."""
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from tilefold.language._allocation import alloc_fragment
 from tilefold.language._builder import Builder, Key, Node, get_kernel_builder, get_launch_builder
-from tilefold.language._copies import copy
 from tilefold.language._diagnostics import error
 from tilefold.language._dtypes import DType
-from tilefold.language._indices import to_static, to_term
-from tilefold.language._ir import separate
-from tilefold.language._local_reductions import reduce_in_thread
-from tilefold.language._memory import Array, Region, check_current, to_region
-from tilefold.language._merges import spell_arrangement, spell_merge
 from tilefold.language._fusions import run_segments
-from tilefold.language._operands import fit_results, fit_sources, list_operands, list_types, skip_points, to_regions, to_sources
+from tilefold.language._indices import to_static, to_term
+from tilefold.language._local_reductions import reduce_in_thread
+from tilefold.language._memory import Array, Region
+from tilefold.language._merges import spell_arrangement, spell_merge
+from tilefold.language._operands import (
+    fit_results,
+    fit_sources,
+    list_operands,
+    list_types,
+    skip_points,
+    to_regions,
+    to_sources,
+)
 from tilefold.language._reducers import Reducer
 from tilefold.language._scalars import Scalar
 from tilefold.language._views import emit_slice
@@ -128,7 +132,13 @@ def reduce(
     inputs, dims = fit_sources(sources, dims, dests, len(dims))
     with fit_results(dests, _get_result_ranks(inputs[0], dims), not clear) as outputs:
         builder.perform(
-            *(f"tile.reduce {reducer} ", *list_operands(inputs), " into ", *list_operands(outputs), f" dim {dims}"),
+            *(
+                f"tile.reduce {reducer} ",
+                *list_operands(inputs),
+                " into ",
+                *list_operands(outputs),
+                f" dim {dims}",
+            ),
             *(*clause, _spell_options(options, clear, arrangement)),
             *(" : ", *list_types(inputs + outputs)),
         )
@@ -139,7 +149,11 @@ def _spell_position(position: Scalar) -> list[Any]:
 
 
 def _spell_carry(keyword: str, buffers: list[Array]) -> list[Any]:
-    return [f" {keyword}(", *list_operands(buffers), " : ", *list_types(buffers), ")"] if buffers else []
+    return (
+        [f" {keyword}(", *list_operands(buffers), " : ", *list_types(buffers), ")"]
+        if buffers
+        else []
+    )
 
 
 def scan(
@@ -194,7 +208,12 @@ def scan(
         fit_results(carries[1], ranks, is_read=False) as last,
     ):
         builder.perform(
-            *(f"tile.scan {reducer} ", *list_operands(inputs), " into " * bool(outputs), *list_operands(outputs)),
+            *(
+                f"tile.scan {reducer} ",
+                *list_operands(inputs),
+                " into " * bool(outputs),
+                *list_operands(outputs),
+            ),
             *(f" dim {dims}", " exclusive" * bool(exclusive), " reverse" * bool(reverse)),
             *_spell_position(position),
             *_spell_carry("carry_in", first),

@@ -1,7 +1,7 @@
 """Sorts and selections, of tiles and of whole tensors."""
 
-from tilefold.language._builder import get_kernel_builder
 from tilefold.language._assertions import device_assert
+from tilefold.language._builder import get_kernel_builder
 from tilefold.language._diagnostics import error
 from tilefold.language._fusions import select_whole
 from tilefold.language._indices import to_static
@@ -31,7 +31,12 @@ def _sort(
         if any(len(each.extents) != rank for each in outputs):
             raise error(f"{construct} needs destinations of its source's rank, {rank}")
         length, count = source.extents[dim], outputs[0].extents[dim]
-        if construct == "T.sort" and isinstance(length, int) and isinstance(count, int) and count != length:
+        if (
+            construct == "T.sort"
+            and isinstance(length, int)
+            and isinstance(count, int)
+            and count != length
+        ):
             raise error(f"T.sort of {length} elements needs room for as many, but found {count}")
         if builder.get_enclosing("launch") is None:
             select_whole(construct, source, outputs, dim % rank, descending=descending)

@@ -8,8 +8,8 @@ import numpy as np
 
 from tilefold._arrays import is_array
 from tilefold._torch import is_symbolic
-from tilefold.formula._array import CAPTURED, TracedArray, is_number_class
 from tilefold.formula._arithmetic import convert, less, select
+from tilefold.formula._array import CAPTURED, TracedArray, is_number_class
 from tilefold.formula._extents import Dim, broadcast_dims, get_size
 from tilefold.formula._graph import Node, broadcast, make_literal
 from tilefold.formula._libraries import is_float, read_dtype

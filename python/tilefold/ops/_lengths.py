@@ -35,7 +35,9 @@ def read_lengths(name: str, x: TracedArray, lengths: Any, axis: int) -> tuple[An
 
 def fill_rest(x: TracedArray, counts: TracedArray, filler: float) -> TracedArray:
     held = widen(x.node.dtype)
-    kept = where(counts, TracedArray(convert(x.node, held)), TracedArray(make_literal(filler, held)))
+    kept = where(
+        counts, TracedArray(convert(x.node, held)), TracedArray(make_literal(filler, held))
+    )
     return x.view_as(kept.node)
 
 

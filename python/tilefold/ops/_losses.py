@@ -8,10 +8,9 @@ from tilefold.formula._array import autocast
 from tilefold.formula._folds import fold
 from tilefold.formula._graph import stop_gradient
 from tilefold.language._dtypes import widen
-from tilefold.ops._checks import read_array, read_floats, read_integer, read_number
+from tilefold.ops._checks import read_array, read_floats, read_indices, read_integer, read_number
 from tilefold.ops._dispatch import Array, op
 from tilefold.ops._elementwise import isfinite, isinf, log, where
-from tilefold.ops._checks import read_indices
 from tilefold.ops._manipulation import check_indices, pick
 from tilefold.ops._normalizations import log_softmax
 from tilefold.ops._reductions import sum

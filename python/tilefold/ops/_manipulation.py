@@ -5,13 +5,12 @@ from typing import Any
 
 from tilefold._torch import is_symbolic
 from tilefold.formula import TracedArray, _views
-from tilefold.formula._arithmetic import convert
 from tilefold.formula._array import hold_as, read_operand
 from tilefold.formula._extents import broadcast_dims, make_dim
 from tilefold.formula._graph import broadcast, check, make_positions
 from tilefold.formula._libraries import read_dtype
 from tilefold.formula._trace import find_trace
-from tilefold.language._dtypes import DType, int64, widen
+from tilefold.language._dtypes import DType, widen
 from tilefold.ops._checks import read_array, read_axis, read_indices, read_integer
 from tilefold.ops._dispatch import Array, op
 from tilefold.ops._elementwise import where

@@ -43,84 +43,156 @@ def _spread(
 
 
 def sum(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
+    x: Array,
+    dim: Dims = None,
+    keepdim: bool = False,
+    dtype: Any = None,
+    out: Array | None = None,
+    *,
+    lengths: Array | None = None,
 ) -> Array:
     """The sum. Integers and booleans give int64."""
     return _reduce("sum", x, dim, keepdim, dtype, out, lengths)
 
 
 def mean(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
+    x: Array,
+    dim: Dims = None,
+    keepdim: bool = False,
+    dtype: Any = None,
+    out: Array | None = None,
+    *,
+    lengths: Array | None = None,
 ) -> Array:
     """The mean. Integers need a `dtype`."""
     return _reduce("mean", x, dim, keepdim, dtype, out, lengths)
 
 
 def amax(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
+    x: Array,
+    dim: Dims = None,
+    keepdim: bool = False,
+    dtype: Any = None,
+    out: Array | None = None,
+    *,
+    lengths: Array | None = None,
 ) -> Array:
     """The largest element, or NaN if there is one."""
     return _reduce("amax", x, dim, keepdim, dtype, out, lengths)
 
 
 def amin(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
+    x: Array,
+    dim: Dims = None,
+    keepdim: bool = False,
+    dtype: Any = None,
+    out: Array | None = None,
+    *,
+    lengths: Array | None = None,
 ) -> Array:
     """The smallest element, or NaN if there is one."""
     return _reduce("amin", x, dim, keepdim, dtype, out, lengths)
 
 
 def prod(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
+    x: Array,
+    dim: Dims = None,
+    keepdim: bool = False,
+    dtype: Any = None,
+    out: Array | None = None,
+    *,
+    lengths: Array | None = None,
 ) -> Array:
     """The product. Integers and booleans give int64."""
     return _reduce("prod", x, dim, keepdim, dtype, out, lengths)
 
 
 def l1_norm(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
+    x: Array,
+    dim: Dims = None,
+    keepdim: bool = False,
+    dtype: Any = None,
+    out: Array | None = None,
+    *,
+    lengths: Array | None = None,
 ) -> Array:
     """The sum of the magnitudes."""
     return _reduce("l1_norm", x, dim, keepdim, dtype, out, lengths)
 
 
 def l2_norm(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
+    x: Array,
+    dim: Dims = None,
+    keepdim: bool = False,
+    dtype: Any = None,
+    out: Array | None = None,
+    *,
+    lengths: Array | None = None,
 ) -> Array:
     """The square root of the sum of the squares."""
     return _reduce("l2_norm", x, dim, keepdim, dtype, out, lengths)
 
 
 def sum_square(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
+    x: Array,
+    dim: Dims = None,
+    keepdim: bool = False,
+    dtype: Any = None,
+    out: Array | None = None,
+    *,
+    lengths: Array | None = None,
 ) -> Array:
     """The sum of the squares."""
     return _reduce("sum_square", x, dim, keepdim, dtype, out, lengths)
 
 
 def log_sum(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
+    x: Array,
+    dim: Dims = None,
+    keepdim: bool = False,
+    dtype: Any = None,
+    out: Array | None = None,
+    *,
+    lengths: Array | None = None,
 ) -> Array:
     """The logarithm of the sum."""
     return _reduce("log_sum", x, dim, keepdim, dtype, out, lengths)
 
 
 def logsumexp(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
+    x: Array,
+    dim: Dims = None,
+    keepdim: bool = False,
+    dtype: Any = None,
+    out: Array | None = None,
+    *,
+    lengths: Array | None = None,
 ) -> Array:
     """The logarithm of the sum of the exponentials, without overflow."""
     return _reduce("logsumexp", x, dim, keepdim, dtype, out, lengths)
 
 
 def argmax(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
+    x: Array,
+    dim: Dims = None,
+    keepdim: bool = False,
+    dtype: Any = None,
+    out: Array | None = None,
+    *,
+    lengths: Array | None = None,
 ) -> Array:
     """The position of the first largest element, or of the first NaN."""
     return _reduce("argmax", x, dim, keepdim, dtype, out, lengths)
 
 
 def argmin(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
+    x: Array,
+    dim: Dims = None,
+    keepdim: bool = False,
+    dtype: Any = None,
+    out: Array | None = None,
+    *,
+    lengths: Array | None = None,
 ) -> Array:
     """The position of the first smallest element, or of the first NaN."""
     return _reduce("argmin", x, dim, keepdim, dtype, out, lengths)
@@ -137,7 +209,9 @@ def var_mean(
     lengths: Array | None = None,
 ) -> tuple[Array, Array]:
     """The variance, which divides by the count less `correction`, and the mean."""
-    results: tuple[Array, Array] = _spread("var_mean", x, dim, keepdim, dtype, out, correction, lengths)
+    results: tuple[Array, Array] = _spread(
+        "var_mean", x, dim, keepdim, dtype, out, correction, lengths
+    )
     return results
 
 
@@ -170,14 +244,26 @@ def std(
 
 
 def any(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
+    x: Array,
+    dim: Dims = None,
+    keepdim: bool = False,
+    dtype: Any = None,
+    out: Array | None = None,
+    *,
+    lengths: Array | None = None,
 ) -> Array:
     """Whether some element is not 0."""
     return _reduce("any", x, dim, keepdim, dtype, out, lengths)
 
 
 def all(
-    x: Array, dim: Dims = None, keepdim: bool = False, dtype: Any = None, out: Array | None = None, *, lengths: Array | None = None
+    x: Array,
+    dim: Dims = None,
+    keepdim: bool = False,
+    dtype: Any = None,
+    out: Array | None = None,
+    *,
+    lengths: Array | None = None,
 ) -> Array:
     """Whether no element is 0."""
     return _reduce("all", x, dim, keepdim, dtype, out, lengths)

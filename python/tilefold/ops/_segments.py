@@ -8,7 +8,6 @@ from tilefold.formula._array import Rule, autocast, promote
 from tilefold.formula._folds import expand_all, fold_segments, solve_recurrence
 from tilefold.formula._graph import Node, make_positions, make_scalar, with_rule
 from tilefold.formula._segments import Segments
-from tilefold.formula._views import regroup
 from tilefold.language import Reducer
 from tilefold.language._dtypes import int64, widen
 from tilefold.ops._checks import (
@@ -44,12 +43,16 @@ def _unpack(results: list[TracedArray]) -> Any:
 
 
 @op
-def _reduce_by_kind(x: Array, offsets: Array, kind: Any, dim: Any, dtype: Any, correction: Any) -> Any:
+def _reduce_by_kind(
+    x: Array, offsets: Array, kind: Any, dim: Any, dtype: Any, correction: Any
+) -> Any:
     name = _OTHER_NAMES.get(kind, kind) if isinstance(kind, str) else None
     if name not in REDUCTIONS:
         kinds = ", ".join(REDUCTIONS)
         error = ValueError if isinstance(kind, str) else TypeError
-        raise error(f"segment_reduce: expected a T.Reducer or one of {kinds} for kind, found {kind!r}")
+        raise error(
+            f"segment_reduce: expected a T.Reducer or one of {kinds} for kind, found {kind!r}"
+        )
     x = read_array("segment_reduce", "x", x)
     segments = _read_segments("segment_reduce", x, offsets, dim)
     return _unpack(reduce_segments(x, segments, name, dtype, correction))
@@ -63,7 +66,9 @@ def _reduce_by_reducer(x: Any, offsets: Array, kind: Reducer, dim: Any, dtype: A
     segments = _read_segments("segment_reduce", TracedArray(sources[0]), offsets, dim)
     text, dtypes = kind.write([each.dtype for each in sources])
     results = fold_segments(sources, segments, "reducer", dtypes, reducer=text)
-    return _unpack([TracedArray(y) if dtype is None else TracedArray(y).astype(dtype) for y in results])
+    return _unpack(
+        [TracedArray(y) if dtype is None else TracedArray(y).astype(dtype) for y in results]
+    )
 
 
 def segment_reduce(

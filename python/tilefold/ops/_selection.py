@@ -11,7 +11,6 @@ from tilefold.formula._array import hold_as
 from tilefold.formula._extents import make_dim
 from tilefold.formula._folds import find_cutoff, select
 from tilefold.formula._graph import check, make_positions, make_scalar, stop_gradient
-from tilefold.formula._views import regroup
 from tilefold.language._dtypes import DType, float64, int64, widen
 from tilefold.ops._checks import (
     read_array,
@@ -25,7 +24,7 @@ from tilefold.ops._checks import (
     spread_over_rows,
 )
 from tilefold.ops._dispatch import Array, op, without_autocast
-from tilefold.ops._elementwise import ceil, exp, isfinite, isnan, minimum, where
+from tilefold.ops._elementwise import ceil, exp, isnan, minimum, where
 from tilefold.ops._reductions import amax, sum
 from tilefold.ops._scans import cumsum
 
@@ -84,7 +83,9 @@ class _Rows:
             return TracedArray(hold_as(number, dtype))
         array = (read_array if dtype.is_float else read_indices)(name, role, value).astype(dtype)
         node = spread_over_rows(name, role, stop_gradient(array.node), self.x.node.dims, self.axis)
-        return TracedArray(check(node, holds(TracedArray(node)).node, f"{name}: {role} must be {expected}"))
+        return TracedArray(
+            check(node, holds(TracedArray(node)).node, f"{name}: {role} must be {expected}")
+        )
 
     def read_share(self, role: str, value: Any) -> Any:
         return self.read(role, value, float64, "from 0 to 1", lambda p: (p >= 0) & (p <= 1))
@@ -101,7 +102,9 @@ class _Rows:
 
     def keep_leading(self, target: Any, weights: Any = None) -> Any:
         """Return whether each token is among the likeliest, by their count or their share."""
-        found = find_cutoff(self.logits.node, target.node, None if weights is None else weights.node)
+        found = find_cutoff(
+            self.logits.node, target.node, None if weights is None else weights.node
+        )
         value = TracedArray(convert(found[0], self.x.element_type))
         positions = TracedArray(make_positions(self.x.node.dims, self.axis))
         kept = (self.x > value) | ((self.x == value) & (positions <= TracedArray(found[1])))

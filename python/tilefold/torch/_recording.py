@@ -12,8 +12,24 @@ from typing import Any, NamedTuple
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from tilefold._torch import fix_symbols, is_symbolic
-from tilefold.formula._extents import Dim, Extent, count_segments, equate, find_counts, make_dim, make_static
-from tilefold.formula._graph import Kind, Node, Reduction, list_all_extents, make_scalar, sort_nodes, with_rule
+from tilefold.formula._extents import (
+    Dim,
+    Extent,
+    count_segments,
+    equate,
+    find_counts,
+    make_dim,
+    make_static,
+)
+from tilefold.formula._graph import (
+    Kind,
+    Node,
+    Reduction,
+    list_all_extents,
+    make_scalar,
+    sort_nodes,
+    with_rule,
+)
 from tilefold.formula._trace import get_trace
 from tilefold.language._diagnostics import Location
 from tilefold.language._dtypes import DType

@@ -1,7 +1,9 @@
 """The examples in Python give the answers of NumPy in float64."""
 
 import importlib
+import os
 import runpy
+from unittest import mock
 
 import ml_dtypes
 import numpy as np
@@ -10,7 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tracing import call
 
 import tilefold
-from arrays import integers, random
+from arrays import integers, on_backend, random, to_numpy
+from orders import draw, take_first
 from programs import ROOT
 
 NAMES = sorted(path.stem for path in (ROOT / "examples").glob("*.py") if path.stem != "demo")
@@ -185,3 +188,50 @@ def test_attention_with_large_scores(backend):
     q = np.full((1, 4, 1, 32), 12_345, np.float16)
     v = np.arange(4, dtype=np.float16).reshape(1, 4, 1, 1).repeat(32, axis=3)
     assert_array_equal(call(backend, load("flash_attention"), q, q, v), 1.5)
+
+
+def run_formula(backend, name, *arguments):
+    with (
+        mock.patch.dict(os.environ, TILEFOLD_BACKEND=backend.replace("sim", "")),
+        on_backend(backend, *arguments) as moved,
+    ):
+        results = load(name)(*moved)
+        return list(map(to_numpy, results if isinstance(results, tuple) else [results]))
+
+
+def test_selective_scan(backend):
+    x, delta, b, c = (random((300, n), np.float32, seed) for seed, n in enumerate([6, 6, 4, 4]))
+    a, skip, offsets = -np.exp(random((6, 4), np.float32)), random(6, np.float32), [0, 1, 120, 300]
+    (y,) = run_formula(backend, "selective_scan", x, delta, a, b, c, skip, np.array(offsets))
+    h = 0
+    for at, step in enumerate(np.logaddexp(delta.astype(np.float64), 0)[..., None]):
+        h = np.exp(step * a) * h * (at not in offsets) + step * x[at, :, None] * b[at]
+        assert_allclose(y[at], h @ c[at] + skip * x[at], rtol=1e-4, atol=1e-5)
+
+
+def test_advantages(backend):
+    rewards, values = random((200, 5), np.float32), random((201, 5), np.float32, seed=1)
+    is_done = random((200, 5), np.float32, seed=2) > 1.5
+    gains, returns = run_formula(backend, "advantages", rewards, values[:-1], values[1:], is_done)
+    gain = np.zeros(5)
+    for at in reversed(range(200)):
+        gain = rewards[at] - values[at] + 0.99 * ~is_done[at] * (values[at + 1] + 0.95 * gain)
+        assert_allclose([gains[at], returns[at]], [gain, gain + values[at]], atol=2e-5)
+
+
+def test_router(backend):
+    logits = integers((70, 256), ml_dtypes.bfloat16) / 4
+    weights, experts = run_formula(backend, "router", logits, 8)
+    best, expected = take_first(logits.astype(np.float64), 8, descending=True)
+    assert_array_equal(experts, expected)
+    assert_allclose(weights, np.exp(best - log_sum_exp(best)), rtol=1e-5)
+
+
+def test_sampler(backend):
+    logits, is_seen = 3 * random((3, 900), np.float32), random((3, 900), np.float32, seed=1) > 0
+    penalty, uniform = np.float32([1, 1.5, 2]), np.float32([0.1, 0.5, 0.9])
+    settings = np.float32([0.7, 1, 2]), np.int32([900, 40, 5]), np.float32([0.9, 1, 0.5])
+    (tokens,) = run_formula(backend, "sampler", logits, is_seen, penalty, *settings, uniform)
+    logits = np.where(is_seen, logits * penalty[:, None] ** -np.sign(logits), logits)
+    for token, row, draws, heat, k, p in zip(tokens, logits, uniform, *settings, strict=True):
+        assert token == draw(row, draws, temperature=heat, top_k=k, top_p=p)[0]

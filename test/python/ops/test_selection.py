@@ -37,10 +37,12 @@ def make_hard_values(shape, dtype):
         edges = np.array([limits.min, limits.max, 0, 1, limits.max - 1], dtype)
     else:
         with np.errstate(invalid="ignore"):
-            values = values[values == values]  # noqa: PLR0124
+            values = values[values == values]
         edges = np.array([0.0, -0.0, np.inf, -np.inf, np.nan, -np.nan]).astype(dtype)
     neighbours = values.view(f"u{dtype.itemsize}")
-    values = np.concatenate([values, edges, (neighbours[:8] & ~neighbours.dtype.type(1)).view(dtype)])
+    values = np.concatenate(
+        [values, edges, (neighbours[:8] & ~neighbours.dtype.type(1)).view(dtype)]
+    )
     return rng.choice(values, shape)
 
 

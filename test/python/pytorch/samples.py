@@ -1,5 +1,7 @@
 """A call of each differentiable op, beside the same in plain PyTorch."""
 
+import functools
+import itertools
 from typing import NamedTuple
 
 import torch
@@ -56,6 +58,69 @@ def _scan(name, reference, neutral, *, reverse, exclusive):
         return (y[0] if isinstance(y, tuple) else y).clamp(-9, 9)
 
     return Sample(ours, theirs)
+
+
+#: They leave out the first and the last element of seven.
+_OFFSETS = (1, 3, 3, 6)
+
+
+def _for_segments(function, *arrays):
+    bounds = [(begin, end) for begin, end in itertools.pairwise(_OFFSETS) if begin < end]
+    return [function(*(x[begin:end] for x in arrays)) for begin, end in bounds]
+
+
+def _segment_reduce(kind, reference, **fields):
+    def ours(x):
+        # `opcheck` takes an empty segment's NaN to differ from itself.
+        return ops.segment_reduce(x, _labels(x, *dict.fromkeys(_OFFSETS)), kind)
+
+    def theirs(x):
+        return torch.stack(_for_segments(lambda part: reference(part, 0, False), x))
+
+    return Sample(ours, theirs, ((7, 2),), **fields)
+
+
+def _segmented(ours, reference, shapes=((7, 2),)):
+    return Sample(
+        lambda *x: ours(*x, offsets=_labels(x[0], *_OFFSETS))[1:6],
+        lambda *x: torch.cat(_for_segments(reference, *x)),
+        shapes,
+    )
+
+
+def _recur(a, b, h=0, *, reverse=False):
+    steps, states = torch.broadcast_tensors(a, b), {}
+    for at in range(len(b))[:: -1 if reverse else 1]:
+        h = states[at] = steps[0][at] * h + steps[1][at]
+    return torch.stack([states[at] for at in range(len(b))])
+
+
+def _packed_recurrence(reverse):
+    def theirs(a, b, initial):
+        states = iter(initial[::2])
+        return torch.cat(_for_segments(lambda *x: _recur(*x, next(states), reverse=reverse), a, b))
+
+    def ours(a, b, initial):
+        offsets = _labels(a, *_OFFSETS)
+        return ops.linear_recurrence(a, b, 0, initial=initial, reverse=reverse, offsets=offsets)[
+            1:6
+        ]
+
+    return Sample(ours, theirs, ((7, 1), (7, 2), (3, 2)))
+
+
+def _with_lengths(name, reference):
+    def theirs(x):
+        rows = [reference(row[:n], 0) for row, n in zip(x, (2, 5, 3), strict=True)]
+        return torch.stack([functional.pad(y, (0, 5 - len(y))) if y.ndim else y for y in rows])
+
+    return Sample(lambda x: getattr(ops, name)(x, 1, lengths=_labels(x, 2, 5, 3)), theirs)
+
+
+def _top_p_mask(x):
+    shares, order = x.softmax(-1).sort(descending=True)
+    drop = shares.cumsum(-1) - shares >= 0.7
+    return x.masked_fill(drop.scatter(-1, order, drop), -torch.inf)
 
 
 PAIR, POSITIVE = ((3, 1, 5), (2, 5)), {"low": 0.3, "high": 2.0}
@@ -151,6 +216,34 @@ SAMPLES = {
     "cross_entropy smoothed": _cross_entropy(weighted=True, label_smoothing=0.2),
     "cross_entropy of probabilities": Sample(
         ops.cross_entropy, functional.cross_entropy, ((3, 5), (3, 5)), 0.0, 1.0
+    ),
+    **{
+        f"segment_reduce {name}": _segment_reduce(name, theirs)
+        for name, theirs in (_REDUCTIONS | {"prod": torch.prod}).items()
+        if name != "var_mean"
+    },
+    "segment_softmax": _segmented(ops.segment_softmax, lambda x: x.softmax(0)),
+    **{
+        f"{name} by offsets": _segmented(
+            functools.partial(getattr(ops, name), dim=0),
+            functools.partial(getattr(torch, name), dim=0),
+        )
+        for name in ("cumsum", "cumprod", "logcumsumexp")
+    },
+    **{
+        f"{name} with lengths": _with_lengths(name, getattr(torch, name))
+        for name in ("sum", "mean", "amax", "std", "logsumexp", "softmax")
+    },
+    "linear_recurrence": Sample(
+        lambda a, b, h: ops.linear_recurrence(a, b, 0, initial=h), _recur, ((5, 3), (5, 3), (3,))
+    ),
+    "linear_recurrence packed": _packed_recurrence(reverse=False),
+    "linear_recurrence packed and reversed": _packed_recurrence(reverse=True),
+    "topk": Sample(lambda x: ops.topk(x, 2), lambda x: tuple(x.topk(2))),
+    "topk of one": Sample(lambda x: ops.topk(x, 1, 0), lambda x: tuple(x.topk(1, 0))),
+    "sort": Sample(lambda x: ops.sort(x, 0), lambda x: tuple(x.sort(0))),
+    "top_p_mask": Sample(
+        lambda x: ops.top_p_mask(x, 0.7).clamp(min=-9), lambda x: _top_p_mask(x).clamp(min=-9)
     ),
     "astype": _alike("astype", torch.float64, theirs=torch.Tensor.to),
     "reshape": _alike("reshape", (4, 6), shapes=((2, 3, 4),)),

@@ -286,7 +286,7 @@ def test_inductors_cache_serves_another_process(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_what_cannot_be_taken_stays_with_inductor():
     def mixed(x):
-        return x.sort(1)[0].sum(0), x[:0].sum(1), x[x > 0].sum()
+        return x.median(1)[0].sum(0), x[:0].sum(1), x[x > 0].sum()
 
     x = torch.randn(3, 9)
     with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
@@ -294,7 +294,7 @@ def test_what_cannot_be_taken_stays_with_inductor():
         found = explain(mixed, x)
     assert [each.reductions for each in found.regions] == [("aten.sum.dim_IntList",)]
     assert [each.reason for each in found.skipped] == [
-        "aten.sort.default has no formula",
+        "aten.median.dim has no formula",
         "a tensor is empty",
         "a size depends on data",
     ]

@@ -55,6 +55,7 @@ class Calls(TorchDispatchMode):
 def test_every_op_has_a_sample():
     tests = "equal not_equal less less_equal greater greater_equal isnan isinf isfinite signbit"
     others = "any all argmax argmin arange full_like ones_like zeros_like nextafter matmul_reduce"
+    others += " sample"
     expected = {name for name in ops.__all__ if not name.startswith(("bitwise", "logical"))}
     assert expected - {name.split()[0] for name in SAMPLES} == {*tests.split(), *others.split()}
 
@@ -82,7 +83,7 @@ def test_gradcheck(device, name):
     sample = SAMPLES[name]
     inputs = sample.make_inputs(device)
     assert torch.autograd.gradcheck(sample.ours, inputs, fast_mode=True)
-    if name.split()[0] not in ONCE_DIFFERENTIABLE:
+    if set(name.split()).isdisjoint(ONCE_DIFFERENTIABLE):
         assert torch.autograd.gradgradcheck(sample.ours, inputs, fast_mode=True)
         return
     with pytest.raises(RuntimeError, match="no second derivative"):

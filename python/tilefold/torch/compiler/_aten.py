@@ -17,8 +17,12 @@ from tilefold.formula._extents import broadcast_dims, make_dim
 from tilefold.formula._graph import broadcast, make_map, make_positions
 from tilefold.language._dtypes import DType, widen
 from tilefold.ops._manipulation import check_indices, pick
+from tilefold.torch.compiler import _scans
 
 Translation = Callable[..., Any]
+
+GETITEM = "getitem"
+ASSOCIATIVE_SCAN = "associative_scan"
 
 
 def _untyped(function: Any) -> Translation:
@@ -300,9 +304,15 @@ REDUCTIONS: dict[str, Translation] = {
     "aten.logcumsumexp.default": _scanning(ops.logcumsumexp),
     "aten.cummax.default": _untyped(ops.cummax),
     "aten.cummin.default": _untyped(ops.cummin),
+    "aten.topk.default": lambda _, x, k, dim=-1, largest=True, sorted=True: ops.topk(
+        x, k, dim, largest
+    ),
+    "aten.sort.default": _untyped(ops.sort),
+    "aten.sort.stable": lambda _, x, *, stable, **options: ops.sort(x, **options),
+    "aten.segment_reduce.default": _scans.segment_reduce,
+    "aten._segment_reduce_backward.default": _scans.segment_reduce_backward,
+    ASSOCIATIVE_SCAN: _scans.associative_scan,
 }
-
-GETITEM = "getitem"
 
 
 def find_translation(name: str) -> Translation | None:

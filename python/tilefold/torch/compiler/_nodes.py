@@ -4,7 +4,7 @@ import operator
 from typing import Any
 
 import torch
-from torch.fx import Node
+from torch.fx import Graph, Node
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols, statically_known_true
 from torch.utils import _pytree as pytree
 
@@ -19,8 +19,8 @@ _FUSED_BY_INDUCTOR = {
 }
 #: These reduce or scan, though PyTorch does not tag them so.
 _OTHER_REDUCTIONS = {
-    *("aten.kthvalue", "aten.median", "aten.mode", "aten.nanmedian", "aten.segment_reduce"),
-    *("aten.sort", "aten.topk", "prims.xor_sum", "associative_scan"),
+    *("aten.kthvalue", "aten.median", "aten.mode", "aten.nanmedian"),
+    "prims.xor_sum",
 }
 
 
@@ -45,6 +45,18 @@ def get_value(node: Node) -> Any:
 
 def list_tensors(node: Node) -> list[Any]:
     return [x for x in pytree.tree_leaves(get_value(node)) if isinstance(x, torch.Tensor)]
+
+
+def find_subgraph(node: Node) -> Graph | None:
+    """Return the function that the node names, if it names one."""
+    if node.op != "get_attr":
+        return None
+    return getattr(operator.attrgetter(node.target)(node.graph.owning_module), "graph", None)
+
+
+def list_inputs(node: Node) -> list[Node]:
+    """A function is part of the operator that takes it."""
+    return [each for each in node.all_input_nodes if find_subgraph(each) is None]
 
 
 def is_number(node: Node) -> bool:
@@ -115,6 +127,23 @@ def _is_dense(shape: Any, strides: Any) -> bool:
     return True
 
 
+def _has_plain_segments(node: Node) -> bool:
+    """PyTorch shares a gradient among ties only where it is positive, so it keeps those."""
+    options, kind = node.kwargs, node.args[-1]
+    bounds = [x for x in (options.get("lengths"), options.get("offsets")) if x is not None]
+    if len(bounds) != 1 or get_value(bounds[0]).ndim != 1 or options.get("axis", 0) != 0:
+        return False
+    if kind == "mean" and options.get("initial") is not None:
+        return False
+    return kind in ("sum", "mean") or (len(node.args) == 2 and kind in ("max", "min", "prod"))
+
+
+def _is_pointwise(graph: Any) -> bool:
+    calls = [each for each in graph.nodes if each.op not in ("placeholder", "output")]
+    known = {*_aten.ELEMENTWISE, "aten.full", "aten.scalar_tensor"}
+    return all(_get_family(each) in known and _has_usual_form(each) for each in calls)
+
+
 def _has_usual_form(node: Node) -> bool:
     """Of some operators, only one use has a formula."""
     family, result = _get_family(node), get_value(node)
@@ -132,6 +161,10 @@ def _has_usual_form(node: Node) -> bool:
             and _is_same(index.shape, rows)
             and _is_same(getattr(source, "shape", rows), rows)
         )
+    if family in ("aten.segment_reduce", "aten._segment_reduce_backward"):
+        return _has_plain_segments(node)
+    if family == _aten.ASSOCIATIVE_SCAN:
+        return not node.args[2] and _is_pointwise(find_subgraph(node.args[0]))
     if family == "aten.gather":
         return bool(values[0].ndim == values[2].ndim > 0)
     if family == "aten.div" and node.kwargs.get("rounding_mode") == "trunc":
@@ -147,7 +180,7 @@ def find_obstacle(node: Node, *, simulates: bool) -> str:
     """Return why no region can hold the node, if there is a reason."""
     if _aten.find_translation(get_name(node)) is None or mutates(node) or not list_tensors(node):
         return f"{get_name(node)} has no formula"
-    inputs = node.all_input_nodes
+    inputs = list_inputs(node)
     tensors = [x for each in (node, *inputs) for x in list_tensors(each)]
     for tensor in tensors:
         if obstacle := _find_tensor_obstacle(tensor, simulates=simulates):

@@ -24,6 +24,7 @@ from tilefold.torch.compiler._nodes import (
     is_random,
     is_reduction,
     is_view,
+    list_inputs,
     list_tensors,
     mutates,
     needs_memory,
@@ -74,7 +75,7 @@ class _Partition:
             self._add(node)
 
     def _stays_outside(self, node: Node) -> bool:
-        inputs = node.all_input_nodes
+        inputs = list_inputs(node)
         if any(map(is_random, inputs)):
             # Inductor stores a mask of one byte in place of the random numbers.
             return count_bytes(node) <= sum(map(count_bytes, inputs))
@@ -110,7 +111,7 @@ class _Partition:
     def _add(self, node: Node) -> None:
         self._sources[node] = {
             source
-            for each in node.all_input_nodes
+            for each in list_inputs(node)
             for source in ({each} if each in self._groups else self._sources[each])
         }
         if self._is_unit(node):
@@ -158,7 +159,7 @@ class _Partition:
                 inputs.add(node)
             elif node not in nodes:
                 nodes.add(node)
-                pending += node.all_input_nodes
+                pending += list_inputs(node)
         return Part(
             self._sort(nodes),
             self._sort(inputs),

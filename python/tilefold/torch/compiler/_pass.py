@@ -69,7 +69,7 @@ def _describe_source(node: Node) -> str:
 
 def _name(part: Part, phase: str) -> str:
     """Its kernels have this name in a profile."""
-    kinds = dict.fromkeys(get_name(x).split(".")[1] for x in part.nodes if is_reduction(x))
+    kinds = dict.fromkeys(get_name(x).split(".")[:2][-1] for x in part.nodes if is_reduction(x))
     return "_".join(["tilefold", *kinds, phase])
 
 

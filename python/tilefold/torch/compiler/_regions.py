@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch.fx import Node
+from torch.fx import Graph, Node
 
 from tilefold._arrays import get_numpy_dtype
 from tilefold.formula import TracedArray
@@ -20,7 +20,14 @@ from tilefold.language._dtypes import DType
 from tilefold.ops._dispatch import find_call
 from tilefold.torch._library import LIBRARY, define
 from tilefold.torch.compiler import _aten
-from tilefold.torch.compiler._nodes import get_hint, get_name, get_value, is_number, list_tensors
+from tilefold.torch.compiler._nodes import (
+    find_subgraph,
+    get_hint,
+    get_name,
+    get_value,
+    is_number,
+    list_tensors,
+)
 from tilefold.torch.compiler._partition import Part
 
 REGION = define(
@@ -32,13 +39,13 @@ _DROPPED_KEYWORDS = ("layout", "memory_format", "pin_memory")
 
 
 class _Step(NamedTuple):
-    """In its arguments, a dict stands for a value, a type or the device."""
+    """In its arguments, a dict stands for a value, a function, a type or the device."""
 
     name: str
     args: list[Any]
     kwargs: dict[str, Any]
     dtypes: list[str]
-    location: list[Any] | None
+    location: Sequence[Any] | None
 
 
 class _Output(NamedTuple):
@@ -73,6 +80,8 @@ def _get_dtype(tensor: Any) -> str:
 
 
 def _encode(value: Any, numbers: dict[Node, int]) -> Any:
+    if isinstance(value, Node) and (graph := find_subgraph(value)):
+        return {"function": _write_function(graph)}
     if isinstance(value, Node):
         return {"value": numbers[value]}
     if isinstance(value, torch.dtype):
@@ -80,6 +89,23 @@ def _encode(value: Any, numbers: dict[Node, int]) -> Any:
     if isinstance(value, torch.device):
         return {"device": None}
     return [_encode(each, numbers) for each in value] if isinstance(value, list | tuple) else value
+
+
+def _write_step(node: Node, numbers: dict[Node, int], location: Location | None) -> _Step:
+    kwargs = {k: _encode(x, numbers) for k, x in node.kwargs.items() if k not in _DROPPED_KEYWORDS}
+    dtypes = list(map(_get_dtype, list_tensors(node)))
+    return _Step(get_name(node), _encode(node.args, numbers), kwargs, dtypes, location)
+
+
+def _write_function(graph: Graph) -> tuple[list[_Step], list[int]]:
+    """Return its steps, on single elements, and which values it gives."""
+    *nodes, output = graph.nodes
+    numbers = {node: at for at, node in enumerate(nodes)}
+    steps = [_write_step(each, numbers, None) for each in nodes if each.op != "placeholder"]
+    steps = [
+        x._replace(args=[[], *x.args[1:]]) if x.name == "aten.full.default" else x for x in steps
+    ]
+    return steps, [numbers[each] for each in output.args[0]]
 
 
 def split_inputs(part: Part) -> tuple[list[Node], list[Node]]:
@@ -91,13 +117,6 @@ def write_region(name: str, part: Part, locate: Callable[[Node], Location | None
     arrays, scalars = split_inputs(part)
     numbers = {node: at for at, node in enumerate([*arrays, *scalars, *part.nodes])}
 
-    def write_step(node: Node) -> tuple[Any, ...]:
-        kwargs = {
-            k: _encode(x, numbers) for k, x in node.kwargs.items() if k not in _DROPPED_KEYWORDS
-        }
-        dtypes = list(map(_get_dtype, list_tensors(node)))
-        return get_name(node), _encode(node.args, numbers), kwargs, dtypes, locate(node)
-
     def describe(node: Node) -> tuple[str, list[int]]:
         tensor = get_value(node)
         return str(tensor.shape), _get_order(tensor.shape, tensor.stride())
@@ -107,7 +126,8 @@ def write_region(name: str, part: Part, locate: Callable[[Node], Location | None
         _Output(numbers[node], own[1], models.index(own) if own in models else None)
         for node, own in zip(part.outputs, map(describe, part.outputs), strict=True)
     ]
-    return json.dumps([name, list(map(write_step, part.nodes)), outputs], separators=(",", ":"))
+    steps = [_write_step(node, numbers, locate(node)) for node in part.nodes]
+    return json.dumps([name, steps, outputs], separators=(",", ":"))
 
 
 @functools.lru_cache(1024)
@@ -129,6 +149,12 @@ def _evaluate(
             return value
         if "value" in value:
             return values[value["value"]]
+        if "function" in value:
+            steps, results = value["function"]
+            function = _Region(
+                "", [_Step(*x) for x in steps], [_Output(x, [], None) for x in results]
+            )
+            return lambda *elements: _evaluate(function, list(elements), run, device)
         return getattr(torch, value["dtype"]) if "dtype" in value else device
 
     for step in region.steps:
@@ -183,6 +209,8 @@ def _launch(text: str, arrays: list[Any], numbers: list[Any]) -> list[Any]:
 def _run_step(step: _Step, /, *args: Any, **kwargs: Any) -> Any:
     if step.name == _aten.GETITEM:
         return operator.getitem(*args)
+    if step.name == _aten.ASSOCIATIVE_SCAN:
+        return [each.clone() for each in args[1]]
     # What a view may be depends on strides, which Inductor is free to change.
     if step.name in ("aten.view.default", "aten.as_strided.default"):
         return args[0].reshape(args[1])
@@ -222,4 +250,6 @@ def compile_region(text: str, part: Part, method: str = "get_workspace_bytes") -
     types = [ArrayType.from_signature(get_library(np.ndarray).get_signature(x)) for x in arrays]
     plan, _ = _make_plan(types, text, [get_hint(get_value(each)) for each in scalars])
     assert plan.launch is not None
-    return getattr(plan.launch.get_kernel(), method)(*plan.launch.list_arguments(plan.adapt(arrays)))
+    return getattr(plan.launch.get_kernel(), method)(
+        *plan.launch.list_arguments(plan.adapt(arrays))
+    )

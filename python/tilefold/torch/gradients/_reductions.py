@@ -44,6 +44,9 @@ class _Fold:
         if self._offsets and not self.reduction.is_scan:
             self.segments = Segments(self._offsets, self._source.dims, self.dims[0])
         self.x: Any = TracedArray(convert(self._source, self._dtype))
+        if self.segments:
+            # What lies in no segment must not get a second derivative either.
+            self.x = ops.where(TracedArray(self.segments.get_inside()), self.x, 0)
         gradient = gradient.astype(self._dtype)
         is_plain = gradient.ndim == 0 and self.reduction.op == "fold"
         self.g: Any = gradient if is_plain else self._spread(expand(gradient, result).node)
@@ -64,7 +67,9 @@ class _Fold:
         node, dtype = terms.node, terms.node.dtype
         if self.segments:
             return self._spread(fold_segments([node], self.segments, kind, [dtype], attributes)[0])
-        return TracedArray(fold(node, kind, self.dims, dtype, keepdim=True, attributes=attributes)[0])
+        return TracedArray(
+            fold(node, kind, self.dims, dtype, keepdim=True, attributes=attributes)[0]
+        )
 
     def count(self) -> Any:
         if not self.segments:
@@ -190,6 +195,9 @@ def _derive_kind(f: _Fold, number: int) -> Any:
 def derive_result(node: Node, gradient: TracedArray, graph: Sequence[Node]) -> list[Pullback]:
     (owner,) = node.operands
     reduction, source = owner.detail, owner.operands[0]
+    if reduction.op == "cutoff":
+        # It is only compared with.
+        return []
     if reduction.op == "select":
         terms, positions = expand(gradient, node), _find_result(owner, 1, graph)
         return [lambda: scatter_along(terms, source, *reduction.dims, positions, are_distinct=True)]

@@ -60,7 +60,9 @@ def _is_identity(index: Node, at: int, rank: int) -> bool:
     return index.kind is Kind.POSITION and len(index.dims) == rank - at
 
 
-def scatter(gradient: TracedArray, source: Node, indices: Sequence[Node], *, are_distinct: bool = False) -> TracedArray:
+def scatter(
+    gradient: TracedArray, source: Node, indices: Sequence[Node], *, are_distinct: bool = False
+) -> TracedArray:
     """Undo a gather. `gradient` has its whole shape, and there is an index for each dimension."""
     rank, dtype = len(source.dims), gradient.node.dtype
     if 0 in gradient.shape or 0 in source.shape:
@@ -71,7 +73,9 @@ def scatter(gradient: TracedArray, source: Node, indices: Sequence[Node], *, are
         if not _is_identity(x, at, rank) and source.shape[at] != 1
     ]
     if any(gradient.shape[at] != 1 for at in axes):
-        return TracedArray(Node(Kind.SCATTER, dtype, source.dims, (gradient.node, *indices), are_distinct))
+        return TracedArray(
+            Node(Kind.SCATTER, dtype, source.dims, (gradient.node, *indices), are_distinct)
+        )
     # With one element from each row, a comparison finds it.
     for axis in axes:
         index = indices[axis].operands[0] if indices[axis].kind is Kind.CHECKED else indices[axis]
@@ -81,7 +85,9 @@ def scatter(gradient: TracedArray, source: Node, indices: Sequence[Node], *, are
     return add_up(gradient, dims)
 
 
-def scatter_along(gradient: TracedArray, source: Node, axis: int, index: Node, *, are_distinct: bool = False) -> TracedArray:
+def scatter_along(
+    gradient: TracedArray, source: Node, axis: int, index: Node, *, are_distinct: bool = False
+) -> TracedArray:
     indices = [
         index
         if at == axis
