@@ -1,4 +1,5 @@
-// CUB's sums and running sums along the rows of an f32 matrix.
+// CUB's sums and running sums along the rows of an f32 matrix, and its sums of
+// segments.
 //
 // As in CUB, a call with no workspace only sets `workspaceBytes`. Each function
 // returns a cudaError_t.
@@ -43,4 +44,11 @@ extern "C" int cumsum(void *workspace, size_t *workspaceBytes, const float *x,
   return cub::DeviceScan::InclusiveSumByKey(
       workspace, *workspaceBytes, tabulate(RowOfElement{length}), x, y,
       rows * length, cuda::std::equal_to<>(), queue);
+}
+
+extern "C" int sumSegments(void *workspace, size_t *workspaceBytes,
+                           const float *x, const long long *offsets, float *y,
+                           int segments, cudaStream_t queue) {
+  return cub::DeviceSegmentedReduce::Sum(workspace, *workspaceBytes, x, y,
+                                         segments, offsets, offsets + 1, queue);
 }

@@ -24,6 +24,7 @@ SCRIPTS = [
     "docs/guide/formulas.md",
     "docs/guide/pytorch.md",
     "docs/reference/ops.md",
+    "docs/reference/ragged.md",
     "docs/guide/seeing-inside.md",
 ]
 # Its examples are those of the ODS descriptions.

@@ -52,3 +52,17 @@ def test_it_is_what_pytorch_computes(workload, torch):
     check_values(workload, inputs, [*others, last])
     with pytest.raises(WrongResultError):
         check_values(workload, inputs, [*others, last * 1.03])
+
+
+@pytest.mark.slow
+def test_the_ragged_cases_are_what_pytorch_computes(torch):
+    from benchmarks.ragged.cases import CASES
+    from benchmarks.ragged.measure import check_on_simulator, check_values
+    from benchmarks.reference import WrongResultError
+
+    for name in CASES:
+        check_on_simulator(name)
+    case, x = CASES["sort of 32"], torch.zeros(2, 32)
+    values, positions = case.ours(x)
+    with pytest.raises(WrongResultError):
+        check_values(case, [x], (values, positions.flip(1)))

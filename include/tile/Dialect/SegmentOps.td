@@ -21,8 +21,9 @@ def Tile_LocateOp : Tile_Op<"locate"> {
 
     ```mlir
     %offsets = tensor.empty() : tensor<5xi64>
-    %segment, %first, %last = tile.locate %n in %offsets
-        : tensor<5xi64> -> tensor<?xi64>, tensor<?xi1>, tensor<?xi1>
+    %length = arith.constant 96 : index
+    %segment, %first, %last = tile.locate %length in %offsets
+        : tensor<5xi64> -> tensor<96xi64>, tensor<96xi1>, tensor<96xi1>
     ```
   }];
   let arguments = !con((ins Index:$index), Tile_Offsets);

@@ -184,7 +184,7 @@ class _Writer:
         tensor, size = self._get_tensor(offsets), self._get_size(dim)
         if (tensor, size) not in self._located:
             types = [Tensor((size,), element) for element in ("i64", "i1", "i1")]
-            words = ["tile.locate", self._get_index(dim), "in", tensor]
+            words: list[str | Value] = ["tile.locate", self._get_index(dim), "in", tensor]
             self._located[tensor, size] = self.builder.run(words, (), [tensor], types)
         return self._located[tensor, size]
 
@@ -252,7 +252,8 @@ class _Writer:
             case Kind.REDUCTION:
                 self._reductions[node] = self._write_reduction(node)
             case Kind.LOCATE:
-                self._tensors[node] = self._write_locate(*node.operands, *node.dims)[node.detail]
+                located = self._write_locate(node.operands[0], node.dims[0])
+                self._tensors[node] = located[node.detail]
             case Kind.RESULT:
                 self._tensors[node] = self._reductions[node.operands[0]][node.detail]
 

@@ -60,8 +60,8 @@ def describe(values: Iterable[Any], arrays: list[Any]) -> tuple[Hashable, ...]:
             # As numbers, the two zeros are equal and NaN equals nothing.
             key.append((cls, float(value).hex()))
         elif role is _SYMBOL:
-            # It means nothing after its trace, so the key must not be one to look up.
-            key.append((cls, []))
+            # It means nothing after its trace. With a list in it, the key cannot be looked up.
+            key.append((cls, []))  # type: ignore[arg-type]
         elif role is _SEQUENCE:
             key.append((cls, describe(value, arrays)))
         elif role is _DICT:

@@ -106,7 +106,7 @@ def read_offsets(op: str, value: Any) -> Node:
             f"{op}: expected offsets of rank 1, with one more than there are segments, "
             f"found shape {offsets.shape}"
         )
-    return value.node if value.element_type.kind == "int" else offsets.node  # type: ignore[no-any-return]
+    return value.node if value.element_type.kind == "int" else offsets.node
 
 
 def broadcast_exactly(op: str, name: str, node: Node, dims: Sequence[Dim]) -> Node:

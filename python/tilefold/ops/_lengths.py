@@ -77,7 +77,7 @@ def _reduce(x: TracedArray, name: str, dtype: Any, axis: int, lengths: Any) -> T
     else:
         x = x.view_as(broadcast(make_literal(filler, widen(x.element_type)), counts.node.dims))
     (result,) = reduce(x, name, dtype, axis, keepdim=True)
-    return where(counts > 0, result, -1) if name.startswith("arg") else result  # type: ignore[no-any-return]
+    return where(counts > 0, result, -1) if name.startswith("arg") else result
 
 
 @op

@@ -123,7 +123,7 @@ def run_and_copy(name: str, call: Callable[[Any], list[Any]], dtype: Any, out: A
         if len(results) > 1:
             _check_pair(name, out)
         if len(results) > 1 and all(map(is_array, outs)):
-            _check_apart(name, get_library(type(outs[0])), outs)
+            _check_apart(name, get_library(outs[0].__class__), outs)
         for result, each in zip(results, outs if len(results) > 1 else [out], strict=True):
             _write(result, (each,), (_pass_on, name, None))
         results = outs

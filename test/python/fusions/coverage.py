@@ -22,7 +22,7 @@ GOALS = {
     "data": ["-inf", "inf", "nan", *SCALES],
     "strategy": [
         *("elementwise", "persistent", "cluster", "looped", "split", "inner-outer"),
-        "decoupled look-back",
+        *("decoupled look-back", "radix select", "merge sort"),
     ],
     "launches": ["none", "one", "several"],
 }

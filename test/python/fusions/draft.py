@@ -5,12 +5,13 @@ import copy
 import math
 import random
 import re
+import types
 
 import numpy as np
 
 from generator.elements import BOOL, ELEMENTS, FLOATS, INTEGERS, convert
 
-from . import model
+from . import model, ragged_model
 from .case import Argument, Case
 from .intervals import Value
 
@@ -22,6 +23,7 @@ _COMMON = [ELEMENTS[name] for name in ("f32", "f32", "f32", "bf16", "bf16", "f16
 _GROWTH, _LEAST_LIMIT = 2, 4096
 #: An interval is vague if it is wider than this share of the usual magnitude.
 _VAGUE = 2.0**-5
+_OPS = types.SimpleNamespace(**vars(model) | ragged_model.OPS)
 
 
 class UnsuitableError(Exception):
@@ -147,6 +149,23 @@ class Draft:
             indices[self._data.random(shape) < 0.2] = ignored
         return self.add_array(indices)
 
+    def draw_offsets(self, length):
+        """Some repeat, and some leave out the first or the last elements."""
+        count = self.pick([1, 2, 5, 40, 150])
+        gaps = self._data.random(count + 2) ** self.pick([1, -1.5])
+        gaps[[0, -1]] *= self.chance(0.3)
+        offsets = np.round(np.cumsum(gaps)[:-1] / gaps.sum() * length)
+        return self._add_bounds(offsets)
+
+    def draw_counts(self, shape, least, most):
+        return self._add_bounds(self._data.choice(self._data.integers(least, most + 1, 6), shape))
+
+    def _add_bounds(self, values):
+        return self.add_array(np.asarray(values, self.pick([np.int32, np.int64])))
+
+    def draw_shares(self, shape):
+        return self.add_array(np.asarray(self._data.uniform(0.05, 1, shape), np.float32))
+
     def add_scalar(self, number):
         name = f"s{len(self._arguments)}"
         self._arguments[name] = number
@@ -155,7 +174,7 @@ class Draft:
 
     def let(self, expression):
         """Adds a line, and gives its variable's name."""
-        names = {"ops": model, "math": math, **self._arguments, **self.values}
+        names = {"ops": _OPS, "math": math, **self._arguments, **self.values}
         with np.errstate(all="ignore"):
             try:
                 value = eval(expression, names)
@@ -165,6 +184,16 @@ class Draft:
                 raise
             require(value.size <= self.limit and _is_sharp(value))
         return self._add_line(expression, value)
+
+    def let_pair(self, expression):
+        """One call with two results, of which a line takes either or both. Gives the last."""
+        wanted = self.pick([[0], [0], [1], [0, 1], [1, 0]])
+        names = [self.let(f"{expression}[{each}]") for each in wanted]
+        self._lines[-len(names) :] = [
+            f"{names[0]} = (pair := {expression})[{wanted[0]}]",
+            *(f"{name} = pair[{wanted[1]}]" for name in names[1:]),
+        ]
+        return names[-1]
 
     def let_view(self, expression):
         name = self.let(expression)

@@ -15,6 +15,7 @@ from .operands import (
     to_float,
     to_number,
 )
+from .ragged_model import WITH_LENGTHS
 
 #: Each keeps its argument within the function's domain.
 FUNCTIONS = {
@@ -292,7 +293,95 @@ def group_norm(draft, x):
     return draft.let(f"ops.group_norm({x}, {groups}, {weight}, {bias}, eps=0.01)")
 
 
+def _pick_segments(draft, x):
+    require(draft.values[x].size)
+    dim = pick_dim(draft, x)
+    return dim, draft.draw_offsets(draft.values[x].shape[dim])
+
+
+def segment_reduce(draft, x):
+    dim, offsets = _pick_segments(draft, x)
+    for _ in range(draft.pick([1, 1, 2])):
+        kind = draft.pick(REDUCTIONS)
+        result = draft.let(
+            f'ops.segment_reduce({_prepare(draft, x, kind)}, {offsets}, "{kind}", dim={dim})'
+        )
+    return result
+
+
+def segment_scan(draft, x):
+    kind, (dim, offsets) = draft.pick(SCANS), _pick_segments(draft, x)
+    text = "".join(f", {each}=True" for each in ("reverse", "exclusive") if draft.chance(0.3))
+    part = draft.pick(["[0]", "[0]", "[1]"]) if kind in ("cummax", "cummin") else ""
+    return draft.let(
+        f"ops.{kind}({_prepare(draft, x, kind)}, {dim}{text}, offsets={offsets}){part}"
+    )
+
+
+def segment_softmax(draft, x):
+    dim, offsets = _pick_segments(draft, x)
+    return draft.let(f"ops.segment_softmax({to_float(draft, x)}, {offsets}, dim={dim})")
+
+
+def with_lengths(draft, x):
+    kind, dim, shape = draft.pick(WITH_LENGTHS), pick_dim(draft, x), list(draft.values[x].shape)
+    require(draft.values[x].size)
+    length = shape.pop(dim)
+    lengths, keepdim = draft.draw_counts(shape, 0, length), draft.chance(0.5)
+    return draft.let(f"ops.{kind}({_prepare(draft, x, kind)}, {dim}, {keepdim}, lengths={lengths})")
+
+
+def recurrence(draft, x):
+    x, dim = _pick_logits(draft, x)
+    require(draft.values[x].shape[dim] < 30_000)
+    factors = draft.let(f"0.9 * ops.tanh({pick_array_partner(draft, x, draft.values[x].element)})")
+    require(draft.values[factors].ndim <= draft.values[x].ndim)
+    options = ", reverse=True" * draft.chance(0.4)
+    if draft.chance(0.4):
+        length = np.broadcast_shapes(draft.values[x].shape, draft.values[factors].shape)[dim]
+        options += f", offsets={draft.draw_offsets(length)}"
+    elif draft.chance(0.4):
+        options += ", initial=0.5"
+    return draft.let(f"ops.linear_recurrence({factors}, {x}, {dim}{options})")
+
+
+def select(draft, x):
+    dim, is_descending = pick_dim(draft, x), draft.chance(0.6)
+    length = draft.values[x].shape[dim]
+    k = min(draft.pick([1, 2, 8, 50, 700, 3000]), length)
+    call = f"sort({x}, " if draft.chance(0.3) else f"topk({x}, {k}, "
+    return draft.let_pair(f"ops.{call}{dim}, {is_descending})")
+
+
+def _pick_distributions(draft, x):
+    x = to_float(draft, x)
+    value = draft.values[x]
+    require(value.ndim and value.size and value.size < 100 * value.shape[-1])
+    require(np.all(np.abs(value.magnitude) < 40))
+    return x, value.shape[:-1]
+
+
+def top_p_mask(draft, x):
+    x, rows = _pick_distributions(draft, x)
+    return draft.let(
+        f"ops.top_p_mask({x}, {draft.draw_shares(rows) if draft.chance(0.5) else 0.77})"
+    )
+
+
+def sample(draft, x):
+    x, rows = _pick_distributions(draft, x)
+    options = {
+        "temperature": lambda: f"{draft.draw_shares(rows)} + 1",
+        "top_k": lambda: draft.draw_counts(rows, 1, draft.values[x].shape[-1]),
+        "top_p": lambda: draft.draw_shares(rows),
+    }
+    text = "".join(f", {name}={draw()}" for name, draw in options.items() if draft.chance(0.5))
+    return draft.let(f"ops.sample({x}, {draft.draw_shares(rows)}{text})")
+
+
 REDUCING_STEPS = {
+    **{segment_reduce: 5, segment_scan: 3, segment_softmax: 1, with_lengths: 2, recurrence: 3},
+    **{select: 7, top_p_mask: 2, sample: 2},
     **{reduce: 9, reduce_and_use: 7, scan: 7, rows_and_columns: 3, softmax: 3, entropy: 1},
     **{divergence: 1, cross_entropy: 1, variance: 3, norm: 2, group_norm: 1, scaled_sum: 2},
 }

@@ -114,7 +114,7 @@ def test_gradients_of_long_rows(device):
 def test_a_reducer_has_no_gradient(device):
     (x,) = draw(device, (9,))
     reducer = T.Reducer(0.0, lambda a, b: a + b)
-    with pytest.raises(RuntimeError, match="a T.Reducer has no gradient"):
+    with pytest.raises(RuntimeError, match=r"a T\.Reducer has no gradient"):
         ops.segment_reduce(x, get_offsets(x), reducer)
     with torch.no_grad():
         assert_close(

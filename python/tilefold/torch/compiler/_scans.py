@@ -69,7 +69,7 @@ def segment_reduce_backward(
 def associative_scan(
     _: DType, combine: Callable[..., list[Any]], xs: Sequence[Any], __: Any
 ) -> list[Any]:
-    """Along dimension 0. PyTorch names no identity, so a state starts with whether it has elements."""
+    """Along dimension 0. PyTorch names no identity, so a state first says whether it is empty."""
     dtypes = [each.element_type for each in xs]
     sources = expand_all([convert(each.node, widen(each.element_type)) for each in xs])
     held, count = [each.dtype for each in sources], len(xs) + 1

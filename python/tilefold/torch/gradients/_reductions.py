@@ -200,7 +200,8 @@ def derive_result(node: Node, gradient: TracedArray, graph: Sequence[Node]) -> l
         return []
     if reduction.op == "select":
         terms, positions = expand(gradient, node), _find_result(owner, 1, graph)
-        return [lambda: scatter_along(terms, source, *reduction.dims, positions, are_distinct=True)]
+        (axis,) = reduction.dims
+        return [lambda: scatter_along(terms, source, axis, positions, are_distinct=True)]
     if reduction.kind == "recurrence":
         return _derive_recurrence(_Fold(node, gradient, graph), owner.operands[1])
     if reduction.reducer:

@@ -1,0 +1,1 @@
+"""Segments, recurrences and selections beside the floor and their peers."""
