@@ -349,7 +349,9 @@ def select(draft, x):
     dim, is_descending = pick_dim(draft, x), draft.chance(0.6)
     length = draft.values[x].shape[dim]
     k = min(draft.pick([1, 2, 8, 50, 700, 3000]), length)
-    call = f"sort({x}, " if draft.chance(0.3) else f"topk({x}, {k}, "
+    # Only a long row is merged, and those are rare.
+    sorts = draft.chance(0.7 if length > 8192 else 0.3)
+    call = f"sort({x}, " if sorts else f"topk({x}, {k}, "
     return draft.let_pair(f"ops.{call}{dim}, {is_descending})")
 
 
