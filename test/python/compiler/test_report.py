@@ -12,6 +12,7 @@ import pytest
 import tilefold
 from arrays import run
 from programs import ROOT
+from tilefold.formula import _kernels
 
 ACC = "!tile.fragment<64xf32>"
 FIELDS = {
@@ -311,6 +312,9 @@ def compile_example(path, monkeypatch):
             return tilefold.compile(program, *arguments, **options)
 
         monkeypatch.setattr("tilefold._jit.compile", record)
+        monkeypatch.setattr(_kernels, "compile_lazily", record)
+        # Another test may have run the example already.
+        _kernels._compile.cache_clear()
         runpy.run_path(str(path), run_name="__main__")
         return tilefold.compile(programs[0], arch="sm_90")
     return tilefold.compile(path, arch="sm_90")
