@@ -66,6 +66,8 @@ public:
       trySplit();
     if (schedule.strategy == Strategy::Looped && waitsForStaging())
       schedule.residentBlocks = kStreamingThreads / schedule.threads;
+    if (schedule.strategy != Strategy::LookBack && barelyFitsTwice())
+      schedule.residentBlocks = 2;
     return schedule;
   }
 
@@ -98,14 +100,25 @@ private:
     });
   }
 
+  int64_t getStateBytes() const {
+    int64_t total = 0;
+    for (Type type : reduction.getTraits().stateTypes)
+      total += getStorageBytes(type);
+    return total;
+  }
+
   /// Whether a block loads and folds by turns, and needs few registers.
   bool waitsForStaging() const {
-    int64_t stateBytes = 0;
-    for (Type type : reduction.getTraits().stateTypes)
-      stateBytes += getStorageBytes(type);
     return !reduction.isScan() && !isDownColumns() && !hasAlignedRows() &&
-           isHeavy() && stateBytes <= kLightStateBytes &&
+           isHeavy() && getStateBytes() <= kLightStateBytes &&
            isa<StringAttr>(reduction.op->getAttr("reducer"));
+  }
+
+  /// A scan holds all its sources. Left alone, ptxas takes a few registers more
+  /// than leave a second block to load while one computes.
+  bool barelyFitsTwice() const {
+    return reduction.isScan() && schedule.threads == kManyThreads &&
+           problem.sources.size() > 1 && getStateBytes() <= bytes;
   }
 
   /// In elements.
@@ -233,9 +246,7 @@ private:
         2 * multiply(kept) / static_cast<double>(getOutputs()) >
         static_cast<double>(schedule.mostBlocks);
 
-    int64_t stateBytes = 0;
-    for (Type type : traits.stateTypes)
-      stateBytes += getStorageBytes(type) * getOutputs();
+    int64_t stateBytes = getStateBytes() * getOutputs();
     if (static_cast<double>(schedule.mostBlocks * stateBytes) / getGroups() >
         kMostMergedBytes)
       schedule.bundle = kBundleParts;

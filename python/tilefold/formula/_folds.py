@@ -139,11 +139,14 @@ def _start_step(a: Node, b: Node) -> list[Node]:
 
 
 def _compose_steps(a0: Node, b0: Node, a1: Node, b1: Node) -> list[Node]:
-    """A product of many factors may overflow, where no step does: 0 then stays 0."""
-    zero, product = make_literal(0, a0.dtype), _arithmetic.multiply(a0, a1)
+    """A product of factors may leave the range where no step does. 0 and infinity outlast that."""
+    zero, one = make_literal(0, a0.dtype), make_literal(1, a0.dtype)
+    product = _arithmetic.multiply(a0, a1)
+    is_zero_or_infinite = _arithmetic.equal(_arithmetic.add(b0, b0), b0)
+    factor = _arithmetic.select(is_zero_or_infinite, make_map("math.copysign", one, a1), a1)
     return [
         _arithmetic.select(_arithmetic.not_equal(product, product), zero, product),
-        _arithmetic.select(_arithmetic.equal(b0, zero), b1, make_map("math.fma", a1, b0, b1)),
+        make_map("math.fma", factor, b0, b1),
     ]
 
 

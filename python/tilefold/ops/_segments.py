@@ -3,7 +3,7 @@
 from typing import Any
 
 from tilefold.formula import FusedFunction, TracedArray
-from tilefold.formula._arithmetic import convert
+from tilefold.formula._arithmetic import bitwise_and, convert
 from tilefold.formula._array import Rule, autocast, promote
 from tilefold.formula._folds import expand_all, fold_segments, solve_recurrence
 from tilefold.formula._graph import Node, make_positions, make_scalar, with_rule
@@ -111,7 +111,7 @@ def _add_initial(
         starts = (TracedArray(make_positions(dims, axis)) == (count - 1 if reverse else 0)).node
     else:
         segments = Segments(offsets, dims, axis)
-        starts = segments.get_starts(reverse=reverse)
+        starts = bitwise_and(segments.get_starts(reverse=reverse), segments.get_inside())
     if offsets is not None and len(initial.dims) == len(dims):
         initial = broadcast_exactly(name, "initial", initial, segments.get_result_dims())
         initial = segments.spread(initial, starts)

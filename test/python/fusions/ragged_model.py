@@ -94,7 +94,8 @@ def linear_recurrence(a, b, dim, initial=0.0, reverse=False, offsets=None):
     a, b, initial = map(as_float, promote(a, b, initial))
     shape = np.broadcast_shapes(a.shape, b.shape)
     starts = np.zeros(shape[dim] + 1, bool)
-    starts[[0, -1, *([] if offsets is None else offsets.low)]] = True
+    bounds = [0, shape[dim]] if offsets is None else offsets.low
+    starts[[0, -1, *bounds]] = True
 
     def lay_out(array):
         return np.moveaxis(np.broadcast_to(array, shape), dim, 0)
@@ -104,7 +105,8 @@ def linear_recurrence(a, b, dim, initial=0.0, reverse=False, offsets=None):
     middle, error = np.empty(terms.shape), np.empty(terms.shape)
     for at in range(len(terms))[:: -1 if reverse else 1]:
         if starts[at + reverse]:
-            h, size, slack = initial.low, initial.magnitude, 0
+            is_inside = bounds[0] <= at < bounds[-1]
+            h, size, slack = (initial.low, initial.magnitude, 0) if is_inside else (0, 0, 0)
         gain = np.abs(factors[at]) + spreads[0][at]
         slack = gain * slack + spreads[0][at] * size + spreads[1][at]
         h, size = factors[at] * h + terms[at], gain * size + np.abs(terms[at]) + spreads[1][at]

@@ -363,3 +363,20 @@ def test_factors_whose_product_overflows(backend):
     a, b = np.full(3000, 1e10, np.float32), np.zeros(3000, np.float32)
     a[1001], b[1000], b[-1] = 0, 1, 7
     assert_array_equal(call(backend, "linear_recurrence", a, b), b)
+
+
+@pytest.mark.parametrize("length", [100, 40_000])
+@pytest.mark.parametrize("factor", [1e-3, -0.5])
+def test_an_infinite_state_outlasts_factors_whose_product_underflows(backend, factor, length):
+    a, b = np.full(length, factor, np.float32), np.ones(length, np.float32)
+    b[3] = -np.inf
+    h = call(backend, "linear_recurrence", a, b)
+    assert_array_equal(h[3:], -np.inf * np.sign(factor) ** np.arange(length - 3))
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("initial", [7.0, np.float32([7]), np.float32([[7]])], ids=np.ndim)
+def test_only_segments_start_from_the_initial_state(initial, reverse):
+    b, offsets = np.zeros((1, 6), np.float32), np.array([2, 4])
+    h = ops.linear_recurrence(1, b, initial=initial, reverse=reverse, offsets=offsets)
+    assert h.tolist() == [[0, 0, 7, 7, 0, 0]]

@@ -31,6 +31,7 @@ def pool(x, offsets):
     return (
         torch.segment_reduce(x.tanh(), "sum", offsets=offsets).relu(),
         torch.segment_reduce(x, "mean", lengths=lengths).nan_to_num(),
+        torch.segment_reduce(x, "mean", offsets=offsets, initial=2.0),
         torch.segment_reduce(x.detach(), "max", offsets=offsets, initial=0.5),
     )
 
@@ -126,3 +127,15 @@ def test_sampling_from_logits_that_need_a_gradient(device):
     (logits,) = draw(device, (4, 30))
     formula = tilefold.fuse(lambda x: ops.sample(x, 0.4, top_k=9, top_p=0.8))
     assert torch.equal(formula(logits), formula(logits.detach()))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_a_narrow_associative_scan_rounds_once(device, dtype):
+    def count(x):
+        return associative_scan_op(lambda a, b: [a + b], [x], ())[0]
+
+    compiled = compile_it(count, dynamic=True)
+    for length in (3000, 5001):
+        x = torch.ones(length, 2, dtype=dtype, device=device)
+        assert torch.equal(compiled(x), x.float().cumsum(0).to(dtype))

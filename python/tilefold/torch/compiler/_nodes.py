@@ -133,8 +133,6 @@ def _has_plain_segments(node: Node) -> bool:
     bounds = [x for x in (options.get("lengths"), options.get("offsets")) if x is not None]
     if len(bounds) != 1 or get_value(bounds[0]).ndim != 1 or options.get("axis", 0) != 0:
         return False
-    if kind == "mean" and options.get("initial") is not None:
-        return False
     return kind in ("sum", "mean") or (len(node.args) == 2 and kind in ("max", "min", "prod"))
 
 
@@ -164,7 +162,7 @@ def _has_usual_form(node: Node) -> bool:
     if family in ("aten.segment_reduce", "aten._segment_reduce_backward"):
         return _has_plain_segments(node)
     if family == _aten.ASSOCIATIVE_SCAN:
-        return not node.args[2] and _is_pointwise(find_subgraph(node.args[0]))
+        return all(map(is_number, node.args[2])) and _is_pointwise(find_subgraph(node.args[0]))
     if family == "aten.gather":
         return bool(values[0].ndim == values[2].ndim > 0)
     if family == "aten.div" and node.kwargs.get("rounding_mode") == "trunc":

@@ -16,7 +16,7 @@ from tilefold.formula._libraries import ArrayType, get_library
 from tilefold.formula._plan import Call, Plan, as_list
 from tilefold.formula._trace import get_trace
 from tilefold.language._diagnostics import Location
-from tilefold.language._dtypes import DType
+from tilefold.language._dtypes import DType, widen
 from tilefold.ops._dispatch import find_call
 from tilefold.torch._library import LIBRARY, define
 from tilefold.torch.compiler import _aten
@@ -98,10 +98,14 @@ def _write_step(node: Node, numbers: dict[Node, int], location: Location | None)
 
 
 def _write_function(graph: Graph) -> tuple[list[_Step], list[int]]:
-    """Return its steps, on single elements, and which values it gives."""
+    """Return its steps, on single elements, and which values it gives.
+
+    As in Inductor, they do not round to narrow floats: a running sum would get stuck.
+    """
     *nodes, output = graph.nodes
     numbers = {node: at for at, node in enumerate(nodes)}
     steps = [_write_step(each, numbers, None) for each in nodes if each.op != "placeholder"]
+    steps = [x._replace(dtypes=[widen(DType(each)) for each in x.dtypes]) for x in steps]
     steps = [
         x._replace(args=[[], *x.args[1:]]) if x.name == "aten.full.default" else x for x in steps
     ]

@@ -44,8 +44,15 @@ def segment_reduce(
     **__: Any,
 ) -> Any:
     offsets = _get_offsets(x, lengths, offsets, checks_total=not unsafe)
-    result = ops.segment_reduce(x.astype(widen(x.element_type)), offsets, kind)
-    return result if initial is None else _JOIN_INITIAL[kind](result, initial)
+    x = x.astype(widen(x.element_type))
+    if initial is None:
+        return ops.segment_reduce(x, offsets, kind)
+    if kind != "mean":
+        return _JOIN_INITIAL[kind](ops.segment_reduce(x, offsets, kind), initial)
+    sums = ops.segment_reduce(x, offsets)
+    numbers = TracedArray(make_positions(sums.node.dims[:1], 0))
+    counts = pick(offsets, 0, numbers + 1) - pick(offsets, 0, numbers)
+    return (sums + initial) / ops.maximum(counts, 1)[(..., *[None] * (x.ndim - 1))]
 
 
 def segment_reduce_backward(
@@ -67,7 +74,7 @@ def segment_reduce_backward(
 
 
 def associative_scan(
-    _: DType, combine: Callable[..., list[Any]], xs: Sequence[Any], __: Any
+    _: DType, combine: Callable[..., list[Any]], xs: Sequence[Any], numbers: Sequence[Any]
 ) -> list[Any]:
     """Along dimension 0. PyTorch names no identity, so a state first says whether it is empty."""
     dtypes = [each.element_type for each in xs]
@@ -76,7 +83,7 @@ def associative_scan(
 
     def join(*parts: Node) -> list[Node]:
         (has_earlier, *earlier), (has_later, *later) = parts[:count], parts[count:]
-        results = combine(*map(TracedArray, earlier + later, dtypes * 2))
+        results = combine(*map(TracedArray, earlier + later), *numbers)
         joined = [
             select(has_earlier, select(has_later, convert(both.node, a.dtype), a), b)
             for both, a, b in zip(results, earlier, later, strict=True)
