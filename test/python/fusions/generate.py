@@ -4,7 +4,7 @@ import math
 
 from .draft import Draft
 from .operands import pick_value
-from .steps import REDUCING_STEPS, STEPS
+from .steps import LARGE_STEPS, STEPS
 
 _EXTENTS = [1, 2, 3, 4, 5, 7, 8, 12, 16, 17, 31, 32, 33, 64, 100, 128]
 _SMALL_SIZE, _LARGE_SIZE = 3000, 16_000
@@ -57,8 +57,7 @@ def generate(seed):
     _, draw_shape, most_steps = SHAPES[style]
     draft.draw_array(tuple(draw_shape(draft)), draft.draw_type())
     steps_left = draft.random.randint(1, most_steps)
-    # A large array is there for the strategies that only reductions and scans have.
-    steps = REDUCING_STEPS if draft.values["x0"].size > _LARGE_SIZE else STEPS
+    steps = LARGE_STEPS if draft.values["x0"].size > _LARGE_SIZE else STEPS
     while steps_left:
         with draft.attempt():
             step = draft.pick(steps)

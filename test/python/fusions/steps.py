@@ -349,9 +349,7 @@ def select(draft, x):
     dim, is_descending = pick_dim(draft, x), draft.chance(0.6)
     length = draft.values[x].shape[dim]
     k = min(draft.pick([1, 2, 8, 50, 700, 3000]), length)
-    # Only a long row is merged, and those are rare.
-    sorts = draft.chance(0.7 if length > 8192 else 0.3)
-    call = f"sort({x}, " if sorts else f"topk({x}, {k}, "
+    call = f"sort({x}, " if draft.chance(0.5) else f"topk({x}, {k}, "
     return draft.let_pair(f"ops.{call}{dim}, {is_descending})")
 
 
@@ -387,6 +385,8 @@ REDUCING_STEPS = {
     **{reduce: 9, reduce_and_use: 7, scan: 7, rows_and_columns: 3, softmax: 3, entropy: 1},
     **{divergence: 1, cross_entropy: 1, variance: 3, norm: 2, group_norm: 1, scaled_sum: 2},
 }
+#: A large array is there for the strategies that only these have. Two are a selection's alone.
+LARGE_STEPS = REDUCING_STEPS | {select: 20}
 STEPS = {
     **{function: 6, arithmetic: 12, where: 3, compare: 1, astype: 3, gather: 3, iota: 1},
     **{transpose: 3, slicing: 4, reshape: 4, outer: 2},

@@ -120,7 +120,7 @@ FAULTS = {
         "_memory.Array.get_safe_value",
         get_own_safe_value,
     ),
-    "a scan of a row only copies": (r"T\.cum", "_reductions._skip_points", lambda _, dims: dims),
+    "a scan of a row only copies": (r"T\.cum", "_reductions.skip_points", lambda _, dims: dims),
     "a float's // rounds the quotient first": (
         r"// (T\.\w+\()?0\.1",
         "_lowering._floor_float_quotient",
