@@ -58,6 +58,7 @@ public:
     traits.stateTypes = {request.accumulator};
     traits.operators = {op};
     traits.hasFinish = finisher != Finisher::None;
+    traits.isMonotonic = op == Operator::AddF && !traits.hasFinish;
   }
 
   State identity(ImplicitLocOpBuilder &b) const override {

@@ -31,6 +31,7 @@ public:
     llvm::append_range(traits.stateTypes,
                        op.getIdentity().front().back().getOperandTypes());
     traits.commutes = op.getCommutative();
+    traits.isMonotonic = op.getMonotonic();
     traits.isSymmetric = false;
     traits.hasFinish = !op.getFinish().empty();
     traits.usesPosition = !op.getMap().empty() &&

@@ -25,7 +25,7 @@ ReducerOp tile::defineReducer(
     function_ref<State(ImplicitLocOpBuilder &, const State &, const State &)>
         combine) {
   ImplicitLocOpBuilder b(user->getLoc(), user->getContext());
-  auto op = ReducerOp::create(b, name, commutes);
+  auto op = ReducerOp::create(b, name, commutes, /*monotonic=*/false);
   auto function = user->getParentOfType<func::FuncOp>();
   SymbolTable(function->getParentOp()).insert(op, function->getIterator());
 
@@ -75,6 +75,8 @@ Attribute tile::defineSegmented(FoldLike fold, const Reducer &reducer,
         state.push_back(arith::OrIOp::create(b, earlier.back(), later.back()));
         return state;
       });
+  // A segmented reduction keeps only the last prefix of each segment.
+  op.setMonotonic(reducer.getTraits().isMonotonic && isa<PrefixOp>(fold.op));
 
   ImplicitLocOpBuilder b(op.getLoc(), op.getContext());
   Block *map = b.createBlock(&op.getMap());
@@ -95,6 +97,17 @@ Attribute tile::defineSegmented(FoldLike fold, const Reducer &reducer,
   YieldOp::create(b, finishes ? ValueRange(reducer.finish(b, state))
                               : ValueRange(state));
   return FlatSymbolRefAttr::get(op);
+}
+
+void tile::dropFinish(ScanOp scan) {
+  auto symbol = dyn_cast<FlatSymbolRefAttr>(scan.getReducer());
+  if (!symbol)
+    return;
+  auto original = SymbolTable::lookupNearestSymbolFrom<ReducerOp>(scan, symbol);
+  ReducerOp copy = original.clone();
+  copy.getFinish().getBlocks().clear();
+  SymbolTable(original->getParentOp()).insert(copy, original->getIterator());
+  scan.setReducerAttr(FlatSymbolRefAttr::get(copy));
 }
 
 void tile::copyOptions(Operation *from, Operation *to, bool keepsState) {

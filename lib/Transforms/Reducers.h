@@ -29,6 +29,9 @@ Attribute defineMerger(Operation *user, const Reducer &reducer, bool finishes);
 /// results are the parts of the other's state, unless it `finishes`.
 Attribute defineSegmented(FoldLike fold, const Reducer &reducer, bool finishes);
 
+/// Has a scan with a monotonic reducer give the parts of its states.
+void dropFinish(ScanOp scan);
+
 /// Gives `to` the reducer's options of `from`.
 void copyOptions(Operation *from, Operation *to, bool keepsState);
 

@@ -21,13 +21,13 @@ tile.reducer @last identity {
   tile.yield %later : f32
 }
 
-// CHECK-LABEL: tile.reducer @dot commutative identity {
+// CHECK-LABEL: tile.reducer @dot commutative monotonic identity {
 // CHECK: } map {
 // CHECK-NEXT: ^bb0(%{{.*}}: f32, %{{.*}}: f32, %{{.*}}: index):
 // CHECK: } combine {
 // CHECK: } finish {
 // CHECK: math.sqrt
-tile.reducer @dot commutative identity {
+tile.reducer @dot commutative monotonic identity {
   %zero = arith.constant 0.0 : f32
   tile.yield %zero : f32
 } map {

@@ -262,8 +262,10 @@ func.func @whole_split(%x: memref<2x4096xf32>, %y: memref<2xf32>) {
 // CHECK: tile.workspace {{.*}} zeroed
 // CHECK: tile.launch
 // CHECK: tile.rmw add
+// CHECK: tile.scan sum {{.*}} carry_out
 // CHECK: scf.while
-// CHECK: tile.scan sum {{.*}} carry_in
+// CHECK-NOT: tile.scan
+// CHECK: arith.addf
 func.func @whole_look_back(%x: memref<2x4096xf32>, %y: memref<2x4096xf32>) {
   tile.cumsum %x into %y dim 1
       {tile.schedule = #tile.schedule<look_back, tile = [1, 128], threads = 32, split = 1, windows = [4, 2]>}
@@ -280,16 +282,16 @@ func.func @whole_look_back(%x: memref<2x4096xf32>, %y: memref<2x4096xf32>) {
 // CHECK-LABEL: func.func @fused_look_back
 // CHECK: tile.rmw add
 // CHECK: math.exp
-// CHECK: tile.reduce sum %[[TERMS:[a-z_0-9]+]] {{.*}}keep_state
+// CHECK: tile.reduce prod %[[TERMS:[a-z_0-9]+]] {{.*}}keep_state
 // CHECK: scf.while
 // CHECK-NOT: math.exp
-// CHECK: tile.scan sum %[[TERMS]] {{.*}} carry_in
+// CHECK: tile.scan prod %[[TERMS]] {{.*}} carry_in
 func.func @fused_look_back(%x: !matrix, %y: !matrix) {
   tile.fusion (%i, %j) in (2, 4096) {
     %element = tile.load %x[%i, %j] : !matrix
     %term = math.exp %element : f32
-    %sums = tile.prefix sum %term dim 1 : f32 -> f32
-    tile.store %sums, %y[%i, %j] : !matrix
+    %products = tile.prefix prod %term dim 1 : f32 -> f32
+    tile.store %products, %y[%i, %j] : !matrix
   } {tile.schedule = #tile.schedule<look_back, tile = [1, 128], threads = 32, split = 1, windows = [4, 2]>}
   return
 }

@@ -231,21 +231,40 @@ func.func @lower_lane_is_the_left_operand(%n: index) {
   return
 }
 
-// CHECK-LABEL: func.func @exclusive_scan_never_subtracts(
-func.func @exclusive_scan_never_subtracts(%n: index) {
+// CHECK-LABEL: func.func @exclusive_scan_never_divides(
+func.func @exclusive_scan_never_divides(%n: index) {
   %c1 = arith.constant 1 : index
   %c8 = arith.constant 8 : index
   tile.launch blocks(%block) in (%n) threads(128) {
     %tile = tile.alloc : !block
-    // CHECK-NOT: arith.subf
+    // CHECK-NOT: arith.divf
     // CHECK: gpu.shuffle xor
-    // CHECK-NOT: arith.subf
+    // CHECK-NOT: arith.divf
     // CHECK: memref.store %{{.*}}, %tile_warps[
-    // CHECK-NOT: arith.subf
+    // CHECK-NOT: arith.divf
     // CHECK: scf.for %{{.*}} to %c8 step %c1 iter_args(%[[BEFORE:[a-z0-9]+]] =
-    // CHECK: arith.addf %[[BEFORE]],
+    // CHECK: arith.mulf %[[BEFORE]],
     // CHECK: memref.store %[[BEFORE]],
-    // CHECK-NOT: arith.subf
+    // CHECK-NOT: arith.divf
+    tile.scan prod %tile exclusive : !block
+  }
+  return
+}
+
+// CHECK-LABEL: func.func @a_float_sum_adds_outer_prefixes_last(
+func.func @a_float_sum_adds_outer_prefixes_last(%n: index) {
+  tile.launch blocks(%block) in (%n) threads(128) {
+    %tile = tile.alloc : !block
+    // CHECK: scf.for %{{.*}} to %c8 step %c1 iter_args(%[[BEFORE:[a-z0-9]+]] =
+    // CHECK: memref.store %[[BEFORE]], %{{.*}}[
+    // CHECK: %[[THEIRS:.*]], %{{.*}} = gpu.shuffle xor
+    // CHECK: %[[EARLIER:.*]] = arith.select %{{.*}}, %[[THEIRS]],
+    // CHECK: %[[OWN:.*]] = memref.load
+    // CHECK: arith.addf %[[EARLIER]], %[[OWN]]
+    // CHECK: memref.load %tile_warps[
+    // CHECK: tile.storage %tile
+    // CHECK: arith.addf
+    // CHECK: memref.store
     tile.scan sum %tile exclusive : !block
   }
   return

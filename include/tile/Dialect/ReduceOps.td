@@ -45,6 +45,10 @@ def Tile_ReducerOp : Tile_Op<"reducer", [
     `finish` gives a value for each destination. Without `map` the elements are
     the state, and without `finish` the state is the result.
 
+    A scan with a `monotonic` reducer combines outer prefixes last, as a float
+    `sum` does. Rounding then cannot undo what an element added, at the price of
+    about ten combines for each element in place of two.
+
     ```mlir
     tile.reducer @affine identity {
       %one = arith.constant 1.0 : f32
@@ -58,11 +62,13 @@ def Tile_ReducerOp : Tile_Op<"reducer", [
     }
     ```
   }];
-  let arguments = (ins SymbolNameAttr:$sym_name, UnitAttr:$commutative);
+  let arguments = (ins SymbolNameAttr:$sym_name, UnitAttr:$commutative,
+                       UnitAttr:$monotonic);
   let regions = (region SizedRegion<1>:$identity, MaxSizedRegion<1>:$map,
                         SizedRegion<1>:$combine, MaxSizedRegion<1>:$finish);
   let assemblyFormat = [{
-    $sym_name (`commutative` $commutative^)? `identity` custom<Body>($identity)
+    $sym_name (`commutative` $commutative^)? (`monotonic` $monotonic^)?
+    `identity` custom<Body>($identity)
     (`map` custom<Body>($map)^)? `combine` custom<Body>($combine)
     (`finish` custom<Body>($finish)^)? attr-dict
   }];

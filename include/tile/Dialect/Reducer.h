@@ -68,6 +68,9 @@ public:
     bool commutes = true;
     /// Swapping the operands of a combine changes no bit.
     bool isSymmetric = true;
+    /// A scan combines outer prefixes last, so that rounding keeps its results
+    /// in order.
+    bool isMonotonic = false;
     /// Its code may run on undefined values: it does not branch on them.
     bool isSpeculatable = true;
     bool usesPosition = false;

@@ -132,6 +132,10 @@ Value SourceChunk::findFirst(function_ref<Value(const Element &)> matches,
       otherwise, position);
 }
 
+void SourceChunk::forEachRegister(function_ref<void(Value)> body) const {
+  b.unroll(count, "r", [&](Value turn) { body(getRegister(turn)); });
+}
+
 State SourceChunk::foldWithRegisters(
     const State &initial,
     function_ref<State(const State &, const Element &, Value)> step) const {

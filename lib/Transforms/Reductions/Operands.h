@@ -18,6 +18,7 @@ public:
                   Value otherwise) const override;
   Value foldPacked(Operator op, bool magnitudes) const override;
 
+  void forEachRegister(function_ref<void(Value)> body) const;
   /// As `fold`, and also tells each step the element's register.
   State foldWithRegisters(
       const State &initial,

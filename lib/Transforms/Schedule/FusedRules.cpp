@@ -154,6 +154,9 @@ private:
       for (Type type : prefix.getSourceTypes())
         bytes += getStorageBytes(type);
       working = std::max(working, bytes / kWordBytes * kWordBytes);
+      // Or its prefixes do, each part in a register.
+      if (prefix.getReducer()->getTraits().isMonotonic)
+        working = std::max(working, getStateBytes(prefix));
     }
     int64_t staged = 0;
     for (Operation *op : problem.structure.compactions)

@@ -464,33 +464,52 @@ void FusedTile::locate(LocateOp op) {
   b.setLoc(outer);
 }
 
+/// Going forwards, padding comes after all that counts.
+static bool scansPadding(FoldLike prefix) {
+  return !prefix.isReverse() && prefix.getReducer()->getTraits().isSpeculatable;
+}
+
 void FusedTile::scan(FoldLike prefix) {
   SmallVector<Value> sources = computeSources(prefix).front();
   SmallVector<Value> results = allocateResults(prefix);
-  // Going forwards, padding comes after all that counts.
-  if (prefix.isReverse() || !prefix.getReducer()->getTraits().isSpeculatable) {
+  if (!scansPadding(prefix))
     sources = trim(prefix, sources);
-    for (Value result : results)
-      FillOp::create(b, result, createScalar(b, getElementType(result), 0));
-  }
   SmallVector<Value> carry = carries.lookup(prefix.op);
-  if (lookBack)
-    emitScan(prefix, sources, results, awaitCarry(prefix, sources), {});
-  else
+  if (!lookBack)
     emitScan(prefix, sources, results, carry, carry);
+  else if (prefix.getReducer()->getTraits().isMonotonic)
+    scanBeforeCarry(prefix, sources, results);
+  else
+    emitScan(prefix, sources, results, awaitCarry(prefix, sources), {});
+}
+
+size_t FusedTile::getNumber(FoldLike prefix) const {
+  ArrayRef<FoldLike> all = problem.structure.prefixes;
+  return std::ranges::find(all, prefix.op, &FoldLike::op) - all.begin();
+}
+
+void FusedTile::scanBeforeCarry(FoldLike prefix, ValueRange sources,
+                                ValueRange results) {
+  size_t number = getNumber(prefix);
+  SmallVector<Value> total = lookBack->allocateStates(number, "total");
+  auto prefixes = llvm::map_to_vector(total, [&](Value part) {
+    return b.allocateFragment(tile::getShape(results.front()),
+                              getElementType(part), "prefixes");
+  });
+  dropFinish(emitScan(prefix, sources, prefixes, {}, total));
+  lookBack->finish(number, lookBack->exchange(number, total), prefixes,
+                   b.index(0), results);
 }
 
 SmallVector<Value> FusedTile::awaitCarry(FoldLike prefix, ValueRange sources) {
-  ArrayRef<FoldLike> all = problem.structure.prefixes;
-  size_t number =
-      std::ranges::find(all, prefix.op, &FoldLike::op) - all.begin();
+  size_t number = getNumber(prefix);
   SmallVector<Value> total = lookBack->allocateStates(number, "total");
   if (prefix.isReverse() && !prefix.getReducer()->getTraits().commutes) {
     auto unused = llvm::map_to_vector(prefix.getResultTypes(), [&](Type type) {
       return allocate(problem.all, type, "unused");
     });
     emitScan(prefix, sources, unused, {}, total);
-    return lookBack->exchange(number, total);
+    return lookBack->exchange(number, total).front();
   }
   auto op =
       ReduceOp::create(b, prefix.op->getLoc(), prefix.op->getAttr("reducer"),
@@ -499,12 +518,15 @@ SmallVector<Value> FusedTile::awaitCarry(FoldLike prefix, ValueRange sources) {
   if (Value position = getPosition(prefix))
     op.getPositionMutable().assign(position);
   copyOptions(prefix.op, op, /*keepsState=*/true);
-  return lookBack->exchange(number, total);
+  return lookBack->exchange(number, total).front();
 }
 
-void FusedTile::emitScan(FoldLike prefix, ValueRange sources,
-                         ValueRange results, ValueRange carryIn,
-                         ValueRange carryOut) {
+ScanOp FusedTile::emitScan(FoldLike prefix, ValueRange sources,
+                           ValueRange results, ValueRange carryIn,
+                           ValueRange carryOut) {
+  if (!scansPadding(prefix))
+    for (Value result : results)
+      FillOp::create(b, result, createScalar(b, getElementType(result), 0));
   auto original = cast<PrefixOp>(prefix.op);
   bool isWhole = carryIn.empty() && carryOut.empty();
   Value position = isWhole ? nullptr : getPosition(prefix);
@@ -514,6 +536,7 @@ void FusedTile::emitScan(FoldLike prefix, ValueRange sources,
                            original.getReverseAttr(), TypeAttr(), UnitAttr(),
                            IntegerAttr(), UnitAttr());
   copyOptions(original, op, /*keepsState=*/false);
+  return op;
 }
 
 void FusedTile::store(ArrayRef<StoreOp> stores) {

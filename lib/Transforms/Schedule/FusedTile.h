@@ -94,8 +94,10 @@ private:
   void locate(LocateOp op);
   void scan(FoldLike prefix);
   SmallVector<Value> awaitCarry(FoldLike prefix, ValueRange sources);
-  void emitScan(FoldLike prefix, ValueRange sources, ValueRange results,
-                ValueRange carryIn, ValueRange carryOut);
+  size_t getNumber(FoldLike prefix) const;
+  void scanBeforeCarry(FoldLike prefix, ValueRange sources, ValueRange results);
+  ScanOp emitScan(FoldLike prefix, ValueRange sources, ValueRange results,
+                  ValueRange carryIn, ValueRange carryOut);
 
   CodeBuilder &b;
   const FusedProblem &problem;

@@ -5,6 +5,7 @@
 #include "Reducers.h"
 #include "Schedule/Device.h"
 #include "Schedule/Handoff.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "tile/Dialect/Annotations.h"
 
 using namespace mlir;
@@ -94,17 +95,17 @@ SmallVector<Value> LookBack::allocateStates(size_t scan, const Twine &name) {
       });
 }
 
-SmallVector<Value> LookBack::exchange(size_t scan, ValueRange total) {
+LookBack::Carries LookBack::exchange(size_t scan, ValueRange total) {
   for (size_t level : llvm::seq(levels.size()))
     postWindow(scan, level, total);
-  SmallVector<Value> carry = lookBack(scan, levels.size());
+  Carries carries = lookBack(scan, levels.size());
   b.when(ends(span), [&] {
     post(channels[scan], b.add(ownSpan, 1), b.index(levels.back().firstSlot),
-         carry, total);
+         carries, total);
   });
   if (++exchanges == channels.size() && readers)
     signIn(b, readers, ownSpan);
-  return carry;
+  return carries;
 }
 
 void LookBack::forEachState(int64_t slots,
@@ -145,13 +146,41 @@ static State load(CodeBuilder &b, ValueRange fragments, ValueRange at) {
   });
 }
 
+static void store(CodeBuilder &b, ValueRange values, ValueRange buffers,
+                  ValueRange at) {
+  for (auto [value, buffer] : llvm::zip_equal(values, buffers))
+    StoreOp::create(b, value, buffer, at);
+}
+
+/// `at` is a place in the tile.
+State LookBack::prepend(const Channel &channel, const Carries &carries,
+                        State state, ValueRange at) {
+  SmallVector<Value> own = at;
+  for (auto [index, extent] : llvm::zip_equal(own, getShape(1)))
+    if (extent == 1)
+      index = b.index(0);
+  for (ValueRange carry : carries)
+    state = channel.scan.reducer.combine(b, load(b, carry, own), state);
+  return state;
+}
+
+void LookBack::finish(size_t scan, const Carries &carries, ValueRange prefixes,
+                      Value offset, ValueRange results) {
+  const Channel &channel = channels[scan];
+  ArrayRef<int64_t> shape = tile::getShape(results.front());
+  b.parallel(getAsIndexOpFoldResult(b.getContext(), shape), [&](ValueRange at) {
+    SmallVector<Value> place = at;
+    place[schedule.splitDim] = b.add(place[schedule.splitDim], offset);
+    State state = prepend(channel, carries, load(b, prefixes, place), at);
+    store(b, channel.scan.reducer.finish(b, state), results, at);
+  });
+}
+
 void LookBack::post(Channel &channel, Value whichSpan, Value slot,
-                    ValueRange before, ValueRange total) {
+                    const Carries &before, ValueRange total) {
   forEachState(1, [&](ValueRange at) {
-    State state = load(b, total, at);
-    if (!before.empty())
-      state = channel.scan.reducer.combine(b, load(b, before, at), state);
-    channel.status.post(getNumber(whichSpan, slot, at), state);
+    channel.status.post(getNumber(whichSpan, slot, at),
+                        prepend(channel, before, load(b, total, at), at));
   });
 }
 
@@ -165,7 +194,7 @@ void LookBack::postWindow(size_t scan, size_t number, ValueRange total) {
   Value hasMore = b.createOrFold<arith::CmpIOp>(CmpIPredicate::ne, member,
                                                 b.index(level.members - 1));
   b.when(b.both(ends(level.unit), hasMore), [&] {
-    SmallVector<Value> before;
+    Carries before;
     if (number > 0)
       before = lookBack(scan, number);
     post(channels[scan], ownSpan, b.add(b.add(getFirstSlot(level), member), 1),
@@ -174,7 +203,7 @@ void LookBack::postWindow(size_t scan, size_t number, ValueRange total) {
 }
 
 /// Merges what precedes the tile in its windows of the first `depth` levels.
-SmallVector<Value> LookBack::lookBack(size_t scan, size_t depth) {
+LookBack::Carries LookBack::lookBack(size_t scan, size_t depth) {
   Channel &channel = channels[scan];
   const Reducer &reducer = channel.scan.reducer;
   ArrayRef<Level> used = ArrayRef(levels).take_front(depth);
@@ -187,24 +216,51 @@ SmallVector<Value> LookBack::lookBack(size_t scan, size_t depth) {
         return b.allocateShared(getShape(slots), type, "earlier");
       });
   forEachState(slots, [&](ValueRange at) {
-    auto store = [&](const State &state) {
-      for (auto [value, buffer] : llvm::zip_equal(state, earlier))
-        StoreOp::create(b, value, buffer, at);
-    };
-    store(reducer.identity(b));
+    store(b, reducer.identity(b), earlier, at);
     auto [slot, isPosted] = locateEarlier(used, at[schedule.splitDim]);
     b.when(isPosted, [&, slot = slot] {
-      store(channel.status.await(getNumber(ownSpan, slot, at)));
+      store(b, channel.status.await(getNumber(ownSpan, slot, at)), earlier, at);
     });
   });
   // The block has done with the tile status.
   BarrierOp::create(b);
+  if (reducer.getTraits().isMonotonic)
+    return llvm::map_to_vector<2>(used, [&](const Level &level) {
+      slots -= level.members;
+      return mergeInTurn(scan, earlier, slots, level.members);
+    });
   SmallVector<Value> carry = allocateStates(scan, "carry");
   if (!channel.merger)
     channel.merger = defineMerger(channel.scan.op, reducer, /*finishes=*/false);
   ReduceOp::create(b, channel.merger, earlier, carry,
                    b.getDenseI64ArrayAttr(schedule.splitDim))
       ->setAttr(kNameAttr, b.getStringAttr(channel.scan.name));
+  return {carry};
+}
+
+/// One thread takes each state, so that the other warps stay idle.
+SmallVector<Value> LookBack::mergeInTurn(size_t scan, ValueRange earlier,
+                                         int64_t first, int64_t count) {
+  const Reducer &reducer = channels[scan].scan.reducer;
+  SmallVector<int64_t> shape = getShape(1);
+  auto merged = llvm::map_to_vector(earlier, [&](Value part) {
+    return b.allocateShared(shape, getElementType(part), "merged");
+  });
+  b.spread(ShapedType::getNumElements(shape), [&](Value number) {
+    SmallVector<Value> at;
+    for (auto [extent, stride] : llvm::zip_equal(shape, computeStrides(shape)))
+      at.push_back(b.wrap(b.divide(number, b.index(stride)), b.index(extent)));
+    auto add = [&](Value member, const State &state) {
+      SmallVector<Value> slot = at;
+      slot[schedule.splitDim] = b.add(member, first);
+      return reducer.combine(b, state, load(b, earlier, slot));
+    };
+    store(b, b.unroll(count, "member", reducer.identity(b), add), merged, at);
+  });
+  SmallVector<Value> carry = allocateStates(scan, "carry");
+  for (auto [from, to] : llvm::zip_equal(merged, carry))
+    CopyOp::create(b, from, ValueRange(), to, ValueRange(), /*pad=*/nullptr,
+                   /*shape=*/nullptr);
   return carry;
 }
 

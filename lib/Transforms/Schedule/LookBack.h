@@ -9,6 +9,10 @@
 // it. A span's last tile posts the next prefix. What is merged with what is
 // fixed, so the bits repeat.
 //
+// For a monotonic reducer each window's totals are merged one after another,
+// and the windows are kept apart, to be put before the tile's own prefixes from
+// the smallest on. A tile then starts from just what the one before ended in.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef TILE_LIB_TRANSFORMS_SCHEDULE_LOOKBACK_H
@@ -43,6 +47,10 @@ public:
     std::string name;
   };
 
+  /// States that together come before a tile, the nearest first. Only a
+  /// monotonic reducer has several.
+  using Carries = SmallVector<SmallVector<Value>, 2>;
+
   /// Moves the caller to a tile, by its group and its number in memory.
   using Select = function_ref<void(Value group, Value number)>;
 
@@ -53,9 +61,12 @@ public:
   /// Has the block `prefetch` a later block's tile, and then `select` its own.
   void takeTile(Value block, Select prefetch, Select select);
   SmallVector<Value> allocateStates(size_t scan, const Twine &name);
-  /// Posts the tile's total, and gives the state before the tile. Every scan
-  /// does so once.
-  SmallVector<Value> exchange(size_t scan, ValueRange total);
+  /// Posts the tile's total. Every scan does so once.
+  Carries exchange(size_t scan, ValueRange total);
+  /// Fills fragments with results, from the `prefixes` that the tile has on its
+  /// own from `offset` on.
+  void finish(size_t scan, const Carries &carries, ValueRange prefixes,
+              Value offset, ValueRange results);
   /// A span's last tile leaves it zeroed, once all have read it.
   void clearSpan();
 
@@ -83,10 +94,14 @@ private:
   Value getMember(const Level &level);
   Value getFirstSlot(const Level &level);
   Value ends(int64_t tiles);
-  void post(Channel &channel, Value whichSpan, Value slot, ValueRange before,
-            ValueRange total);
+  State prepend(const Channel &channel, const Carries &carries, State state,
+                ValueRange at);
+  void post(Channel &channel, Value whichSpan, Value slot,
+            const Carries &before, ValueRange total);
   void postWindow(size_t scan, size_t number, ValueRange total);
-  SmallVector<Value> lookBack(size_t scan, size_t depth);
+  Carries lookBack(size_t scan, size_t depth);
+  SmallVector<Value> mergeInTurn(size_t scan, ValueRange earlier, int64_t first,
+                                 int64_t count);
   std::pair<Value, Value> locateEarlier(ArrayRef<Level> used, Value position);
 
   CodeBuilder &b;

@@ -262,8 +262,11 @@ private:
                                          int64_t perPosted) {
     int64_t held = problem.getElementBytes();
     int64_t shortest = ceilToPower(perPosted * getPostedBytes() / held);
-    // Its total may take a scan, whose results need room too.
-    if (!reduction.getTraits().commutes)
+    // A monotonic scan waits with its prefixes. Another's total may take a
+    // scan, whose results need room too.
+    if (reduction.getTraits().isMonotonic)
+      held = getStateBytes();
+    else if (!reduction.getTraits().commutes)
       for (const Problem::Operand &dest : problem.dests)
         held += getStorageBytes(dest.root.getType());
     for (int64_t run = kRunBytes / 2;

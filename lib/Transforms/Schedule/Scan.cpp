@@ -2,6 +2,7 @@
 
 #include "ContiguousRange.h"
 #include "Schedule/Blocks.h"
+#include "Schedule/Device.h"
 #include "Schedule/LookBack.h"
 #include "Schedule/Prefetch.h"
 #include "tile/Dialect/Annotations.h"
@@ -9,6 +10,9 @@
 
 using namespace mlir;
 using namespace mlir::tile;
+
+/// What a thread takes of a tile's prefixes at a time.
+static constexpr int64_t kFinishedPerThread = 16;
 
 namespace {
 
@@ -32,14 +36,63 @@ public:
         [&](Value group, Value number) { prefetch(group, number); },
         [&](Value group, Value number) { select(group, number); });
 
-    SmallVector<Value> tiles = loadTiles();
     SmallVector<Value> total = lookBack.allocateStates(0, "total");
-    computeTotal(tiles, total);
-    writeResults(tiles, lookBack.exchange(0, total));
+    if (reducer.getTraits().isMonotonic)
+      scanBeforeCarry(lookBack, total);
+    else
+      scanFromCarry(lookBack, total);
     lookBack.clearSpan();
   }
 
 private:
+  void scanFromCarry(LookBack &lookBack, ValueRange total) {
+    SmallVector<Value> tiles = loadTiles();
+    computeTotal(tiles, total);
+    SmallVector<Value> carry = lookBack.exchange(0, total).front();
+    writeResults(
+        tiles, [&](ValueRange dests) { blocks.scan(tiles, dests, carry, {}); });
+  }
+
+  /// The tile's own prefixes wait in place of its sources.
+  void scanBeforeCarry(LookBack &lookBack, ValueRange total) {
+    ArrayRef<Type> types = reducer.getTraits().stateTypes;
+    SmallVector<Value> sources, prefixes;
+    bool isSpeculatable = reducer.getTraits().isSpeculatable;
+    if (isSpeculatable && problem.sources.size() == 1 && types.size() == 1 &&
+        getElementType(problem.sources.front().root) == types.front()) {
+      sources = prefixes = loadTiles();
+    } else {
+      sources = blocks.view(problem.sources);
+      for (Type type : types)
+        prefixes.push_back(allocateShared(length, type, "prefixes"));
+    }
+    // Padding is finished too.
+    if (!isSpeculatable)
+      for (auto [part, buffer] : llvm::zip_equal(reducer.identity(b), prefixes))
+        FillOp::create(b, buffer, part);
+    dropFinish(blocks.scan(sources, prefixes, {}, total));
+    LookBack::Carries carries = lookBack.exchange(0, total);
+
+    int64_t piece = std::min(
+        length,
+        floorToPower(blocks.schedule.threads * kFinishedPerThread /
+                     ShapedType::getNumElements(blocks.getTileShape(1))));
+    writeResults(prefixes, [&](ValueRange dests) {
+      b.loop(b.index(length), piece, "done", [&](Value done) {
+        auto results = llvm::map_to_vector(dests, [&](Value dest) {
+          return b.allocateFragment(blocks.getTileShape(piece),
+                                    getElementType(dest), "results");
+        });
+        lookBack.finish(0, carries, prefixes, done, results);
+        SmallVector<Value> origin(problem.getRank(), b.index(0));
+        origin[dim] = done;
+        for (auto [result, dest] : llvm::zip_equal(results, dests))
+          CopyOp::create(b, result, ValueRange(), dest, origin, nullptr,
+                         nullptr);
+      });
+    });
+  }
+
   void select(Value group, Value number) {
     blocks.selectGroup(group);
     blocks.select(dim, b.mul(number, length), b.getIndexAttr(length));
@@ -122,7 +175,7 @@ private:
 
   /// Misaligned results take their sources' place in the staging buffer, if
   /// they fit it.
-  void writeResults(ValueRange tiles, ValueRange carry) {
+  void writeResults(ValueRange tiles, function_ref<void(ValueRange)> write) {
     SmallVector<Value> dests = blocks.view(problem.dests);
     const Problem::Operand &source = problem.sources.front();
     const Problem::Operand &dest = problem.dests.front();
@@ -132,10 +185,10 @@ private:
         getElementType(source.root) != getElementType(dest.root) ||
         !isEqualConstantIntOrValue(source.offset, dest.offset) ||
         !isEqualConstantIntOrValueArray(source.strides, dest.strides)) {
-      blocks.scan(tiles, dests, carry, {});
+      write(dests);
       return;
     }
-    blocks.scan(tiles, tiles, carry, {});
+    write(tiles);
     range->store(b, tiles.front());
   }
 
