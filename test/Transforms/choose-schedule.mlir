@@ -231,6 +231,15 @@ func.func @scan_few_long_rows(%x: memref<4x4194304xf32>, %y: memref<4x4194304xf3
 
 // -----
 
+// CHECK-LABEL: func.func @scan_with_a_carry
+// CHECK: #tile.schedule<looped,
+func.func @scan_with_a_carry(%x: memref<4x4194304xf32>, %last: memref<4xf32>) {
+  tile.cumsum %x dim 1 carry_out(%last : memref<4xf32>) : memref<4x4194304xf32>
+  return
+}
+
+// -----
+
 !matrix = memref<32768x256xf32>
 
 // CHECK-LABEL: func.func @fused_scan_down_few_columns

@@ -3,6 +3,7 @@
 #include "Schedule/Problem.h"
 
 #include "Schedule/Views.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -34,10 +35,10 @@ Problem::Problem(CodeBuilder &b, const Reduction &reduction)
   };
   add(sources, reduction.inputs.front().sources, false);
   add(dests, reduction.outputs.front().dests, !reduction.isScan());
-  if (auto scan = dyn_cast<ScanOp>(reduction.op)) {
+  TypeSwitch<Operation *>(reduction.op).Case<ScanOp, CumsumOp>([&](auto scan) {
     add(carryIn, scan.getCarryIn(), true);
     add(carryOut, scan.getCarryOut(), true);
-  }
+  });
 
   Axis unit = axes[reduction.dims.back()];
   llvm::erase_if(axes, [&](const Axis &axis) { return axis.extent == 1; });
