@@ -41,7 +41,7 @@ Attribute tile::defineMerger(Operation *user, const Reducer &reducer,
                              bool finishes) {
   ArrayRef<Type> types = reducer.getTraits().stateTypes;
   ReducerOp op = defineReducer(
-      user, "merge", reducer.getTraits().commutes, types,
+      user, kMergerName, reducer.getTraits().commutes, types,
       [&](ImplicitLocOpBuilder &b) { return reducer.identity(b); },
       [&](ImplicitLocOpBuilder &b, const State &earlier, const State &later) {
         return reducer.combine(b, earlier, later);

@@ -19,6 +19,8 @@ ReducerOp defineReducer(
     function_ref<State(ImplicitLocOpBuilder &, const State &, const State &)>
         combine);
 
+constexpr StringLiteral kMergerName = "merge";
+
 /// A reducer whose elements are another's states. Its result is a state
 /// too, unless it `finishes`.
 Attribute defineMerger(Operation *user, const Reducer &reducer, bool finishes);

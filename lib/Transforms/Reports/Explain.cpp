@@ -1,9 +1,11 @@
 //===- Explain.cpp - What happens to each reduction, in words -------------===//
 
 #include "Launches.h"
+#include "Reducers.h"
 #include "Reports/StageTable.h"
 #include "Reports/Survey.h"
 #include "tile/Analysis/ReductionBufferAnalysis.h"
+#include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Merge.h"
 #include "tile/Transforms/Report.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -74,7 +76,8 @@ static std::string describeSubject(const Reduction &reduction, bool isMerger) {
 /// Whether its reducer is one that the compiler added, to merge states.
 bool Explainer::isMerger(Operation *op) {
   auto symbol = op->getAttrOfType<FlatSymbolRefAttr>("reducer");
-  return symbol && !program.lookupSymbol(symbol);
+  return symbol && !program.lookupSymbol(symbol) &&
+         symbol.getValue().starts_with(kMergerName);
 }
 
 /// In a chain, the blocks share a scan.
@@ -84,12 +87,21 @@ StringRef Explainer::describeBlockMerge(const Reduction &reduction,
     return "a block waits for the totals of earlier ones";
   if (isChain) {
     auto scan = dyn_cast<ScanOp>(reduction.op);
-    return scan && !scan.getCarryIn().empty()
-               ? "each starts from the total of the earlier ones"
-               : "each posts its total in a workspace";
+    if (scan && reduction.getTraits().isMonotonic)
+      return "each posts its total, and adds those of the earlier ones";
+    if (scan && !scan.getCarryIn().empty())
+      return "each starts from the total of the earlier ones";
+    // The others find a tile's segments.
+    if (scan ? !scan.getCarryOut().empty()
+             : reduction.op->hasAttr("keep_state"))
+      return "each posts its total in a workspace";
+    return "";
   }
+  // Blocks count themselves in, unless an earlier launch left the states.
   if (isMerger(reduction.op))
-    return "only the block that comes last runs this";
+    return collectOps<RmwOp>(reduction.op->getParentOfType<LaunchOp>()).empty()
+               ? "each takes the states of the launch before"
+               : "only the block that comes last runs this";
   const Reduction::Output &output = reduction.outputs.front();
   if (atomicOutputs.contains(output.op))
     return "each adds its result to the destination by atomics";
@@ -101,9 +113,8 @@ StringRef Explainer::describeBlockMerge(const Reduction &reduction,
 
 SmallVector<Origin> Explainer::describeOrigins(LaunchOp launch) {
   SmallVector<Operation *> ops = collectReducingOps(launch);
-  bool isChain = llvm::any_of(ops, [&](Operation *op) {
-    return isMerger(op) && getScope(op->getOperand(0)) == Scope::Shared;
-  });
+  auto schedule = launch->getAttrOfType<ScheduleAttr>(kScheduleAttr);
+  bool isChain = schedule && schedule.getStrategy() == Strategy::LookBack;
   return llvm::map_to_vector(ops, [&](Operation *op) {
     Origin origin;
     if (auto accumulate = dyn_cast<AccumulateOp>(op)) {

@@ -380,3 +380,13 @@ def test_only_segments_start_from_the_initial_state(initial, reverse):
     b, offsets = np.zeros((1, 6), np.float32), np.array([2, 4])
     h = ops.linear_recurrence(1, b, initial=initial, reverse=reverse, offsets=offsets)
     assert h.tolist() == [[0, 0, 7, 7, 0, 0]]
+
+
+def test_explain_tells_segmented_scans_from_merges():
+    x, offsets = np.empty(1 << 20, np.float32), np.empty(9, np.int64)
+    scan = tilefold.fuse(lambda x, at: ops.cumsum(x, offsets=at)).explain(x, offsets)
+    assert "running @segmented_sum" in scan
+    assert "each posts its total, and adds those of the earlier ones" in scan
+    sums = tilefold.fuse(lambda x, at: ops.segment_reduce(x, at)).explain(x, offsets)
+    assert sums.count("the merge of other blocks' states") == 1
+    assert "each takes the states of the launch before" in sums
