@@ -257,6 +257,22 @@ Value CodeBuilder::read(Value buffer, ValueRange indices) {
                         /*pad=*/nullptr);
 }
 
+State CodeBuilder::readState(ValueRange buffers, ValueRange indices) {
+  return llvm::map_to_vector<4>(
+      buffers, [&](Value buffer) { return read(buffer, indices); });
+}
+
+void CodeBuilder::writeState(ValueRange state, ValueRange buffers,
+                             ValueRange indices) {
+  for (auto [part, buffer] : llvm::zip_equal(state, buffers))
+    StoreOp::create(*this, part, buffer, indices);
+}
+
+void CodeBuilder::copy(Value from, Value to) {
+  CopyOp::create(*this, from, ValueRange(), to, ValueRange(), /*pad=*/nullptr,
+                 /*shape=*/nullptr);
+}
+
 void CodeBuilder::scanInPlace(StringRef kind, Value buffer, int dim) {
   ScanOp::create(*this, getStringAttr(kind), buffer, ValueRange(), ValueRange(),
                  ValueRange(), /*position=*/nullptr, ValueRange(),

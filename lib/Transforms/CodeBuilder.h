@@ -93,6 +93,11 @@ public:
   void store(Value value, Value storage, Value offset);
   /// A `tile.load`.
   Value read(Value buffer, ValueRange indices);
+  /// These two take a buffer for each part of a state.
+  State readState(ValueRange buffers, ValueRange indices);
+  void writeState(ValueRange state, ValueRange buffers, ValueRange indices);
+  /// A `tile.copy` of a whole buffer.
+  void copy(Value from, Value to);
   void scanInPlace(StringRef kind, Value buffer, int dim);
   Value allocateFragment(ArrayRef<int64_t> shape, Type elementType,
                          const Twine &name);

@@ -139,19 +139,6 @@ Value LookBack::ends(int64_t tiles) {
                           b.index(tiles - 1)));
 }
 
-static State load(CodeBuilder &b, ValueRange fragments, ValueRange at) {
-  return llvm::map_to_vector<4>(fragments, [&](Value fragment) -> Value {
-    return LoadOp::create(b, getValueType(fragment.getType()), fragment, at,
-                          nullptr);
-  });
-}
-
-static void store(CodeBuilder &b, ValueRange values, ValueRange buffers,
-                  ValueRange at) {
-  for (auto [value, buffer] : llvm::zip_equal(values, buffers))
-    StoreOp::create(b, value, buffer, at);
-}
-
 /// `at` is a place in the tile.
 State LookBack::prepend(const Channel &channel, const Carries &carries,
                         State state, ValueRange at) {
@@ -160,7 +147,7 @@ State LookBack::prepend(const Channel &channel, const Carries &carries,
     if (extent == 1)
       index = b.index(0);
   for (ValueRange carry : carries)
-    state = channel.scan.reducer.combine(b, load(b, carry, own), state);
+    state = channel.scan.reducer.combine(b, b.readState(carry, own), state);
   return state;
 }
 
@@ -171,8 +158,8 @@ void LookBack::finish(size_t scan, const Carries &carries, ValueRange prefixes,
   b.parallel(getAsIndexOpFoldResult(b.getContext(), shape), [&](ValueRange at) {
     SmallVector<Value> place = at;
     place[schedule.splitDim] = b.add(place[schedule.splitDim], offset);
-    State state = prepend(channel, carries, load(b, prefixes, place), at);
-    store(b, channel.scan.reducer.finish(b, state), results, at);
+    State state = prepend(channel, carries, b.readState(prefixes, place), at);
+    b.writeState(channel.scan.reducer.finish(b, state), results, at);
   });
 }
 
@@ -180,7 +167,7 @@ void LookBack::post(Channel &channel, Value whichSpan, Value slot,
                     const Carries &before, ValueRange total) {
   forEachState(1, [&](ValueRange at) {
     channel.status.post(getNumber(whichSpan, slot, at),
-                        prepend(channel, before, load(b, total, at), at));
+                        prepend(channel, before, b.readState(total, at), at));
   });
 }
 
@@ -216,10 +203,11 @@ LookBack::Carries LookBack::lookBack(size_t scan, size_t depth) {
         return b.allocateShared(getShape(slots), type, "earlier");
       });
   forEachState(slots, [&](ValueRange at) {
-    store(b, reducer.identity(b), earlier, at);
+    b.writeState(reducer.identity(b), earlier, at);
     auto [slot, isPosted] = locateEarlier(used, at[schedule.splitDim]);
     b.when(isPosted, [&, slot = slot] {
-      store(b, channel.status.await(getNumber(ownSpan, slot, at)), earlier, at);
+      b.writeState(channel.status.await(getNumber(ownSpan, slot, at)), earlier,
+                   at);
     });
   });
   // The block has done with the tile status.
@@ -253,14 +241,14 @@ SmallVector<Value> LookBack::mergeInTurn(size_t scan, ValueRange earlier,
     auto add = [&](Value member, const State &state) {
       SmallVector<Value> slot = at;
       slot[schedule.splitDim] = b.add(member, first);
-      return reducer.combine(b, state, load(b, earlier, slot));
+      return reducer.combine(b, state, b.readState(earlier, slot));
     };
-    store(b, b.unroll(count, "member", reducer.identity(b), add), merged, at);
+    b.writeState(b.unroll(count, "member", reducer.identity(b), add), merged,
+                 at);
   });
   SmallVector<Value> carry = allocateStates(scan, "carry");
   for (auto [from, to] : llvm::zip_equal(merged, carry))
-    CopyOp::create(b, from, ValueRange(), to, ValueRange(), /*pad=*/nullptr,
-                   /*shape=*/nullptr);
+    b.copy(from, to);
   return carry;
 }
 

@@ -118,18 +118,8 @@ private:
     });
   }
 
-  void copy(Value from, Value to) {
-    CopyOp::create(b, from, ValueRange(), to, ValueRange(), /*pad=*/nullptr,
-                   /*shape=*/nullptr);
-  }
-
   void forEach(ArrayRef<int64_t> shape, function_ref<void(ValueRange)> body) {
     b.parallel(getAsIndexOpFoldResult(b.getContext(), shape), body);
-  }
-
-  State read(ValueRange buffers, ValueRange at) {
-    return llvm::map_to_vector<4>(
-        buffers, [&](Value buffer) { return b.read(buffer, at); });
   }
 
   void startCarry(Channel &channel) {
@@ -185,7 +175,7 @@ private:
     for (Channel &channel : channels)
       for (auto [part, tail] :
            llvm::zip(channel.carry, viewStates(channel.tails, block)))
-        copy(part, tail);
+        b.copy(part, tail);
   }
 
   void scan(FusedTile &tile, const TileSegments &segments) {
@@ -215,7 +205,7 @@ private:
       for (Value state : states) {
         channel.staged.push_back(
             b.allocateShared(schedule.tile, getElementType(state), "prefixes"));
-        copy(state, channel.staged.back());
+        b.copy(state, channel.staged.back());
       }
     }
   }
@@ -257,9 +247,10 @@ private:
         Value hasElements =
             b.both(b.test(CmpIPredicate::slt, segment, end),
                    b.test(CmpIPredicate::slt, own.read(b, segment), bound));
-        return selectState(b, hasElements,
-                           read(channel.staged, getLast(at, bound, origin)),
-                           channel.reducer->identity(b));
+        return selectState(
+            b, hasElements,
+            b.readState(channel.staged, getLast(at, bound, origin)),
+            channel.reducer->identity(b));
       };
       finish(tile, batch, start, b.min(b.sub(count, done), b.index(batch)),
              fetch);
@@ -271,9 +262,8 @@ private:
     for (Channel &channel : channels) {
       SmallVector<Value> heads = viewStates(channel.heads, block);
       forEach(stateShape, [&](ValueRange at) {
-        for (auto [part, dest] : llvm::zip_equal(
-                 read(channel.staged, getLast(at, end, origin)), heads))
-          StoreOp::create(b, part, dest, at);
+        b.writeState(b.readState(channel.staged, getLast(at, end, origin)),
+                     heads, at);
       });
     }
   }
@@ -290,9 +280,8 @@ private:
     });
     forEach(getShape(results.front().front()), [&](ValueRange at) {
       for (auto [number, channel, dests] : llvm::enumerate(channels, results))
-        for (auto [result, dest] : llvm::zip_equal(
-                 channel.reducer->finish(b, getState(number, at)), dests))
-          StoreOp::create(b, result, dest, at);
+        b.writeState(channel.reducer->finish(b, getState(number, at)), dests,
+                     at);
     });
     tile.store(rows.lastStores);
   }
@@ -314,9 +303,9 @@ private:
       FusedTile tile(b, problem, schedule.tile);
       rows.select(tile, rows.kept, group);
       finish(tile, 1, segment, b.index(1), [&](size_t number, ValueRange at) {
-        State earlier = read(merged[number], at);
-        return channels[number].reducer->combine(b, earlier,
-                                                 read(heads[number], at));
+        State earlier = b.readState(merged[number], at);
+        return channels[number].reducer->combine(
+            b, earlier, b.readState(heads[number], at));
       });
     });
   }
