@@ -4,7 +4,7 @@ import contextlib
 import functools
 import time
 import timeit
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -119,7 +119,17 @@ def measure_host_times(backend: str) -> dict[str, float]:
     case = Case("host", "sum", "float32", (8, 256))
     make_call(case, backend)
     (x,) = make_inputs(case)
-    calls = {"ops.sum": lambda: ops.sum(x, -1), "torch.sum": lambda: torch.sum(x, -1)}
+    leaves = [each.clone().requires_grad_() for each in (x, x[0])]
+
+    def train(norm: Call, *arguments: Any) -> Callable[[], Any]:
+        return lambda: torch.autograd.grad(norm(*arguments), leaves, x)
+
+    calls = {
+        "ops.sum": lambda: ops.sum(x, -1),
+        "torch.sum": lambda: torch.sum(x, -1),
+        "ops.rms_norm(...).backward": train(ops.rms_norm, *leaves),
+        "torch.rms_norm(...).backward": train(torch.rms_norm, leaves[0], x.shape[1:], leaves[1]),
+    }
     count = 500
     return {
         name: min(timeit.repeat(call, torch.cuda.synchronize, number=count, repeat=9)) / count * 1e6

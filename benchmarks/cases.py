@@ -14,7 +14,7 @@ OPS = (*REDUCTIONS, *SCANS, "softmax", *NORMS)
 TOP_K, SCAN_ROUNDS = 8, 8
 
 _SWEEP_BYTES = 1 << 28
-_RANDOM_BYTES = (50e6, 400e6)
+_RANDOM_BYTES = (16e6, 256e6)
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,8 @@ def get_example_cases() -> list[Case]:
     ]
 
 
-def draw_cases(seed: int, count: int = 20) -> list[Case]:
-    """Draw ops, types, axes and shapes of 50 to 400 MB. Half of the extents are multiples of 8."""
+def draw_cases(seed: int, count: int = 100) -> list[Case]:
+    """Draw ops, types, axes and shapes of 16 to 256 MB. Half of the extents are multiples of 8."""
     generator = random.Random(seed)
 
     def draw_between(low: float, high: float) -> int:

@@ -24,15 +24,16 @@ def main() -> int:
     with contextlib.closing(Worker("benchmarks.ragged.measure")) as worker:
         for name in names:
             try:
-                floor, (time, repeats), peers = worker.call("measure_case", name, seconds=90)
+                floor, measurement, peers = worker.call("measure_case", name, seconds=90)
             except RuntimeError as error:
                 faults.append(f"{name}: {error}")
                 continue
+            time = measurement.microseconds
             ratios[name] = time / floor
             others = ", ".join(f"{peer} {each:.1f}" for peer, each in peers.items())
             cells = [name, f"{floor:.1f}", f"{time:.1f}", f"{ratios[name]:.2f}x", others]
             print(format_row(cells), flush=True)
-            if not repeats:
+            if not measurement.repeats:
                 faults.append(f"{name}: the bits changed between runs")
     if found := [ratios[name] for name in WORKLOADS if name in ratios]:
         mean = statistics.geometric_mean(found)

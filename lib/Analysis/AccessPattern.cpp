@@ -74,6 +74,8 @@ static ViewFacts describe(Value buffer, ZerosOf zerosOf) {
     ViewFacts facts{{},
                     zerosOf(strided.getOffset()),
                     describeRoot(strided.getSource()).rootAlignment};
+    if (strided->hasAttr(kAlignAttr))
+      facts = ViewFacts();
     for (auto [extent, stride] :
          llvm::zip_equal(strided.getExtents(), strided.getStrides()))
       facts.dims.push_back(
@@ -168,6 +170,7 @@ static AccessPattern::Step analyzeStep(const Access &access, bool canVectorize,
   if (!canVectorize || !isConsecutive || movingOperands != 1)
     return step;
 
+  step.isConsecutive = true;
   int64_t bytes = getStorageBytes(access.getBuffer().getType());
   auto toWidth = [&](int zeros) {
     return std::min(int64_t{1} << std::min(zeros, kAllZeros),

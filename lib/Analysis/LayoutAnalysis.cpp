@@ -29,13 +29,12 @@ SmallVector<int64_t> tile::getBoundingShape(Value fragment) {
   return shape;
 }
 
-Layout tile::chooseMemoryLayout(ParallelOp loop) {
+Layout tile::chooseMemoryLayout(ParallelOp loop, ArrayRef<int64_t> bounds) {
   SmallVector<AccessPattern, 2> accesses = AccessPattern::collect(loop);
   int64_t warps = loop->getParentOfType<LaunchOp>().getWarpCount();
-  return std::ranges::min(getBlockedLayouts(loop.getBounds(), warps), {},
+  return std::ranges::min(getBlockedLayouts(bounds, warps), {},
                           [&](const Layout &layout) {
-                            return getLoopCost(layout, loop.getBounds(), 0,
-                                               accesses);
+                            return getLoopCost(layout, bounds, 0, accesses);
                           });
 }
 
@@ -53,6 +52,12 @@ struct Node {
 
   bool spansBlocks() const {
     return placement && placement->layout.spansBlocks();
+  }
+
+  bool isPairwise() const { return reduction && reduction->pairwise; }
+
+  bool admits(const Layout &layout) const {
+    return layout.covers(shape) && (!reduction || reduction->admits(layout));
   }
 
   double getSize() const {
@@ -105,7 +110,8 @@ private:
   double getCost(const Trail &trail);
   void undo(const Trail &trail);
 
-  std::vector<Layout> getCopiedLayouts(ArrayRef<int64_t> shape) const;
+  std::vector<Layout> getCopiedLayouts(ArrayRef<int64_t> shape,
+                                       const Node *node = nullptr) const;
   std::vector<Layout> getCandidates(const Node &node);
   void choose(Node &node);
   void placeGemm(Node &node, Trail &trail);
@@ -278,7 +284,7 @@ void Solver::spreadFrom(Value value, Trail &trail) {
     if (!indexed)
       continue;
     Layout layout = indexed->project(inverse);
-    if (layout.covers(node->shape) &&
+    if (node->admits(layout) &&
         constraint->getFittingLayout({layout}) == fragment.layout)
       place(*node, layout, trail);
   }
@@ -358,8 +364,12 @@ void Solver::undo(const Trail &trail) {
 }
 
 /// Blocked layouts of which each block has a copy.
-std::vector<Layout> Solver::getCopiedLayouts(ArrayRef<int64_t> shape) const {
-  std::vector<Layout> layouts = getBlockedLayouts(shape, warps);
+std::vector<Layout> Solver::getCopiedLayouts(ArrayRef<int64_t> shape,
+                                             const Node *node) const {
+  std::vector<Layout> layouts =
+      node && node->isPairwise()
+          ? getPairwiseLayouts(shape, warps, 1, *node->reduction->pairwise)
+          : getBlockedLayouts(shape, warps);
   for (Layout &layout : layouts)
     layout = layout.withBlocks({Digit::replica(blocks)});
   return layouts;
@@ -387,12 +397,15 @@ std::vector<Layout> Solver::getCandidates(const Node &node) {
         shapes.push_back(whole);
     }
   }
-  llvm::erase_if(candidates, [&](const Layout &layout) {
-    return !layout.covers(node.shape);
-  });
+  llvm::erase_if(candidates,
+                 [&](const Layout &layout) { return !node.admits(layout); });
   if (blocks > 1 && !node.writesShared) {
     for (ArrayRef<int64_t> shape : shapes)
-      llvm::append_range(candidates, getSpanningLayouts(shape, warps, blocks));
+      llvm::append_range(candidates,
+                         node.isPairwise()
+                             ? getPairwiseLayouts(shape, warps, blocks,
+                                                  *node.reduction->pairwise)
+                             : getSpanningLayouts(shape, warps, blocks));
     // The program asked for a cluster, so the largest node that can spans it.
     if (node.getSize() > 1 &&
         llvm::none_of(nodes, std::mem_fn(&Node::spansBlocks))) {
@@ -401,13 +414,14 @@ std::vector<Layout> Solver::getCandidates(const Node &node) {
     }
   }
   for (ArrayRef<int64_t> shape : shapes)
-    llvm::append_range(candidates, getCopiedLayouts(shape));
+    llvm::append_range(candidates, getCopiedLayouts(shape, &node));
   // This is all that fits beside code that every thread runs.
   if (node.getSize() <= kWarpSize) {
     Layout local = Layout::getReplicated(warps, blocks);
     for (auto [dim, extent] : llvm::enumerate(node.shape))
       local = local.withLocalDim(static_cast<int>(dim), extent);
-    candidates.push_back(local);
+    if (node.admits(local))
+      candidates.push_back(local);
   }
   return candidates;
 }
@@ -481,7 +495,8 @@ void Solver::solve() {
 
   auto largestFirst = llvm::to_vector(llvm::make_pointer_range(nodes));
   std::ranges::sort(largestFirst, {}, [](const Node *node) {
-    return std::pair(-node->getSize(), node->number);
+    // Few layouts suit a pairwise order, so those choose first.
+    return std::tuple(!node->isPairwise(), -node->getSize(), node->number);
   });
   for (Node *node : largestFirst)
     if (!node->placement)

@@ -127,6 +127,25 @@ double tile::getLoopCost(const Layout &layout, ArrayRef<int64_t> bounds,
   return cost;
 }
 
+static double getStagesCost(ArrayRef<ReductionStage> stages, double words,
+                            double combine) {
+  double cost = 0;
+  for (const ReductionStage &stage : stages) {
+    double merged = static_cast<double>(stage.slots) * stage.radix /
+                    stage.scratch.turn.getCount();
+    if (stage.level == Level::Register)
+      cost += merged * combine;
+    else if (stage.level == Level::Lane)
+      cost += static_cast<double>(stage.slots * llvm::Log2_64(stage.radix)) *
+              (kShuffleCost * words + combine);
+    else
+      cost +=
+          (merged + stage.slots) * (kSharedAccessCost * words + combine) +
+          (stage.level == Level::Warp ? kBarrierCost : kClusterExchangeCost);
+  }
+  return cost;
+}
+
 double tile::getReductionCost(const PartialsPlan &info) {
   const Reduction &reduction = info.reduction;
   if (info.getSharedBytes() > Architecture::of(reduction.op).maxSharedBytes)
@@ -137,31 +156,24 @@ double tile::getReductionCost(const PartialsPlan &info) {
   double combine = (reduction.getTraits().operators.empty() ? 4 : 1) * words *
                    (reduction.isScan() ? 2 : 1);
   double fold = combine * plan.stages.front().radix * plan.stages.front().slots;
+  double merge =
+      combine *
+      (reduction.getTraits().operators.empty() ? kHeavyMergeFactor : 1);
   // Each tile's states also join those that are carried.
-  if (reduction.isCarried())
-    fold += combine * plan.stages.front().slots *
-            (reduction.getTraits().operators.empty() ? kHeavyMergeFactor : 1);
-  double exchange = plan.getShuffles() * (kShuffleCost * words + combine) +
-                    plan.getBarriers() * kBarrierCost +
+  if (reduction.isCarried() && !reduction.pairwise)
+    fold += merge * plan.stages.front().slots;
+  // A chunk's stages only add.
+  fold += getStagesCost(plan.getChunkStages().drop_front(), words, words) +
+          getStagesCost(plan.getTileStages(), words, merge);
+  double exchange = getStagesCost(plan.getExchange(), words, combine) +
                     (info.isScratch() ? 0 : kBarrierCost);
-  for (const ReductionStage &stage : llvm::drop_begin(plan.stages)) {
-    double merged = static_cast<double>(stage.slots) * stage.radix /
-                    stage.scratch.turn.getCount();
-    if (stage.level == Level::Register)
-      exchange += merged * combine;
-    if (stage.level == Level::Block)
-      exchange += kClusterExchangeCost;
-    if (stage.usesScratch())
-      exchange +=
-          (merged + stage.slots) * (kSharedAccessCost * words + combine);
-  }
 
+  bool isEachTile = reduction.mergesEachTile();
   double cost = 0;
   for (const Reduction::Input &input : reduction.inputs)
-    cost += getFrequency(input.op) *
-            (fold + (reduction.isOrdered() ? exchange : 0));
+    cost += getFrequency(input.op) * (fold + (isEachTile ? exchange : 0));
   for (const Reduction::Output &output : reduction.outputs)
-    cost += getFrequency(output.op) * (reduction.isOrdered() ? 0 : exchange);
+    cost += getFrequency(output.op) * (isEachTile ? 0 : exchange);
   return cost;
 }
 

@@ -18,10 +18,12 @@ PartialsPlan PartialsPlan::get(const Reduction &reduction,
                                const Placement &placement) {
   PartialsPlan result{reduction, ReductionPlan::get(reduction, placement.layout,
                                                     placement.scatters)};
-  bool exchangesAtInputs = reduction.isOrdered() && !reduction.isAccumulation();
+  bool exchangesAtInputs =
+      reduction.mergesEachTile() && !reduction.isAccumulation();
   result.repeats = result.plan.sharedStates > 0 &&
-                   (exchangesAtInputs ? runsMoreThanOnce(reduction.inputs)
-                                      : runsMoreThanOnce(reduction.outputs));
+                   (result.plan.hasStack ||
+                    (exchangesAtInputs ? runsMoreThanOnce(reduction.inputs)
+                                       : runsMoreThanOnce(reduction.outputs)));
   result.alternates = result.repeats;
   result.sharedStates = result.plan.sharedStates * (result.alternates ? 2 : 1);
   if (result.alternates &&

@@ -62,7 +62,8 @@ std::optional<Placement> tile::getPlacement(const Reduction &reduction) {
     return isInRegisters(buffer) && getLayout(buffer) &&
            (isSource || buffer == constraint.getFragment());
   };
-  if (isa<CumsumOp>(reduction.op) || !llvm::all_of(constraints, isReady))
+  if (isa<CumsumOp>(reduction.op) || !llvm::all_of(constraints, isReady) ||
+      !reduction.admits(getLayout(reduction.getFirstSource()).getValue()))
     return std::nullopt;
 
   for (bool scatters : {false, !reduction.isOrdered()}) {

@@ -277,7 +277,8 @@ ReductionBufferAnalysis::whatIf(Operation *op, const Layout &layout) {
   if (!subject || llvm::errorToBool(layout.verify()))
     return failure();
   SmallVector<int64_t> shape = subject->getShape(layout.getThreadCount());
-  if (ShapedType::isDynamicShape(shape) || !layout.covers(shape))
+  if (ShapedType::isDynamicShape(shape) || !layout.covers(shape) ||
+      !subject->reduction.admits(layout))
     return failure();
   if (!subject->canBePlanned())
     return describe(*subject, nullptr);
@@ -297,8 +298,11 @@ ReductionBufferAnalysis::whatIf(Operation *op, int64_t threads) {
     return describe(*subject, nullptr);
   for (int64_t &extent : shape)
     extent = std::max<int64_t>(extent, 1);
+  int64_t warps = llvm::divideCeilSigned(threads, kWarpSize);
+  const std::optional<PairwiseOrder> &order = subject->reduction.pairwise;
   std::vector<Layout> layouts =
-      getBlockedLayouts(shape, llvm::divideCeilSigned(threads, kWarpSize));
+      order ? getPairwiseLayouts(shape, warps, 1, *order)
+            : getBlockedLayouts(shape, warps);
   PartialsPlan plan =
       subject->getPlan(std::ranges::min(layouts, {}, [&](const Layout &it) {
         return getReductionCost(subject->getPlan(it));

@@ -2,6 +2,8 @@
 
 #include "tile/Analysis/ReductionPlan.h"
 
+#include "tile/Dialect/Annotations.h"
+
 using namespace mlir;
 using namespace mlir::tile;
 
@@ -34,19 +36,122 @@ public:
     addFirstStage(foldsChunks ? takeGroup(rest, Level::Register)
                               : ArrayRef<PlacedDigit>(),
                   rest);
-    while (!rest.empty()) {
-      Level level = rest.front().level;
-      ArrayRef<PlacedDigit> group = takeGroup(rest, level);
-      if (level == Level::Lane)
-        group = scatter(group, scatteredResults);
-      if (!group.empty())
-        addStage(level, group);
+    addStages(rest, scatteredResults);
+    placePartials();
+    return std::move(result);
+  }
+
+  ReductionPlan planPairwise(const PairwiseOrder &order) {
+    SmallVector<PlacedDigit> pending = getReducedDigits();
+    splitRegisters(pending);
+    auto isInWarp = [](const PlacedDigit &it) {
+      return it.level < Level::Warp;
+    };
+    int64_t end = order.isScan ? order.run : order.chunk;
+    ArrayRef<PlacedDigit> rest = pending;
+    ArrayRef<PlacedDigit> chunk = rest.take_while([&](const PlacedDigit &it) {
+      return end > 0 ? it.stride < end : isInWarp(it);
+    });
+    rest = rest.drop_front(chunk.size());
+    addChunkStages(chunk, rest, order.run);
+    if (order.isCarried) {
+      addStages(rest.take_while(isInWarp));
+      result.tileStages = result.stages.size() - result.chunkStages;
+      SmallVector<PlacedDigit> tiles = takeTileLanes(order.dim);
+      addStages(rest.drop_while(isInWarp));
+      addStages(tiles);
+    } else {
+      addStages(rest);
     }
     placePartials();
     return std::move(result);
   }
 
 private:
+  void addStages(ArrayRef<PlacedDigit> rest, int64_t scatteredResults = 0) {
+    while (!rest.empty()) {
+      Level level = rest.front().level;
+      // What comes before a slot grows by one subtree at a time.
+      ArrayRef<PlacedDigit> group =
+          level == Level::Register && reduction.pairwise && reduction.isScan()
+              ? ArrayRef(rest.consume_front())
+              : takeGroup(rest, level);
+      if (level == Level::Lane)
+        group = scatter(group, scatteredResults);
+      if (!group.empty())
+        addStage(level, group);
+    }
+  }
+
+  /// Takes register digits bit by bit, as far as they are even.
+  static void splitRegisters(SmallVector<PlacedDigit> &digits) {
+    for (size_t at = 0; at < digits.size(); ++at) {
+      PlacedDigit upper = digits[at];
+      if (upper.level != Level::Register || upper.radix == 2 ||
+          upper.radix % 2 != 0)
+        continue;
+      digits[at].radix = 2;
+      upper.radix /= 2;
+      upper.stride *= 2;
+      upper.unit *= 2;
+      digits.insert(digits.begin() + at + 1, upper);
+    }
+  }
+
+  /// Where a lane has an even number of runs, its partner takes half of them.
+  /// The last register bit thus moves to the lanes, and saves shuffles.
+  void addChunkStages(ArrayRef<PlacedDigit> chunk, ArrayRef<PlacedDigit> rest,
+                      int64_t run) {
+    addFirstStage(llvm::filter_to_vector(chunk,
+                                         [](const PlacedDigit &digit) {
+                                           return digit.level ==
+                                                  Level::Register;
+                                         }),
+                  rest);
+    ReductionStage &first = result.stages.front();
+    int64_t length = std::min(first.radix, run);
+    first.slots *= first.radix / length;
+    first.radix = length;
+
+    SmallVector<PlacedDigit> left(chunk.drop_while(
+        [&](const PlacedDigit &digit) { return digit.stride < run; }));
+    auto findLastRegister = [&] {
+      return std::ranges::find(left.rbegin(), left.rend(), Level::Register,
+                               &PlacedDigit::level);
+    };
+    while (findLastRegister() != left.rend()) {
+      ArrayRef<PlacedDigit> pending = left;
+      if (left.front().level == Level::Register) {
+        addStage(Level::Register, takeGroup(pending, Level::Register));
+      } else if (PlacedDigit &last = *findLastRegister(); last.radix == 2) {
+        last.level = Level::Lane;
+        last.unit = left.front().unit;
+        addScatter(pending.consume_front());
+      } else {
+        addStage(Level::Lane, takeGroup(pending, Level::Lane));
+      }
+      left.erase(left.begin(), left.end() - pending.size());
+    }
+    addStages(left);
+    result.chunkStages = result.stages.size();
+  }
+
+  /// By now each warp's lanes are replicas. They come to count the tiles.
+  SmallVector<PlacedDigit> takeTileLanes(int dim) {
+    auto most = reduction.op->getAttrOfType<IntegerAttr>(kMostTilesAttr);
+    int64_t tiles = most ? most.getInt() : INT64_MAX;
+    result.hasStack = tiles > kWarpSize;
+    SmallVector<PlacedDigit> lanes;
+    for (PlacedDigit &digit : digits) {
+      if (digit.level == Level::Lane && digit.unit < tiles) {
+        digit.dim = dim;
+        lanes.push_back(digit);
+        result.tileLanes *= 2;
+      }
+    }
+    return lanes;
+  }
+
   SmallVector<PlacedDigit> getReducedDigits() const {
     auto reduced = llvm::filter_to_vector(digits, [&](const Digit &digit) {
       return reduction.isReduced(digit.dim);
@@ -87,18 +192,22 @@ private:
 
   /// Halves the slots with the highest of `lanes`, and gives the lanes left.
   ArrayRef<PlacedDigit> scatter(ArrayRef<PlacedDigit> lanes, int64_t results) {
-    for (; results > 0 && getSlots() > results; lanes = lanes.drop_back()) {
-      ReductionStage stage = startStage(Level::Lane, lanes.back());
-      stage.slots /= 2;
-      stage.scatters = true;
-      result.stages.push_back(stage);
-    }
+    for (; results > 0 && getSlots() > results; lanes = lanes.drop_back())
+      addScatter(lanes.back());
     return lanes;
+  }
+
+  void addScatter(const PlacedDigit &lane) {
+    ReductionStage stage = startStage(Level::Lane, lane);
+    stage.slots /= 2;
+    stage.scatters = true;
+    result.stages.push_back(stage);
   }
 
   ReductionStage startStage(Level level, ArrayRef<PlacedDigit> group) const {
     ReductionStage stage;
     stage.level = level;
+    stage.isPairwise = reduction.pairwise.has_value();
     stage.slots = getSlots();
     for (const PlacedDigit &digit : group) {
       stage.radix *= digit.radix;
@@ -162,7 +271,10 @@ private:
   SmallVector<PlacedDigit> chooseReaders(int64_t warps) const {
     SmallVector<PlacedDigit> readers;
     bool isHeavy = reduction.getTraits().operators.empty();
-    if (reduction.isOrdered() ||
+    bool mayShare = reduction.pairwise
+                        ? !reduction.isScan() && llvm::isPowerOf2_64(warps)
+                        : !reduction.isOrdered();
+    if (!mayShare ||
         warps <= (isHeavy ? kMostWarpsReadAloneIfHeavy : kMostWarpsReadAlone))
       return readers;
     for (const PlacedDigit &digit : digits) {
@@ -174,18 +286,13 @@ private:
     return readers;
   }
 
-  /// A reduction works in place. A scan comes back down through its stages, so
-  /// it keeps what each one left.
+  /// The stages work in place.
   void placePartials() {
-    for (ReductionStage &stage : result.stages) {
-      stage.offset = reduction.isScan() ? result.privateStates : 0;
-      result.privateStates =
-          std::max(result.privateStates, stage.offset + stage.slots);
-    }
-    if (reduction.isCarried()) {
-      result.carriedOffset = result.privateStates;
-      result.privateStates += result.results;
-    }
+    result.privateStates = result.carriedOffset = result.getChunkEnd().slots;
+    if (reduction.isCarried())
+      result.privateStates += result.results * (result.hasStack ? 2 : 1);
+    else if (reduction.isScan() && !reduction.getTraits().isMonotonic)
+      result.privateStates *= 2;
   }
 
   int64_t getSlots() const { return result.stages.back().slots; }
@@ -200,6 +307,8 @@ private:
 
 ReductionPlan ReductionPlan::get(const Reduction &reduction,
                                  const Layout &source, bool scatters) {
+  if (reduction.pairwise)
+    return Planner(reduction, source).planPairwise(*reduction.pairwise);
   int64_t scatteredResults = 0;
   if (scatters)
     scatteredResults =

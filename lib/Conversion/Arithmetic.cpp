@@ -150,7 +150,15 @@ static Value lowerBF16Extension(ImplicitLocOpBuilder &b, Operation *op,
                                 Type type, ValueRange operands) {
   if (!op->getOperand(0).getType().isBF16() || !type.isF32())
     return nullptr;
-  Value zeros = LLVM::ZeroOp::create(b, VectorType::get(2, b.getBF16Type()));
+  auto pairType = VectorType::get(2, b.getBF16Type());
+  // One instruction rounds, and pairs the result with zero.
+  if (auto rounding = op->getOperand(0).getDefiningOp<arith::TruncFOp>();
+      rounding && rounding.getIn().getType().isF32())
+    return LLVM::BitcastOp::create(
+        b, type,
+        callIntrinsic(b, "nvvm.ff2bf16x2.rn", pairType,
+                      {rounding.getIn(), createFloat(b, 0)}));
+  Value zeros = LLVM::ZeroOp::create(b, pairType);
   Value pair = LLVM::InsertElementOp::create(
       b, zeros, operands[0],
       LLVM::ConstantOp::create(b, b.getI32IntegerAttr(1)));

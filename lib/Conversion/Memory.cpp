@@ -143,6 +143,19 @@ struct AllocLowering : ConvertOpToLLVMPattern<AllocOp> {
   }
 };
 
+struct AddressLowering
+    : ConvertOpToLLVMPattern<memref::ExtractAlignedPointerAsIndexOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult
+  matchAndRewrite(memref::ExtractAlignedPointerAsIndexOp op, OpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    rewriter.replaceOpWithNewOp<LLVM::PtrToIntOp>(op, getIndexType(),
+                                                  adaptor.getSource());
+    return success();
+  }
+};
+
 /// Lowers a load or a store, of an element or a vector.
 template <typename Op>
 struct AccessLowering : ConvertOpToLLVMPattern<Op> {
@@ -184,7 +197,7 @@ void tile::populateMemoryPatterns(LLVMTypeConverter &converter,
         return UnrealizedConversionCastOp::create(builder, loc, type, inputs)
             .getResult(0);
       });
-  patterns.add<AllocLowering, AccessLowering<memref::LoadOp>,
+  patterns.add<AllocLowering, AddressLowering, AccessLowering<memref::LoadOp>,
                AccessLowering<memref::StoreOp>, AccessLowering<vector::LoadOp>,
                AccessLowering<vector::StoreOp>>(converter, kOwnBenefit);
 }

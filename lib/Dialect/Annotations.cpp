@@ -8,6 +8,7 @@
 #include "tile/Dialect/CallAnnotations.h"
 #include "tile/Dialect/Ops.h"
 #include "tile/Dialect/Scalars.h"
+#include "tile/Layout/Pairwise.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -103,6 +104,22 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op,
       (name == kNameAttr && isa<ReduceOp, ReduceBeginOp, ScanOp>(op))) {
     if (!isa<StringAttr>(value))
       return emitExpected(loc, attribute) << "a string";
+    return success();
+  }
+  if (name == kPairwiseAttr && !isScheduled &&
+      isa<ReduceOp, ReduceBeginOp, ScanOp>(op)) {
+    if (!llvm::is_contained({int64_t{1}, kPairwiseRun}, getInteger(value)))
+      return emitExpected(loc, attribute) << "1 or " << kPairwiseRun;
+    return success();
+  }
+  if (name == kAlignAttr && isa<StridedViewOp>(op)) {
+    if (getInteger(value) != kMaxAccessBytes)
+      return emitExpected(loc, attribute) << kMaxAccessBytes;
+    return success();
+  }
+  if (name == kMostTilesAttr && isa<ReduceBeginOp>(op)) {
+    if (getInteger(value).value_or(0) < 1)
+      return emitExpected(loc, attribute) << "a positive number";
     return success();
   }
   if (name == kUnrollAttr && isa<scf::ForOp>(op)) {

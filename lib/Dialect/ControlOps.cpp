@@ -145,6 +145,8 @@ static bool isSupported(Operation *op) {
     return thread.getDimension() == gpu::Dimension::x;
   if (auto rank = dyn_cast<gpu::ClusterBlockIdOp>(op))
     return rank.getDimension() == gpu::Dimension::x;
+  if (isa<memref::ExtractAlignedPointerAsIndexOp>(op))
+    return op->getOperand(0).getDefiningOp<StorageOp>();
   return isSourceArithmetic(op) || isScalarControlFlow(op) ||
          isa_and_nonnull<TileDialect>(op->getDialect()) ||
          isa<memref::LoadOp, memref::StoreOp, memref::SubViewOp, memref::CastOp,

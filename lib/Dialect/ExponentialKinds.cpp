@@ -22,7 +22,7 @@ public:
   ExponentialSums(const KindRequest &request, bool isCentred)
       : NamedReducer(request), isCentred(isCentred) {
     traits.stateTypes.assign(isCentred ? 5 : 4, request.accumulator);
-    traits.hasFinish = true;
+    traits.hasFinish = traits.rounds = traits.passesTwice = true;
   }
 
   State identity(ImplicitLocOpBuilder &b) const override {
@@ -60,7 +60,7 @@ public:
     Value shift = getShift(b, largest);
     Value origin = isCentred ? getShift(b, centre) : nullptr;
     Value zero = getConstant(b, 0);
-    State sums = chunk.fold(
+    State sums = chunk.addUp(
         {zero, zero, zero}, [&](const State &so, const Element &next) {
           Value term = math::ExpOp::create(
               b, arith::SubFOp::create(b, get(b, next, 0), shift),
@@ -107,12 +107,9 @@ private:
 
   Value findLargest(ImplicitLocOpBuilder &b, const Chunk &chunk,
                     size_t source) const {
-    Value lowest = getConstant(b, -kInfinity);
-    return chunk.fold({lowest}, [&](const State &max, const Element &next) {
-      Value x =
-          selectState(b, next.isReal, {get(b, next, source)}, {lowest})[0];
-      return State{arith::MaximumFOp::create(b, max[0], x)};
-    })[0];
+    return chunk.pick(
+        Operator::Maximum, getConstant(b, -kInfinity),
+        [&](const Element &next) { return get(b, next, source); });
   }
 
   /// The two sums of a state, measured from greater maxima.

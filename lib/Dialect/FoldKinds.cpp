@@ -58,6 +58,7 @@ public:
     traits.stateTypes = {request.accumulator};
     traits.operators = {op};
     traits.hasFinish = finisher != Finisher::None;
+    traits.rounds = op == Operator::AddF || op == Operator::MulF;
     traits.isMonotonic = op == Operator::AddF && !traits.hasFinish;
   }
 
@@ -79,13 +80,13 @@ public:
 
   State foldChunk(ImplicitLocOpBuilder &b, const Chunk &chunk) const override {
     if (premap != Premap::Square)
-      if (Value packed = chunk.foldPacked(op, premap == Premap::Abs))
+      if (Value packed = chunk.pickPacked(op, premap == Premap::Abs))
         return {
             convertScalar(b, packed, packed.getType(), request.accumulator)};
     if (premap != Premap::Square || op != Operator::AddF)
       return Reducer::foldChunk(b, chunk);
     State zero = identity(b);
-    return chunk.fold(zero, [&](const State &sum, const Element &next) {
+    return chunk.addUp(zero, [&](const State &sum, const Element &next) {
       Value x = selectState(b, next.isReal, {widen(b, next)}, zero).front();
       return State{math::FmaOp::create(b, x, x, sum.front())};
     });
@@ -231,12 +232,10 @@ private:
         getOperator(combiner, request.accumulator, request.nanPropagate);
     // The packed fold cannot tell NaNs alone from an infinity.
     if (request.nanPropagate && request.accumulator.isF32())
-      if (Value packed = chunk.foldPacked(op, /*magnitudes=*/false))
+      if (Value packed = chunk.pickPacked(op, /*magnitudes=*/false))
         return packed;
-    return chunk.fold({worst}, [&](const State &best, const Element &next) {
-      Value x = selectState(b, next.isReal, {widen(b, next)}, {worst}).front();
-      return State{applyOperator(b, op, best.front(), x)};
-    })[0];
+    return chunk.pick(op, worst,
+                      [&](const Element &next) { return widen(b, next); });
   }
 
   /// A strict order, in which NaN is the best value or else the worst.

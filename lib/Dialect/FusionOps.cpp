@@ -111,7 +111,7 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                    int64_t threads, int64_t cluster,
                                    int64_t split, int64_t steps,
                                    int64_t leastBlocks, int64_t mostBlocks,
-                                   bool, int64_t bundle,
+                                   bool, int64_t bundle, int64_t piece,
                                    DenseI64ArrayAttr windows, int64_t lookahead,
                                    int64_t residentBlocks) {
   constexpr int64_t kLarge = int64_t{1} << 24;
@@ -130,7 +130,7 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
         Range{"steps", steps, 1, kLarge},
         Range{"least_blocks", leastBlocks, 0, mostBlocks},
         Range{"most_blocks", mostBlocks, 0, kLarge},
-        Range{"bundle", bundle, 1, kLarge},
+        Range{"bundle", bundle, 1, kLarge}, Range{"piece", piece, 0, kLarge},
         Range{"windows", members, 1, kMaxThreads},
         Range{"lookahead", lookahead, 0, kLarge},
         Range{"resident_blocks", residentBlocks, 0, kMostResidentBlocks}}) {

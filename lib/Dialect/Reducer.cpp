@@ -50,9 +50,15 @@ State Reducer::mapOrIdentity(ImplicitLocOpBuilder &b,
 }
 
 State Reducer::foldChunk(ImplicitLocOpBuilder &b, const Chunk &chunk) const {
-  return chunk.fold(identity(b), [&](const State &state, const Element &next) {
-    return combine(b, state, mapOrIdentity(b, next));
-  });
+  auto merge = [&](const State &earlier, const State &later) {
+    return combine(b, earlier, later);
+  };
+  return chunk.fold(
+      identity(b),
+      [&](const State &state, const Element &next) {
+        return merge(state, mapOrIdentity(b, next));
+      },
+      merge);
 }
 
 namespace {

@@ -319,6 +319,20 @@ static LogicalResult verifyCarry(const Reduction &scan, ValueRange carry) {
   }));
 }
 
+static LogicalResult readOrder(Reduction &reduction) {
+  auto run = reduction.op->getAttrOfType<IntegerAttr>(kPairwiseAttr);
+  if (!run || !reduction.getTraits().rounds)
+    return success();
+  if (reduction.dims.size() != 1)
+    return reduction.op->emitError()
+           << "'" << kPairwiseAttr << "' is for one dimension";
+  bool hasChunks = reduction.getTraits().passesTwice && !reduction.isScan();
+  reduction.pairwise = {reduction.dims.front(), run.getInt(),
+                        hasChunks ? kPairwiseChunk : 0, reduction.isScan(),
+                        reduction.isCarried()};
+  return success();
+}
+
 template <typename Op>
 static FailureOr<Reduction> readReduction(Op op) {
   Reduction reduction;
@@ -340,7 +354,8 @@ static FailureOr<Reduction> readReduction(Op op) {
   if (reduction.reducer && request.keepsState)
     reduction.reducer =
         Reducer::withoutFinish(reduction.reducer, request.destTypes);
-  if (!reduction.reducer || failed(verifyAgainstReducer(reduction, request)))
+  if (!reduction.reducer || failed(verifyAgainstReducer(reduction, request)) ||
+      failed(readOrder(reduction)))
     return failure();
   if constexpr (llvm::is_one_of<Op, ScanOp, CumsumOp>::value)
     if (failed(verifyCarry(reduction, op.getCarryIn())) ||

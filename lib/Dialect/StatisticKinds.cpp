@@ -30,7 +30,7 @@ class LogSumExp : public NamedReducer {
 public:
   explicit LogSumExp(const KindRequest &request) : NamedReducer(request) {
     traits.stateTypes.assign(2, request.accumulator);
-    traits.hasFinish = true;
+    traits.hasFinish = traits.rounds = traits.passesTwice = true;
   }
 
   State identity(ImplicitLocOpBuilder &b) const override {
@@ -63,7 +63,7 @@ public:
     Value zero = getConstant(b, 0);
     Value shift =
         arith::SelectOp::create(b, isFinite(b, largest), largest, zero);
-    State sum = chunk.fold({zero}, [&](const State &sum, const Element &next) {
+    State sum = chunk.addUp({zero}, [&](const State &sum, const Element &next) {
       // The terms sum to 1 or more, so the fast exponential's error is lost in
       // the sum's.
       Value term = math::ExpOp::create(
@@ -88,13 +88,10 @@ public:
 
 private:
   Value findLargest(ImplicitLocOpBuilder &b, const Chunk &chunk) const {
-    if (Value packed = chunk.foldPacked(Operator::Maximum, false))
+    if (Value packed = chunk.pickPacked(Operator::Maximum, false))
       return convertScalar(b, packed, packed.getType(), request.accumulator);
-    Value lowest = getConstant(b, -kInfinity);
-    return chunk.fold({lowest}, [&](const State &max, const Element &next) {
-      return State{arith::MaximumFOp::create(
-          b, max[0], maskWith(b, next, widen(b, next), lowest))};
-    })[0];
+    return chunk.pick(Operator::Maximum, getConstant(b, -kInfinity),
+                      [&](const Element &next) { return widen(b, next); });
   }
 };
 
@@ -104,27 +101,21 @@ protected:
   Statistic(const KindRequest &request, int floats) : NamedReducer(request) {
     traits.stateTypes = {request.getCountType()};
     traits.stateTypes.append(floats, request.accumulator);
-    traits.hasFinish = true;
+    traits.hasFinish = traits.rounds = true;
   }
 
   Value getCount(ImplicitLocOpBuilder &b, double count) const {
     return createScalar(b, request.getCountType(), count);
   }
 
-  /// Adds in 32 bits, whatever the count's type.
   Value countReal(ImplicitLocOpBuilder &b, const Chunk &chunk) const {
-    Type word = b.getI32Type();
-    Value zero = createScalar(b, word, 0), one = createScalar(b, word, 1);
-    State count = chunk.fold({zero}, [&](const State &so, const Element &next) {
-      return State{
-          arith::AddIOp::create(b, so[0], maskWith(b, next, one, zero))};
-    });
-    return convertScalar(b, count[0], word, request.getCountType());
+    return convertScalar(b, chunk.countReal(), b.getI32Type(),
+                         request.getCountType());
   }
 
   Value addUp(ImplicitLocOpBuilder &b, const Chunk &chunk, bool squares) const {
     Value zero = getConstant(b, 0);
-    return chunk.fold({zero}, [&](const State &sum, const Element &next) {
+    return chunk.addUp({zero}, [&](const State &sum, const Element &next) {
       Value x = maskWith(b, next, widen(b, next), zero);
       return squares ? State{math::FmaOp::create(b, x, x, sum[0])}
                      : State{arith::AddFOp::create(b, sum[0], x)};
@@ -212,6 +203,7 @@ class Welford : public Statistic {
 public:
   explicit Welford(const KindRequest &request) : Statistic(request, 2) {
     traits.isSymmetric = false;
+    traits.passesTwice = true;
   }
 
   State identity(ImplicitLocOpBuilder &b) const override {
@@ -249,7 +241,7 @@ public:
     Value count = countReal(b, chunk);
     Value mean = findMean(b, chunk, count);
     State spread =
-        chunk.fold({zero}, [&](const State &sum, const Element &next) {
+        chunk.addUp({zero}, [&](const State &sum, const Element &next) {
           Value deviation = maskWith(
               b, next, arith::SubFOp::create(b, widen(b, next), mean), zero);
           return State{math::FmaOp::create(b, deviation, deviation, sum[0])};
@@ -268,15 +260,15 @@ private:
   Value findMean(ImplicitLocOpBuilder &b, const Chunk &chunk,
                  Value count) const {
     Value zero = getConstant(b, 0);
-    Value last = chunk.fold({zero}, [&](const State &so, const Element &next) {
-      return State{maskWith(b, next, widen(b, next), so[0])};
-    })[0];
-    Value origin = arith::SelectOp::create(b, isFinite(b, last), last, zero);
-    Value total = chunk.fold({zero}, [&](const State &so, const Element &next) {
-      Value distance = arith::SubFOp::create(b, widen(b, next), origin);
-      return State{
-          arith::AddFOp::create(b, so[0], maskWith(b, next, distance, zero))};
-    })[0];
+    Value first = chunk.getFirst(
+        [&](const Element &element) { return widen(b, element); }, zero);
+    Value origin = arith::SelectOp::create(b, isFinite(b, first), first, zero);
+    Value total =
+        chunk.addUp({zero}, [&](const State &so, const Element &next) {
+          Value distance = arith::SubFOp::create(b, widen(b, next), origin);
+          return State{arith::AddFOp::create(
+              b, so[0], maskWith(b, next, distance, zero))};
+        })[0];
 
     // A GPU takes a slow path to divide 0.
     Value isLevel = arith::CmpFOp::create(b, CmpFPredicate::OEQ, total, zero);

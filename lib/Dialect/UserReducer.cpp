@@ -33,6 +33,7 @@ public:
     traits.commutes = op.getCommutative();
     traits.isMonotonic = op.getMonotonic();
     traits.isSymmetric = false;
+    traits.rounds = llvm::any_of(traits.stateTypes, llvm::IsaPred<FloatType>);
     traits.hasFinish = !op.getFinish().empty();
     traits.usesPosition = !op.getMap().empty() &&
                           op.getMap().getNumArguments() > 0 &&

@@ -4,5 +4,6 @@ tile_component(TileLayout NO_PCH
     Fields.cpp
     Layout.cpp
     Mma.cpp
+    Pairwise.cpp
   LINK
     $<BUILD_INTERFACE:LLVMSupport> $<INSTALL_INTERFACE:MLIRSupport>)

@@ -159,6 +159,105 @@ std::vector<Layout> tile::getSpanningLayouts(ArrayRef<int64_t> shape,
   return layouts;
 }
 
+namespace {
+
+/// Goes through the ways to deal a row to threads in ranges that are powers of
+/// two.
+class PairwiseSearch {
+public:
+  PairwiseSearch(ArrayRef<int64_t> shape, int64_t warps, int64_t blocks,
+                 const PairwiseOrder &order)
+      : order(order), dim(order.dim), others(getRowMajorOrder(shape)),
+        warps(warps), blocks(blocks) {
+    llvm::erase(others, dim);
+    for (int64_t run :
+         getPowersOfTwo(std::max(shape[dim], order.run), kLongestRun)) {
+      Dealer dealer(shape);
+      dealer.deal(Level::Register, dim, run);
+      int64_t most = order.isCarried ? kWarpSize : dealer.getNeed(dim);
+      for (int64_t lanes : getPowersOfTwo(most, kWarpSize))
+        if (run >= order.run)
+          addLanes(dealer, lanes);
+    }
+  }
+
+  std::vector<Layout> layouts;
+
+private:
+  void addLanes(Dealer dealer, int64_t lanes) {
+    dealer.deal(Level::Lane, dim, lanes);
+    for (int64_t along = warps; along > 0; --along) {
+      if (warps % along != 0 || (along > 1 && along >= 2 * dealer.getNeed(dim)))
+        continue;
+      addRanges(dealer, lanes, /*upperLanes=*/1, along);
+      // A chunk over fewer lanes takes fewer shuffles.
+      if (order.chunk > 0 && 2 * lanes == kWarpSize)
+        addRanges(dealer, lanes, /*upperLanes=*/2, along);
+      if (lanes == kWarpSize)
+        addTurns(dealer, along);
+    }
+  }
+
+  /// Each of the warps `along` the row takes one range of it.
+  void addRanges(const Dealer &dealt, int64_t lanes, int64_t upperLanes,
+                 int64_t along) {
+    int64_t need =
+        llvm::divideCeilSigned(dealt.getNeed(dim), upperLanes * along * blocks);
+    for (int64_t range : {need, roundUp(need)}) {
+      Dealer dealer = dealt;
+      dealer.deal(Level::Register, dim, range);
+      dealer.deal(Level::Lane, dim, upperLanes);
+      dealer.deal(Level::Warp, dim, along);
+      finish(dealer, kWarpSize / lanes / upperLanes, warps / along);
+    }
+  }
+
+  void addTurns(Dealer dealer, int64_t along) {
+    dealer.deal(Level::Warp, dim, along);
+    int64_t need = llvm::divideCeilSigned(dealer.getNeed(dim), blocks);
+    dealer.deal(Level::Register, dim,
+                blocks > 1 || order.isScan ? roundUp(need) : need);
+    finish(dealer, 1, warps / along);
+  }
+
+  /// A thread's rows lie apart, or side by side for a wide store of results.
+  void finish(Dealer dealt, int64_t freeLanes, int64_t freeWarps) {
+    dealt.deal(Level::Block, dim, blocks);
+    for (bool isSideBySide : {false, true}) {
+      Dealer dealer = dealt;
+      if (isSideBySide && !others.empty())
+        dealer.deal(Level::Register, others.front(),
+                    llvm::divideCeilSigned(dealer.getNeed(others.front()),
+                                           freeLanes * freeWarps));
+      dealer.dealThreads(Level::Lane, others, freeLanes);
+      dealer.dealThreads(Level::Warp, others, freeWarps);
+      if (Layout layout = dealer.finish(); order.admits(layout))
+        addUnique(layouts, layout);
+    }
+  }
+
+  static int64_t roundUp(int64_t number) {
+    return static_cast<int64_t>(llvm::PowerOf2Ceil(number));
+  }
+
+  const PairwiseOrder &order;
+  int dim;
+  SmallVector<int> others;
+  int64_t warps, blocks;
+};
+
+} // namespace
+
+std::vector<Layout> tile::getPairwiseLayouts(ArrayRef<int64_t> shape,
+                                             int64_t warps, int64_t blocks,
+                                             const PairwiseOrder &order) {
+  SmallVector<int64_t> padded(shape);
+  // No chunk may straddle blocks.
+  if (blocks > 1)
+    padded[order.dim] = std::max(shape[order.dim], order.chunk * blocks);
+  return PairwiseSearch(padded, warps, blocks, order).layouts;
+}
+
 std::vector<Layout> tile::getExpandedLayouts(const Layout &part,
                                              ArrayRef<int> dims,
                                              ArrayRef<int64_t> shape) {

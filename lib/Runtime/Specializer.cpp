@@ -2,7 +2,9 @@
 
 #include "Specializer.h"
 
+#include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Builders.h"
 #include "tile/Dialect/Ops.h"
 #include "llvm/ADT/StringSet.h"
@@ -21,13 +23,15 @@ static constexpr unsigned kLargestLengthClass = 19;
 
 /// From this many bits on, a row that is held in registers also has a class at
 /// three quarters of each power, or too many of them would be padding.
-static constexpr unsigned kFirstHalvedClass = 12;
+static constexpr unsigned kFirstHalvedClass = 9;
 static constexpr uint8_t kThreeQuarters = 0x80;
 
 /// So few rows take as long as a launch does, even if each is padded to a
 /// length of that many bits. All shorter ones then share its class.
 static constexpr int64_t kFewRows = 4096;
 static constexpr uint8_t kShortRowClass = 9;
+/// Nor do they need the classes at three quarters before this one.
+static constexpr uint8_t kFirstHalvedClassOfFew = 12;
 
 static bool isFused(Operation *user) {
   return isa<bufferization::ToTensorOp,
@@ -84,10 +88,44 @@ static bool countsRows(StringRef name, ArrayRef<PlanArgument> parameters,
   return false;
 }
 
+static bool hasDynamicTensor(TypeRange types) {
+  return llvm::any_of(types, [](Type type) {
+    auto tensor = dyn_cast<TensorType>(type);
+    return tensor && !tensor.hasStaticShape();
+  });
+}
+
+/// Whether something may be reduced, and then used at every element again.
+static bool spreadsTotal(Operation *op) {
+  if (isa<FusionOp, linalg::SoftmaxOp>(op))
+    return true;
+  if (!hasDynamicTensor(op->getOperandTypes()) ||
+      hasDynamicTensor(op->getResultTypes()) ||
+      llvm::none_of(op->getResultTypes(), llvm::IsaPred<TensorType>))
+    return false;
+  SetVector<Operation *> users;
+  getForwardSlice(op, &users);
+  return llvm::any_of(users, [](Operation *user) {
+    return hasDynamicTensor(user->getResultTypes());
+  });
+}
+
+/// Whether a row stays on chip decides how dependent reductions are computed. A
+/// lone vector then needs the classes of a row, to get the same bits.
+static bool takesVectorAsRow(func::FuncOp source,
+                             ArrayRef<PlanArgument> parameters) {
+  return llvm::all_of(parameters,
+                      [](const PlanArgument &array) {
+                        return array.dims.size() < 2 || isVector(array);
+                      }) &&
+         llvm::any_of(llvm::make_pointer_range(source.getOps()), spreadsTotal);
+}
+
 Specializer::Specializer(func::FuncOp source, ArrayRef<PlanArgument> parameters,
                          bool isLowered)
     : parameters(parameters), open(parameters.size()),
       streamed(StreamedPair::collect(source)), isLowered(isLowered) {
+  bool isVectorRow = takesVectorAsRow(source, parameters);
   for (unsigned index = 0; index < parameters.size(); ++index) {
     const PlanArgument &array = parameters[index];
     if (isLowered || !array.isBuffer)
@@ -106,7 +144,8 @@ Specializer::Specializer(func::FuncOp source, ArrayRef<PlanArgument> parameters,
       for (auto [dim, declared] : llvm::enumerate(array.dims))
         if (declared.extent == PlanArgument::kDynamic)
           open[index].classSteps[dim] =
-              dim == along && !isVector(array) ? 1 : kRowClassStep;
+              dim == along && (isVectorRow || !isVector(array)) ? 1
+                                                                : kRowClassStep;
     if (!along)
       continue;
     const PlanArgument::Dimension &row = array.dims[*along];
@@ -151,9 +190,12 @@ void Specializer::mergeShortLengths(const Call &call,
     if (ShapedType::getNumElements(shape) > kFewRows * shape[dim])
       return;
   }
-  for (auto [index, dim] : lengths)
-    if (uint8_t &sizeClass = specialization[index].sizeClasses[dim])
-      sizeClass = std::max<uint8_t>(sizeClass, kShortRowClass + 1);
+  for (auto [index, dim] : lengths) {
+    uint8_t &sizeClass = specialization[index].sizeClasses[dim];
+    uint8_t whole = sizeClass & ~kThreeQuarters;
+    if (whole != 0 && whole <= kFirstHalvedClassOfFew)
+      sizeClass = std::max<uint8_t>(whole, kShortRowClass + 1);
+  }
 }
 
 /// Avoids the division in the usual case.
@@ -250,18 +292,21 @@ Error Specializer::observe(const Call &call,
   return observeOverlap(call, specialization);
 }
 
-/// A fusion takes an extent from one of the arrays that have its name, so each
-/// must declare what the narrowest elements need.
+/// A fusion takes an extent from one of the arrays that have its name, such as
+/// a weight, so each must declare what the narrowest elements need.
 int64_t Specializer::getMultiple(ArrayRef<Traits> specialization,
-                                 unsigned index) const {
-  auto getName = [&](unsigned which) {
-    return parameters[which].dims[*open[which].extent].name;
-  };
-  int64_t multiple = getVectorLength(parameters[index]);
-  for (auto [other, traits] : llvm::enumerate(specialization))
-    if (open[index].isFused && traits.wholeExtent && !getName(index).empty() &&
-        getName(other) == getName(index))
+                                 unsigned index, unsigned dim) const {
+  StringRef name = parameters[index].dims[dim].name;
+  int64_t multiple = 1;
+  for (auto [other, traits] : llvm::enumerate(specialization)) {
+    if (!traits.wholeExtent)
+      continue;
+    unsigned along = *open[other].extent;
+    if ((other == index && along == dim) ||
+        (open[index].isFused && !name.empty() &&
+         parameters[other].dims[along].name == name))
       multiple = std::max(multiple, getVectorLength(parameters[other]));
+  }
   return multiple;
 }
 
@@ -276,12 +321,13 @@ void Specializer::apply(ArrayRef<Traits> specialization,
                       builder.getI64IntegerAttr(traits.alignment));
     if (traits.overlaps)
       copy.setArgAttr(index, kMayAliasAttr, builder.getUnitAttr());
-    if (traits.wholeExtent) {
-      SmallVector<int64_t> multiples(array.dims.size(), 1);
-      multiples[*open[index].extent] = getMultiple(specialization, index);
+    SmallVector<int64_t> divisors;
+    for (unsigned dim : llvm::seq(array.dims.size()))
+      divisors.push_back(getMultiple(specialization, index, dim));
+    if (!copy.getArgAttr(index, kExtentMultiplesAttr) &&
+        llvm::any_of(divisors, [](int64_t it) { return it > 1; }))
       copy.setArgAttr(index, kExtentMultiplesAttr,
-                      builder.getDenseI64ArrayAttr(multiples));
-    }
+                      builder.getDenseI64ArrayAttr(divisors));
     if (traits.sizeClasses != Traits().sizeClasses) {
       SmallVector<int64_t> bounds;
       for (uint8_t bits :

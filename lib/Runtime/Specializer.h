@@ -60,7 +60,8 @@ private:
   void findLengths();
   void mergeShortLengths(const Call &call,
                          Specialization &specialization) const;
-  int64_t getMultiple(ArrayRef<Traits> specialization, unsigned index) const;
+  int64_t getMultiple(ArrayRef<Traits> specialization, unsigned index,
+                      unsigned dim) const;
   llvm::Error observeArray(unsigned index, const BoundArgument &array,
                            Traits &traits) const;
   llvm::Error observeOverlap(const Call &call,

@@ -147,7 +147,7 @@ private:
         .Case<arith::ConstantOp, arith::BitcastOp, vector::ExtractOp,
               gpu::ThreadIdOp, gpu::BlockIdOp, gpu::BarrierOp, gpu::ShuffleOp,
               gpu::SubgroupReduceOp, gpu::ClusterBlockIdOp, scf::IfOp,
-              scf::ForOp, scf::WhileOp>(
+              scf::ForOp, scf::WhileOp, memref::ExtractAlignedPointerAsIndexOp>(
             [&](auto known) { return decode(known); })
         .Case<memref::LoadOp, vector::LoadOp>([&](auto) {
           emit(op, getLoad(Opcode::Load, op));
@@ -195,6 +195,15 @@ private:
 
   Error decode(gpu::BlockIdOp op) {
     return alias(op, Program::kBlockIdSlots + unsigned(op.getDimension()));
+  }
+
+  Error decode(memref::ExtractAlignedPointerAsIndexOp op) {
+    if (getScope(op.getSource()) != Scope::Global)
+      return refuseOp(op, " of a buffer that is not global");
+    emit(op, {.opcode = Opcode::Address,
+              .result = define(op.getResult()),
+              .buffer = buffers.at(op.getSource())});
+    return Error::success();
   }
 
   Error decode(gpu::ClusterBlockIdOp op) {

@@ -48,6 +48,8 @@ enum class Opcode : uint8_t {
   /// operands[2].
   AtomicUpdate,
   Fence,
+  /// result = the address of `buffer`, which is global.
+  Address,
   /// Checks the address of a Load.
   Prefetch,
   /// A Load of the first operands[1] elements, or of all or none if that is a

@@ -131,6 +131,12 @@ Error Warp::resume() {
     case Opcode::AsyncWait:
       waitForCopies(instruction);
       break;
+    case Opcode::Address:
+      registers[instruction.result].setUniform(reinterpret_cast<uintptr_t>(
+          launch.globals[program.buffers[instruction.buffer].start]
+              .array->data));
+      registers[instruction.result].define();
+      break;
     case Opcode::Prefetch:
       if (Error error = checkAddresses(instruction))
         return error;

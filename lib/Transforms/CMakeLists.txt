@@ -23,6 +23,7 @@ tile_component(TileTransforms
     Launches.cpp
     Layouts/ArrangeSharedTiles.cpp
     Layouts/AssignLayouts.cpp
+    Layouts/BoundsChecks.cpp
     Layouts/Conversions.cpp
     Layouts/FoldViews.cpp
     Layouts/HoistBroadcasts.cpp
@@ -37,6 +38,7 @@ tile_component(TileTransforms
     Layouts/StageMisalignedRows.cpp
     Layouts/StageReductions.cpp
     Layouts/Tiling.cpp
+    Layouts/WidenAccesses.cpp
     Linalg/Combiner.cpp
     Linalg/ConvertLinalg.cpp
     Linalg/Fusions.cpp
@@ -65,6 +67,7 @@ tile_component(TileTransforms
     Reductions/Exchange.cpp
     Reductions/LowerWarpReductions.cpp
     Reductions/Operands.cpp
+    Reductions/Pairwise.cpp
     Reductions/Partials.cpp
     Reductions/Peers.cpp
     Reductions/Scan.cpp

@@ -11,6 +11,22 @@
 using namespace mlir;
 using namespace mlir::tile;
 
+static constexpr int64_t kLeastStagingBytes = 2 << 10;
+
+bool tile::repaysStaging(int64_t bytes, LaunchOp launch) {
+  return bytes >= std::max<int64_t>(kLeastStagingBytes,
+                                    kMaxAccessBytes * launch.getThreads());
+}
+
+int64_t tile::getStagingRoom(LaunchOp launch) {
+  int64_t room = Architecture::of(launch).maxSharedBytes / 3;
+  launch.walk([&](AllocOp alloc) {
+    if (getScope(alloc) == Scope::Shared)
+      room -= getAllocatedBytes(alloc);
+  });
+  return room;
+}
+
 static bool isNonNegative(Value index) {
   return IndexAnalysis().get(index).getMin() >= 0;
 }

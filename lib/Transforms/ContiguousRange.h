@@ -7,6 +7,12 @@
 
 namespace mlir::tile {
 
+/// Whether a tile is large enough to repay the barriers of a staging buffer.
+bool repaysStaging(int64_t bytes, LaunchOp launch);
+/// What a staging buffer may take, and still leave most to the partials and
+/// conversions.
+int64_t getStagingRoom(LaunchOp launch);
+
 /// Its rows may start anywhere, yet as a whole it can move in 16-byte accesses.
 /// It does so through a staging buffer in shared memory. If the tile is
 /// misaligned, it lies as far into the staging buffer as into its first cache

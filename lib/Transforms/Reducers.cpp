@@ -3,6 +3,7 @@
 #include "Reducers.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "tile/Dialect/Annotations.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -108,6 +109,24 @@ void tile::dropFinish(ScanOp scan) {
   copy.getFinish().getBlocks().clear();
   SymbolTable(original->getParentOp()).insert(copy, original->getIterator());
   scan.setReducerAttr(FlatSymbolRefAttr::get(copy));
+}
+
+void tile::setPairwise(Operation *op, int64_t run) {
+  op->setAttr(kPairwiseAttr, Builder(op).getI64IntegerAttr(run));
+}
+
+void tile::setMostTiles(Operation *begin, int64_t bound, int64_t tile) {
+  if (!ShapedType::isDynamic(bound))
+    begin->setAttr(kMostTilesAttr,
+                   Builder(begin).getI64IntegerAttr(llvm::divideCeilSigned(
+                       std::max<int64_t>(bound, 1), tile)));
+}
+
+bool tile::reducesToTotal(const Reducer::Traits &traits, bool isReverse,
+                          bool isPairwise) {
+  if (isPairwise)
+    return !isReverse && !traits.passesTwice;
+  return !isReverse || traits.commutes;
 }
 
 void tile::copyOptions(Operation *from, Operation *to, bool keepsState) {

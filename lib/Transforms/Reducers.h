@@ -34,6 +34,15 @@ Attribute defineSegmented(FoldLike fold, const Reducer &reducer, bool finishes);
 /// Has a scan with a monotonic reducer give the parts of its states.
 void dropFinish(ScanOp scan);
 
+/// Has an op in a launch keep a PairwiseOrder.
+void setPairwise(Operation *op, int64_t run = kPairwiseRun);
+/// Of such an op that is carried along a dimension with this bound.
+void setMostTiles(Operation *begin, int64_t bound, int64_t tile);
+
+/// Whether a reduction gives the bits of the scan's total.
+bool reducesToTotal(const Reducer::Traits &traits, bool isReverse,
+                    bool isPairwise);
+
 /// Gives `to` the reducer's options of `from`.
 void copyOptions(Operation *from, Operation *to, bool keepsState);
 

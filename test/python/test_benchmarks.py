@@ -37,8 +37,8 @@ def test_the_suites_have_their_sizes():
     for seed in range(20):
         drawn = cases.draw_cases(seed)
         assert drawn == cases.draw_cases(seed) != cases.draw_cases(seed + 1)
-        assert len(drawn) == 20
-        assert all(50e6 <= case.input_bytes < 500e6 for case in drawn)
+        assert len(drawn) == 100
+        assert all(16e6 <= case.input_bytes < 300e6 for case in drawn)
     sweep = cases.get_sweep_cases("sum", "float32")
     assert [case.length for case in sweep[::2]] == [2**power for power in range(1, 25)]
     assert all(case.length % 2 for case in sweep[1::2])

@@ -15,6 +15,8 @@ struct AccessPattern {
   struct Step {
     /// How many elements the address moves, if that is a constant.
     std::optional<int64_t> stride;
+    /// But for its alignment, a vector could stand for consecutive iterations.
+    bool isConsecutive = false;
     /// The widest vector that can stand for consecutive iterations.
     int64_t width = 1;
     /// The same if the argument's own address were aligned. Layouts follow this

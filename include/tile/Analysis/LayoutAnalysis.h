@@ -34,8 +34,8 @@ private:
   DenseMap<Operation *, Placement> placements;
 };
 
-/// The cheapest layout for a bounded loop that uses no fragment.
-Layout chooseMemoryLayout(ParallelOp loop);
+/// The cheapest layout within `bounds` for a loop that uses no fragment.
+Layout chooseMemoryLayout(ParallelOp loop, ArrayRef<int64_t> bounds);
 
 /// The static shape that a fragment or a view from its origin fits in.
 SmallVector<int64_t> getBoundingShape(Value fragment);

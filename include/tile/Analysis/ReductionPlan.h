@@ -45,12 +45,12 @@ struct ReductionStage {
   int64_t radix = 1;
   /// How many states each thread has afterwards.
   int64_t slots = 1;
-  /// Where they start in the thread's private partials.
-  int64_t offset = 0;
   /// From a thread's number to its place among those that merge.
   Fields place;
   /// A lane stage of radix 2 in which each lane keeps half of the slots.
   bool scatters = false;
+  /// Its states merge in pairs, and not one after another.
+  bool isPairwise = false;
   ScratchLayout scratch;
 };
 
@@ -68,14 +68,35 @@ struct ReductionPlan {
   int64_t getShuffles() const;
   int64_t getBarriers() const;
 
-  /// The register digits that the first stage folds, and those that number its
-  /// slots; both fastest first.
+  /// The last of those that fold a chunk.
+  const ReductionStage &getChunkEnd() const { return stages[chunkStages - 1]; }
+  /// Those that fold a chunk, those that then run for each tile of a carried
+  /// pairwise reduction, and the rest.
+  ArrayRef<ReductionStage> getChunkStages() const {
+    return ArrayRef(stages).take_front(chunkStages);
+  }
+  ArrayRef<ReductionStage> getTileStages() const {
+    return ArrayRef(stages).slice(chunkStages, tileStages);
+  }
+  ArrayRef<ReductionStage> getExchange() const {
+    return ArrayRef(stages).drop_front(chunkStages + tileStages);
+  }
+
+  /// The register digits that lie in a chunk, and those that number the chunks;
+  /// both fastest first.
   SmallVector<PlacedDigit> chunkDigits, slotDigits;
   /// The first is always a register stage, which maps the elements.
   SmallVector<ReductionStage, 3> stages;
+  size_t chunkStages = 1, tileStages = 0;
+  /// Carried pairwise, so many lanes each keep the state of one tile.
+  int64_t tileLanes = 1;
+  /// There may be more tiles than that. Whenever all those lanes are taken,
+  /// their states are merged, and the result goes on a stack.
+  bool hasStack = false;
   /// The results that a thread has a part in, before any are scattered.
   int64_t results = 1;
-  /// Where a carried reduction keeps its states between tiles.
+  /// Where a carried reduction keeps its states between tiles, and then its
+  /// stack. A scan keeps there what comes before each chunk.
   int64_t carriedOffset = 0;
   /// In states, for each thread and for one run in a block.
   int64_t privateStates = 0;

@@ -17,6 +17,11 @@ constexpr StringLiteral kResidentBlocksAttr = "tile.resident_blocks";
 constexpr StringLiteral kScheduleAttr = "tile.schedule";
 /// On the same: in words, why it is not one launch with what follows.
 constexpr StringLiteral kReasonAttr = "tile.reason";
+/// On a reduction or a scan along one dimension, in a launch: it keeps a
+/// PairwiseOrder with this run.
+constexpr StringLiteral kPairwiseAttr = "tile.pairwise";
+/// On such a `tile.reduce_begin`: it has at most so many updates.
+constexpr StringLiteral kMostTilesAttr = "tile.most_tiles";
 /// On a loop over registers: it must be unrolled whole. With an integer value,
 /// the loop is unrolled that many times.
 constexpr StringLiteral kUnrollAttr = "tile.unroll";

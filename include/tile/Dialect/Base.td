@@ -105,6 +105,7 @@ def Tile_ScheduleAttr : AttrDef<Tile_Dialect, "Schedule"> {
     | `steps`, `least_blocks`, `most_blocks` | A part is `steps` tiles long, as far as the number of blocks stays between the two. |
     | `may_stay_whole` | There is also code for a call that needs only one part. |
     | `bundle` | Unless it is 1, the merge has two levels, and the first takes so many parts. Of a `radix_select`, the most parts of a row. |
+    | `piece` | Unless it is 0, the blocks of a fusion share the merge of their states, and each takes so many columns at a time. |
     | `windows` | How many members each level of a look-back has, the smallest first. |
     | `lookahead` | How many tiles ahead a block prefetches. |
     | `resident_blocks` | How many blocks must fit a multiprocessor together. |
@@ -123,13 +124,14 @@ def Tile_ScheduleAttr : AttrDef<Tile_Dialect, "Schedule"> {
       DefaultValuedParameter<"int64_t", "0">:$most_blocks,
       DefaultValuedParameter<"bool", "false">:$may_stay_whole,
       DefaultValuedParameter<"int64_t", "1">:$bundle,
+      DefaultValuedParameter<"int64_t", "0">:$piece,
       OptionalParameter<"DenseI64ArrayAttr">:$windows,
       DefaultValuedParameter<"int64_t", "0">:$lookahead,
       DefaultValuedParameter<"int64_t", "0">:$resident_blocks);
   let assemblyFormat = [{
     `<` $strategy `,` struct($tile, $threads, $cluster, $split, $steps,
-        $least_blocks, $most_blocks, $may_stay_whole, $bundle, $windows,
-        $lookahead, $resident_blocks) `>`
+        $least_blocks, $most_blocks, $may_stay_whole, $bundle, $piece,
+        $windows, $lookahead, $resident_blocks) `>`
   }];
   let genVerifyDecl = 1;
 }

@@ -28,20 +28,34 @@ struct Element {
   Value isReal;
 };
 
-/// The elements that one thread folds into one state.
+/// The elements that are folded into one state. They are one thread's, or in a
+/// pairwise order those of several lanes, which then all get the state.
 class Chunk {
 public:
   using Step = function_ref<State(const State &, const Element &)>;
+  using Merge = function_ref<State(const State &, const State &)>;
 
   virtual ~Chunk() = default;
-  /// Emits a loop over the elements, in order.
-  virtual State fold(const State &initial, Step step) const = 0;
+  /// Emits a loop over the elements, in order. Pairwise, each run starts from
+  /// `initial`, and their states are merged.
+  virtual State fold(const State &initial, Step step, Merge merge) const = 0;
+  /// The same, where `step` adds to each part of the state.
+  virtual State addUp(const State &zeros, Step step) const = 0;
+  /// The maximum or the minimum of `identity` and each element's `term`.
+  virtual Value pick(Operator op, Value identity,
+                     function_ref<Value(const Element &)> term) const = 0;
+  /// The same of the one source, or its magnitudes, two elements to an
+  /// instruction. Gives an f32, or null unless that is possible and exact.
+  virtual Value pickPacked(Operator op, bool magnitudes) const = 0;
+  /// The first element's `term`, or `otherwise` if there is no real one.
+  virtual Value getFirst(function_ref<Value(const Element &)> term,
+                         Value otherwise) const = 0;
+  /// As an i32.
+  virtual Value countReal() const = 0;
   /// The position of the first real element that `matches`, else `otherwise`.
+  /// It is only for one thread's elements.
   virtual Value findFirst(function_ref<Value(const Element &)> matches,
                           Value otherwise) const = 0;
-  /// Folds the one source, or its magnitudes, two elements to an instruction.
-  /// Gives an f32, or null unless there is such an instruction and it is exact.
-  virtual Value foldPacked(Operator op, bool magnitudes) const = 0;
 };
 
 /// What an op asks of its reducer.
@@ -71,6 +85,10 @@ public:
     /// A scan combines outer prefixes last, so that rounding keeps its results
     /// in order.
     bool isMonotonic = false;
+    /// Another grouping of the elements may give other bits.
+    bool rounds = false;
+    /// `foldChunk` goes over the elements more than once.
+    bool passesTwice = false;
     /// Its code may run on undefined values: it does not branch on them.
     bool isSpeculatable = true;
     bool usesPosition = false;

@@ -5,6 +5,7 @@
 
 #include "tile/Dialect/Ops.h"
 #include "tile/Dialect/Reducer.h"
+#include "tile/Layout/Pairwise.h"
 
 namespace mlir::tile {
 
@@ -42,7 +43,14 @@ public:
   bool isAccumulation() const { return isa<AccumulateOp>(op); }
   bool isReduced(int dim) const { return llvm::is_contained(dims, dim); }
   /// Whether elements must be combined in their logical order.
-  bool isOrdered() const { return isScan() || !getTraits().commutes; }
+  bool isOrdered() const {
+    return isScan() || !getTraits().commutes || pairwise;
+  }
+  /// Whether all threads merge their states for each input, and not at the end.
+  bool mergesEachTile() const { return isOrdered() && !pairwise; }
+  bool admits(const Layout &layout) const {
+    return !pairwise || pairwise->admits(layout);
+  }
   const Reducer::Traits &getTraits() const { return reducer->getTraits(); }
 
   Value getFirstSource() const { return inputs.front().sources.front(); }
@@ -61,6 +69,7 @@ public:
   SmallVector<Input, 1> inputs;
   SmallVector<Output, 1> outputs;
   std::shared_ptr<const Reducer> reducer;
+  std::optional<PairwiseOrder> pairwise;
 };
 
 /// These report whatever is wrong with the op, and then give null.

@@ -3,7 +3,7 @@
 #ifndef TILE_LAYOUT_CANDIDATES_H
 #define TILE_LAYOUT_CANDIDATES_H
 
-#include "tile/Layout/Layout.h"
+#include "tile/Layout/Pairwise.h"
 
 #include <vector>
 
@@ -18,6 +18,12 @@ std::vector<Layout> getBlockedLayouts(ArrayRef<int64_t> shape, int64_t warps);
 /// dimension. There is none for a single element.
 std::vector<Layout> getSpanningLayouts(ArrayRef<int64_t> shape, int64_t warps,
                                        int64_t blocks);
+
+/// Layouts that keep a pairwise order. There is at least one. With several
+/// `blocks`, each takes one contiguous range of the order's dimension.
+std::vector<Layout> getPairwiseLayouts(ArrayRef<int64_t> shape, int64_t warps,
+                                       int64_t blocks,
+                                       const PairwiseOrder &order);
 
 /// Layouts of `shape` that `project(dims)` takes to `part`. They spread the
 /// other dimensions over the threads that are replicas in `part`.

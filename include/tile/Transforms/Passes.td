@@ -198,6 +198,15 @@ def HoistBroadcastsPass : Pass<"tile-hoist-broadcasts"> {
   }];
 }
 
+def WidenAccessesPass : Pass<"tile-widen-accesses"> {
+  let summary = "Moves the aligned body of each misaligned row in wide accesses";
+  let description = [{
+    The row goes through a staging buffer in shared memory. This takes what
+    `tile-stage-misaligned-rows` leaves: any parallel loop, rows with gaps
+    between them, misaligned arrays, and rows that span a cluster.
+  }];
+}
+
 def PrintIndexFactsPass : Pass<"tile-print-index-facts"> {
   let summary = "Gives what the index analysis knows, as remarks";
   let description = [{

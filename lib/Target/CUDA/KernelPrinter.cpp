@@ -407,6 +407,11 @@ LogicalResult KernelPrinter::printOp(Operation *op) {
       .Case<AllocOp, gpu::ShuffleOp, gpu::SubgroupReduceOp, scf::ForOp,
             scf::IfOp, scf::WhileOp, AssertOp>(
           [&](auto op) { return print(op); })
+      .Case([&](memref::ExtractAlignedPointerAsIndexOp address) {
+        define(address, printCall("reinterpret_cast<long long>",
+                                  {get(address.getSource())}));
+        return success();
+      })
       .Case<memref::LoadOp, vector::LoadOp>([&](auto load) {
         bind(load, printAccess(op->getOperand(0), load.getIndices().front(),
                                load.getType()));

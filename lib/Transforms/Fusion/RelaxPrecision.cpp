@@ -105,7 +105,28 @@ static void multiplyByReciprocal(arith::DivFOp op) {
           .getResult());
 }
 
+/// A rounding to 8 bits saturates, so a clamp to its range does nothing.
+static void skipClamps(arith::TruncFOp op) {
+  auto type = cast<FloatType>(op.getType());
+  if (type.getWidth() != 8)
+    return;
+  double largest =
+      APFloat::getLargest(type.getFloatSemantics()).convertToDouble();
+  while (isa_and_nonnull<arith::MinimumFOp, arith::MaximumFOp>(
+      op.getIn().getDefiningOp())) {
+    Operation *clamp = op.getIn().getDefiningOp();
+    APFloat limit(0.0);
+    double sign = isa<arith::MinimumFOp>(clamp) ? 1 : -1;
+    if (!matchPattern(clamp->getOperand(1), m_ConstantFloat(&limit)) ||
+        !(sign * limit.convertToDouble() >= largest))
+      return;
+    op.getInMutable().set(clamp->getOperand(0));
+  }
+}
+
 static void relax(FusionOp fusion) {
+  llvm::for_each(fusion.getOps<arith::TruncFOp>(), skipClamps);
+  eraseDeadOps(fusion);
   FusionStructure structure(fusion);
   DenseMap<Value, Path> paths = findPaths(fusion);
   for (auto op : fusion.getOps<math::ExpOp>())

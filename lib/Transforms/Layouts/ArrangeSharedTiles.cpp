@@ -82,8 +82,8 @@ static void storeThrough(MemRefType type, const Access &store,
   Value staged = LoadOp::create(b, value.getType(), tile, writeOut.getIndices(),
                                 /*pad=*/nullptr);
   b.clone(*store.op, mapping)->setOperand(0, staged);
-  writeOut.setLayoutAttr(
-      LayoutAttr::get(b.getContext(), chooseMemoryLayout(writeOut)));
+  writeOut.setLayoutAttr(LayoutAttr::get(
+      b.getContext(), chooseMemoryLayout(writeOut, loop.getBounds())));
 
   b.setInsertionPoint(store.op);
   StoreOp::create(b, value, tile, loop.getIndices());

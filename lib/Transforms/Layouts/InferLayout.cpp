@@ -24,6 +24,7 @@ void tile::addLayoutPasses(OpPassManager &pm, bool remarks) {
 void tile::buildInferLayoutPipeline(OpPassManager &pm, bool remarks) {
   pm.addPass(createSettleClusterPass());
   addLayoutPasses(pm, remarks);
+  pm.addPass(createWidenAccessesPass());
 }
 
 namespace {

@@ -2,6 +2,7 @@
 
 #include "CodeBuilder.h"
 #include "Extents.h"
+#include "Layouts/BoundsChecks.h"
 #include "Layouts/LaunchPass.h"
 #include "Layouts/OverlappingCopies.h"
 #include "Layouts/Tiling.h"
@@ -227,8 +228,10 @@ struct NormalizeAccesses
     for (Operation *op : collectOps<CopyOp>(launch))
       if (failed(expandCopy(cast<CopyOp>(op))))
         return failure();
-    for (Operation *op : collectOps<ParallelOp>(launch))
+    for (Operation *op : collectOps<ParallelOp>(launch)) {
+      leaveBoundsChecks(cast<ParallelOp>(op));
       cutIntoTiles(cast<ParallelOp>(op));
+    }
     return true;
   }
 };

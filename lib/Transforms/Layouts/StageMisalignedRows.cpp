@@ -10,7 +10,6 @@
 #include "ContiguousRange.h"
 #include "Layouts/LaunchPass.h"
 #include "tile/Dialect/Annotations.h"
-#include "tile/Dialect/Architecture.h"
 
 namespace mlir::tile {
 #define GEN_PASS_DEF_STAGEMISALIGNEDROWSPASS
@@ -19,21 +18,6 @@ namespace mlir::tile {
 
 using namespace mlir;
 using namespace mlir::tile;
-
-/// A smaller tile does not repay the barriers.
-static constexpr int64_t kLeastStagingBytes = 2 << 10;
-static constexpr int64_t kLeastStagingBytesPerThread = 16;
-
-/// What a staging buffer may take, and still leave most to the partials and
-/// conversions.
-static int64_t getRoom(LaunchOp launch) {
-  int64_t room = Architecture::of(launch).maxSharedBytes / 3;
-  launch.walk([&](AllocOp alloc) {
-    if (getScope(alloc) == Scope::Shared)
-      room -= getAllocatedBytes(alloc);
-  });
-  return room;
-}
 
 /// Gives whether it has added ops, as it may have if it gives up late.
 static bool stage(CopyOp op, LaunchOp launch, int64_t room) {
@@ -53,9 +37,7 @@ static bool stage(CopyOp op, LaunchOp launch, int64_t room) {
     return false;
   int64_t bytes = ShapedType::getNumElements(shape) *
                   getStorageBytes(global.get().getType());
-  if (bytes < kLeastStagingBytes || bytes > room ||
-      bytes < kLeastStagingBytesPerThread *
-                  static_cast<int64_t>(launch.getThreads()))
+  if (bytes > room || !repaysStaging(bytes, launch))
     return false;
 
   CodeBuilder b(op);
@@ -84,7 +66,7 @@ struct StageMisalignedRows
     // What goes through shared memory cannot span a cluster.
     if (launch.getCluster() > 1)
       return false;
-    int64_t room = getRoom(launch);
+    int64_t room = getStagingRoom(launch);
     bool changed = false;
     for (Operation *op : collectOps<CopyOp>(launch))
       changed |= stage(cast<CopyOp>(op), launch, room);

@@ -12,6 +12,7 @@
 #include "Layouts/Tiling.h"
 #include "PassOrder.h"
 #include "Preliminaries.h"
+#include "Reducers.h"
 #include "tile/Analysis/Placement.h"
 #include "tile/Dialect/Annotations.h"
 
@@ -78,6 +79,12 @@ public:
           op.getDimsAttr(), op.getAccumulatorAttr(), op.getNanPropagateAttr(),
           op.getCorrectionAttr(), op.getFastDivAttr());
       state.getDefiningOp()->setAttr(kNameAttr, op->getAttr(kNameAttr));
+      if (const std::optional<PairwiseOrder> &order = reduction.pairwise) {
+        setPairwise(state.getDefiningOp(), order->run);
+        setMostTiles(state.getDefiningOp(),
+                     getUpperBound(tiling.getWholeExtent(order->dim)),
+                     getTileShape()[order->dim]);
+      }
       emitUpdates(state, op.getPosition());
       writeResults(op.getDests(), op.getClear(), [&](ValueRange dests) {
         ReduceFinishOp::create(b, state, dests, op.getClear(),
@@ -155,6 +162,8 @@ private:
 
   void chooseTile() {
     int64_t budget = getBudget();
+    if (reduction.pairwise && isInMemory(getGuide()) && !reduction.isCarried())
+      return choosePairwiseTile(*reduction.pairwise, budget);
     // Shared memory has no latency that a larger tile would hide.
     bool isNear = getScope(getGuide()) == Scope::Shared;
     // Only whole tiles need no masks.
@@ -170,6 +179,21 @@ private:
     if (reduction.isCarried())
       llvm::erase_if(order, [&](int dim) { return !reduction.isReduced(dim); });
     tiling.cut(order, budget);
+  }
+
+  void choosePairwiseTile(const PairwiseOrder &order, int64_t budget) {
+    int64_t length =
+        std::max<int64_t>(llvm::bit_floor<uint64_t>(budget), kPairwiseChunk);
+    // Only whole tiles need no masks.
+    std::optional<int64_t> extent =
+        getConstantIntValue(tiling.getWholeExtent(order.dim));
+    if (order.isScan)
+      length = kPairwiseScanTile;
+    else if (extent && *extent <= 2 * length)
+      length *= 2;
+    tiling.cutTo(order.dim, length);
+    if (tiling.getTileSize() > 2 * budget)
+      tiling.cut(llvm::to_vector(llvm::reverse(kept)), budget);
   }
 
   bool isCut(ArrayRef<int> dims) const {

@@ -71,8 +71,7 @@ void tile::emitAccumulation(const Partials &partials,
         return StorageOp::create(b, total);
       });
   StateBuffer totals(registers, reducer.getTraits().stateTypes);
-  StateBuffer states =
-      plan.privateStates > 0 ? partials.after(plan.stages.front()) : totals;
+  StateBuffer states = plan.privateStates > 0 ? partials.getStates() : totals;
   b.step([&] {
     b.unroll(plan.stages.front().slots, "slot",
              [&](Value slot) { states.store(b, slot, reducer.identity(b)); });
@@ -93,7 +92,7 @@ void tile::emitAccumulation(const Partials &partials,
   exchangeAcrossThreads(b, &partials);
   b.step([&] {
     b.unroll(plan.results, "slot", [&](Value slot) {
-      totals.store(b, slot, partials.after(plan.stages.back()).load(b, slot));
+      totals.store(b, slot, partials.getStates().load(b, slot));
     });
   });
 }

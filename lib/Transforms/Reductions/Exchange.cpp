@@ -107,14 +107,13 @@ namespace {
 /// Reductions with the same stages.
 class Bundle {
 public:
-  Bundle(CodeBuilder &b, const Partials *first)
-      : b(b), members({first}),
-        pending(ArrayRef(first->getPlan().stages).drop_front()) {}
+  Bundle(CodeBuilder &b, const Partials *first, ArrayRef<ReductionStage> stages)
+      : b(b), members({first}), pending(stages) {}
 
   bool tryAdd(const Partials *partials) {
     const ReductionPlan &plan = members.front()->getPlan();
     if (plan.results != partials->getPlan().results ||
-        pending != ArrayRef(partials->getPlan().stages).drop_front())
+        pending != partials->getPlan().getExchange())
       return false;
     members.push_back(partials);
     return true;
@@ -128,7 +127,7 @@ public:
       const ReductionStage &stage = pending.front();
       if (stage.usesScratch()) {
         for (const Partials *member : members)
-          member->publish(b, stage, member->after(stage));
+          member->publish(b, stage);
         return;
       }
       b.step([&] {
@@ -157,13 +156,19 @@ private:
   void foldIntoSlots(const ReductionStage &stage, const Partials &member,
                      int64_t count, StringRef counter,
                      function_ref<State(Value slot, Value turn)> get) {
+    auto merge = [&](const State &earlier, const State &later) {
+      return member.getReducer().combine(b, earlier, later);
+    };
     b.unroll(stage.slots, "slot", [&](Value slot) {
-      State total = b.unroll(count - 1, counter, get(slot, b.index(0)),
+      SmallVector<State> states;
+      for (int64_t turn : llvm::seq(stage.isPairwise ? count : 1))
+        states.push_back(get(slot, b.index(turn)));
+      State total = b.unroll(count - std::ssize(states), counter,
+                             mergeInPairs(states, merge),
                              [&](Value turn, const State &so) {
-                               State next = get(slot, b.add(turn, 1));
-                               return member.getReducer().combine(b, so, next);
+                               return merge(so, get(slot, b.add(turn, 1)));
                              });
-      member.after(stage).store(b, slot, total);
+      member.getStates().store(b, slot, total);
     });
   }
 
@@ -171,25 +176,27 @@ private:
     for (const Partials *member : members)
       foldIntoSlots(
           stage, *member, stage.radix, "r", [&](Value slot, Value turn) {
-            return member->after(stage).load(
+            return member->getStates().load(
                 b, getMergedSlot(b, member->getPlan(), stage, slot, turn));
           });
   }
 
   void mergeWarps(const ReductionStage &stage, const Partials &member) {
     int64_t readers = stage.scratch.turn.getCount();
-    foldIntoSlots(stage, member, stage.radix / readers, "warp",
-                  [&](Value slot, Value turn) {
-                    Value first = b.evaluateOnThread(stage.scratch.turn);
-                    return member.read(b, stage, slot,
-                                       b.add(first, b.mul(turn, readers)));
-                  });
+    int64_t each = stage.radix / readers;
+    foldIntoSlots(stage, member, each, "warp", [&](Value slot, Value turn) {
+      Value reader = b.evaluateOnThread(stage.scratch.turn);
+      return member.read(b, stage, slot,
+                         stage.isPairwise
+                             ? b.add(b.mul(reader, each), turn)
+                             : b.add(reader, b.mul(turn, readers)));
+    });
   }
 
   void mergeLanes(const ReductionStage &stage) {
     SmallVector<Strand, 2> strands;
     for (const Partials *member : members)
-      addStrands(member->getReducer(), member->after(stage), stage, strands);
+      addStrands(member->getReducer(), member->getStates(), stage, strands);
     mergeAcrossLanes(b, stage, strands);
   }
 
@@ -199,7 +206,7 @@ private:
       Value keepsHigh = hasLaneBit(b, mask);
       b.unroll(stage.slots, "slot", [&](Value slot) {
         for (const Partials *member : members) {
-          StateBuffer states = member->after(stage);
+          StateBuffer states = member->getStates();
           State low = states.load(b, slot);
           State high = states.from(stage.slots).load(b, slot);
           State kept = selectState(b, keepsHigh, high, low);
@@ -224,7 +231,7 @@ void tile::exchangeAcrossThreads(CodeBuilder &b,
   SmallVector<Bundle> bundles;
   for (const Partials *partials : group)
     if (llvm::none_of(bundles, [&](Bundle &it) { return it.tryAdd(partials); }))
-      bundles.emplace_back(b, partials);
+      bundles.emplace_back(b, partials, partials->getPlan().getExchange());
 
   while (!llvm::all_of(bundles, std::mem_fn(&Bundle::isDone))) {
     for (Bundle &bundle : bundles)
@@ -234,6 +241,10 @@ void tile::exchangeAcrossThreads(CodeBuilder &b,
   }
   for (const Partials *partials : group)
     partials->finishRun(b);
+}
+
+void tile::mergeWithinWarps(CodeBuilder &b, const Partials &partials) {
+  Bundle(b, &partials, partials.getPlan().getTileStages()).runToBarrier();
 }
 
 void tile::lowerWarpReduce(WarpReduceOp op) {
@@ -246,12 +257,7 @@ void tile::lowerWarpReduce(WarpReduceOp op) {
   CodeBuilder b(op);
   auto step = StepOp::create(b, op.getType(), /*varies=*/true);
   b.createBlock(&step.getRegion());
-  StateBuffer states(llvm::map_to_vector(types,
-                                         [&](Type type) {
-                                           return b.allocatePrivate(1, type,
-                                                                    "lanes");
-                                         }),
-                     types);
+  auto states = StateBuffer::allocate(b, 1, types, "lanes");
   Value lane = b.evaluateOnThread(stage.place);
   states.store(
       b, b.index(0),

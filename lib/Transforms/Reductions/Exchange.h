@@ -7,18 +7,19 @@
 
 namespace mlir::tile {
 
-/// Runs every stage after the first, in place, for reductions that do not
+/// Runs the stages of the exchange, in place, for reductions that do not
 /// depend on each other. All publish before any reads, so one barrier serves
 /// them, and those with equal plans share their rounds of shuffles too.
 void exchangeAcrossThreads(CodeBuilder &b, ArrayRef<const Partials *> group);
+
+/// Runs those that come before, for one tile of a pairwise reduction.
+void mergeWithinWarps(CodeBuilder &b, const Partials &partials);
 
 /// Whether a lane stage of a reduction takes this part of its states by
 /// `redux.sync`, and not by shuffles.
 bool usesRedux(const Reducer::Traits &traits, size_t part,
                const ReductionStage &stage);
 
-/// Lowers a scan: up through its stages for the totals, and back down with what
-/// comes before each.
 void emitScan(const Partials &partials);
 
 /// Lowers a loop reduction: in its nest a thread updates its own partials, and

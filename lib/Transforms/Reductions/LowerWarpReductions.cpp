@@ -4,6 +4,7 @@
 #include "PassOrder.h"
 #include "Reductions/Exchange.h"
 #include "Reductions/Operands.h"
+#include "Reductions/Pairwise.h"
 #include "mlir/IR/Dominance.h"
 
 #include <deque>
@@ -24,13 +25,15 @@ namespace {
 struct Site {
   const Partials *partials;
   const Reduction::Output *output;
+  /// Of a carried reduction that is pairwise.
+  const PairwiseCarry *carry;
 };
 } // namespace
 
 static void foldIntoFirstStage(CodeBuilder &b, const Partials &partials,
                                const Reduction::Input &input) {
   foldChunks(b, partials, input, false, [&](Value slot, const State &state) {
-    partials.after(partials.getPlan().stages.front()).store(b, slot, state);
+    partials.getStates().store(b, slot, state);
   });
 }
 
@@ -53,7 +56,7 @@ static void writeResults(CodeBuilder &b, const Partials &partials,
 static void lowerGroup(ArrayRef<Site> sites) {
   CodeBuilder b(sites.front().output->op);
   SmallVector<const Partials *> group;
-  for (auto [partials, output] : sites) {
+  for (auto [partials, output, carry] : sites) {
     b.setLoc(output->op->getLoc());
     group.push_back(partials);
     const ReductionPlan &plan = partials->getPlan();
@@ -63,16 +66,17 @@ static void lowerGroup(ArrayRef<Site> sites) {
     }
     b.step([&, &partials = partials] {
       b.unroll(plan.results, "slot", [&](Value slot) {
-        partials->after(plan.stages.front())
-            .store(b, slot, partials->getCarried().load(b, slot));
+        partials->getStates().store(b, slot,
+                                    partials->getCarried().load(b, slot));
       });
     });
   }
   exchangeAcrossThreads(b, group);
-  for (auto [partials, output] : sites) {
+  for (auto [partials, output, carry] : sites) {
     b.setLoc(output->op->getLoc());
-    writeResults(b, *partials,
-                 partials->after(partials->getPlan().stages.back()), *output);
+    if (carry)
+      carry->mergeStack(b);
+    writeResults(b, *partials, partials->getStates(), *output);
   }
 }
 
@@ -85,9 +89,13 @@ static void lowerBegin(const Partials &partials) {
   });
 }
 
-static void lowerUpdate(const Partials &partials,
-                        const Reduction::Input &input) {
+static void lowerUpdate(const Partials &partials, const Reduction::Input &input,
+                        const PairwiseCarry *carry) {
   CodeBuilder b(input.op);
+  if (carry) {
+    foldIntoFirstStage(b, partials, input);
+    return carry->takeTile(b);
+  }
   StateBuffer carried = partials.getCarried();
   auto accumulate = [&](Value slot, const State &state) {
     carried.store(
@@ -104,7 +112,7 @@ static void lowerUpdate(const Partials &partials,
   exchangeAcrossThreads(b, &partials);
   b.step([&] {
     b.unroll(plan.results, "slot", [&](Value slot) {
-      accumulate(slot, partials.after(plan.stages.back()).load(b, slot));
+      accumulate(slot, partials.getStates().load(b, slot));
     });
   });
 }
@@ -184,12 +192,16 @@ static LogicalResult lowerReductions(LaunchOp launch) {
       all.emplace_back(info);
   }
   DenseMap<Operation *, Site> sites;
+  DenseMap<const Partials *, std::unique_ptr<PairwiseCarry>> carries;
   for (const Partials &partials : all) {
     const Reduction &reduction = partials.getReduction();
+    std::unique_ptr<PairwiseCarry> &carry = carries[&partials];
+    if (reduction.isCarried() && reduction.pairwise)
+      carry = std::make_unique<PairwiseCarry>(partials);
     if (!reduction.isScan() &&
-        !(reduction.isCarried() && reduction.isOrdered()))
+        !(reduction.isCarried() && reduction.mergesEachTile()))
       for (const Reduction::Output &output : reduction.outputs)
-        sites[output.op] = {&partials, &output};
+        sites[output.op] = {&partials, &output, carry.get()};
   }
   SmallVector<Operation *> ops =
       collectOps<AccumulateOp, ReduceOp, ReduceBeginOp, ReduceUpdateOp,
@@ -208,8 +220,8 @@ static LogicalResult lowerReductions(LaunchOp launch) {
       continue;
     lowerBegin(partials);
     for (const Reduction::Input &input : reduction.inputs)
-      lowerUpdate(partials, input);
-    if (reduction.isOrdered()) {
+      lowerUpdate(partials, input, carries[&partials].get());
+    if (reduction.mergesEachTile()) {
       for (const Reduction::Output &output : reduction.outputs) {
         CodeBuilder b(output.op);
         writeResults(b, partials, partials.getCarried(), output);

@@ -3,6 +3,7 @@
 #include "Reductions/Operands.h"
 
 #include "Extents.h"
+#include "Reductions/Pairwise.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "tile/Dialect/IndexAnalysis.h"
@@ -32,11 +33,14 @@ SourceChunk::SourceChunk(CodeBuilder &b, const Partials &partials,
       extents(getExtents(b, input.sources.front())),
       chunkDigits(plan.chunkDigits.begin(), plan.chunkDigits.end()) {
   for (PlacedDigit &digit : chunkDigits) {
-    // A scan's results need every register.
-    if (!reduction.isScan())
+    // A scan's results need every register, and a tree every leaf.
+    if (!reduction.isScan() && !reduction.pairwise)
       digit.radix = getLiveRadix(digit, getUpperBound(extents[digit.dim]));
     count *= digit.radix;
   }
+  for (const ReductionStage &stage : plan.getChunkStages())
+    for (const Field &field : stage.place)
+      lanes |= field.unit * (field.radix - 1);
 }
 
 Value SourceChunk::sumDigits(
@@ -147,12 +151,93 @@ State SourceChunk::foldWithRegisters(
   });
 }
 
-State SourceChunk::fold(const State &initial, Step step) const {
+State SourceChunk::foldOwn(const State &initial, Step step) const {
   return foldWithRegisters(initial, [&](const State &state, const Element &next,
                                         Value) { return step(state, next); });
 }
 
-Value SourceChunk::foldPacked(Operator op, bool magnitudes) const {
+State SourceChunk::foldRuns(const State &initial, Step step, Merge merge,
+                            bool isSymmetric) const {
+  if (plan.chunkStages == 1)
+    return foldOwn(initial, step);
+  int64_t length = plan.stages.front().radix, runs = count / length;
+  auto states = StateBuffer::allocate(
+      b, runs, llvm::to_vector(ValueRange(initial).getTypes()),
+      reduction.getName() + "_runs");
+  b.unroll(runs, "run", [&](Value run) {
+    auto takeNext = [&](Value done, const State &state) {
+      Value turn = b.add(b.mul(run, length), done);
+      return step(state, getElement(turn, getRegister(turn)));
+    };
+    states.store(b, run, b.unroll(length, "r", initial, takeNext));
+  });
+  return mergeRuns(b, states, runs, plan.getChunkStages().drop_front(), merge,
+                   isSymmetric);
+}
+
+State SourceChunk::fold(const State &initial, Step step, Merge merge) const {
+  return foldRuns(initial, step, merge, reduction.getTraits().isSymmetric);
+}
+
+State SourceChunk::addUp(const State &zeros, Step step) const {
+  auto add = [&](const State &earlier, const State &later) {
+    State sums;
+    for (auto [lhs, rhs] : llvm::zip_equal(earlier, later))
+      sums.push_back(arith::AddFOp::create(b, lhs, rhs));
+    return sums;
+  };
+  return foldRuns(zeros, step, add, /*isSymmetric=*/true);
+}
+
+Value SourceChunk::pickAcrossLanes(Operator op, Value value) const {
+  Fields place;
+  for (int64_t bit = 1; bit < kWarpSize; bit *= 2)
+    if (lanes & bit)
+      place.addDense(bit, 2);
+  return foldLaneBits(b, place, {value}, [&](Value mask, const State &mine) {
+    return State{applyOperator(b, op, mine[0], shuffle(b, mine, mask)[0])};
+  })[0];
+}
+
+Value SourceChunk::pick(Operator op, Value identity,
+                        function_ref<Value(const Element &)> term) const {
+  State best = foldOwn({identity}, [&](const State &so, const Element &next) {
+    return State{applyOperator(b, op, so.front(),
+                               b.select(next.isReal, term(next), identity))};
+  });
+  return pickAcrossLanes(op, best.front());
+}
+
+Value SourceChunk::getFirst(function_ref<Value(const Element &)> term,
+                            Value otherwise) const {
+  Element element = getElement(b.index(0), getRegister(b.index(0)));
+  Value own = b.select(element.isReal, term(element), otherwise);
+  if (lanes == 0)
+    return own;
+  Value mask =
+      arith::AndIOp::create(b, getLane(b), b.integer(b.getI32Type(), lanes));
+  return shuffle(b, {own}, mask).front();
+}
+
+Value SourceChunk::countReal() const {
+  Type word = b.getI32Type();
+  Value zero = b.integer(word, 0), one = b.integer(word, 1);
+  if (!reduction.pairwise || reduction.isScan())
+    return foldOwn({zero}, [&](const State &so, const Element &next) {
+      return State{b.add(so[0], b.select(next.isReal, one, zero))};
+    })[0];
+  // The chunk is one range, which starts at a multiple of its length.
+  int dim = reduction.pairwise->dim;
+  int64_t length = count << llvm::popcount(lanes);
+  Value start =
+      b.mul(b.divide(getCoordinate(b.index(0), dim), b.index(length)), length);
+  if (!isMasked(dim))
+    return b.integer(word, length);
+  Value left = b.max(b.sub(b.index(extents[dim]), start), b.index(0));
+  return b.resize(b.min(left, b.index(length)), word);
+}
+
+Value SourceChunk::pickPacked(Operator op, bool magnitudes) const {
   Value source = input.sources.front();
   auto element = dyn_cast<FloatType>(getElementType(source));
   if (!llvm::is_contained(kPackedOperators, op) || !element ||
@@ -184,17 +269,47 @@ Value SourceChunk::foldPacked(Operator op, bool magnitudes) const {
                          element, b.getF32Type());
   };
   Value low = unpack(0);
-  return applyOperator(b, op, low, unpack(1));
+  return pickAcrossLanes(op, applyOperator(b, op, low, unpack(1)));
+}
+
+/// Whether the warp holds any of a pairwise reduction's elements. Its range is
+/// contiguous, so at the end of a row whole warps have none.
+static Value hasElements(CodeBuilder &b, const Reduction &reduction,
+                         Value source) {
+  if (!reduction.pairwise || !reduction.isCarried())
+    return nullptr;
+  int dim = reduction.pairwise->dim;
+  Fields ofWarp;
+  for (const PlacedDigit &digit :
+       getLayout(source).getValue().getPlacedDigits())
+    if (digit.dim == dim && digit.level >= Level::Warp)
+      ofWarp.add({digit.unit, digit.radix, digit.stride});
+  OpFoldResult extent = getExtent(b, source, dim);
+  if (ofWarp.empty() ||
+      isConstantIntValue(extent, getLayout(source).getValue().getCoverage(dim)))
+    return nullptr;
+  return b.compare(arith::CmpIPredicate::slt, b.evaluateOnThread(ofWarp),
+                   b.index(extent));
 }
 
 void tile::foldChunks(CodeBuilder &b, const Partials &partials,
                       const Reduction::Input &input, bool reverse,
                       function_ref<void(Value, const State &)> use) {
+  const Reducer &reducer = partials.getReducer();
+  auto giveEach = [&](function_ref<State(Value)> get) {
+    b.unroll(partials.getPlan().getChunkEnd().slots, "slot",
+             [&](Value slot) { use(slot, get(slot)); });
+  };
   b.step([&] {
-    b.unroll(partials.getPlan().stages.front().slots, "slot", [&](Value slot) {
-      SourceChunk chunk(b, partials, input, slot, reverse);
-      use(slot, partials.getReducer().foldChunk(b, chunk));
-    });
+    b.when(
+        hasElements(b, partials.getReduction(), input.sources.front()),
+        [&] {
+          giveEach([&](Value slot) {
+            return reducer.foldChunk(
+                b, SourceChunk(b, partials, input, slot, reverse));
+          });
+        },
+        [&] { giveEach([&](Value) { return reducer.identity(b); }); });
   });
 }
 

@@ -7,24 +7,35 @@
 
 namespace mlir::tile {
 
-/// The elements of the sources that the first stage folds into one slot.
+/// The elements of the sources that the first stages fold into one slot.
 class SourceChunk : public Chunk {
 public:
   SourceChunk(CodeBuilder &b, const Partials &partials,
               const Reduction::Input &input, Value slot, bool reverse = false);
 
-  State fold(const State &initial, Step step) const override;
+  State fold(const State &initial, Step step, Merge merge) const override;
+  State addUp(const State &zeros, Step step) const override;
+  Value pick(Operator op, Value identity,
+             function_ref<Value(const Element &)> term) const override;
+  Value pickPacked(Operator op, bool magnitudes) const override;
+  Value getFirst(function_ref<Value(const Element &)> term,
+                 Value otherwise) const override;
+  Value countReal() const override;
   Value findFirst(function_ref<Value(const Element &)> matches,
                   Value otherwise) const override;
-  Value foldPacked(Operator op, bool magnitudes) const override;
 
   void forEachRegister(function_ref<void(Value)> body) const;
-  /// As `fold`, and also tells each step the element's register.
+  /// Folds the thread's own elements in order, and tells each step the
+  /// register.
   State foldWithRegisters(
       const State &initial,
       function_ref<State(const State &, const Element &, Value)> step) const;
 
 private:
+  State foldOwn(const State &initial, Step step) const;
+  State foldRuns(const State &initial, Step step, Merge merge,
+                 bool isSymmetric) const;
+  Value pickAcrossLanes(Operator op, Value value) const;
   Value sumDigits(Value turn,
                   function_ref<int64_t(const PlacedDigit &)> weigh) const;
   Value getRegister(Value turn) const;
@@ -45,6 +56,8 @@ private:
   /// The plan's, less what is padding in every thread.
   SmallVector<PlacedDigit> chunkDigits;
   int64_t count = 1;
+  /// The bits of a lane's number in which those that share the chunk differ.
+  unsigned lanes = 0;
 };
 
 /// Folds every chunk of an input, and passes each state with its slot to `use`.

@@ -15,6 +15,14 @@ static Type getBitsType(Value buffer, Type type) {
              : Type();
 }
 
+StateBuffer StateBuffer::allocate(CodeBuilder &b, int64_t count,
+                                  ArrayRef<Type> types, const Twine &name) {
+  auto allocate = [&](Type type) {
+    return b.allocatePrivate(count, type, name);
+  };
+  return {llvm::map_to_vector(types, allocate), types};
+}
+
 State StateBuffer::load(CodeBuilder &b, Value slot) const {
   slot = b.add(slot, offset);
   State state;
@@ -86,16 +94,15 @@ Value Partials::getSharedSlot(CodeBuilder &b, const ReductionStage &stage,
   return b.add(start, b.mul(warp, scratch.warpStride));
 }
 
-void Partials::publish(CodeBuilder &b, const ReductionStage &stage,
-                       const StateBuffer &states) const {
+void Partials::publish(CodeBuilder &b, const ReductionStage &stage) const {
   if (stage.level == Level::Block)
-    return sendToPeers(b, stage, states);
+    return sendToPeers(b, stage);
   b.step([&] {
     b.when(b.isFirstOf(stage.scratch.copy), [&] {
       b.unroll(stage.slots, "slot", [&](Value slot) {
         Value to =
             getSharedSlot(b, stage, slot, b.evaluateOnThread(stage.place));
-        shared.store(b, to, states.load(b, slot));
+        shared.store(b, to, own.load(b, slot));
       });
     });
   });
@@ -152,16 +159,31 @@ State tile::shuffle(CodeBuilder &b, const State &state, Value mask) {
       state, [&](Value value) { return shuffleValue(b, value, mask); });
 }
 
-void tile::forEachLaneBit(CodeBuilder &b, const Fields &place,
-                          function_ref<void(Value)> round) {
+State tile::foldLaneBits(CodeBuilder &b, const Fields &place, State state,
+                         function_ref<State(Value, const State &)> round) {
   Type word = b.getI32Type();
   for (const Field &field : place) {
-    b.unroll(llvm::Log2_64(field.radix), "bit", [&](Value bit) {
-      round(b.createOrFold<arith::ShLIOp>(
-          createScalar(b, word, static_cast<double>(field.unit)),
-          b.createOrFold<arith::IndexCastOp>(word, bit)));
-    });
+    auto takeBit = [&](Value bit, const State &so) {
+      return round(b.createOrFold<arith::ShLIOp>(
+                       b.integer(word, field.unit),
+                       b.createOrFold<arith::IndexCastOp>(word, bit)),
+                   so);
+    };
+    state = b.unroll(llvm::Log2_64(field.radix), "bit", state, takeBit);
   }
+  return state;
+}
+
+void tile::forEachLaneBit(CodeBuilder &b, const Fields &place,
+                          function_ref<void(Value)> round) {
+  foldLaneBits(b, place, {}, [&](Value mask, const State &) {
+    round(mask);
+    return State();
+  });
+}
+
+Value tile::getLane(CodeBuilder &b) {
+  return b.resize(b.wrap(b.getThread(), b.index(kWarpSize)), b.getI32Type());
 }
 
 Value tile::hasLaneBit(CodeBuilder &b, Value mask) {
@@ -177,6 +199,14 @@ State tile::combinePair(CodeBuilder &b, const Reducer &reducer,
     return reducer.combine(b, mine, theirs);
   State earlier = selectState(b, isLater, theirs, mine);
   return reducer.combine(b, earlier, selectState(b, isLater, mine, theirs));
+}
+
+State tile::mergeInPairs(ArrayRef<State> states, Chunk::Merge merge) {
+  if (states.size() == 1)
+    return states.front();
+  size_t half = llvm::bit_ceil(states.size()) / 2;
+  State earlier = mergeInPairs(states.take_front(half), merge);
+  return merge(earlier, mergeInPairs(states.drop_front(half), merge));
 }
 
 Value tile::getMergedSlot(CodeBuilder &b, const ReductionPlan &plan,

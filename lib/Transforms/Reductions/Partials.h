@@ -14,6 +14,9 @@ public:
   StateBuffer() = default;
   StateBuffer(ValueRange buffers, ArrayRef<Type> types)
       : buffers(buffers), types(types) {}
+  /// In registers.
+  static StateBuffer allocate(CodeBuilder &b, int64_t count,
+                              ArrayRef<Type> types, const Twine &name);
 
   State load(CodeBuilder &b, Value slot) const;
   void store(CodeBuilder &b, Value slot, const State &state) const;
@@ -40,15 +43,12 @@ public:
   const ReductionPlan &getPlan() const { return info->plan; }
   const Reducer &getReducer() const { return *info->reduction.reducer; }
 
-  /// The states that a stage leaves.
-  StateBuffer after(const ReductionStage &stage) const {
-    return own.from(stage.offset);
-  }
+  /// The states that the stages work on.
+  const StateBuffer &getStates() const { return own; }
   StateBuffer getCarried() const { return own.from(getPlan().carriedOffset); }
 
   /// Writes the states that a warp or block stage starts from to shared memory.
-  void publish(CodeBuilder &b, const ReductionStage &stage,
-               const StateBuffer &states) const;
+  void publish(CodeBuilder &b, const ReductionStage &stage) const;
   /// Goes between that and `read`, outside any step.
   void awaitPeers(CodeBuilder &b, const ReductionStage &stage) const;
   /// Reads the one that the stage's warp or block number `warp` published.
@@ -60,8 +60,7 @@ public:
 private:
   // In Peers.cpp.
   void allocateMBarriers();
-  void sendToPeers(CodeBuilder &b, const ReductionStage &stage,
-                   const StateBuffer &states) const;
+  void sendToPeers(CodeBuilder &b, const ReductionStage &stage) const;
 
   Value getSharedSlot(CodeBuilder &b, const ReductionStage &stage, Value slot,
                       Value warp) const;
@@ -81,11 +80,19 @@ State shuffle(CodeBuilder &b, const State &state, Value mask);
 /// first, as an i32 mask.
 void forEachLaneBit(CodeBuilder &b, const Fields &place,
                     function_ref<void(Value mask)> round);
+/// The same, but each round passes a state to the next.
+State foldLaneBits(CodeBuilder &b, const Fields &place, State state,
+                   function_ref<State(Value mask, const State &)> round);
+/// As an i32.
+Value getLane(CodeBuilder &b);
 Value hasLaneBit(CodeBuilder &b, Value mask);
 
 /// Combines two lanes' states so that both get the same bits.
 State combinePair(CodeBuilder &b, const Reducer &reducer, const State &mine,
                   const State &theirs, Value isLater);
+
+/// Merges neighbours in pairs, those in pairs, and so on.
+State mergeInPairs(ArrayRef<State> states, Chunk::Merge merge);
 
 /// The slot that a later register stage reads as the `turn`-th for `slot`.
 Value getMergedSlot(CodeBuilder &b, const ReductionPlan &plan,

@@ -45,15 +45,14 @@ static Value getPeer(CodeBuilder &b, const ReductionStage &stage, Value place) {
   return b.add(b.sub(b.getRank(), own), offset);
 }
 
-void Partials::sendToPeers(CodeBuilder &b, const ReductionStage &stage,
-                           const StateBuffer &states) const {
+void Partials::sendToPeers(CodeBuilder &b, const ReductionStage &stage) const {
   Value mbarrier = mbarriers.lookup(stage.scratch.offset);
   auto sendTo = [&](Value peer) {
     b.unroll(stage.slots, "slot", [&](Value slot) {
       Value to = getSharedSlot(b, stage, slot, b.evaluateOnThread(stage.place));
       for (auto [buffer, word] :
            llvm::zip_equal(info->getPartials(Scope::Shared),
-                           shared.encode(b, states.load(b, slot)))) {
+                           shared.encode(b, own.load(b, slot)))) {
         if (mbarrier)
           ClusterSendOp::create(b, word, buffer, to, peer, mbarrier,
                                 b.index(0));

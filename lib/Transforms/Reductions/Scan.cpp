@@ -1,14 +1,12 @@
 //===- Scan.cpp - Scans in registers --------------------------------------===//
 //
-// On the way up, each stage leaves its totals for the next. A lane or warp
-// stage also overwrites the states that it started from with what comes before
-// each within the stage. On the way down, every slot is replaced with all that
-// comes before it, and the elements are mapped a second time to give the
+// As in Sklansky's scan, each stage merges totals for the next, and puts the
+// earlier totals before all that the later ones cover. Each chunk thus comes to
+// know what is before it, and its elements are mapped a second time to give the
 // results.
 //
-// A monotonic scan has no way down. It keeps each element's prefix, and each
-// stage puts what comes before into all of them. So a group's total is its last
-// prefix, bit for bit, and the next group starts from just that.
+// A monotonic scan keeps each element's prefix instead. So a group's total is
+// its last prefix, bit for bit, and the next group starts from just that.
 //
 //===----------------------------------------------------------------------===//
 
@@ -18,6 +16,8 @@
 using namespace mlir;
 using namespace mlir::tile;
 
+using arith::CmpIPredicate;
+
 namespace {
 
 class ScanEmitter {
@@ -26,7 +26,8 @@ public:
       : partials(partials), reducer(partials.getReducer()),
         input(partials.getReduction().inputs.front()),
         dests(partials.getReduction().outputs.front().dests),
-        stages(partials.getPlan().stages), op(cast<ScanOp>(input.op)), b(op) {}
+        stages(partials.getPlan().stages), totals(partials.getStates()),
+        starts(partials.getCarried()), op(cast<ScanOp>(input.op)), b(op) {}
 
   void emit() {
     if (isMonotonic())
@@ -34,20 +35,15 @@ public:
     else
       foldChunks(b, partials, input, op.getReverse(),
                  [&](Value slot, const State &total) {
-                   partials.after(stages.front()).store(b, slot, total);
+                   totals.store(b, slot, total);
+                   starts.store(b, slot, reducer.identity(b));
                  });
     for (const ReductionStage &stage : stages.drop_front())
-      sweepUp(stage, partials.after(getBelow(stage)), partials.after(stage));
+      runStage(stage);
     partials.finishRun(b);
-
     b.step([&] {
       takeCarry(stages.back());
-      if (isMonotonic())
-        return finishPrefixes();
-      for (const ReductionStage &stage : llvm::reverse(stages.drop_front()))
-        sweepDown(stage, partials.after(getBelow(stage)),
-                  partials.after(stage));
-      writeResults(stages.front());
+      writeResults();
     });
   }
 
@@ -94,13 +90,10 @@ private:
                         dests, [](Value dest) { return getElementType(dest); }),
                     types))
       return;
-    int64_t registers =
-        getLayout(input.sources.front()).getValue().getCount(Level::Register);
-    auto allocate = [&](Type type) {
-      return b.allocatePrivate(registers, type,
-                               partials.getReduction().getName() + "_prefix");
-    };
-    prefixes.emplace(llvm::map_to_vector(types, allocate), types);
+    prefixes = StateBuffer::allocate(
+        b,
+        getLayout(input.sources.front()).getValue().getCount(Level::Register),
+        types, partials.getReduction().getName() + "_prefix");
   }
 
   State loadPrefix(Value reg) {
@@ -122,162 +115,168 @@ private:
     };
     b.step([&] {
       forEachSlot(stages.front(), [&](Value slot) {
-        State total = scanChunk(slot, reducer.identity(b), keep);
-        partials.after(stages.front()).store(b, slot, total);
+        totals.store(b, slot, scanChunk(slot, reducer.identity(b), keep));
       });
     });
   }
 
-  /// Puts `before` into the prefix of each element that a stage's slot covers.
-  void prepend(const State &before, const ReductionStage &stage, Value slot) {
+  /// Visits the chunks that a stage's slot covers.
+  void forEachChunk(const ReductionStage &stage, Value slot,
+                    function_ref<void(Value)> body) {
     if (&stage == stages.begin())
-      return SourceChunk(b, partials, input, slot)
-          .forEachRegister([&](Value reg) {
-            storePrefix(reg, reducer.combine(b, before, loadPrefix(reg)));
-          });
+      return body(slot);
     if (stage.level != Level::Register)
-      return prepend(before, getBelow(stage), slot);
+      return forEachChunk(getBelow(stage), slot, body);
     b.unroll(stage.radix, "r", [&](Value turn) {
-      prepend(before, getBelow(stage), getSlotBelow(stage, slot, turn));
+      forEachChunk(getBelow(stage), getSlotBelow(stage, slot, turn), body);
     });
   }
 
-  void sweepUp(const ReductionStage &stage, const StateBuffer &below,
-               const StateBuffer &totals) {
+  /// Puts `before` in front of all that a stage's slot covers, if `applies`.
+  void prepend(State before, const ReductionStage &stage, Value slot,
+               Value applies = nullptr) {
+    // One select then serves all the elements.
+    if (isMonotonic())
+      before = selectState(b, applies, before, reducer.identity(b));
+    forEachChunk(stage, slot, [&](Value chunk) {
+      if (!isMonotonic()) {
+        State start = starts.load(b, chunk);
+        return starts.store(
+            b, chunk,
+            selectState(b, applies, reducer.combine(b, before, start), start));
+      }
+      SourceChunk(b, partials, input, chunk).forEachRegister([&](Value reg) {
+        storePrefix(reg, reducer.combine(b, before, loadPrefix(reg)));
+      });
+    });
+  }
+
+  /// Joins a slot to the other half of its group. `isHigh` tells whether the
+  /// slot's own half has the higher positions.
+  void joinHalves(const ReductionStage &stage, Value slot, const State &other,
+                  Value isHigh) {
+    Value isLater = op.getReverse() ? b.negate(isHigh) : isHigh;
+    prepend(other, stage, slot, isLater);
+    totals.store(b, slot,
+                 combinePair(b, reducer, totals.load(b, slot), other, isLater));
+  }
+
+  void runStage(const ReductionStage &stage) {
     if (stage.usesScratch()) {
-      partials.publish(b, stage, below);
+      partials.publish(b, stage);
       partials.awaitPeers(b, stage);
     }
     b.step([&] {
       if (stage.level == Level::Register)
-        totalRegisters(stage, below, totals);
+        scanRegisters(stage);
       else if (stage.level == Level::Lane)
-        scanLanes(stage, below, totals);
+        scanLanes(stage);
+      else if (stage.isPairwise)
+        scanWarpsInPairs(stage);
       else
-        scanWarps(stage, below, totals);
+        scanWarps(stage);
     });
   }
 
-  void totalRegisters(const ReductionStage &stage, const StateBuffer &below,
-                      const StateBuffer &totals) {
+  void scanRegisters(const ReductionStage &stage) {
     forEachSlot(stage, [&](Value slot) {
-      auto add = [&](Value turn, const State &total) {
-        Value at = getSlotBelow(stage, slot, turn);
-        if (isMonotonic())
-          prepend(total, getBelow(stage), at);
-        return reducer.combine(b, total, below.load(b, at));
+      auto add = [&](Value done, const State &total) {
+        Value at = getSlotBelow(stage, slot, b.add(done, 1));
+        prepend(total, getBelow(stage), at);
+        return reducer.combine(b, total, totals.load(b, at));
       };
-      totals.store(b, slot,
-                   b.unroll(stage.radix, "r", reducer.identity(b), add));
+      State first = totals.load(b, getSlotBelow(stage, slot, b.index(0)));
+      totals.store(b, slot, b.unroll(stage.radix - 1, "r", first, add));
     });
   }
 
-  /// Each round doubles the group of lanes that a total covers. The later half
-  /// adds the earlier half's total to what comes before it.
-  void scanLanes(const ReductionStage &stage, const StateBuffer &below,
-                 const StateBuffer &totals) {
-    forEachSlot(stage, [&](Value slot) {
-      totals.store(b, slot, below.load(b, slot));
-      if (!isMonotonic())
-        below.store(b, slot, reducer.identity(b));
-    });
+  void scanLanes(const ReductionStage &stage) {
     forEachLaneBit(b, stage.place, [&](Value mask) {
-      Value isLater = hasLaneBit(b, mask);
-      if (op.getReverse())
-        isLater = arith::XOrIOp::create(b, isLater,
-                                        createScalar(b, b.getI1Type(), 1));
+      Value isHigh = hasLaneBit(b, mask);
       forEachSlot(stage, [&](Value slot) {
-        State mine = totals.load(b, slot);
-        State theirs = shuffle(b, mine, mask);
-        if (isMonotonic()) {
-          prepend(selectState(b, isLater, theirs, reducer.identity(b)),
-                  getBelow(stage), slot);
-        } else {
-          State before = below.load(b, slot);
-          State more = reducer.combine(b, theirs, before);
-          below.store(b, slot, selectState(b, isLater, more, before));
-        }
-        totals.store(b, slot, combinePair(b, reducer, mine, theirs, isLater));
+        joinHalves(stage, slot, shuffle(b, totals.load(b, slot), mask), isHigh);
       });
     });
   }
 
-  void scanWarps(const ReductionStage &stage, const StateBuffer &below,
-                 const StateBuffer &totals) {
+  void scanWarps(const ReductionStage &stage) {
     Value mine = b.evaluateOnThread(stage.place);
     forEachSlot(stage, [&](Value slot) {
-      below.store(b, slot, reducer.identity(b));
+      totals.store(b, slot, reducer.identity(b));
+      // The slot holds what comes before this warp, until the total is known.
       auto add = [&](Value turn, const State &total) {
         Value warp = orient(stage, turn);
-        Value isMine =
-            arith::CmpIOp::create(b, arith::CmpIPredicate::eq, warp, mine);
-        below.store(b, slot,
-                    selectState(b, isMine, total, below.load(b, slot)));
+        totals.store(b, slot,
+                     selectState(b, b.test(CmpIPredicate::eq, warp, mine),
+                                 total, totals.load(b, slot)));
         return reducer.combine(b, total, partials.read(b, stage, slot, warp));
       };
-      totals.store(b, slot,
-                   b.unroll(stage.radix, "warp", reducer.identity(b), add));
-      if (isMonotonic())
-        prepend(below.load(b, slot), getBelow(stage), slot);
+      State total = b.unroll(stage.radix, "warp", reducer.identity(b), add);
+      prepend(totals.load(b, slot), stage, slot);
+      totals.store(b, slot, total);
+    });
+  }
+
+  void scanWarpsInPairs(const ReductionStage &stage) {
+    Value mine = b.evaluateOnThread(stage.place);
+    forEachSlot(stage, [&](Value slot) {
+      for (int64_t half = 1; half < stage.radix; half *= 2) {
+        Value own = b.roundDown(mine, half);
+        Value other = arith::XOrIOp::create(b, own, b.index(half));
+        joinHalves(stage, slot, readSubtree(stage, slot, other, half),
+                   b.test(CmpIPredicate::ult, other, own));
+      }
+    });
+  }
+
+  /// The total of `count` warps, of which some may not exist.
+  State readSubtree(const ReductionStage &stage, Value slot, Value first,
+                    int64_t count) {
+    SmallVector<State> states;
+    for (int64_t turn : llvm::seq(count)) {
+      Value warp = b.add(first, op.getReverse() ? count - 1 - turn : turn);
+      Value exists;
+      if (stage.radix % (2 * count) != 0)
+        exists = b.test(CmpIPredicate::ult, warp, b.index(stage.radix));
+      State state =
+          partials.read(b, stage, slot, b.select(exists, warp, b.index(0)));
+      states.push_back(selectState(b, exists, state, reducer.identity(b)));
+    }
+    return mergeInPairs(states, [&](const State &earlier, const State &later) {
+      return reducer.combine(b, earlier, later);
     });
   }
 
   void takeCarry(const ReductionStage &last) {
-    StateBuffer totals = partials.after(last);
     forEachSlot(last, [&](Value slot) {
-      State carry = op.getCarryIn().empty()
-                        ? reducer.identity(b)
-                        : loadState(b, reducer, op.getCarryIn(), slot);
-      if (!op.getCarryOut().empty()) {
-        State total = reducer.combine(b, carry, totals.load(b, slot));
-        for (auto [value, type, dest] : llvm::zip_equal(
-                 total, reducer.getTraits().stateTypes, op.getCarryOut()))
-          value = convertScalar(b, value, type, getElementType(dest));
-        storeValues(b, total, op.getCarryOut(), slot);
+      State total = totals.load(b, slot);
+      if (!op.getCarryIn().empty()) {
+        State carry = loadState(b, reducer, op.getCarryIn(), slot);
+        prepend(carry, last, slot);
+        total = reducer.combine(b, carry, total);
       }
-      totals.store(b, slot, carry);
+      if (op.getCarryOut().empty())
+        return;
+      for (auto [value, type, dest] : llvm::zip_equal(
+               total, reducer.getTraits().stateTypes, op.getCarryOut()))
+        value = convertScalar(b, value, type, getElementType(dest));
+      storeValues(b, total, op.getCarryOut(), slot);
     });
   }
 
-  void sweepDown(const ReductionStage &stage, const StateBuffer &below,
-                 const StateBuffer &before) {
-    forEachSlot(stage, [&](Value slot) {
-      State start = before.load(b, slot);
-      if (stage.level != Level::Register)
-        return below.store(b, slot,
-                           reducer.combine(b, start, below.load(b, slot)));
-      b.unroll(stage.radix, "r", start, [&](Value turn, const State &running) {
-        Value at = getSlotBelow(stage, slot, turn);
-        State next = reducer.combine(b, running, below.load(b, at));
-        below.store(b, at, running);
-        return next;
-      });
-    });
-  }
-
-  void writeResult(Value reg, const State &state) {
-    storeValues(b, reducer.finish(b, state), dests, reg);
-  }
-
-  void writeResults(const ReductionStage &first) {
-    forEachSlot(first, [&](Value slot) {
-      scanChunk(
-          slot, partials.after(first).load(b, slot),
-          [&](Value reg, const State &state) { writeResult(reg, state); });
-    });
-  }
-
-  void finishPrefixes() {
-    const ReductionStage &last = stages.back();
-    if (!op.getCarryIn().empty())
-      forEachSlot(last, [&](Value slot) {
-        prepend(partials.after(last).load(b, slot), last, slot);
-      });
-    if (!prefixes)
+  void writeResults() {
+    if (isMonotonic() && !prefixes)
       return;
+    auto write = [&](Value reg, const State &state) {
+      storeValues(b, reducer.finish(b, state), dests, reg);
+    };
     forEachSlot(stages.front(), [&](Value slot) {
+      if (!isMonotonic()) {
+        scanChunk(slot, starts.load(b, slot), write);
+        return;
+      }
       SourceChunk(b, partials, input, slot).forEachRegister([&](Value reg) {
-        writeResult(reg, loadPrefix(reg));
+        write(reg, loadPrefix(reg));
       });
     });
   }
@@ -287,6 +286,8 @@ private:
   const Reduction::Input &input;
   ValueRange dests;
   ArrayRef<ReductionStage> stages;
+  /// Of each slot of the last stage so far; and what comes before each chunk.
+  StateBuffer totals, starts;
   ScanOp op;
   CodeBuilder b;
   /// Of a monotonic scan, by register.

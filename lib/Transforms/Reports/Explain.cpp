@@ -144,7 +144,7 @@ static std::string describeTiles(const Reduction &reduction,
   Value tile = getUnsliced(reduction.getFirstSource());
   if (!reduction.isCarried() && getShape(tile) == ArrayRef(origin.shape))
     return "";
-  bool mergesOnce = reduction.isCarried() && !reduction.isOrdered();
+  bool mergesOnce = reduction.isCarried() && !reduction.mergesEachTile();
   return formatv("It takes {0} at a time, and threads merge {1}.",
                  formatShape(getShape(tile)),
                  mergesOnce ? "once, at the end" : "for each such tile");

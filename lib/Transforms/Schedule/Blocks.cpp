@@ -121,6 +121,8 @@ ReduceOp Blocks::merge(Attribute merger, ValueRange states, ValueRange dests,
   auto op =
       ReduceOp::create(b, merger, states, dests, b.getDenseI64ArrayAttr(dim));
   op->setAttr(kNameAttr, b.getStringAttr(problem.reduction.getName()));
+  if (problem.isPairwise())
+    setPairwise(op, /*run=*/1);
   return op;
 }
 
@@ -135,6 +137,8 @@ ReduceOp Blocks::reduce(ValueRange sources, ValueRange dests, bool keepsState) {
   if (position && !isZeroInteger(position))
     op.getPositionMutable().assign(position);
   copyOptions(original, op, keepsState);
+  if (problem.isPairwise())
+    setPairwise(op);
   return op;
 }
 
@@ -159,6 +163,8 @@ ScanOp Blocks::scan(ValueRange sources, ValueRange dests, ValueRange carryIn,
   op.getCarryOutMutable().assign(carryOut);
   if (position)
     op.getPositionMutable().assign(position);
+  if (problem.isPairwise())
+    setPairwise(op);
   op->setAttr(kNameAttr, b.getStringAttr(problem.reduction.getName()));
   return op;
 }

@@ -56,6 +56,12 @@ constexpr int64_t kResidentLookBackThreads = 768;
 /// How far ahead of its own tile a block of a look-back prefetches.
 constexpr int64_t kPrefetchedBytes = 1 << 20;
 
+/// Pairwise parts are rounded up to a power of two, which may halve their
+/// number.
+inline int64_t countLeastBlocks(int64_t threads, bool isPairwise) {
+  return kLeastSplitThreads * (isPairwise ? 2 : 1) / threads;
+}
+
 /// At least 1.
 inline int64_t floorToPower(int64_t number) {
   return static_cast<int64_t>(

@@ -44,25 +44,37 @@ public:
 
 private:
   /// Part p takes tiles p, p + parts and so on, so that the blocks that run
-  /// together read neighbouring memory.
+  /// together read neighbouring memory. Pairwise, it must take one range.
   void emitShared(Value groups) {
     Value tiles = rows.countTiles(rows.shared);
-    Value some = b.createOrFold<arith::MaxSIOp>(tiles, b.index(1));
-    Value parts = b.min(b.min(schedule.countParts(b, groups, some), some),
-                        b.index(schedule.mostBlocks));
+    Value some = b.max(tiles, b.index(1)), steps;
+    if (llvm::any_of(rows.sharedFolds,
+                     [&](FoldLike fold) { return problem.isPairwise(fold); }))
+      steps = schedule.countSteps(b, groups, some, /*isPairwise=*/true);
+    Value parts =
+        b.min(steps ? b.divideCeil(some, steps)
+                    : b.min(schedule.countParts(b, groups, some), some),
+              b.index(steps ? schedule.countMostParts(problem.getRowDim().bound,
+                                                      problem.getRank() - 1)
+                            : schedule.mostBlocks));
     FusedMerge merge(b, problem, schedule, rows.shared, groups, parts);
 
     Value block = schedule.enterLaunch(b, problem.op, b.mul(groups, parts));
     Value group = b.divide(block, parts), part = b.wrap(block, parts);
+    merge.begin(group);
     FusedTile tile(b, problem, schedule.tile);
     rows.select(tile, rows.kept, group);
     auto states = llvm::map_to_vector(rows.sharedFolds, [&](FoldLike fold) {
       return tile.begin(fold, /*keepsState=*/true);
     });
-    b.loop(b.divideCeil(b.sub(tiles, part), parts), 1, "step", [&](Value step) {
-      Value number = b.add(b.mul(step, parts), part);
+    Value first = steps ? b.mul(part, steps) : part;
+    Value stride = steps ? b.index(1) : parts;
+    Value left = b.sub(tiles, first);
+    Value count = steps ? b.min(left, steps) : b.divideCeil(left, parts);
+    b.loop(count, 1, "step", [&](Value step) {
+      Value number = b.add(b.mul(step, stride), first);
       if (schedule.lookahead > 0)
-        prefetch(tile, b.add(number, b.mul(parts, schedule.lookahead)), tiles);
+        prefetch(tile, b.add(number, b.mul(stride, schedule.lookahead)), tiles);
       FusedTile current = tile;
       rows.select(current, rows.shared, number);
       rows.emit(current, states);
@@ -76,7 +88,7 @@ private:
     SmallVector<LookBack::Scan, 1> scans;
     for (FoldLike prefix : prefixes)
       scans.push_back({prefix.op, *reducers.emplace_back(prefix.getReducer()),
-                       getName(prefix)});
+                       getName(prefix), problem.isPairwise(prefix)});
     SmallVector<int64_t> stateShape = schedule.tile;
     for (int dim : listDims(rows.own))
       stateShape[dim] = 1;

@@ -4,7 +4,6 @@
 
 #include "Reducers.h"
 #include "Schedule/Device.h"
-#include "Schedule/Handoff.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "tile/Dialect/Annotations.h"
 
@@ -18,17 +17,23 @@ static constexpr int64_t kFetchedElements = 32;
 FusedMerge::FusedMerge(CodeBuilder &b, const FusedProblem &problem,
                        const Schedule &schedule, DimSet shared, Value groups,
                        Value parts)
-    : b(b), schedule(schedule), groups(groups),
+    : b(b), problem(problem), schedule(schedule), groups(groups),
       partDim(llvm::countr_zero(shared)) {
   DimSet spanned = 0;
   for (FoldLike fold : problem.getFolds(shared)) {
-    folds.push_back(
-        {fold, fold.getReducer(), problem.getDomain(fold.op) & ~shared});
+    folds.push_back({fold, fold.getReducer(),
+                     problem.getDomain(fold.op) & ~shared,
+                     problem.isPairwise(fold)});
     spanned |= folds.back().dims;
   }
   for (int dim : listDims(spanned))
     if (schedule.tile[dim] > 1)
       pieceDim = dim;
+  if (schedule.piece > 0 && pieceDim != kNoDim) {
+    crew.emplace(b, groups, parts);
+    levels.push_back(allocate(parts, /*counters=*/nullptr));
+    return;
+  }
   if (schedule.bundle == 1) {
     levels.push_back(allocate(parts, b.index(1)));
     return;
@@ -49,10 +54,11 @@ SmallVector<int64_t> FusedMerge::getShape(const Fold &fold) const {
 }
 
 FusedMerge::Level FusedMerge::allocate(Value count, Value counters) {
-  Level level{count,
-              {},
-              b.allocateWorkspace(b.mul(groups, counters), b.getI32Type(),
-                                  /*zeroed=*/true, "arrivals")};
+  Level level{count, {}, nullptr};
+  if (counters)
+    level.counters =
+        b.allocateWorkspace(b.mul(groups, counters), b.getI32Type(),
+                            /*zeroed=*/true, "arrivals");
   for (const Fold &fold : folds) {
     Value size = b.mul(b.mul(groups, count), computeProduct(getShape(fold)));
     level.workspaces.push_back(llvm::map_to_vector(
@@ -140,8 +146,16 @@ void FusedMerge::forEachPiece(
 void FusedMerge::merge(size_t fold, bool finishes, ValueRange sources,
                        ValueRange dests) {
   Operation *original = folds[fold].op.op;
-  ReduceOp::create(b, defineMerger(original, *folds[fold].reducer, finishes),
-                   sources, dests, b.getDenseI64ArrayAttr(partDim));
+  auto op = ReduceOp::create(
+      b, defineMerger(original, *folds[fold].reducer, finishes), sources, dests,
+      b.getDenseI64ArrayAttr(partDim));
+  if (folds[fold].isPairwise)
+    setPairwise(op, /*run=*/1);
+}
+
+void FusedMerge::begin(Value group) {
+  if (crew)
+    crew->signOn(group);
 }
 
 void FusedMerge::emit(const FusedTile &tile, ValueRange states, Value group,
@@ -152,6 +166,8 @@ void FusedMerge::emit(const FusedTile &tile, ValueRange states, Value group,
     ReduceFinishOp::create(
         b, state, view(first, fold, b.add(base, part), one, {tile, nullptr}),
         /*clear=*/true, /*keepsState=*/true);
+  if (crew)
+    return finishTogether(tile, group, stores);
   if (levels.size() == 1)
     return finish(tile, last, group, stores);
 
@@ -179,19 +195,47 @@ void FusedMerge::emit(const FusedTile &tile, ValueRange states, Value group,
   });
 }
 
+void FusedMerge::finishPiece(FusedTile &tile, const Level &level, Value group,
+                             const Piece &piece, ArrayRef<StoreOp> stores) {
+  SmallVector<SmallVector<Value>> sources;
+  for (size_t fold : llvm::seq(folds.size()))
+    sources.push_back(
+        fetch(level, fold, b.mul(group, level.count), level.count, piece));
+  for (auto [index, fold] : llvm::enumerate(folds))
+    merge(index, /*finishes=*/true, sources[index],
+          tile.allocateResults(fold.op));
+  SmallVector<StoreOp> each, once;
+  for (StoreOp store : stores)
+    (!piece.start || contains(problem.getDomain(store), pieceDim) ? each : once)
+        .push_back(store);
+  tile.store(each);
+  if (!once.empty())
+    b.when(b.isZero(piece.start), [&] { FusedTile(tile).store(once); });
+}
+
+void FusedMerge::finishTogether(const FusedTile &tile, Value group,
+                                ArrayRef<StoreOp> stores) {
+  // Even an empty row has results that do not lie along it.
+  Value pieces =
+      b.divideCeil(b.max(b.index(tile.getExtent(pieceDim)), b.index(1)),
+                   b.index(schedule.piece));
+  crew->gather(group, [&](Value place, Value members) {
+    Value left = b.max(b.sub(pieces, place), b.index(0));
+    b.loop(b.divideCeil(left, members), 1, "turn", [&](Value turn) {
+      Value start = b.mul(b.add(b.mul(turn, members), place), schedule.piece);
+      FusedTile current = tile;
+      current.narrow(pieceDim, start, schedule.piece);
+      finishPiece(current, levels.front(), group, {current, start}, stores);
+    });
+  });
+}
+
 void FusedMerge::finish(const FusedTile &tile, const Level &level, Value group,
                         ArrayRef<StoreOp> stores) {
-  Value first = b.mul(group, level.count);
   inLastBlock(b, level.counters, group, level.count, [&] {
     forEachPiece(tile, level.count,
                  [&](FusedTile &current, const Piece &piece) {
-                   for (auto [index, fold] : llvm::enumerate(folds)) {
-                     SmallVector<Value> sources =
-                         fetch(level, index, first, level.count, piece);
-                     merge(index, /*finishes=*/true, sources,
-                           current.allocateResults(fold.op));
-                   }
-                   current.store(stores);
+                   finishPiece(current, level, group, piece, stores);
                  });
   });
 }

@@ -3,7 +3,7 @@
 // Each block leaves its states in a workspace and counts itself in. Whichever
 // comes last merges them in the order of their parts, so the result does not
 // depend on who that is, and stores what waited for them. Large states are
-// merged in two levels.
+// merged in two levels, or by all blocks together, a few columns each.
 //
 //===----------------------------------------------------------------------===//
 
@@ -11,6 +11,7 @@
 #define TILE_LIB_TRANSFORMS_SCHEDULE_FUSEDMERGE_H
 
 #include "Schedule/FusedTile.h"
+#include "Schedule/Handoff.h"
 #include "Schedule/Schedule.h"
 
 namespace mlir::tile {
@@ -22,6 +23,8 @@ public:
              const Schedule &schedule, DimSet shared, Value groups,
              Value parts);
 
+  /// At the start of a block.
+  void begin(Value group);
   /// `states` has a reduction in progress for each fold along the shared
   /// dimensions.
   void emit(const FusedTile &tile, ValueRange states, Value group, Value part,
@@ -32,6 +35,7 @@ private:
     FoldLike op;
     std::unique_ptr<Reducer> reducer;
     DimSet dims;
+    bool isPairwise;
   };
 
   /// Each group has `count` states of each fold, shaped like its tile.
@@ -57,10 +61,15 @@ private:
   void forEachPiece(const FusedTile &tile, Value count,
                     function_ref<void(FusedTile &, const Piece &)> body);
   void merge(size_t fold, bool finishes, ValueRange sources, ValueRange dests);
+  void finishPiece(FusedTile &tile, const Level &level, Value group,
+                   const Piece &piece, ArrayRef<StoreOp> stores);
+  void finishTogether(const FusedTile &tile, Value group,
+                      ArrayRef<StoreOp> stores);
   void finish(const FusedTile &tile, const Level &level, Value group,
               ArrayRef<StoreOp> stores);
 
   CodeBuilder &b;
+  const FusedProblem &problem;
   const Schedule &schedule;
   Value groups;
   /// The dimension that stands for the parts, and the one that is cut into
@@ -68,6 +77,7 @@ private:
   int partDim, pieceDim = kNoDim;
   SmallVector<Fold, 2> folds;
   SmallVector<Level, 2> levels;
+  std::optional<Crew> crew;
 };
 
 } // namespace mlir::tile

@@ -189,3 +189,15 @@ bool FusedProblem::hasWideColumns() const {
            return column && getDomain(store) == (all & ~column);
          });
 }
+
+bool FusedProblem::isPairwise(FoldLike fold) const {
+  return row == getDimSet(getRank() - 1) && getDims(fold) == row && !slots &&
+         structure.locates.empty() && fold.getReducer()->getTraits().rounds;
+}
+
+SmallVector<FoldLike> FusedProblem::getPairwiseFolds() const {
+  auto folds = llvm::to_vector_of<FoldLike>(
+      llvm::concat<const FoldLike>(structure.folds, structure.prefixes));
+  llvm::erase_if(folds, [&](FoldLike fold) { return !isPairwise(fold); });
+  return folds;
+}

@@ -48,6 +48,9 @@ public:
   bool selects() const {
     return structure.getSelect() || !structure.cutoffs.empty();
   }
+  /// Whether it runs along rows, whose bits must not depend on the schedule.
+  bool isPairwise(FoldLike fold) const;
+  SmallVector<FoldLike> getPairwiseFolds() const;
   /// The longest chain of folds and cut-offs along the row.
   int countLevels() const;
   /// Whether something is stored along the row that waits for its folds.

@@ -3,12 +3,14 @@
 #include "Schedule/FusedRules.h"
 
 #include "Schedule/Device.h"
+#include "Schedule/Handoff.h"
 #include "Schedule/LookBack.h"
 #include "Schedule/SelectRules.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Architecture.h"
 #include "tile/Dialect/CallAnnotations.h"
 #include "tile/Dialect/Limits.h"
+#include "tile/Layout/Pairwise.h"
 
 #include <cmath>
 
@@ -27,6 +29,8 @@ static constexpr int64_t kTransposedSide = 64;
 /// Where only a number for each row is reduced down the columns, blocks are
 /// cheap to merge, and many of them balance best.
 static constexpr int64_t kMostRowBlocks = 16 << 10;
+/// With so many columns, the blocks share the merge of their states.
+static constexpr int64_t kLeastSharedColumns = 32;
 /// With fewer rows than these, a scan is worth two more passes to share it.
 static constexpr int64_t kMostSharedScans = 32;
 
@@ -85,13 +89,23 @@ public:
     for (int dim = problem.getRank() - 1;
          problem.row && !contains(problem.row, dim); --dim)
       beside |= getDimSet(dim);
+    for (FoldLike fold : problem.getPairwiseFolds()) {
+      isPairwise = true;
+      scansPairwise |= fold.isPrefix();
+      hasChunks |=
+          !fold.isPrefix() && fold.getReducer()->getTraits().passesTwice;
+    }
     measureElement();
   }
 
+  /// The answer changes bits, so it is the same for all of a size class.
   bool keepsRowsOnChip() const {
-    return problem.storesAfterFolds() || problem.hasWideColumns()
-               ? fits(getMostThreads())
-               : fits(kManyThreads);
+    int64_t threads = problem.storesAfterFolds() || problem.hasWideColumns()
+                          ? getMostThreads()
+                          : kManyThreads;
+    int64_t most = threads * mostElements, step = floorToPower(most / 2);
+    return fits(threads) &&
+           (!isPairwise || multiply(problem.row) <= most / step * step);
   }
 
   StringRef findReasonToSplit() {
@@ -174,6 +188,8 @@ private:
     if (!problem.hasWideColumns())
       mostElements = floorToPower(mostElements);
     elements = std::min(elements, floorToPower(2 * mostElements));
+    if (hasChunks)
+      elements = std::max(elements, kPairwiseChunk / kWarpSize);
   }
 
   int64_t estimate(int dim) const {
@@ -318,6 +334,12 @@ private:
                                   largest);
       schedule.threads =
           countThreads(size, mostElements * schedule.cluster, kMaxThreads);
+      if (isPairwise && schedule.cluster > 1) {
+        // Each block takes a power of two.
+        schedule.threads = ceilToPower(schedule.threads);
+        schedule.cluster =
+            llvm::divideCeilSigned(size, mostElements * schedule.threads);
+      }
       if (schedule.cluster > 1)
         schedule.strategy = Strategy::Cluster;
     }
@@ -358,12 +380,23 @@ private:
          std::max<int64_t>(size / ceilToPower(getTileSize(beside)), 1));
   }
 
+  /// The tile's length is given, so the threads follow from it.
+  void holdScanTile() {
+    int64_t size = getTileSize(problem.all);
+    if (size <= schedule.threads * mostElements)
+      return;
+    schedule.threads = kManyThreads;
+    schedule.residentBlocks = size <= kManyThreads * mostElements ? 2 : 1;
+  }
+
   /// With few rows, each tile of a long one is a block of its own. It holds
   /// all that it can, since it mostly waits.
   bool tryLookBack() {
     if (!canLookBack(problem))
       return false;
-    fillStreamedTile(kRunBytes / 2, kUsualThreads * mostElements);
+    fillStreamedTile(kRunBytes / 2, scansPairwise
+                                        ? kPairwiseScanTile
+                                        : kUsualThreads * mostElements);
     if (countTiles(problem.all & ~problem.row) > kMostDearlySharedGroups ||
         countTiles(problem.row) <= 2) {
       schedule.tile.assign(problem.getRank(), 1);
@@ -372,6 +405,8 @@ private:
     schedule.strategy = Strategy::LookBack;
     schedule.threads = kUsualThreads;
     schedule.residentBlocks = kResidentLookBackThreads / schedule.threads;
+    if (scansPairwise)
+      holdScanTile();
     schedule.splitDim = llvm::countr_zero(problem.row);
     int64_t tileBytes = getTileSize(problem.all) * movedBytes, posted = 0;
     // Short runs that straddle lines would prefetch too much.
@@ -383,7 +418,7 @@ private:
     schedule.windows = chooseWindows(
         llvm::divideCeilSigned(multiply(problem.row), getTileSize(problem.row)),
         countTiles(beside) * static_cast<double>(tileBytes),
-        getTileSize(beside) * posted);
+        getTileSize(beside) * posted, scansPairwise);
     return true;
   }
 
@@ -395,13 +430,16 @@ private:
       elements = std::min(2 * elements, kMostThreadElements);
     schedule.residentBlocks =
         isLight() ? kStreamingThreads / schedule.threads : 2;
-    fillStreamedTile(kRunBytes, schedule.threads * elements);
+    fillStreamedTile(kRunBytes, scansPairwise ? kPairwiseScanTile
+                                              : schedule.threads * elements);
+    if (scansPairwise)
+      holdScanTile();
     if (!canSplitRows(problem) || !isWorthSharing())
       return;
     schedule.strategy = Strategy::Split;
     schedule.steps =
         floorToPower(kHeavyPartBytes / (getTileSize(problem.all) * movedBytes));
-    schedule.leastBlocks = kLeastSplitThreads / schedule.threads;
+    schedule.leastBlocks = countLeastBlocks(schedule.threads, isPairwise);
     schedule.mostBlocks = beside ? schedule.leastBlocks : kMostSplitBlocks;
     planMerge(problem.row);
   }
@@ -443,16 +481,28 @@ private:
   void planMerge(DimSet shared) {
     schedule.splitDim = llvm::countr_zero(shared);
     int64_t bytes = 0;
-    for (FoldLike fold : problem.getFolds(shared))
-      bytes += getStateBytes(fold) *
-               getTileSize(problem.getDomain(fold.op) & ~shared);
+    DimSet spanned = 0;
+    for (FoldLike fold : problem.getFolds(shared)) {
+      DimSet dims = problem.getDomain(fold.op) & ~shared;
+      bytes += getStateBytes(fold) * getTileSize(dims);
+      spanned |= dims;
+    }
     double parts =
         std::min(static_cast<double>(schedule.mostBlocks) /
                      countTiles(problem.all & ~problem.row & ~problem.column),
                  static_cast<double>(multiply(shared)) /
                      static_cast<double>(getTileSize(shared)));
-    if (parts > 2 && parts * static_cast<double>(bytes) > kMostMergedBytes)
-      schedule.bundle = static_cast<int64_t>(std::ceil(std::sqrt(parts)));
+    if (parts <= 2 || parts * static_cast<double>(bytes) <= kMostMergedBytes)
+      return;
+    int64_t columns = 1;
+    for (int dim : listDims(spanned))
+      columns = schedule.tile[dim] > 1 ? schedule.tile[dim] : columns;
+    if (columns >= kLeastSharedColumns)
+      schedule.piece = std::max(
+          ceilToPower(std::llround(static_cast<double>(columns) / parts)),
+          kSectorBytes / kWordBytes);
+    else
+      schedule.bundle = ceilToPower(std::llround(std::sqrt(parts)));
   }
 
   const FusedProblem &problem;
@@ -462,6 +512,8 @@ private:
   int64_t itemBytes = 0, movedBytes = 0, heldBytes = 0;
   /// How many points a thread takes by choice, and how many it can.
   int64_t elements = 0, mostElements = 0;
+  /// Of the folds that keep a pairwise order.
+  bool isPairwise = false, scansPairwise = false, hasChunks = false;
   Schedule schedule;
 };
 
@@ -539,6 +591,9 @@ StringRef tile::findFault(const FusedProblem &problem,
     return "the tile must span the row, whose length must have a bound";
   if (isShared && (schedule.mostBlocks < 1 || schedule.cluster > 1))
     return "blocks that merge need 'most_blocks', and form no cluster";
+  if (schedule.piece > 0 &&
+      (schedule.bundle > 1 || schedule.mostBlocks > Crew::kMostBlocks))
+    return "'piece' takes no 'bundle', and fewer than 32,768 blocks";
   DimSet shared = problem.column ? problem.column : problem.row;
   if (schedule.splitDim != kNoDim &&
       !(isShared && contains(shared, schedule.splitDim)))

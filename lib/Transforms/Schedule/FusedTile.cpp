@@ -388,6 +388,12 @@ SmallVector<Value> FusedTile::allocateResults(FoldLike fold) {
   return results;
 }
 
+void FusedTile::inherit(FoldLike fold, Operation *op, bool keepsState) const {
+  copyOptions(fold.op, op, keepsState);
+  if (problem.isPairwise(fold))
+    setPairwise(op);
+}
+
 void FusedTile::reduce(ArrayRef<FoldLike> folds) {
   SmallVector<SmallVector<Value>> sources = computeSources(folds), results;
   for (auto [fold, own] : llvm::zip_equal(folds, sources)) {
@@ -398,14 +404,16 @@ void FusedTile::reduce(ArrayRef<FoldLike> folds) {
     auto op =
         ReduceOp::create(b, fold.op->getLoc(), fold.op->getAttr("reducer"),
                          from, to, getDimsAttr(fold));
-    copyOptions(fold.op, op, /*keepsState=*/false);
+    inherit(fold, op, /*keepsState=*/false);
   }
 }
 
 Value FusedTile::begin(FoldLike fold, bool keepsState) {
   auto op = ReduceBeginOp::create(
       b, fold.op->getLoc(), fold.op->getAttr("reducer"), getDimsAttr(fold));
-  copyOptions(fold.op, op, keepsState);
+  inherit(fold, op, keepsState);
+  if (problem.isPairwise(fold))
+    setMostTiles(op, problem.getRowDim().bound, shape.back());
   op->setAttr(kNameAttr, b.getStringAttr(getName(fold)));
   return op;
 }
@@ -504,7 +512,8 @@ void FusedTile::scanBeforeCarry(FoldLike prefix, ValueRange sources,
 SmallVector<Value> FusedTile::awaitCarry(FoldLike prefix, ValueRange sources) {
   size_t number = getNumber(prefix);
   SmallVector<Value> total = lookBack->allocateStates(number, "total");
-  if (prefix.isReverse() && !prefix.getReducer()->getTraits().commutes) {
+  if (!reducesToTotal(prefix.getReducer()->getTraits(), prefix.isReverse(),
+                      problem.isPairwise(prefix))) {
     auto unused = llvm::map_to_vector(prefix.getResultTypes(), [&](Type type) {
       return allocate(problem.all, type, "unused");
     });
@@ -517,7 +526,7 @@ SmallVector<Value> FusedTile::awaitCarry(FoldLike prefix, ValueRange sources) {
   op.setKeepState(true);
   if (Value position = getPosition(prefix))
     op.getPositionMutable().assign(position);
-  copyOptions(prefix.op, op, /*keepsState=*/true);
+  inherit(prefix, op, /*keepsState=*/true);
   return lookBack->exchange(number, total).front();
 }
 
@@ -535,7 +544,7 @@ ScanOp FusedTile::emitScan(FoldLike prefix, ValueRange sources,
                            getDimsAttr(prefix), original.getExclusiveAttr(),
                            original.getReverseAttr(), TypeAttr(), UnitAttr(),
                            IntegerAttr(), UnitAttr());
-  copyOptions(original, op, /*keepsState=*/false);
+  inherit(prefix, op, /*keepsState=*/false);
   return op;
 }
 

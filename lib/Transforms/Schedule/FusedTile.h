@@ -91,6 +91,7 @@ private:
   SmallVector<SmallVector<Value>> computeSources(ArrayRef<FoldLike> folds);
   Value getPosition(FoldLike fold);
   DenseI64ArrayAttr getDimsAttr(FoldLike fold);
+  void inherit(FoldLike fold, Operation *op, bool keepsState) const;
   void locate(LocateOp op);
   void scan(FoldLike prefix);
   SmallVector<Value> awaitCarry(FoldLike prefix, ValueRange sources);

@@ -43,6 +43,62 @@ void tile::inLastBlock(CodeBuilder &b, Value counters, Value which, Value count,
   b.when(b.compare(arith::CmpIPredicate::eq, before, b.add(count, -1)), merge);
 }
 
+Crew::Crew(CodeBuilder &b, Value groups, Value count) : b(b), count(count) {
+  auto allocate = [&](StringRef name) {
+    return b.allocateWorkspace(groups, b.getI32Type(), /*zeroed=*/true, name);
+  };
+  started = allocate("started");
+  arrived = allocate("arrivals");
+  finished = allocate("finished");
+}
+
+void Crew::signOn(Value group) { signIn(b, started, group); }
+
+/// The low half of `arrived` counts those that stay, the high half the others.
+void Crew::gather(Value group, function_ref<void(Value, Value)> merge) {
+  using arith::CmpIPredicate;
+  Type word = b.getI32Type();
+  Value zero = b.integer(word, 0), one = b.integer(word, 1);
+  Value half = b.integer(word, 1 << 16), all = b.resize(count, word);
+  Value isFirst = b.isZero(ThreadIdOp::create(b, b.getIndexType()));
+  auto add = [&](Ordering ordering, Value amount, Value counters) -> Value {
+    return RmwOp::create(b, word, AtomicKind::Add, ordering, amount, counters,
+                         group);
+  };
+
+  Value crew = b.allocateShared(2, word, "crew");
+  BarrierOp::create(b);
+  b.when(isFirst, [&] {
+    Value stays = b.test(
+        CmpIPredicate::eq, all,
+        AtomicLoadOp::create(b, word, Ordering::Relaxed, started, group));
+    Value before = add(Ordering::Release, b.select(stays, one, half), arrived);
+    auto await = [&] {
+      Value found = poll(b, arrived, group, [&](Value it) {
+        return b.test(CmpIPredicate::ne, all,
+                      b.add(b.wrap(it, half), b.divide(it, half)));
+      });
+      FenceOp::create(b);
+      return b.wrap(found, half);
+    };
+    Value members = b.choose(stays, await, zero);
+    StoreOp::create(b, b.wrap(before, half), crew, b.index(0));
+    StoreOp::create(b, members, crew, b.index(1));
+  });
+  Value place = b.read(crew, b.index(0)), members = b.read(crew, b.index(1));
+  b.when(b.test(CmpIPredicate::ne, members, zero), [&] {
+    merge(b.resize(place, b.getIndexType()),
+          b.resize(members, b.getIndexType()));
+    b.when(isFirst, [&] {
+      Value done = b.add(add(Ordering::Relaxed, one, finished), one);
+      b.when(b.test(CmpIPredicate::eq, done, members), [&] {
+        for (Value counters : {started, arrived, finished})
+          AtomicStoreOp::create(b, Ordering::Relaxed, zero, counters, group);
+      });
+    });
+  });
+}
+
 Value tile::poll(CodeBuilder &b, Value words, Value which,
                  function_ref<Value(Value)> isPending) {
   Type type = getElementType(words);

@@ -17,6 +17,30 @@ Value countIn(CodeBuilder &b, Value counters, Value which, Value count,
 void inLastBlock(CodeBuilder &b, Value counters, Value which, Value count,
                  function_ref<void()> merge);
 
+/// Shares a merge among the blocks whose states it takes. A block may wait for
+/// the others only if all have started, and otherwise leaves. The last to start
+/// always stays.
+class Crew {
+public:
+  /// The two counts share a word.
+  static constexpr int64_t kMostBlocks = (1 << 15) - 1;
+
+  /// This goes before the launch.
+  Crew(CodeBuilder &b, Value groups, Value count);
+
+  /// At the start of a block.
+  void signOn(Value group);
+  /// Runs `merge` in each block that stays, with its place among those and
+  /// their number. It sees all that the others have written.
+  void gather(Value group, function_ref<void(Value, Value)> merge);
+
+private:
+  CodeBuilder &b;
+  Value count;
+  /// For each group, the blocks that have started, arrived, and merged.
+  Value started, arrived, finished;
+};
+
 /// Reads a word of a workspace again and again while `isPending` holds of it,
 /// and gives the last one.
 Value poll(CodeBuilder &b, Value words, Value which,

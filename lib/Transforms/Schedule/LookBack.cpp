@@ -17,13 +17,18 @@ using arith::CmpIPredicate;
 /// this much to move meanwhile.
 static constexpr int64_t kBytesPerHop = 4 << 20;
 static constexpr int64_t kWidestWindow = 128;
+static constexpr int64_t kWidestLoneWindow = 256;
 static constexpr int64_t kMostWindowBytes = 8 << 10;
+/// How many statuses a thread reads ahead while it merges them in turn.
+static constexpr int64_t kMergedAtOnce = 16;
 
 SmallVector<int64_t> tile::chooseWindows(int64_t turns, double turnBytes,
-                                         int64_t postedBytes) {
+                                         int64_t postedBytes, bool isPairwise) {
   auto turnsPerHop = static_cast<int64_t>(kBytesPerHop / turnBytes);
   int64_t span =
       std::min(ceilToPower(std::max<int64_t>(turnsPerHop, 1)), turns);
+  if (isPairwise)
+    return {std::min(span, kWidestLoneWindow)};
   int64_t widest = std::clamp<int64_t>(
       floorToPower(kMostWindowBytes / postedBytes), 2, kWidestWindow);
   SmallVector<int64_t> windows;
@@ -212,10 +217,10 @@ LookBack::Carries LookBack::lookBack(size_t scan, size_t depth) {
   });
   // The block has done with the tile status.
   BarrierOp::create(b);
-  if (reducer.getTraits().isMonotonic)
+  if (reducer.getTraits().isMonotonic || channel.scan.isPairwise)
     return llvm::map_to_vector<2>(used, [&](const Level &level) {
       slots -= level.members;
-      return mergeInTurn(scan, earlier, slots, level.members);
+      return mergeInTurn(scan, earlier, slots, level);
     });
   SmallVector<Value> carry = allocateStates(scan, "carry");
   if (!channel.merger)
@@ -228,7 +233,7 @@ LookBack::Carries LookBack::lookBack(size_t scan, size_t depth) {
 
 /// One thread takes each state, so that the other warps stay idle.
 SmallVector<Value> LookBack::mergeInTurn(size_t scan, ValueRange earlier,
-                                         int64_t first, int64_t count) {
+                                         int64_t first, const Level &level) {
   const Reducer &reducer = channels[scan].scan.reducer;
   SmallVector<int64_t> shape = getShape(1);
   auto merged = llvm::map_to_vector(earlier, [&](Value part) {
@@ -238,13 +243,31 @@ SmallVector<Value> LookBack::mergeInTurn(size_t scan, ValueRange earlier,
     SmallVector<Value> at;
     for (auto [extent, stride] : llvm::zip_equal(shape, computeStrides(shape)))
       at.push_back(b.wrap(b.divide(number, b.index(stride)), b.index(extent)));
-    auto add = [&](Value member, const State &state) {
-      SmallVector<Value> slot = at;
-      slot[schedule.splitDim] = b.add(member, first);
-      return reducer.combine(b, state, b.readState(earlier, slot));
+    // The slots past the tile's own hold the identity.
+    int64_t step = std::gcd(level.members, kMergedAtOnce);
+    Value last = getMember(level);
+    auto addSome = [&](const State &so) {
+      Value done = so.back();
+      auto add = [&](Value member, const State &state) {
+        SmallVector<Value> slot = at;
+        slot[schedule.splitDim] = b.add(
+            b.add(b.min(done, b.index(level.members - step)), member), first);
+        return reducer.combine(b, state, b.readState(earlier, slot));
+      };
+      State next =
+          b.unroll(step, "member", State(ArrayRef(so).drop_back()), add);
+      next.push_back(b.add(done, step));
+      return next;
     };
-    b.writeState(b.unroll(count, "member", reducer.identity(b), add), merged,
-                 at);
+    State state = reducer.identity(b);
+    state.push_back(b.index(0));
+    state = b.repeat(
+        state,
+        [&](const State &so) {
+          return b.test(CmpIPredicate::sle, so.back(), last);
+        },
+        addSome);
+    b.writeState(ArrayRef(state).drop_back(), merged, at);
   });
   SmallVector<Value> carry = allocateStates(scan, "carry");
   for (auto [from, to] : llvm::zip_equal(merged, carry))

@@ -12,6 +12,8 @@
 // For a monotonic reducer each window's totals are merged one after another,
 // and the windows are kept apart, to be put before the tile's own prefixes from
 // the smallest on. A tile then starts from just what the one before ended in.
+// A pairwise scan does the same with one window, so that its tiles follow one
+// another as they do in a block that streams the row.
 //
 //===----------------------------------------------------------------------===//
 
@@ -27,7 +29,7 @@ namespace mlir::tile {
 /// `turnBytes` across the groups that run side by side, and a tile posts
 /// `postedBytes`.
 SmallVector<int64_t> chooseWindows(int64_t turns, double turnBytes,
-                                   int64_t postedBytes);
+                                   int64_t postedBytes, bool isPairwise);
 
 class LookBack {
 public:
@@ -45,6 +47,7 @@ public:
     Operation *op;
     const Reducer &reducer;
     std::string name;
+    bool isPairwise;
   };
 
   /// States that together come before a tile, the nearest first. Only a
@@ -101,7 +104,7 @@ private:
   void postWindow(size_t scan, size_t number, ValueRange total);
   Carries lookBack(size_t scan, size_t depth);
   SmallVector<Value> mergeInTurn(size_t scan, ValueRange earlier, int64_t first,
-                                 int64_t count);
+                                 const Level &level);
   std::pair<Value, Value> locateEarlier(ArrayRef<Level> used, Value position);
 
   CodeBuilder &b;

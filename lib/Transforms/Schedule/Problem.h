@@ -35,6 +35,11 @@ struct Problem {
   SmallVector<int> getDims(bool reduced) const;
   /// Of one element of every source.
   int64_t getElementBytes() const;
+  /// Whether it runs along rows, whose bits must not depend on the schedule.
+  bool isPairwise() const {
+    return reduction.getTraits().rounds &&
+           getDims(/*reduced=*/true).front() == getRank() - 1;
+  }
   /// Whether the op itself asks for states in place of results.
   bool keepsState() const {
     auto reduce = dyn_cast<ReduceOp>(reduction.op);

@@ -23,8 +23,8 @@ static std::optional<int64_t> getPeeledWidth(Blocks &blocks) {
   const Problem::Operand &source = problem.sources.front();
   int last = problem.getRank() - 1;
   auto root = dyn_cast<BlockArgument>(source.root);
-  if (!root || blocks.schedule.cluster == 1 || problem.sources.size() != 1 ||
-      !isOneInteger(source.strides.back()) ||
+  if (!root || blocks.schedule.cluster == 1 || problem.isPairwise() ||
+      problem.sources.size() != 1 || !isOneInteger(source.strides.back()) ||
       !llvm::all_of(llvm::seq(last), [&](int dim) {
         return isOneInteger(blocks.getExtent(dim));
       }))
@@ -104,10 +104,11 @@ public:
     Value steps = atLeastOne(b.divideCeil(b.index(blocks.getExtent(split)),
                                           b.index(schedule.tile[split])));
     Value stepsEach = b.name(
-        b.divideCeil(steps, schedule.countParts(b, blocks.groups, steps)),
+        schedule.countSteps(b, blocks.groups, steps, problem.isPairwise()),
         "steps");
     Value parts = b.name(b.divideCeil(steps, stepsEach), "parts");
-    parts = b.min(parts, b.index(schedule.mostBlocks));
+    parts = b.min(parts, b.index(schedule.countMostParts(
+                             problem.dims[split].bound, split)));
     Round last = allocateRound(parts, b.index(1)), first = last;
     if (schedule.bundle > 1) {
       Value bundles = b.divideCeil(parts, b.index(schedule.bundle));

@@ -7,6 +7,7 @@
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Architecture.h"
 #include "tile/Dialect/IndexAnalysis.h"
+#include "tile/Dialect/Limits.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -56,10 +57,13 @@ public:
   Schedule choose() {
     schedule.threads = chooseThreads();
     fillTile(chooseRunBytes());
-    schedule.strategy = multiply(reduced) * static_cast<double>(getOutputs()) <=
-                                2 * getCapacity(schedule.threads)
-                            ? Strategy::Persistent
-                            : Strategy::Looped;
+    double most = problem.isPairwise() && reduction.isScan()
+                      ? kPairwiseScanTile
+                      : 2 * getCapacity(schedule.threads);
+    schedule.strategy =
+        multiply(reduced) * static_cast<double>(getOutputs()) <= most
+            ? Strategy::Persistent
+            : Strategy::Looped;
     if (reduction.isScan())
       tryLookBack();
     else if (!tryCluster())
@@ -159,6 +163,11 @@ private:
       return kFewThreads;
     // A scan that streams waits at a barrier in each tile. Misaligned rows take
     // more barriers, which small blocks hide better.
+    if (problem.isPairwise() && reduction.isScan() && tiles > 2)
+      return std::min(multiply(reduced), 1.0 * kPairwiseScanTile) >
+                     getCapacity(kUsualThreads)
+                 ? kManyThreads
+                 : kUsualThreads;
     if (reduction.isScan() && tiles > 4)
       return hasAlignedRows() ? kManyThreads : kFewThreads;
     return kUsualThreads;
@@ -239,7 +248,7 @@ private:
         static_cast<int64_t>(step * static_cast<double>(estimate(dim)) / work));
     schedule.steps = floorToPower((isHeavy() ? kHeavyPartBytes : kPartBytes) /
                                   (static_cast<int64_t>(step) * bytes));
-    schedule.leastBlocks = kLeastSplitThreads / threads;
+    schedule.leastBlocks = countLeastBlocks(threads, problem.isPairwise());
     schedule.mostBlocks =
         getOutputs() == 1 ? kMostSplitBlocks : schedule.leastBlocks;
     schedule.mayStayWhole =
@@ -278,6 +287,17 @@ private:
     return std::max(shortest, floorToPower(wantedBytes / held / getOutputs()));
   }
 
+  /// Its length is given, so there is only one try.
+  std::optional<int64_t> fitPairwiseTile(int64_t perPosted) const {
+    int64_t held = reduction.getTraits().isMonotonic
+                       ? getStateBytes()
+                       : problem.getElementBytes();
+    if (perPosted > kTileBytesPerPosted ||
+        held * kPairwiseScanTile > 2 * kMostLookBackTileBytes)
+      return std::nullopt;
+    return kPairwiseScanTile;
+  }
+
   /// With few rows, each tile of a long one is a block of its own.
   void tryLookBack() {
     if (getGroups() > kMostSharedGroups || !problem.carryIn.empty() ||
@@ -295,8 +315,11 @@ private:
     int dim = reduced.front();
     // Few columns post much for what they read, so they take larger tiles.
     bool isNarrow = isDownColumns() && getGroups(dim + 1) == 1;
-    std::optional<int64_t> length = fitLookBackTile(
-        isNarrow ? kMostLookBackTileBytes : kLookBackTileBytes, perPosted);
+    std::optional<int64_t> length =
+        problem.isPairwise() ? fitPairwiseTile(perPosted)
+                             : fitLookBackTile(isNarrow ? kMostLookBackTileBytes
+                                                        : kLookBackTileBytes,
+                                               perPosted);
     if (!length || estimate(dim) <= 2 * *length)
       return false;
 
@@ -306,6 +329,11 @@ private:
                                          : kFewThreads;
     schedule.residentBlocks =
         llvm::divideCeilSigned(kResidentLookBackThreads, schedule.threads);
+    if (problem.isPairwise()) {
+      bool isWide = problem.getElementBytes() > 4;
+      schedule.threads = isWide ? kManyThreads : kUsualThreads;
+      schedule.residentBlocks = kMaxThreads / schedule.threads;
+    }
     schedule.splitDim = dim;
     schedule.tile[dim] = *length;
     int64_t tileBytes = *length * getOutputs() * problem.getElementBytes();
@@ -315,7 +343,7 @@ private:
     double turnBytes = getGroups(dim + 1) * static_cast<double>(tileBytes);
     schedule.windows =
         chooseWindows(llvm::divideCeilSigned(estimate(dim), *length), turnBytes,
-                      getOutputs() * getPostedBytes());
+                      getOutputs() * getPostedBytes(), problem.isPairwise());
     return true;
   }
 

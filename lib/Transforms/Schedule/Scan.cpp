@@ -26,11 +26,12 @@ public:
 
   void emit() {
     Value turns = b.divideCeil(b.index(blocks.getExtent(dim)), b.index(length));
-    LookBack lookBack(b, blocks.schedule,
-                      {blocks.groups, turns, blocks.countGroupsAfter(dim),
-                       blocks.getTileShape(1), isReverse()},
-                      {{problem.reduction.op, reducer,
-                        std::string(problem.reduction.getName())}});
+    LookBack lookBack(
+        b, blocks.schedule,
+        {blocks.groups, turns, blocks.countGroupsAfter(dim),
+         blocks.getTileShape(1), isReverse()},
+        {{problem.reduction.op, reducer,
+          std::string(problem.reduction.getName()), problem.isPairwise()}});
     lookBack.takeTile(
         blocks.launch(turns),
         [&](Value group, Value number) { prefetch(group, number); },
@@ -162,13 +163,18 @@ private:
   }
 
   void computeTotal(ValueRange tiles, ValueRange total) {
-    if (reducer.getTraits().commutes || !isReverse()) {
+    if (reducesToTotal(reducer.getTraits(), isReverse(),
+                       problem.isPairwise())) {
       blocks.reduce(tiles, total, /*keepsState=*/true);
       return;
     }
     auto unused =
         llvm::map_to_vector(problem.dests, [&](const Problem::Operand &dest) {
-          return allocateShared(length, getElementType(dest.root), "unused");
+          Type element = getElementType(dest.root);
+          return problem.isPairwise() && length <= kPairwiseScanTile
+                     ? b.allocateFragment(blocks.getTileShape(length), element,
+                                          "unused")
+                     : allocateShared(length, element, "unused");
         });
     blocks.scan(tiles, unused, {}, total);
   }

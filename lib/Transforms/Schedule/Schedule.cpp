@@ -19,6 +19,7 @@ Schedule Schedule::read(ScheduleAttr attribute) {
           attribute.getMostBlocks(),
           attribute.getMayStayWhole(),
           attribute.getBundle(),
+          attribute.getPiece(),
           llvm::to_vector(windows ? windows : ArrayRef<int64_t>()),
           attribute.getLookahead(),
           attribute.getResidentBlocks()};
@@ -28,6 +29,7 @@ ScheduleAttr Schedule::getAttribute(MLIRContext *context) const {
   return ScheduleAttr::get(
       context, strategy, DenseI64ArrayAttr::get(context, tile), threads,
       cluster, splitDim, steps, leastBlocks, mostBlocks, mayStayWhole, bundle,
+      piece,
       windows.empty() ? nullptr : DenseI64ArrayAttr::get(context, windows),
       lookahead, residentBlocks);
 }
@@ -55,6 +57,25 @@ Value Schedule::countParts(CodeBuilder &b, Value groups, Value tiles) const {
   };
   Value wanted = b.divideCeil(tiles, b.index(steps));
   return atLeast(b.min(wanted, share(mostBlocks)), share(leastBlocks));
+}
+
+int64_t Schedule::countMostParts(int64_t bound, int dim) const {
+  if (ShapedType::isDynamic(bound))
+    return mostBlocks;
+  return std::min(mostBlocks, llvm::divideCeilSigned(
+                                  std::max<int64_t>(bound, 1), tile[dim]));
+}
+
+Value Schedule::countSteps(CodeBuilder &b, Value groups, Value tiles,
+                           bool isPairwise) const {
+  Value each = b.divideCeil(tiles, countParts(b, groups, tiles));
+  if (!isPairwise)
+    return each;
+  Value ones = b.add(each, -1);
+  for (int64_t shift = 1; shift < 64; shift *= 2)
+    ones = b.createOrFold<arith::OrIOp>(
+        ones, b.createOrFold<arith::ShRUIOp>(ones, b.index(shift)));
+  return b.add(ones, 1);
 }
 
 SmallVector<Operation *> tile::collectScheduledOps(Operation *root) {

@@ -17,6 +17,12 @@ struct Schedule {
   Value enterLaunch(CodeBuilder &b, Operation *op, Value blocks) const;
   /// Into how many parts each of `groups` is split, if it has so many `tiles`.
   Value countParts(CodeBuilder &b, Value groups, Value tiles) const;
+  /// Of dimension `dim`, whose extent has this bound.
+  int64_t countMostParts(int64_t bound, int dim) const;
+  /// How many of the tiles each part takes, if it is to be one range of them.
+  /// To keep a pairwise order, that is a power of two.
+  Value countSteps(CodeBuilder &b, Value groups, Value tiles,
+                   bool isPairwise) const;
 
   Strategy strategy = Strategy::Looped;
   SmallVector<int64_t> tile;
@@ -25,7 +31,7 @@ struct Schedule {
   int splitDim = kNoDim;
   int64_t steps = 1, leastBlocks = 0, mostBlocks = 0;
   bool mayStayWhole = false;
-  int64_t bundle = 1;
+  int64_t bundle = 1, piece = 0;
   SmallVector<int64_t> windows;
   int64_t lookahead = 0;
   int64_t residentBlocks = 0;

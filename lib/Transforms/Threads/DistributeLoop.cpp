@@ -246,6 +246,22 @@ private:
     emitTransfers(/*stores=*/true);
   }
 
+  /// Whether it is a load that does not move along any ragged dimension, as of
+  /// a number for each row.
+  bool loadsSameOnPadding(Operation *op) const {
+    return isa<LoadOp>(op) &&
+           llvm::any_of(patterns, [&](const AccessPattern &pattern) {
+             return pattern.access.op == op &&
+                    getScope(pattern.access.getBuffer()) == Scope::Global &&
+                    succeeded(getPureSlice(getAddressOperands(pattern.access),
+                                           loop)) &&
+                    llvm::all_of(llvm::enumerate(pattern.steps), [&](auto it) {
+                      return it.value().stride == 0 ||
+                             !iterations.isRagged(it.index());
+                    });
+           });
+  }
+
   /// Whether the body only computes, from registers to registers that it owns.
   bool canRunOnPadding() {
     return llvm::all_of(
@@ -254,7 +270,7 @@ private:
               constraint != constraints.end())
             return isa<LoadOp>(op) ||
                    iterations.spansFragment(constraint->second);
-          return transfers.contains(&op) ||
+          return transfers.contains(&op) || loadsSameOnPadding(&op) ||
                  (op.getNumRegions() == 0 && isMemoryEffectFree(&op));
         });
   }

@@ -82,6 +82,8 @@ static bool isThreadOp(Operation *op) {
   if (auto redux = dyn_cast<gpu::SubgroupReduceOp>(op))
     return redux.getType().isInteger(32) && !redux.getClusterSize() &&
            redux.getOp() != gpu::AllReduceOperation::MUL;
+  if (isa<memref::ExtractAlignedPointerAsIndexOp>(op))
+    return getScope(op->getOperand(0)) == Scope::Global;
   if (auto alloc = dyn_cast<AllocOp>(op))
     return isa<gpu::GPUFuncOp>(op->getParentOp()) &&
            (getScope(alloc) == Scope::Private || alloc.getOffset());

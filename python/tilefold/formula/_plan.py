@@ -3,7 +3,7 @@
 import functools
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from tilefold._arrays import HOST, MAX_RANK, allocate_like
@@ -118,6 +118,7 @@ class Plan:
         types: Sequence[ArrayType],
         names: Sequence[str],
         outs: Sequence[ArrayType] = (),
+        steady_sizes: Container[int] = (),
     ) -> None:
         self._types, self._passed_types = types, [_make_addressable(each) for each in types]
         trace = Trace(types[0].library, sys._getframe(), get_autocast(types))
@@ -132,7 +133,7 @@ class Plan:
             nodes = [round_result(each.node, each.element_type) for each in arrays if each.size]
 
             graph = sort_nodes(nodes)
-            choose_static_extents(graph, arguments, self._passed_types)
+            choose_static_extents(graph, arguments, self._passed_types, steady_sizes)
             nodes = [_make_declarable(node) for node in limit_ranks(nodes)]
 
         inputs = list(map(Parameter, names, arguments, self._passed_types))

@@ -1,7 +1,7 @@
 """Chooses which extents a kernel is compiled for. The rest come with each call."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from tilefold.formula._declarations import sort_by_stride
 from tilefold.formula._extents import Dim, Extent, find_counts, make_static
@@ -42,9 +42,15 @@ def _has_few_rows(argument: Node, array: ArrayType, inner: set[Extent]) -> bool:
 
 
 def choose_static_extents(
-    nodes: Sequence[Node], arguments: Sequence[Node], types: Sequence[ArrayType]
+    nodes: Sequence[Node],
+    arguments: Sequence[Node],
+    types: Sequence[ArrayType],
+    steady: Container[int],
 ) -> None:
-    """Besides those that views have fixed, these are short inner ones, and those of no argument."""
+    """Besides those that views have fixed, these are those of no argument, and some inner ones.
+
+    An inner one is fixed if it is short, or one of the sizes that the caller knows to be `steady`.
+    """
     spans = [_get_roots(argument.dims) for argument in arguments]
     given = set().union(*spans)
     spans = [{extent for extent in span if extent.size != 1} for span in spans]
@@ -63,6 +69,7 @@ def choose_static_extents(
         # An array that is broadcast, as labels and weights are, does not tell what counts rows.
         if not any(span < other for other in spans):
             inner = _get_roots(_list_inner_dims(argument, array, reduced))
+            make_static(extent for extent in inner if extent.size in steady)
             if _has_few_rows(argument, array, inner):
                 continue
             make_static(extent for extent in inner if extent.size <= MAX_SHORT_EXTENT)

@@ -44,6 +44,7 @@ LOOPED = {"looped": "looped, tile = [2, 16]"}
 SPLIT = {
     "split": "split, tile = [2, 8], split = 1, most_blocks = 12",
     "two levels": "split, tile = [2, 8], split = 1, most_blocks = 64, bundle = 3",
+    "together": "split, tile = [4, 8], split = 1, most_blocks = 64, piece = 1",
 }
 LOOK_BACK = {
     "a chain": "look_back, tile = [2, 8], split = 1, windows = [1]",
@@ -52,6 +53,7 @@ LOOK_BACK = {
 INNER_OUTER = {
     "one level": "inner_outer, tile = [2, 64], split = 0, most_blocks = 3, lookahead = 1",
     "two levels": "inner_outer, tile = [1, 64], split = 0, most_blocks = 5, bundle = 2",
+    "together": "inner_outer, tile = [1, 64], split = 0, most_blocks = 5, piece = 8",
 }
 
 

@@ -20,7 +20,7 @@ SHAPES = {
     "narrow misaligned rows": ((40_001, 7), 1, {STAGED}),
     "rows on chip": ((3, 4096), 1, set()),
     "misaligned rows": ((3, 4099), 1, {STAGED}),
-    "long misaligned rows": ((3, 40_003), 1, {CLUSTER}),
+    "long misaligned rows": ((3, 40_003), 1, {STAGED, CLUSTER}),
     "very long misaligned rows": ((2, 140_003), 1, {STAGED, WORKSPACE}),
     "one row": ((300_001,), 0, {WORKSPACE}),
     "columns": ((1100, 200), 0, {WORKSPACE}),

@@ -26,6 +26,7 @@ from tilefold.torch.compiler._nodes import (
     get_name,
     get_value,
     is_number,
+    is_symbolic,
     list_tensors,
 )
 from tilefold.torch.compiler._partition import Part
@@ -62,6 +63,8 @@ class _Region(NamedTuple):
     name: str
     steps: list[_Step]
     outputs: list[_Output]
+    #: The sizes that the graph is compiled for.
+    static_sizes: Sequence[int] = ()
 
 
 def _get_order(shape: Sequence[int], strides: Sequence[int]) -> list[int]:
@@ -131,13 +134,16 @@ def write_region(name: str, part: Part, locate: Callable[[Node], Location | None
         for node, own in zip(part.outputs, map(describe, part.outputs), strict=True)
     ]
     steps = [_write_step(node, numbers, locate(node)) for node in part.nodes]
-    return json.dumps([name, steps, outputs], separators=(",", ":"))
+    sizes = {n for x in arrays for n in get_value(x).shape if not is_symbolic(n)}
+    return json.dumps([name, steps, outputs, sorted(sizes)], separators=(",", ":"))
 
 
 @functools.lru_cache(1024)
 def _read_region(text: str) -> _Region:
-    name, steps, outputs = json.loads(text)
-    return _Region(name, [_Step(*each) for each in steps], [_Output(*each) for each in outputs])
+    name, steps, outputs, sizes = json.loads(text)
+    return _Region(
+        name, [_Step(*each) for each in steps], [_Output(*each) for each in outputs], sizes
+    )
 
 
 def _evaluate(
@@ -191,7 +197,8 @@ def _make_plan(
         results = _evaluate(region, [*arrays, *numbers], _trace_step, None)
         return [x.transpose(order) for x, order in zip(results, orders, strict=True)]
 
-    return Plan(region.name, formula, types, [f"input{at}" for at in range(len(types))]), orders
+    names = [f"input{at}" for at in range(len(types))]
+    return Plan(region.name, formula, types, names, steady_sizes=region.static_sizes), orders
 
 
 def _prepare(types: list[ArrayType], text: str, *numbers: Any) -> Call:
