@@ -135,6 +135,22 @@ Fields Layout::getThreadFields(int dim) const {
   return fields;
 }
 
+Fields Layout::getWarpFields(int dim) const {
+  Fields fields;
+  for (const PlacedDigit &digit : getPlacedDigits())
+    if (digit.dim == dim && digit.level >= Level::Warp)
+      fields.add({digit.unit, digit.radix, digit.stride});
+  return fields;
+}
+
+int64_t Layout::getWarpSpan(int dim) const {
+  int64_t span = 1;
+  for (const PlacedDigit &digit : getPlacedDigits())
+    if (digit.dim == dim && digit.level < Level::Warp)
+      span += (digit.radix - 1) * digit.stride;
+  return span;
+}
+
 Fields Layout::getLocalFields(int dim) const {
   Fields fields;
   for (const Digit &digit : getDigits(Level::Register))

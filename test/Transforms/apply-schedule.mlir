@@ -295,3 +295,27 @@ func.func @fused_look_back(%x: !matrix, %y: !matrix) {
   } {tile.schedule = #tile.schedule<look_back, tile = [1, 128], threads = 32, split = 1, windows = [4, 2]>}
   return
 }
+
+// -----
+
+!matrix = memref<64x64xf32>
+!columns = memref<64xf32>
+
+// A block waits only once it has seen that all have started.
+// CHECK-LABEL: func.func @shared_merge
+// CHECK: tile.rmw add relaxed {{.*}}, %[[STARTED:[0-9]+]][
+// CHECK: tile.reduce_finish {{.*}} {keep_state
+// CHECK: tile.atomic_load relaxed %[[STARTED]][
+// CHECK: tile.rmw add release
+// CHECK: scf.while
+// CHECK: tile.fence
+// CHECK: tile.reduce @merge
+func.func @shared_merge(%x: !matrix, %y: !columns) {
+  tile.fusion (%i, %j) in (64, 64) {
+    %element = tile.load %x[%i, %j] : !matrix
+    %term = math.exp %element : f32
+    %sum = tile.fold sum %term dim 0 : f32 -> f32
+    tile.store %sum, %y[%j] : !columns
+  } {tile.schedule = #tile.schedule<split, tile = [4, 64], threads = 32, split = 0, most_blocks = 8, piece = 8>}
+  return
+}

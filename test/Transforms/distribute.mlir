@@ -142,10 +142,11 @@ func.func @ragged_edge(%n: index, %x: memref<?xf32>) {
   tile.launch blocks(%block) in (%n) threads(32) {
     %tile = tile.alloc : !tile.fragment<128xf32, #runs>
     // The vector that the array ends in is read an element at a time.
-    // CHECK: %[[IS_WHOLE:.*]] = arith.cmpi sge
-    // CHECK: scf.if %[[IS_WHOLE]]
+    // CHECK: arith.cmpi sge
+    // CHECK: scf.if {{.*}} -> (vector<4xf32>)
     // CHECK: vector.load {{.*}} : memref<?xf32>, vector<4xf32>
-    // CHECK: } else {
+    // CHECK: arith.cmpi slt
+    // CHECK: scf.if
     // CHECK: memref.load {{.*}} : memref<?xf32>
     tile.parallel (%i) in (128) layout #runs {
       %element = tile.load %x[%i] : memref<?xf32>

@@ -147,12 +147,16 @@ func.func @sums_are_not_packed(%n: index) {
   return
 }
 
-// CHECK-LABEL: func.func @ragged_tiles_are_not_packed(
-func.func @ragged_tiles_are_not_packed(%n: index) {
+// CHECK-LABEL: func.func @only_whole_warps_are_packed(
+func.func @only_whole_warps_are_packed(%n: index) {
   tile.launch blocks(%block) in (%n) threads(128) {
     %tile = tile.alloc : !tile.fragment<1001xf16, #block>
     %result = tile.alloc : !tile.fragment<1xf16, #everywhere>
+    // CHECK: scf.if
+    // CHECK: arith.maxnumf {{.*}} : vector<2xf16>
+    // CHECK: } else {
     // CHECK-NOT: vector
+    // CHECK: arith.select
     // CHECK: arith.maxnumf {{.*}} : f32
     tile.reduce max %tile into %result
         : !tile.fragment<1001xf16, #block>, !tile.fragment<1xf16, #everywhere>

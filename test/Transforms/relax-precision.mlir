@@ -110,3 +110,23 @@ func.func @sigmoid(%x: !matrix, %y: memref<4x96xbf16>) {
   }
   return
 }
+
+// -----
+
+// Only the clamp that the rounding repeats is dropped.
+// CHECK-LABEL: func.func @clamps
+// CHECK: %[[LOW:.*]] = arith.maximumf
+// CHECK-NOT: arith.minimumf
+// CHECK: arith.truncf %[[LOW]]
+func.func @clamps(%x: memref<64xf32>, %y: memref<64xf8E4M3FN>) {
+  %low = arith.constant -240.0 : f32
+  %high = arith.constant 448.0 : f32
+  tile.fusion (%i) in (64) {
+    %element = tile.load %x[%i] : memref<64xf32>
+    %raised = arith.maximumf %element, %low : f32
+    %clamped = arith.minimumf %raised, %high : f32
+    %rounded = arith.truncf %clamped : f32 to f8E4M3FN
+    tile.store %rounded, %y[%i] : memref<64xf8E4M3FN>
+  }
+  return
+}

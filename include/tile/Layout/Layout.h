@@ -106,6 +106,10 @@ public:
 
   /// From a thread's number to its first coordinate along `dim`.
   Fields getThreadFields(int dim) const;
+  /// The same, to the first of its warp; and how far from there the warp
+  /// reaches.
+  Fields getWarpFields(int dim) const;
+  int64_t getWarpSpan(int dim) const;
   /// From a coordinate of the local tile to what it adds to that.
   Fields getLocalFields(int dim) const;
   /// From a thread's number to which replica it is.

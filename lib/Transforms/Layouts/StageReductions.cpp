@@ -184,12 +184,14 @@ private:
   void choosePairwiseTile(const PairwiseOrder &order, int64_t budget) {
     int64_t length =
         std::max<int64_t>(llvm::bit_floor<uint64_t>(budget), kPairwiseChunk);
-    // Only whole tiles need no masks.
-    std::optional<int64_t> extent =
-        getConstantIntValue(tiling.getWholeExtent(order.dim));
+    // Only whole tiles need no masks, but a short second one would wait for
+    // memory all the same.
+    OpFoldResult extent = tiling.getWholeExtent(order.dim);
+    int64_t bound = getUpperBound(extent);
     if (order.isScan)
       length = kPairwiseScanTile;
-    else if (extent && *extent <= 2 * length)
+    else if (!ShapedType::isDynamic(bound) &&
+             2 * bound <= (getConstantIntValue(extent) ? 4 : 3) * length)
       length *= 2;
     tiling.cutTo(order.dim, length);
     if (tiling.getTileSize() > 2 * budget)

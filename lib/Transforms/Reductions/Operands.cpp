@@ -20,6 +20,9 @@ static constexpr Operator kPackedOperators[] = {
 /// Below this, unpacking the pair costs what it saved.
 static constexpr int64_t kShortestPackedChunk = 4;
 
+/// A warp with fewer elements does not repay a second copy of its fold.
+static constexpr int64_t kLeastWarpSpan = 256;
+
 static Value getRegisters(CodeBuilder &b, Value fragment) {
   return StorageOp::create(b, getRoot(fragment));
 }
@@ -68,7 +71,8 @@ Value SourceChunk::getCoordinate(Value turn, int dim) const {
 
 /// Padding along a kept dimension only ever reaches padding.
 bool SourceChunk::isMasked(int dim) const {
-  return !isConstantIntValue(extents[dim], layout.getCoverage(dim)) &&
+  return dim != wholeDim &&
+         !isConstantIntValue(extents[dim], layout.getCoverage(dim)) &&
          (reduction.isReduced(dim) || !reduction.getTraits().isSpeculatable);
 }
 
@@ -272,44 +276,48 @@ Value SourceChunk::pickPacked(Operator op, bool magnitudes) const {
   return pickAcrossLanes(op, applyOperator(b, op, low, unpack(1)));
 }
 
-/// Whether the warp holds any of a pairwise reduction's elements. Its range is
-/// contiguous, so at the end of a row whole warps have none.
-static Value hasElements(CodeBuilder &b, const Reduction &reduction,
-                         Value source) {
-  if (!reduction.pairwise || !reduction.isCarried())
-    return nullptr;
-  int dim = reduction.pairwise->dim;
-  Fields ofWarp;
-  for (const PlacedDigit &digit :
-       getLayout(source).getValue().getPlacedDigits())
-    if (digit.dim == dim && digit.level >= Level::Warp)
-      ofWarp.add({digit.unit, digit.radix, digit.stride});
-  OpFoldResult extent = getExtent(b, source, dim);
-  if (ofWarp.empty() ||
-      isConstantIntValue(extent, getLayout(source).getValue().getCoverage(dim)))
-    return nullptr;
-  return b.compare(arith::CmpIPredicate::slt, b.evaluateOnThread(ofWarp),
-                   b.index(extent));
-}
-
 void tile::foldChunks(CodeBuilder &b, const Partials &partials,
                       const Reduction::Input &input, bool reverse,
                       function_ref<void(Value, const State &)> use) {
-  const Reducer &reducer = partials.getReducer();
+  const Reduction &reduction = partials.getReduction();
   auto giveEach = [&](function_ref<State(Value)> get) {
     b.unroll(partials.getPlan().getChunkEnd().slots, "slot",
              [&](Value slot) { use(slot, get(slot)); });
   };
+  auto fold = [&](int wholeDim) {
+    giveEach([&](Value slot) {
+      SourceChunk chunk(b, partials, input, slot, reverse);
+      chunk.assumeWhole(wholeDim);
+      return reduction.reducer->foldChunk(b, chunk);
+    });
+  };
+
+  Value source = input.sources.front();
+  Layout layout = getLayout(source).getValue();
+  int dim = reduction.dims.back();
+  int64_t span = layout.getWarpSpan(dim), coverage = layout.getCoverage(dim);
   b.step([&] {
-    b.when(
-        hasElements(b, partials.getReduction(), input.sources.front()),
-        [&] {
-          giveEach([&](Value slot) {
-            return reducer.foldChunk(
-                b, SourceChunk(b, partials, input, slot, reverse));
+    Value extent = b.index(getExtent(b, source, dim));
+    // Where the extent splits no run, one test serves several elements.
+    bool areMasksCheap =
+        !reduction.isCarried() && IndexAnalysis().getTrailingZeros(extent) >= 2;
+    if (reduction.isScan() || areMasksCheap ||
+        isConstantIntValue(extent, coverage) || 2 * span > coverage ||
+        span < kLeastWarpSpan)
+      return fold(kNoDim);
+    // Each warp has a range of its own, so only one of them needs masks.
+    Value first = b.evaluateOnThread(layout.getWarpFields(dim));
+    auto foldRest = [&] {
+      b.when(
+          b.test(arith::CmpIPredicate::slt, first, extent),
+          [&] { fold(kNoDim); },
+          [&] {
+            giveEach([&](Value) { return reduction.reducer->identity(b); });
           });
-        },
-        [&] { giveEach([&](Value) { return reducer.identity(b); }); });
+    };
+    b.when(
+        b.test(arith::CmpIPredicate::sle, b.add(first, span), extent),
+        [&] { fold(dim); }, foldRest);
   });
 }
 

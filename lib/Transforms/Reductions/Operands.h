@@ -24,6 +24,9 @@ public:
   Value findFirst(function_ref<Value(const Element &)> matches,
                   Value otherwise) const override;
 
+  /// It has no padding along this dimension.
+  void assumeWhole(int dim) { wholeDim = dim; }
+
   void forEachRegister(function_ref<void(Value)> body) const;
   /// Folds the thread's own elements in order, and tells each step the
   /// register.
@@ -56,6 +59,7 @@ private:
   /// The plan's, less what is padding in every thread.
   SmallVector<PlacedDigit> chunkDigits;
   int64_t count = 1;
+  int wholeDim = kNoDim;
   /// The bits of a lane's number in which those that share the chunk differ.
   unsigned lanes = 0;
 };

@@ -32,9 +32,9 @@ constexpr int64_t kMostThreadElements = 32;
 constexpr int64_t kRunBytes = 256;
 
 /// A streamed reduction whose state is this small fits so many threads on a
-/// multiprocessor, at 48 registers each.
+/// multiprocessor, at 64 registers each.
 constexpr int64_t kLightStateBytes = 8;
-constexpr int64_t kStreamingThreads = 1280;
+constexpr int64_t kStreamingThreads = 1024;
 
 /// With more groups than these, each is left to one block. A workspace, or a
 /// heavy combine, makes sharing dearer.

@@ -286,7 +286,10 @@ private:
     if (!problem.structure.locates.empty())
       return kManyThreads;
     bool mayCluster = !problem.column && getMisalignment() < 2;
-    return kMaxThreads * (mayCluster ? getLargestCluster(problem.op) : 1);
+    // Short runs are not worth a block that has its multiprocessor to itself.
+    int64_t threads = beside && mayCluster ? kUsualThreads : kMaxThreads;
+    return std::max(kMaxThreads,
+                    threads * (mayCluster ? getLargestCluster(problem.op) : 1));
   }
 
   int64_t countFitting(int64_t threads) const {
@@ -314,7 +317,8 @@ private:
 
   void holdRows() {
     int64_t length = multiply(problem.row);
-    int64_t largest = std::max<int64_t>(getMostThreads() / kMaxThreads, 1);
+    int64_t largest =
+        getMostThreads() > kMaxThreads ? getLargestCluster(problem.op) : 1;
     int64_t roomy = std::max(kManyThreads, largest * kUsualThreads);
     int64_t least = problem.hasWideColumns() ? kUsualThreads : kFewThreads;
     for (int dim : listDims(problem.row))
@@ -348,6 +352,9 @@ private:
     if (schedule.threads > kUsualThreads && schedule.threads <= kManyThreads &&
         size * heldBytes <= kBlockTileBytes / 2)
       schedule.residentBlocks = 2;
+    // Left alone, ptxas would spill to make room for one.
+    if (schedule.threads > kManyThreads)
+      schedule.residentBlocks = 1;
   }
 
   bool isWorthSharing() const {
@@ -428,6 +435,8 @@ private:
     // Each tile takes a combine, and no thread holds on to its elements.
     if (!beside && problem.structure.prefixes.empty())
       elements = std::min(2 * elements, kMostThreadElements);
+    if (isLight())
+      schedule.threads = kFewThreads;
     schedule.residentBlocks =
         isLight() ? kStreamingThreads / schedule.threads : 2;
     fillStreamedTile(kRunBytes, scansPairwise ? kPairwiseScanTile
@@ -448,7 +457,7 @@ private:
   void streamSegments() {
     schedule.strategy = Strategy::Looped;
     schedule.threads = kUsualThreads;
-    schedule.residentBlocks = kResidentLookBackThreads / schedule.threads;
+    schedule.residentBlocks = 2;
     schedule.lookahead = 1;
     int64_t size = schedule.threads * mostElements;
     fillStreamedTile(kRunBytes, size);

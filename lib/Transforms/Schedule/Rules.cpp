@@ -68,10 +68,14 @@ public:
       tryLookBack();
     else if (!tryCluster())
       trySplit();
-    if (schedule.strategy == Strategy::Looped && waitsForStaging())
+    if (schedule.strategy == Strategy::Looped && waitsForStaging()) {
+      schedule.threads = kFewThreads;
       schedule.residentBlocks = kStreamingThreads / schedule.threads;
-    if (schedule.strategy != Strategy::LookBack && barelyFitsTwice())
+    }
+    if (schedule.strategy != Strategy::LookBack && barelyFitsTwice()) {
+      schedule.threads = kUsualThreads;
       schedule.residentBlocks = 2;
+    }
     return schedule;
   }
 
@@ -331,8 +335,8 @@ private:
         llvm::divideCeilSigned(kResidentLookBackThreads, schedule.threads);
     if (problem.isPairwise()) {
       bool isWide = problem.getElementBytes() > 4;
-      schedule.threads = isWide ? kManyThreads : kUsualThreads;
-      schedule.residentBlocks = kMaxThreads / schedule.threads;
+      schedule.threads = isWide ? kUsualThreads : kFewThreads;
+      schedule.residentBlocks = isWide ? 2 : 5;
     }
     schedule.splitDim = dim;
     schedule.tile[dim] = *length;

@@ -34,6 +34,8 @@ static constexpr int64_t kMostUnrolledIterations = 32;
 /// What is worth a second copy without guards.
 static constexpr int64_t kLeastRepeatedIterations = 8;
 static constexpr int64_t kMostRepeatedOps = 12;
+/// Guards cost far more where an edge may split a vector.
+static constexpr int64_t kMostRepeatedOpsIfSplit = 48;
 
 namespace {
 
@@ -46,6 +48,10 @@ struct Transfer {
   /// or else in this private buffer.
   Value stage = nullptr;
 };
+
+/// Of a transfer: its whole vectors, or the elements of one that an edge
+/// splits.
+enum class Part : uint8_t { Vectors, Edge };
 
 class LoopDistributor {
 public:
@@ -92,10 +98,14 @@ public:
 
 private:
   bool isWorthRepeating() {
+    bool splits = llvm::any_of(llvm::make_second_range(transfers),
+                               [&](auto &it) { return maySplitVector(it); });
     // A branch would keep a pipeline's work from overlapping.
     return !loop->getParentOp()->hasAttr(kStagesAttr) &&
            iterations.getCount() >= kLeastRepeatedIterations &&
-           llvm::hasNItemsOrLess(*loop.getBody(), kMostRepeatedOps) &&
+           llvm::hasNItemsOrLess(*loop.getBody(), splits
+                                                      ? kMostRepeatedOpsIfSplit
+                                                      : kMostRepeatedOps) &&
            llvm::any_of(accesses,
                         [](const Access &access) {
                           return getScope(access.getBuffer()) == Scope::Global;
@@ -229,13 +239,19 @@ private:
         emit(Iterations::Position{number, width}, b.mul(turn, width));
       });
     };
-    auto emitTransfers = [&](bool stores) {
+    auto emitPart = [&](bool stores, Part part) {
       for (const Transfer &transfer : llvm::make_second_range(transfers))
-        if (transfer.pattern.access.writes() == stores)
+        if (transfer.pattern.access.writes() == stores &&
+            (part == Part::Vectors || maySplitVector(transfer)))
           forEach(transfer.width, "v",
                   [&](Iterations::Position at, Value staged) {
-                    emitTransfer(transfer, at, staged);
+                    emitTransfer(transfer, at, staged, part);
                   });
+    };
+    // A branch between two vector loads would keep them from overlapping.
+    auto emitTransfers = [&](bool stores) {
+      emitPart(stores, Part::Vectors);
+      emitPart(stores, Part::Edge);
     };
     emitTransfers(/*stores=*/false);
     forEach(1, "r", [&](Iterations::Position at, Value staged) {
@@ -289,11 +305,14 @@ private:
           .replaceAllUsesWith(iterations.getLocalIndex(here, at, dim));
     }
     // A replica skips the iteration's writes, so its conditions may be wrong.
-    loop.walk([&](AssertOp original) {
-      Operation *assertion = mapping.lookup(original.getOperation());
-      CodeBuilder here(assertion);
-      here.when(storeGuard, [&] { here.clone(*assertion); });
-      assertion->erase();
+    // And a line that is prefetched again and again comes slowly.
+    loop.walk([&](Operation *original) {
+      if (!isa<AssertOp, PrefetchOp>(original))
+        return;
+      Operation *copy = mapping.lookup(original);
+      CodeBuilder here(copy);
+      here.when(storeGuard, [&] { here.clone(*copy); });
+      copy->erase();
     });
     for (const Access &original : llvm::reverse(accesses)) {
       Access access = *Access::get(mapping.lookup(original.op));
@@ -330,8 +349,22 @@ private:
                         isInside);
   }
 
+  bool mayLoopSplit(const Transfer &transfer) const {
+    return IndexAnalysis().getTrailingZeros(iterations.getExtent(vectorDim)) <
+           llvm::countr_zero<uint64_t>(transfer.width);
+  }
+  bool mayBufferSplit(const Transfer &transfer) const {
+    const AccessPattern::Step &step = transfer.pattern.steps[vectorDim];
+    return getGuardedDims(transfer.pattern.access)[step.bufferDim] &&
+           step.unsplitWidth < transfer.width;
+  }
+  /// Whether the loop or the buffer may end in the middle of a vector.
+  bool maySplitVector(const Transfer &transfer) const {
+    return mayLoopSplit(transfer) || mayBufferSplit(transfer);
+  }
+
   void emitTransfer(const Transfer &transfer, Iterations::Position at,
-                    Value staged);
+                    Value staged, Part part);
 
   ParallelOp loop;
   const Addressing &addressing;
@@ -396,7 +429,8 @@ struct Span {
 } // namespace
 
 void LoopDistributor::emitTransfer(const Transfer &transfer,
-                                   Iterations::Position at, Value staged) {
+                                   Iterations::Position at, Value staged,
+                                   Part part) {
   const Access &access = transfer.pattern.access;
   const AccessPattern::Step &step = transfer.pattern.steps[vectorDim];
   SmallVector<Value> indices = iterations.getIndices(b, at);
@@ -423,44 +457,40 @@ void LoopDistributor::emitTransfer(const Transfer &transfer,
   if (access.writes())
     startsInside = b.both(storeGuard, startsInside);
 
-  // The loop or the buffer may end in the middle of a vector.
   Value room;
   auto endsAt = [&](OpFoldResult extent, Value index) {
     Value left = b.sub(b.index(extent), index);
     room = room ? b.min(room, left) : left;
   };
-  OpFoldResult extent = iterations.getExtent(vectorDim);
-  if (IndexAnalysis().getTrailingZeros(extent) <
-      llvm::countr_zero<uint64_t>(transfer.width))
-    endsAt(extent, indices[vectorDim]);
-  if (unproved[step.bufferDim] && step.unsplitWidth < transfer.width)
+  if (mayLoopSplit(transfer))
+    endsAt(iterations.getExtent(vectorDim), indices[vectorDim]);
+  if (mayBufferSplit(transfer))
     endsAt(addressing.getExtents(buffer)[step.bufferDim],
            origin[step.bufferDim]);
+  auto compareRoom = [&](arith::CmpIPredicate predicate) {
+    return room ? b.both(startsInside,
+                         b.compare(predicate, room, b.index(span.width)))
+                : startsInside;
+  };
+  if (part == Part::Edge)
+    return b.when(compareRoom(arith::CmpIPredicate::slt), [&] {
+      b.unroll(span.width - 1, "e", [&](Value element) {
+        b.when(b.compare(arith::CmpIPredicate::slt, element, room),
+               [&] { span.moveElement(b, element); });
+      });
+    });
 
-  Value pad;
+  Value isWhole = compareRoom(arith::CmpIPredicate::sge), pad;
   if (auto load = dyn_cast<LoadOp>(access.op); load && unproved.any())
     pad = convertScalar(b, mapped(getPad(b, load)), load.getType(),
                         getElementType(span.registers));
   Attribute constantPad;
-  if (!room && (!pad || matchPattern(pad, m_Constant(&constantPad))))
-    return span.moveVector(b, startsInside, constantPad);
-
-  if (pad)
-    b.unroll(span.width, "e", [&](Value element) {
-      b.store(pad, span.registers, b.add(span.first, element));
-    });
-  b.when(startsInside, [&] {
-    b.when(
-        room ? b.compare(arith::CmpIPredicate::sge, room, b.index(span.width))
-             : nullptr,
-        [&] { span.moveVector(b, nullptr, nullptr); },
-        [&] {
-          b.unroll(span.width - 1, "e", [&](Value element) {
-            b.when(b.compare(arith::CmpIPredicate::slt, element, room),
-                   [&] { span.moveElement(b, element); });
-          });
-        });
+  if (!pad || matchPattern(pad, m_Constant(&constantPad)))
+    return span.moveVector(b, isWhole, constantPad);
+  b.unroll(span.width, "e", [&](Value element) {
+    b.store(pad, span.registers, b.add(span.first, element));
   });
+  b.when(isWhole, [&] { span.moveVector(b, nullptr, nullptr); });
 }
 
 void tile::distributeLoop(ParallelOp loop, const Addressing &addressing,

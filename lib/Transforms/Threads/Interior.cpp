@@ -61,12 +61,18 @@ Value tile::testInterior(CodeBuilder &b, ParallelOp loop,
 
   Value holds;
   SmallVector<Value> first, last;
-  for (auto [extent, bound] :
-       llvm::zip_equal(loop.getExtents(), loop.getBounds())) {
+  Layout layout = loop.getLayoutAttr().getValue();
+  for (auto [dim, extent, bound] :
+       llvm::enumerate(loop.getExtents(), loop.getBounds())) {
     first.push_back(b.index(0));
     last.push_back(b.index(bound - 1));
-    holds = b.both(holds, b.compare(arith::CmpIPredicate::sge, b.index(extent),
-                                    b.index(bound)));
+    // Where each warp has a range of its own, only one of them meets the edge.
+    if (int64_t span = layout.getWarpSpan(dim); 2 * span <= bound)
+      last.back() =
+          b.min(b.add(b.evaluateOnThread(layout.getWarpFields(dim)), span - 1),
+                last.back());
+    holds = b.both(holds, b.compare(arith::CmpIPredicate::sgt, b.index(extent),
+                                    last.back()));
   }
   for (const Access &access : unproved)
     for (ValueRange corner : {ValueRange(first), ValueRange(last)})

@@ -7,9 +7,9 @@
 
 namespace mlir::tile {
 
-/// Emits a test that the loop has as many iterations as its bounds allow, and
-/// that each stays inside the memory that it touches. All threads get the same
-/// answer. Null if that is known either way, or two corners cannot settle it.
+/// Emits a test that none of the warp's iterations lies past the loop's
+/// extents, and that each stays inside the memory that it touches. Null if that
+/// is known either way, or two corners cannot settle it.
 Value testInterior(CodeBuilder &b, ParallelOp loop,
                    const Addressing &addressing);
 
