@@ -224,7 +224,10 @@ public:
     Value share = divide(b, toFloat(b, atLeastOne(b, later[0])),
                          toFloat(b, atLeastOne(b, count)));
     Value delta = arith::SubFOp::create(b, later[1], earlier[1]);
-    Value mean = math::FmaOp::create(b, delta, share, earlier[1]);
+    // Moving away from an infinite mean would give NaN.
+    Value step =
+        arith::SelectOp::create(b, isFinite(b, earlier[1]), delta, later[1]);
+    Value mean = math::FmaOp::create(b, step, share, earlier[1]);
     Value weight = arith::MulFOp::create(b, toFloat(b, earlier[0]), share);
     Value within = arith::AddFOp::create(b, earlier[2], later[2]);
     Value spread = math::FmaOp::create(

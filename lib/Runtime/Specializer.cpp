@@ -70,6 +70,13 @@ static std::optional<unsigned> findUnitStride(const PlanArgument &array) {
   return std::nullopt;
 }
 
+/// The dimension that rows run along: that one, or else the last.
+static std::optional<unsigned> findLength(const PlanArgument &array) {
+  if (array.dims.empty())
+    return std::nullopt;
+  return findUnitStride(array).value_or(array.dims.size() - 1);
+}
+
 static bool isVector(const PlanArgument &array) {
   return llvm::count_if(array.dims, [](const PlanArgument::Dimension &dim) {
            return dim.extent != 1;
@@ -81,9 +88,10 @@ static bool isVector(const PlanArgument &array) {
 static bool countsRows(StringRef name, ArrayRef<PlanArgument> parameters,
                        size_t leastRank = 0) {
   for (const PlanArgument &array : parameters)
-    for (const PlanArgument::Dimension &dim : array.dims)
+    for (auto [place, dim] : llvm::enumerate(array.dims))
       if (!name.empty() && dim.name == name && dim.stride != 1 &&
-          !isVector(array) && array.dims.size() >= leastRank)
+          place != findLength(array) && !isVector(array) &&
+          array.dims.size() >= leastRank)
         return true;
   return false;
 }
@@ -136,16 +144,19 @@ Specializer::Specializer(func::FuncOp source, ArrayRef<PlanArgument> parameters,
     std::optional<unsigned> along = findUnitStride(array);
     open[index].isFused =
         llvm::any_of(source.getArgument(index).getUsers(), isFused);
+    // A row with a step has the classes of a dense one, and so its bits.
+    std::optional<unsigned> length = findLength(array);
     // Such as a label for each row.
-    if (along && open[index].isFused &&
-        countsRows(array.dims[*along].name, parameters, array.dims.size() + 1))
-      along = std::nullopt;
+    if (length && open[index].isFused &&
+        countsRows(array.dims[*length].name, parameters, array.dims.size() + 1))
+      along = length = std::nullopt;
     if (isScheduled(source.getArgument(index)) && isOpen(kExtentBoundsAttr))
       for (auto [dim, declared] : llvm::enumerate(array.dims))
         if (declared.extent == PlanArgument::kDynamic)
           open[index].classSteps[dim] =
-              dim == along && (isVectorRow || !isVector(array)) ? 1
-                                                                : kRowClassStep;
+              dim == length && (isVectorRow || !isVector(array))
+                  ? 1
+                  : kRowClassStep;
     if (!along)
       continue;
     const PlanArgument::Dimension &row = array.dims[*along];

@@ -98,12 +98,14 @@ public:
     measureElement();
   }
 
-  /// The answer changes bits, so it is the same for all of a size class.
+  /// The answer changes bits. So it is the same for all of a size class, and
+  /// for a lone vector, beside which a weight is as large as the row.
   bool keepsRowsOnChip() const {
     int64_t threads = problem.storesAfterFolds() || problem.hasWideColumns()
                           ? getMostThreads()
                           : kManyThreads;
-    int64_t most = threads * mostElements, step = floorToPower(most / 2);
+    int64_t most = threads * countMostElements(heldBytes + weightBytes);
+    int64_t step = floorToPower(most / 2);
     return fits(threads) &&
            (!isPairwise || multiply(problem.row) <= most / step * step);
   }
@@ -143,12 +145,14 @@ public:
 private:
   /// Sets what one point of the iteration space takes of memory and registers.
   void measureElement() {
-    int64_t read = 0, written = 0, working = kWordBytes;
+    int64_t read = 0, alongRow = 0, written = 0, working = kWordBytes;
     for (Operation &op : FusionOp(problem.op).getBody()->getOperations()) {
       if (auto store = dyn_cast<StoreOp>(op);
           store && problem.getDomain(store) == problem.all)
         written =
             std::max(written, getStorageBytes(store.getValue().getType()));
+      if (isa<LoadOp>(op) && (problem.getDims(op.getResult(0)) & problem.row))
+        alongRow += getStorageBytes(op.getResult(0).getType());
       if (op.getNumResults() == 0 ||
           problem.getDims(op.getResult(0)) != problem.all)
         continue;
@@ -177,19 +181,23 @@ private:
       if (isa<SegmentOp>(op))
         staged += getStateBytes({op});
     heldBytes = std::max({read, working, staged});
+    weightBytes = std::max<int64_t>(alongRow - heldBytes, 0);
     for (FoldLike fold : problem.getFolds(problem.column))
       if (problem.getDomain(fold.op) & problem.row)
         heldBytes += getStateBytes(fold);
     int64_t least = movedBytes > kMaxAccessBytes ? 4 : 8;
     elements = std::clamp(floorToPower(kThreadBytes / movedBytes), least,
                           kMostThreadElements);
-    mostElements = std::clamp<int64_t>(
-        kBlockTileBytes / kMaxThreads / heldBytes, 1, kMostThreadElements);
-    if (!problem.hasWideColumns())
-      mostElements = floorToPower(mostElements);
+    mostElements = countMostElements(heldBytes);
     elements = std::min(elements, floorToPower(2 * mostElements));
     if (hasChunks)
       elements = std::max(elements, kPairwiseChunk / kWarpSize);
+  }
+
+  int64_t countMostElements(int64_t bytes) const {
+    int64_t most = std::clamp<int64_t>(kBlockTileBytes / kMaxThreads / bytes, 1,
+                                       kMostThreadElements);
+    return problem.hasWideColumns() ? most : floorToPower(most);
   }
 
   int64_t estimate(int dim) const {
@@ -519,6 +527,8 @@ private:
   DimSet beside = 0;
   /// Of one point: in the first full operand, in memory, and in registers.
   int64_t itemBytes = 0, movedBytes = 0, heldBytes = 0;
+  /// What it would hold besides, if all rows had weights of their own.
+  int64_t weightBytes = 0;
   /// How many points a thread takes by choice, and how many it can.
   int64_t elements = 0, mostElements = 0;
   /// Of the folds that keep a pairwise order.

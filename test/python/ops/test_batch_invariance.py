@@ -123,6 +123,22 @@ def test_rows_enough_for_each_to_have_one_block(backend, name):
     assert_same_rows(batch, get_row(backend, name, row[None].copy(), 0))
 
 
+@pytest.mark.parametrize("length", [300, 5000, 12_000, 16_385])
+def test_the_rewrites_do_not_see_a_step_or_a_missing_batch(backend, length):
+    @tilefold.fuse
+    def spread(x, weight, bias):
+        y = x * weight + bias
+        return ops.sum((y - ops.mean(y, -1, keepdim=True)) ** 2, -1)
+
+    x = random((6, 2 * length), np.float32)[:, ::2]
+    weights = [random(length, np.float32, seed) for seed in (1, 2)]
+    dense = call_formula(backend, spread, x.copy(), *weights)
+    assert_same_bits(call_formula(backend, spread, x, *weights), dense)
+    for rows in (x, x.copy()):
+        alone = [call_formula(backend, spread, row, *weights) for row in rows]
+        assert_same_bits(np.stack(alone), dense)
+
+
 @pytest.mark.parametrize("name", SCANS)
 def test_a_prefix_whatever_follows(backend, name):
     row = random((1, 70_001), np.float32)

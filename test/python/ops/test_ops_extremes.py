@@ -131,3 +131,14 @@ def test_tensors_that_share_an_element_are_refused(torch):
     assert o.tolist() == [[0, 1]] * 4
     with pytest.raises(ValueError, match="share an element"):
         ops.var_mean(x, 1, out=(o[:, 0], o.view(8)[:4]))
+
+
+@pytest.mark.parametrize("length", [3, 512, 513, 40_000])
+@pytest.mark.parametrize("dim", [0, 1])
+def test_the_mean_beside_a_variance_may_be_infinite(backend, dim, length):
+    x = np.ones((4, length), np.float32)
+    x[0, 0] = x[1, -1] = x[3, 0] = np.inf
+    x[2, 1] = x[3, -1] = -np.inf
+    variance, mean = call(backend, "var_mean", x if dim else x.T.copy(), dim)
+    np.testing.assert_array_equal(mean, [np.inf, np.inf, -np.inf, np.nan])
+    assert np.isnan(variance).all()
