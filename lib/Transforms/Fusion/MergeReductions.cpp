@@ -298,8 +298,23 @@ private:
     }
     if (!sum)
       return nullptr;
-    Value scale = make<math::ExpOp>(addUp(plain[0], terms->constant));
+    Value top = addUp(plain[0], terms->constant);
+    // A shift of +inf makes NaN of an element of -inf, which the maximum hides.
+    if (followsLowElements(terms->constant)) {
+      Value bottom = addUp(addFold("min", x, 1)[0], terms->constant);
+      top = make<arith::MaximumFOp>(top, bottom);
+    }
+    Value scale = make<math::ExpOp>(top);
     return ifNotEmpty(multiply(make<arith::MulFOp>(scale, sum), constants));
+  }
+
+  /// Whether one element of -inf could make them infinite.
+  bool followsLowElements(ArrayRef<Part> parts) const {
+    auto values = llvm::map_to_vector(parts, std::mem_fn(&Part::value));
+    return llvm::any_of(getSlice(fusion, values), [](Operation *op) {
+      std::optional<FoldLike> fold = FoldLike::get(op);
+      return fold && !llvm::is_contained({"max", "logsumexp"}, fold->getKind());
+    });
   }
 
   bool isUsedBy(Value value, ArrayRef<Part> parts) const {

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from calls import call_formula
 from numpy.testing import assert_allclose
 
 import tilefold
@@ -73,3 +74,15 @@ def test_a_sum_in_which_one_term_differs(length, other):
     sums = np.where(np.arange(length) == labels, 3, other).sum(-1, keepdims=True)
     assert (centre(x, labels) == x - sums).all()
     assert [each["strategy"] for each in centre.report(x, labels)["kernels"]] == ["elementwise"]
+
+
+@pytest.mark.parametrize("length", [100, 40_000])
+@pytest.mark.parametrize("centre", ["mean", "amin"])
+def test_an_infinite_shift_of_an_infinite_element(backend, centre, length):
+    @tilefold.fuse
+    def total(x):
+        return ops.sum(ops.exp(x - getattr(ops, centre)(x, -1, keepdim=True)), -1)
+
+    x = np.zeros((2, length), np.float32)
+    x[0, 5] = -np.inf
+    np.testing.assert_array_equal(call_formula(backend, total, x), [np.nan, length])

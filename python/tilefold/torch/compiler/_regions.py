@@ -11,6 +11,7 @@ import torch
 from torch.fx import Graph, Node
 
 from tilefold._arrays import get_numpy_dtype
+from tilefold._torch import is_symbolic
 from tilefold.formula import TracedArray
 from tilefold.formula._libraries import ArrayType, get_library
 from tilefold.formula._plan import Call, Plan, as_list
@@ -26,7 +27,6 @@ from tilefold.torch.compiler._nodes import (
     get_name,
     get_value,
     is_number,
-    is_symbolic,
     list_tensors,
 )
 from tilefold.torch.compiler._partition import Part
