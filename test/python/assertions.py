@@ -25,8 +25,10 @@ def assert_fails(message, program, backend, *arguments):
 def assert_call_fails(message, function, backend, *arguments):
     """On a GPU, for anything that can be pickled."""
     call = pickle.dumps((function, backend, arguments))
+    # The function may be one of a test module's, whose folder pytest put on the path.
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     result = subprocess.run(
-        [sys.executable, __file__], input=call, capture_output=True, timeout=300
+        [sys.executable, __file__], input=call, env=environment, capture_output=True, timeout=300
     )
     report = (result.stdout + result.stderr).decode(errors="replace")
     assert result.returncode != 0, report

@@ -38,11 +38,11 @@ def list_samples(name, device, dtype):
                 yield op.op, sample
 
 
-def run(function, sample):
+def run(function, sample, device=None):
     """On copies, since a norm may update its arguments."""
 
     def copy(x):
-        return x.detach().clone().requires_grad_(x.requires_grad)
+        return x.detach().to(device, copy=True).requires_grad_(x.requires_grad)
 
     args, kwargs = pytree.tree_map_only(
         torch.Tensor, copy, ((sample.input, *sample.args), sample.kwargs)
@@ -66,6 +66,14 @@ def compile_and_run(function, sample, backend, **options):
     )
 
 
+def list_references(function, sample):
+    yield run(function, sample)
+    # Inductor's decompositions are what the back end is given.
+    yield compile_and_run(function, sample, "inductor")
+    # On a GPU, PyTorch's logcumsumexp rounds at each step, and on the CPU only once.
+    yield run(function, sample, "cpu")
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("name", NAMES)
 def test_samples(device, name, request):
@@ -76,13 +84,16 @@ def test_samples(device, name, request):
     findings = []
     for function, sample in samples:
         actual = compile_and_run(function, sample, Backend(findings), options={"simulate": True})
-        try:
-            assert_close(actual, run(function, sample), rtol=1e-4, atol=1e-4, equal_nan=True)
-        except AssertionError as error:
-            # Inductor's decompositions are what the back end is given.
-            expected = compile_and_run(function, sample, "inductor")
-            assert_close(
-                actual, expected, rtol=1e-4, atol=1e-4, equal_nan=True, msg=f"{sample}: {error}"
-            )
+        differences = []
+        for expected in list_references(function, sample):
+            try:
+                assert_close(
+                    actual, expected, rtol=1e-4, atol=1e-4, equal_nan=True, check_device=False
+                )
+                break
+            except AssertionError as error:
+                differences.append(str(error))
+        else:
+            pytest.fail("\n".join([str(sample), *differences]))
     reasons = {each.reason for each in findings if isinstance(each, tilefold.torch.Skipped)}
     assert reasons <= {"a tensor is empty", "it reads no tensor"}
