@@ -32,7 +32,9 @@ def _get_capture_stream() -> Any:
     return torch.cuda.Stream()
 
 
-def time_calls(call: Callable[[Any], Any], copies: Sequence[Any]) -> tuple[float, Any]:
+def time_calls(
+    call: Callable[[Any], Any], copies: Sequence[Any], replays: int = REPLAYS, pool: Any = None
+) -> tuple[float, Any]:
     """Replay a graph that calls each copy. Return a call's median microseconds, and a result."""
     graph = torch.cuda.CUDAGraph()
     torch.cuda.synchronize()
@@ -40,7 +42,7 @@ def time_calls(call: Callable[[Any], Any], copies: Sequence[Any]) -> tuple[float
     with torch.cuda.stream(_get_capture_stream()):
         call(copies[0])  # Compiling and loading stay out of the capture.
         torch.cuda.synchronize()
-        graph.capture_begin()
+        graph.capture_begin(pool=pool)
         try:
             # An op that allocates would reuse one output if its results were dropped.
             results = [call(copy) for copy in copies]
@@ -48,7 +50,7 @@ def time_calls(call: Callable[[Any], Any], copies: Sequence[Any]) -> tuple[float
             graph.capture_end()
 
     # All replays are queued at once, behind an untimed one, so that the GPU never waits.
-    events = [torch.cuda.Event(enable_timing=True) for _ in range(REPLAYS + 1)]
+    events = [torch.cuda.Event(enable_timing=True) for _ in range(replays + 1)]
     for event in events:
         graph.replay()
         event.record()

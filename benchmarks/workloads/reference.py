@@ -17,6 +17,10 @@ _BFLOAT16_ROUNDOFF = 2**-8
 
 
 def make_inputs(workload: Workload, shape: Shape, device: str) -> list[Tensor]:
+    return make_operands(workload.list_operands(shape), shape, device)
+
+
+def make_operands(operands: Sequence[Operand], shape: Shape, device: str) -> list[Tensor]:
     generator = None if device == "meta" else torch.Generator(device).manual_seed(0)
     random = {"device": device, "generator": generator}
 
@@ -30,7 +34,7 @@ def make_inputs(workload: Workload, shape: Shape, device: str) -> list[Tensor]:
             chosen[::97] = IGNORED
         return chosen
 
-    return [make(operand) for operand in workload.list_operands(shape)]
+    return [make(operand) for operand in operands]
 
 
 def widen(inputs: Sequence[Tensor]) -> list[Tensor]:

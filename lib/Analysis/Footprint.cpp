@@ -96,28 +96,23 @@ private:
     return "'" + getBufferName(op.getAccumulators().front()) + "'";
   }
 
-  /// `sum + a * b`
-  int64_t addProduct(int64_t sum, int64_t a, int64_t b) {
-    if (llvm::MulOverflow(a, b, a) || llvm::AddOverflow(sum, a, sum) ||
-        sum == INT64_MIN) {
-      result.refuse(
-          "the offsets into " + getName() +
-          " overflow 64 bits; use smaller strides or fewer iterations");
-      return 0;
-    }
-    return sum;
+  void refuseOverflow() {
+    result.refuse("the offsets into " + getName() +
+                  " overflow 64 bits; use smaller strides or fewer iterations");
   }
 
   void add(LinearForm &sum, const LinearForm &form, int64_t factor) {
-    sum.constant = addProduct(sum.constant, form.constant, factor);
-    for (auto [value, weight] : form.terms) {
-      auto *term = std::ranges::find(sum.terms, value,
-                                     &std::pair<Value, int64_t>::first);
-      if (term == sum.terms.end())
-        term = &sum.terms.emplace_back(value, 0);
-      term->second = addProduct(term->second, weight, factor);
-    }
-    llvm::erase_if(sum.terms, [](auto term) { return term.second == 0; });
+    if (succeeded(sum.add(form, factor)))
+      return;
+    refuseOverflow();
+    sum = {};
+  }
+
+  /// `sum + a * b`
+  int64_t addProduct(int64_t sum, int64_t a, int64_t b) {
+    LinearForm total{sum, {}};
+    add(total, {a, {}}, b);
+    return total.constant;
   }
 
   bool isInNest(Value value) const {
@@ -201,24 +196,13 @@ private:
     if (isa<arith::IndexCastOp, arith::IndexCastUIOp, arith::ExtSIOp,
             arith::ExtUIOp, arith::TruncIOp>(arithmetic))
       return computeCast(arithmetic->getOperand(0), arithmetic->getResult(0));
-    if (!isa<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::ShLIOp>(
-            arithmetic))
+    auto form =
+        LinearForm::infer(arithmetic, [&](Value it) { return read(it); });
+    if (!form)
       return std::nullopt;
-    LinearForm lhs = read(arithmetic->getOperand(0));
-    LinearForm rhs = read(arithmetic->getOperand(1));
-    if (isa<arith::AddIOp, arith::SubIOp>(arithmetic)) {
-      add(lhs, rhs, isa<arith::AddIOp>(arithmetic) ? 1 : -1);
-      return lhs;
-    }
-    bool isShift = isa<arith::ShLIOp>(arithmetic);
-    if (!isShift && lhs.terms.empty())
-      std::swap(lhs, rhs);
-    if (!rhs.terms.empty() ||
-        (isShift && static_cast<uint64_t>(rhs.constant) > 62))
-      return std::nullopt;
-    LinearForm product;
-    add(product, lhs, isShift ? int64_t{1} << rhs.constant : rhs.constant);
-    return product;
+    if (failed(*form))
+      refuseOverflow();
+    return form->value_or(LinearForm());
   }
 
   /// Takes an induction variable out of `origin`, and leaves its first value

@@ -8,24 +8,53 @@
 using namespace mlir;
 using namespace mlir::tile;
 
-LogicalResult tile::addMultiple(LinearForm &sum, const LinearForm &form,
-                                int64_t factor) {
-  auto add = [&](int64_t &total, int64_t number) {
-    if (!isSmall(total) || !isSmall(number) || !isSmall(factor))
-      return false;
-    total += number * factor;
-    return isSmall(total);
+LogicalResult LinearForm::add(const LinearForm &form, int64_t factor) {
+  auto addTo = [&](int64_t &total, int64_t number) {
+    return !llvm::MulOverflow(number, factor, number) &&
+           !llvm::AddOverflow(total, number, total) && total != INT64_MIN;
   };
   for (auto [value, weight] : form.terms) {
     auto *term =
-        std::ranges::find(sum.terms, value, &std::pair<Value, int64_t>::first);
-    if (term == sum.terms.end())
-      term = &sum.terms.emplace_back(value, 0);
-    if (!add(term->second, weight))
+        std::ranges::find(terms, value, &std::pair<Value, int64_t>::first);
+    if (term == terms.end())
+      term = &terms.emplace_back(value, 0);
+    if (!addTo(term->second, weight))
       return failure();
   }
-  llvm::erase_if(sum.terms, [](auto term) { return term.second == 0; });
-  return success(add(sum.constant, form.constant));
+  llvm::erase_if(terms, [](auto term) { return term.second == 0; });
+  return success(addTo(constant, form.constant));
+}
+
+std::optional<FailureOr<LinearForm>>
+LinearForm::infer(Operation *op, function_ref<LinearForm(Value)> read) {
+  using namespace arith;
+  if (!isa<AddIOp, SubIOp, MulIOp, ShLIOp>(op))
+    return std::nullopt;
+  LinearForm lhs = read(op->getOperand(0)), rhs = read(op->getOperand(1)), sum;
+  int64_t factor = isa<SubIOp>(op) ? -1 : 1;
+  if (isa<AddIOp, SubIOp>(op)) {
+    sum = lhs;
+  } else {
+    if (isa<ShLIOp>(op) || !lhs.terms.empty())
+      std::swap(lhs, rhs);
+    if (!lhs.terms.empty() ||
+        (isa<ShLIOp>(op) && static_cast<uint64_t>(lhs.constant) > 62))
+      return std::nullopt;
+    factor = isa<ShLIOp>(op) ? int64_t{1} << lhs.constant : lhs.constant;
+  }
+  if (failed(sum.add(rhs, factor)))
+    return FailureOr<LinearForm>();
+  return sum;
+}
+
+static bool hasSmallNumbers(const LinearForm &form) {
+  return isSmall(form.constant) &&
+         llvm::all_of(llvm::make_second_range(form.terms), isSmall);
+}
+
+LogicalResult tile::addMultiple(LinearForm &sum, const LinearForm &form,
+                                int64_t factor) {
+  return success(succeeded(sum.add(form, factor)) && hasSmallNumbers(sum));
 }
 
 SmallVector<Value, 3> ValueNumbering::getOperandLeaders(Operation *op) {
@@ -39,7 +68,7 @@ SmallVector<Value, 3> ValueNumbering::getOperandLeaders(Operation *op) {
 Value ValueNumbering::findLeader(Value value) {
   Operation *op = value.getDefiningOp();
   if (!op || op->getNumResults() != 1 || op->getNumRegions() != 0 ||
-      !isMemoryEffectFree(op))
+      !(isMemoryEffectFree(op) || (isRepeatable && isRepeatable(op))))
     return value;
   SmallVector<Value, 3> operands = getOperandLeaders(op);
   SmallVector<Operation *, 1> &alike = byHash[llvm::hash_combine(
@@ -72,21 +101,10 @@ std::optional<LinearForm> LinearReader::readArithmetic(Value value) {
     return std::nullopt;
   if (isa<arith::IndexCastOp, arith::ExtSIOp>(op))
     return read(op->getOperand(0));
-  if (!isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op))
+  auto form = LinearForm::infer(op, [&](Value it) { return read(it); });
+  if (!form || failed(*form) || !hasSmallNumbers(**form))
     return std::nullopt;
-
-  LinearForm lhs = read(op->getOperand(0)), rhs = read(op->getOperand(1));
-  if (!isa<arith::MulIOp>(op)) {
-    if (failed(addMultiple(lhs, rhs, isa<arith::AddIOp>(op) ? 1 : -1)))
-      return std::nullopt;
-    return lhs;
-  }
-  if (lhs.terms.empty())
-    std::swap(lhs, rhs);
-  LinearForm product;
-  if (!rhs.terms.empty() || failed(addMultiple(product, lhs, rhs.constant)))
-    return std::nullopt;
-  return product;
+  return **form;
 }
 
 LinearForm LinearReader::read(OpFoldResult index) {

@@ -140,7 +140,7 @@ SmallVector<Overlap, 1> Overlap::collect(Operation *op) {
   SmallVector<Overlap, 1> all;
   if (auto copy = dyn_cast<CopyOp>(op)) {
     all.push_back(getOverlap(copy));
-  } else if (op->hasTrait<TakesWholeTensors>()) {
+  } else if (op->hasTrait<TakesWholeTensors>() && !isWholeTensorOp(op)) {
     Reduction reduction = Reduction::get(op);
     auto getUses = [](OperandRange operands) {
       return MutableArrayRef(operands.getBase(), operands.size());

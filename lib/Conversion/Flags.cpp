@@ -6,6 +6,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "tile/Dialect/Annotations.h"
+#include "tile/Dialect/CallAnnotations.h"
 #include "tile/Dialect/Ops.h"
 
 using namespace mlir;
@@ -21,6 +22,10 @@ bool tile::mayApproximate(Operation *op) {
 }
 
 bool tile::isRestricted(gpu::GPUFuncOp kernel, unsigned index) {
+  // The kernel before may still be writing what this one only reads. A load of
+  // such memory must be coherent, and must not move before the wait.
+  if (kernel->hasAttr(kStartsEarlyAttr))
+    return false;
   ArgumentInfo info = ArgumentInfo::get(kernel, index);
   if (info.mayAlias || info.readOnly)
     return !info.mayAlias;

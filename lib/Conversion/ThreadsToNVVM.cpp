@@ -16,6 +16,7 @@
 #include "tile/Conversion/Flags.h"
 #include "tile/Conversion/Pipeline.h"
 #include "tile/Dialect/Annotations.h"
+#include "tile/Dialect/CallAnnotations.h"
 #include "tile/Transforms/Passes.h"
 
 using namespace mlir;
@@ -45,6 +46,15 @@ static void annotateUnrolling(scf::ForOp loop) {
   loop->setAttr("loop_annotation", LLVM::LoopAnnotationAttr::get(
                                        loop.getContext(), {}, {}, {}, hint, {},
                                        {}, {}, {}, {}, {}, {}, {}, {}, {}, {}));
+}
+
+/// The next kernel may start only after the wait, so that it never runs beside
+/// the one before this.
+static void awaitPrevious(gpu::GPUFuncOp kernel) {
+  auto b = OpBuilder::atBlockBegin(&kernel.front());
+  for (auto action : {NVVM::GridDepActionKind::wait,
+                      NVVM::GridDepActionKind::launch_dependents})
+    NVVM::GriddepcontrolOp::create(b, kernel.getLoc(), action);
 }
 
 static LogicalResult convert(gpu::GPUModuleOp module) {
@@ -105,6 +115,8 @@ struct ConvertToNVVMPass
         guardIntegerOps(kernel);
         passBarePointers(kernel);
         kernel.walk(annotateUnrolling);
+        if (kernel->removeAttr(kStartsEarlyAttr))
+          awaitPrevious(kernel);
         kernel->removeAttr(kSharedBytesAttr);
         if (auto blocks = dyn_cast_if_present<IntegerAttr>(
                 kernel->removeAttr(kResidentBlocksAttr)))

@@ -78,9 +78,20 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op,
       return emitError(loc, toString(std::move(error)));
     return success();
   }
-  if (name == kLargestClusterAttr && isa<ModuleOp>(op)) {
+  if ((name == kLargestClusterAttr || name == kMultiprocessorsAttr) &&
+      isa<ModuleOp>(op)) {
     if (getInteger(value).value_or(0) < 1)
       return emitExpected(loc, attribute) << "a positive number";
+    return success();
+  }
+  if (name == kCandidatesAttr && isa<ModuleOp>(op)) {
+    if (!isa<DenseI64ArrayAttr>(value))
+      return emitExpected(loc, attribute) << "an array<i64>";
+    return success();
+  }
+  if (name == kStartsEarlyAttr && isa<LaunchOp, gpu::GPUFuncOp>(op)) {
+    if (!isa<UnitAttr>(value))
+      return emitExpected(loc, attribute) << "no value";
     return success();
   }
   if (name == kSharedBytesAttr && isa<LaunchOp, gpu::GPUFuncOp>(op)) {

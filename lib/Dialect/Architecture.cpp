@@ -10,13 +10,19 @@
 using namespace mlir;
 using namespace mlir::tile;
 
-static constexpr int64_t kKiB = 1024;
+static constexpr int64_t kKiB = 1024, kMiB = kKiB * kKiB;
+/// Only the H100's rate is measured. The others are 93% of their data sheets'.
 static constexpr Architecture kArchitectures[] = {
-    {"sm_80", 80, 163 * kKiB},   {"sm_86", 86, 99 * kKiB},
-    {"sm_87", 87, 163 * kKiB},   {"sm_89", 89, 99 * kKiB},
-    {"sm_90", 90, 227 * kKiB},   {"sm_100", 100, 227 * kKiB},
-    {"sm_103", 103, 227 * kKiB}, {"sm_110", 110, 227 * kKiB},
-    {"sm_120", 120, 99 * kKiB},  {"sm_121", 121, 99 * kKiB},
+    {"sm_80", 80, 163 * kKiB, 2048, 108, 40 * kMiB, 1.90e6, 1410},   // A100
+    {"sm_86", 86, 99 * kKiB, 1536, 82, 6 * kMiB, 0.87e6, 1695},      // RTX 3090
+    {"sm_87", 87, 163 * kKiB, 1536, 16, 4 * kMiB, 0.19e6, 1300},     // AGX Orin
+    {"sm_89", 89, 99 * kKiB, 1536, 128, 72 * kMiB, 0.94e6, 2520},    // RTX 4090
+    {"sm_90", 90, 227 * kKiB, 2048, 132, 50 * kMiB, 3.13e6, 1980},   // H100
+    {"sm_100", 100, 227 * kKiB, 2048, 148, 126 * kMiB, 7.1e6, 1965}, // B200
+    {"sm_103", 103, 227 * kKiB, 2048, 148, 126 * kMiB, 7.1e6, 1965}, // B300
+    {"sm_110", 110, 227 * kKiB, 1536, 20, 32 * kMiB, 0.25e6, 1570},  // Thor
+    {"sm_120", 120, 99 * kKiB, 1536, 170, 96 * kMiB, 1.67e6, 2410},  // RTX 5090
+    {"sm_121", 121, 99 * kKiB, 1536, 48, 24 * kMiB, 0.25e6, 2500},   // GB10
 };
 
 llvm::Expected<Architecture> Architecture::parse(StringRef name) {

@@ -34,4 +34,5 @@ tile_component(TileDialect
   LINK
     TileLayout
     MLIRArithDialect MLIRControlFlowDialect MLIRFuncDialect MLIRGPUDialect
-    MLIRMathDialect MLIRMemRefDialect MLIRSCFDialect MLIRVectorDialect)
+    MLIRMathDialect MLIRMemRefDialect MLIRSCFDialect MLIRTransformUtils
+    MLIRVectorDialect)

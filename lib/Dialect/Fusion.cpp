@@ -3,6 +3,7 @@
 #include "tile/Dialect/Fusion.h"
 
 #include "mlir/IR/TypeUtilities.h"
+#include "mlir/Transforms/RegionUtils.h"
 #include "tile/Dialect/Reduction.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -24,7 +25,19 @@ std::optional<FoldLike> FoldLike::get(Operation *op) {
 
 StringRef FoldLike::getKind() const {
   auto kind = op->getAttrOfType<StringAttr>("reducer");
-  return kind ? kind.strref() : "";
+  return kind && !keepsState() ? kind.strref() : "";
+}
+
+bool FoldLike::needsOrder() const {
+  Reducer::Traits traits = getReducer()->getTraits();
+  return traits.usesPosition || (!traits.commutes && !isPrefix());
+}
+
+SmallVector<Value> tile::getUsedValues(Operation *op) {
+  SmallVector<Value> values = op->getOperands();
+  visitUsedValuesDefinedAbove(
+      op->getRegions(), [&](OpOperand *use) { values.push_back(use->get()); });
+  return values;
 }
 
 int64_t tile::getSpaceRank(Operation *op) {
@@ -99,7 +112,7 @@ FusionStructure::Facts FusionStructure::merge(ValueRange operands) const {
 }
 
 void FusionStructure::add(Operation *op) {
-  Facts found = merge(op->getOperands());
+  Facts found = merge(getUsedValues(op));
   if (auto store = dyn_cast<StoreOp>(op))
     stores.push_back(store);
   if (auto locate = dyn_cast<LocateOp>(op))
@@ -266,7 +279,7 @@ SmallVector<Operation *> tile::getSlice(FusionOp fusion, ValueRange values,
     Operation *op = value.getDefiningOp();
     if (op && op->getParentOp() == fusion && !(isGiven && isGiven(value)) &&
         found.insert(op))
-      llvm::append_range(pending, op->getOperands());
+      llvm::append_range(pending, getUsedValues(op));
   }
   auto slice = llvm::to_vector(found);
   llvm::sort(slice,

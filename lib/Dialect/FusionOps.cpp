@@ -50,6 +50,13 @@ LogicalResult tile::verifyFusible(Operation *op) {
   return op->emitOpError("is not among the ops that a fusion may hold");
 }
 
+static LogicalResult verifyArithmetic(Operation *outer) {
+  WalkResult walk = outer->walk([](Operation *op) -> WalkResult {
+    return isScalarControlFlow(op) ? success() : verifyFusible(op);
+  });
+  return failure(walk.wasInterrupted());
+}
+
 static LogicalResult verifyStore(StoreOp store) {
   llvm::SmallDenseSet<Value> seen;
   for (Value index : store.getIndices()) {
@@ -69,7 +76,7 @@ LogicalResult FusionOp::verifyRegions() {
     auto store = dyn_cast<StoreOp>(op);
     if (store ? failed(verifyStore(store))
               : !isa<LoadOp, CheckedOp, LocateOp>(op) && !runsAlongDims(&op) &&
-                    failed(verifyFusible(&op)))
+                    failed(verifyArithmetic(&op)))
       return failure();
   }
   FusionStructure structure(*this);
@@ -96,10 +103,7 @@ LogicalResult PrefixOp::verify() {
 LogicalResult CheckedOp::verify() { return verifyOptionNames(*this); }
 
 LogicalResult FoldOp::verifySymbolUses(SymbolTableCollection &) {
-  std::unique_ptr<Reducer> reducer = FoldLike{*this}.getReducer();
-  if (reducer && !reducer->getTraits().commutes)
-    return emitOpError("needs a commutative reducer; 'tile.reduce' takes any");
-  return success(reducer != nullptr);
+  return success(FoldLike{*this}.getReducer() != nullptr);
 }
 
 LogicalResult PrefixOp::verifySymbolUses(SymbolTableCollection &) {
@@ -111,7 +115,7 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                    int64_t threads, int64_t cluster,
                                    int64_t split, int64_t steps,
                                    int64_t leastBlocks, int64_t mostBlocks,
-                                   bool, int64_t bundle, int64_t piece,
+                                   int64_t bundle, int64_t piece,
                                    DenseI64ArrayAttr windows, int64_t lookahead,
                                    int64_t residentBlocks) {
   constexpr int64_t kLarge = int64_t{1} << 24;

@@ -446,5 +446,15 @@ std::unique_ptr<Reducer> tile::getReducer(Operation *op,
                                : getOptions(cast<SegmentOp>(op));
   request.sourceTypes.assign(sourceTypes.begin(), sourceTypes.end());
   request.destTypes.assign(resultTypes.begin(), resultTypes.end());
-  return findReducer(op, op->getAttr("reducer"), request);
+  request.keepsState = op->hasAttr("keep_state");
+  std::unique_ptr<Reducer> reducer =
+      findReducer(op, op->getAttr("reducer"), request);
+  if (!reducer || !request.keepsState)
+    return reducer;
+  ArrayRef<Type> parts = reducer->getTraits().stateTypes;
+  if (parts.size() == resultTypes.size())
+    return Reducer::withoutFinish(std::move(reducer), resultTypes);
+  op->emitError() << "expected a result for each part of the state (" << parts
+                  << "), but found " << resultTypes.size();
+  return nullptr;
 }

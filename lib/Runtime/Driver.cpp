@@ -61,6 +61,8 @@ Error Driver::load() {
   library->bind(memFree, "cuMemFree_v2");
   library->bind(memcpyHtoD, "cuMemcpyHtoD_v2");
   library->bind(memcpyDtoH, "cuMemcpyDtoH_v2");
+  bindOptional(*library, driverGetVersion, "cuDriverGetVersion");
+  driverGetVersion(&version);
   bindOptional(*library, ctxGetId, "cuCtxGetId");
   bindOptional(*library, streamGetCtx, "cuStreamGetCtx");
   bindOptional(*library, streamIsCapturing, "cuStreamIsCapturing");

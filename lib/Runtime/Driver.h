@@ -51,6 +51,9 @@ struct Driver {
         [this, mode]() mutable { threadExchangeStreamCaptureMode(&mode); });
   }
 
+  /// As `cuDriverGetVersion` gives it, or 0.
+  int version = 0;
+
   Result (*getErrorName)(Result, const char **);
   Result (*getErrorString)(Result, const char **);
   Result (*init)(unsigned flags);
@@ -93,6 +96,7 @@ struct Driver {
   Result (*memcpyDtoH)(void *, const void *, size_t);
 
   // A plain launch can do without these.
+  Result (*driverGetVersion)(int *);
   Result (*ctxGetId)(Handle, uint64_t *);
   Result (*streamGetCtx)(Handle, Handle *);
   Result (*streamIsCapturing)(Handle, int *status);

@@ -17,11 +17,16 @@ static constexpr int kStreamCaptureStatusActive = 1;
 static constexpr unsigned kStreamNonBlocking = 1;
 static constexpr unsigned kUserObjectNoDestructorSync = 1;
 static constexpr unsigned kGraphUserObjectMove = 1;
+static constexpr int kDeviceMultiprocessorCount = 16;
 static constexpr int kLaunchAttributeClusterDimension = 4;
+static constexpr int kLaunchAttributeProgrammaticSerialization = 6;
 static constexpr int kJitErrorLogBuffer = 5;
 static constexpr int kJitErrorLogBufferSizeBytes = 6;
 static constexpr int kFuncMaxDynamicSharedSizeBytes = 8;
 static constexpr int kFuncNonPortableClusterSizeAllowed = 14;
+
+/// CUDA 12.3
+static constexpr int kFirstToCaptureEarlyStarts = 12030;
 
 /// Unloading waits for the GPU, so it is done once for so many loads.
 static constexpr unsigned kLoadsPerSweep = 64;
@@ -46,11 +51,16 @@ Expected<Gpu &> Gpu::open(int ordinal) {
   Expected<int> sm = driver->getSM(device);
   if (!sm)
     return sm.takeError();
+  int multiprocessors = 0;
+  if (Error error = driver->check(
+          action, driver->deviceGetAttribute(
+                      &multiprocessors, kDeviceMultiprocessorCount, device)))
+    return error;
   Driver::Handle context = nullptr;
   if (Error error = driver->check(
           action, driver->devicePrimaryCtxRetain(&context, device)))
     return error;
-  gpu = new Gpu(*driver, device, context, *sm);
+  gpu = new Gpu(*driver, device, context, *sm, multiprocessors);
   return *gpu;
 }
 
@@ -90,7 +100,9 @@ Gpu &Gpu::getSibling(void *other) {
       driver.ctxGetDevice(&owner);
       driver.ctxPopCurrent(&popped);
     }
-    sibling = owner == device ? new Gpu(driver, device, other, sm) : this;
+    sibling = owner == device
+                  ? new Gpu(driver, device, other, sm, multiprocessors)
+                  : this;
   }
   return *sibling;
 }
@@ -219,19 +231,23 @@ Error Gpu::launch(Function function, const PlanLaunch &launch,
                   std::array<int64_t, 3> grid, void *stream,
                   const void **arguments) const {
   return call("launching the kernel", [&] {
-    if (launch.clusterSize == 1)
+    SmallVector<Driver::LaunchAttribute, 2> attributes;
+    if (launch.clusterSize > 1)
+      attributes.push_back({kLaunchAttributeClusterDimension,
+                            {unsigned(launch.clusterSize), 1, 1}});
+    if (launch.startsEarly && driver.version >= kFirstToCaptureEarlyStarts)
+      attributes.push_back({kLaunchAttributeProgrammaticSerialization, {1}});
+    if (attributes.empty())
       return driver.launchKernel(function, grid[0], grid[1], grid[2],
                                  launch.threads, 1, 1, launch.sharedBytes,
                                  stream, arguments, nullptr);
-    Driver::LaunchAttribute cluster{kLaunchAttributeClusterDimension,
-                                    {unsigned(launch.clusterSize), 1, 1}};
     Driver::LaunchConfig config{
         {unsigned(grid[0]), unsigned(grid[1]), unsigned(grid[2])},
         {unsigned(launch.threads), 1, 1},
         unsigned(launch.sharedBytes),
         stream,
-        &cluster,
-        1};
+        attributes.data(),
+        unsigned(attributes.size())};
     return driver.launchKernelEx(&config, function, arguments, nullptr);
   });
 }

@@ -51,6 +51,7 @@ public:
   static std::optional<int> getSMInUse(bool mayStartDriver);
 
   int getSM() const { return sm; }
+  int getMultiprocessors() const { return multiprocessors; }
 
   /// `image` is PTX or a cubin. Those who load the same one share it.
   llvm::Expected<std::shared_ptr<Module>> load(const std::string &image);
@@ -94,8 +95,10 @@ public:
   llvm::Error download(void *to, const void *from, size_t bytes) const;
 
 private:
-  Gpu(const Driver &driver, int device, void *context, int sm)
-      : driver(driver), device(device), context(context), sm(sm) {}
+  Gpu(const Driver &driver, int device, void *context, int sm,
+      int multiprocessors)
+      : driver(driver), device(device), context(context), sm(sm),
+        multiprocessors(multiprocessors) {}
 
   static llvm::Expected<Gpu &> open(int ordinal);
   /// The same device in another context; or this, if that has another device.
@@ -108,7 +111,7 @@ private:
   const Driver &driver;
   int device;
   void *context;
-  int sm;
+  int sm, multiprocessors;
 
   std::mutex modulesMutex;
   /// By a digest of the image.

@@ -64,7 +64,8 @@ public:
   struct Recipe {
     Specialization specialization;
     Architecture target;
-    std::optional<int64_t> largestCluster;
+    /// What the GPU has, if it is not what is usual for the target.
+    std::optional<int64_t> largestCluster = {}, multiprocessors = {};
   };
 
   struct Variant {
@@ -285,9 +286,11 @@ Expected<Architecture> Kernel::Impl::chooseTarget(const Call &call,
 OwningOpRef<ModuleOp> Kernel::Impl::specialize(const Recipe &recipe) const {
   OwningOpRef<ModuleOp> copy = copyFor(*source, recipe.target);
   specializer->apply(recipe.specialization, source->getFunction(*copy));
-  if (recipe.largestCluster)
-    (*copy)->setAttr(kLargestClusterAttr,
-                     Builder(*copy).getI64IntegerAttr(*recipe.largestCluster));
+  for (auto [name, number] :
+       {std::pair(kLargestClusterAttr, recipe.largestCluster),
+        std::pair(kMultiprocessorsAttr, recipe.multiprocessors)})
+    if (number)
+      (*copy)->setAttr(name, Builder(*copy).getI64IntegerAttr(*number));
   return copy;
 }
 
@@ -297,7 +300,8 @@ Expected<Executable> Kernel::Impl::build(const Recipe &recipe, Backend backend,
   bool isAsDeclared =
       llvm::all_of(recipe.specialization,
                    [](const Traits &traits) { return traits == Traits(); });
-  if (isAsDeclared && recipe.target.sm == arch.sm && !recipe.largestCluster) {
+  if (isAsDeclared && recipe.target.sm == arch.sm && !recipe.largestCluster &&
+      !recipe.multiprocessors) {
     if (Error error = restoreLowered())
       return error;
     return Executable::build(*source, *lowered, backend, gpu, cache);
@@ -333,7 +337,9 @@ Kernel::Impl::addVariant(const Call &call, Gpu *gpu,
   Expected<Architecture> target = chooseTarget(call, gpu);
   if (!target)
     return target.takeError();
-  Recipe recipe = {Specialization(specialization), *target, std::nullopt};
+  Recipe recipe = {Specialization(specialization), *target};
+  if (gpu && gpu->getMultiprocessors() != target->multiprocessors)
+    recipe.multiprocessors = gpu->getMultiprocessors();
   // What the driver allows depends on the kernel, so it is asked of each try.
   while (true) {
     Expected<Executable> executable = build(recipe, call.backend, gpu);

@@ -33,28 +33,12 @@ static constexpr uint8_t kShortRowClass = 9;
 /// Nor do they need the classes at three quarters before this one.
 static constexpr uint8_t kFirstHalvedClassOfFew = 12;
 
+/// Whether the compiler chooses its kernel, from the shapes.
 static bool isFused(Operation *user) {
   return isa<bufferization::ToTensorOp,
              bufferization::MaterializeInDestinationOp>(user) ||
-         isa<FusionOp>(user->getParentOp()) ||
+         isa<FusionOp>(user->getParentOp()) || isWholeTensorOp(user) ||
          (isa<StridedViewOp>(user) && llvm::any_of(user->getUsers(), isFused));
-}
-
-/// Whether the compiler chooses a kernel from this argument's shape.
-static bool isScheduled(Value argument) {
-  return llvm::any_of(argument.getUses(), [](OpOperand &use) {
-    return isFused(use.getOwner()) ||
-           (isWholeTensorOp(use.getOwner()) && use.getOperandNumber() == 0);
-  });
-}
-
-static bool isOnlyScheduledResult(Value argument) {
-  return !argument.use_empty() &&
-         llvm::all_of(argument.getUsers(), [&](Operation *user) {
-           auto reduce = dyn_cast<ReduceOp>(user);
-           return reduce && isWholeTensorOp(user) &&
-                  !llvm::is_contained(reduce.getSources(), argument);
-         });
 }
 
 /// The elements in the widest access.
@@ -150,7 +134,7 @@ Specializer::Specializer(func::FuncOp source, ArrayRef<PlanArgument> parameters,
     if (length && open[index].isFused &&
         countsRows(array.dims[*length].name, parameters, array.dims.size() + 1))
       along = length = std::nullopt;
-    if (isScheduled(source.getArgument(index)) && isOpen(kExtentBoundsAttr))
+    if (open[index].isFused && isOpen(kExtentBoundsAttr))
       for (auto [dim, declared] : llvm::enumerate(array.dims))
         if (declared.extent == PlanArgument::kDynamic)
           open[index].classSteps[dim] =
@@ -160,14 +144,8 @@ Specializer::Specializer(func::FuncOp source, ArrayRef<PlanArgument> parameters,
     if (!along)
       continue;
     const PlanArgument::Dimension &row = array.dims[*along];
-    // One result for each row of a batch is too little to matter.
-    if (isOnlyScheduledResult(source.getArgument(index)) &&
-        countsRows(row.name, parameters))
-      continue;
-    bool isPerRow =
-        isVector(array) &&
-        (countsRows(row.name, parameters) || open[index].isFused ||
-         llvm::any_of(source.getArgument(index).getUsers(), isWholeTensorOp));
+    bool isPerRow = isVector(array) &&
+                    (countsRows(row.name, parameters) || open[index].isFused);
     if (isOpen(kExtentMultiplesAttr) && row.extent == PlanArgument::kDynamic &&
         !isPerRow)
       open[index].extent = along;
@@ -253,7 +231,7 @@ Error Specializer::observeArray(unsigned index, const BoundArgument &array,
       unsigned largest =
           step == kRowClassStep ? kLargestSizeClass : kLargestLengthClass;
       traits.sizeClasses[dim] = bits <= largest ? bits + 1 : 0;
-      if (unknown.isFused && step != kRowClassStep && bits <= largest &&
+      if (step != kRowClassStep && bits <= largest &&
           bits >= kFirstHalvedClass && extent <= int64_t{3} << (bits - 2))
         traits.sizeClasses[dim] |= kThreeQuarters;
     }

@@ -10,6 +10,7 @@
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Architecture.h"
+#include "tile/Dialect/CallAnnotations.h"
 #include "tile/Dialect/Limits.h"
 #include "tile/Dialect/Ops.h"
 #include "tile/Dialect/Scalars.h"
@@ -272,6 +273,13 @@ LogicalResult PlanReader::read(gpu::LaunchFuncOp op) {
   launch.threads = *threads;
   launch.clusterSize = *clusterSize;
   launch.sharedBytes = *bytes;
+  Operation *kernel = SymbolTable::lookupNearestSymbolFrom(op, op.getKernel());
+  launch.startsEarly = kernel && kernel->hasAttr(kStartsEarlyAttr);
+  if (Architecture arch = Architecture::of(op);
+      launch.startsEarly && !arch.hasClusters())
+    return op.emitOpError(
+               "needs sm_90 or later to start early, but the target is ")
+           << arch.name;
   Value grid[] = {op.getGridSizeX(), op.getGridSizeY(), op.getGridSizeZ()};
   for (auto [blocks, value] : llvm::zip_equal(launch.grid, grid)) {
     FailureOr<ExpressionId> id = getExpression(op, value);

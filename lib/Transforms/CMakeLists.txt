@@ -13,12 +13,12 @@ tile_component(TileTransforms
     Fusion/Evaluator.cpp
     Fusion/FormFusions.cpp
     Fusion/LiftSegments.cpp
-    Fusion/LoneFolds.cpp
     Fusion/MergeReductions.cpp
     Fusion/OneHotSums.cpp
     Fusion/RelaxPrecision.cpp
     Fusion/SplitFusions.cpp
     Fusion/TensorProgram.cpp
+    Fusion/WholeTensorOps.cpp
     KernelNames.cpp
     Launches.cpp
     Layouts/ArrangeSharedTiles.cpp
@@ -78,9 +78,13 @@ tile_component(TileTransforms
     Reports/Survey.cpp
     Schedule/ApplySchedule.cpp
     Schedule/Arrange.cpp
-    Schedule/Blocks.cpp
+    Schedule/Candidates.cpp
     Schedule/ChooseSchedule.cpp
+    Schedule/CostModel.cpp
     Schedule/Cutoff.cpp
+    Schedule/Demands.cpp
+    Schedule/Device.cpp
+    Schedule/Faults.cpp
     Schedule/FusedLaunch.cpp
     Schedule/FusedMerge.cpp
     Schedule/FusedProblem.cpp
@@ -92,13 +96,10 @@ tile_component(TileTransforms
     Schedule/MergeBlocks.cpp
     Schedule/Overlaps.cpp
     Schedule/Prefetch.cpp
-    Schedule/Problem.cpp
-    Schedule/Reduce.cpp
-    Schedule/Rules.cpp
-    Schedule/Scan.cpp
     Schedule/Schedule.cpp
     Schedule/Search.cpp
     Schedule/SegmentLaunch.cpp
+    Schedule/SegmentRules.cpp
     Schedule/Segments.cpp
     Schedule/SelectLaunch.cpp
     Schedule/SelectRules.cpp

@@ -189,6 +189,11 @@ ParallelOp CodeBuilder::parallel(ArrayRef<OpFoldResult> extents,
   return loop;
 }
 
+ParallelOp CodeBuilder::parallel(ArrayRef<int64_t> shape,
+                                 function_ref<void(ValueRange)> body) {
+  return parallel(getAsIndexOpFoldResult(getContext(), shape), body);
+}
+
 void CodeBuilder::spread(int64_t count, function_ref<void(Value)> body) {
   int64_t warps = launch.getWarpCount(), threads = warps * kWarpSize;
   Layout layout({{llvm::divideCeilSigned(count, threads), 0, threads}},

@@ -75,6 +75,8 @@ public:
   /// A `tile.parallel`, whose indices `body` gets.
   ParallelOp parallel(ArrayRef<OpFoldResult> extents,
                       function_ref<void(ValueRange)> body);
+  ParallelOp parallel(ArrayRef<int64_t> shape,
+                      function_ref<void(ValueRange)> body);
   /// A `tile.parallel` that deals its iterations to the threads in order, with
   /// no replicas, so that few iterations keep few warps busy.
   void spread(int64_t count, function_ref<void(Value)> body);

@@ -11,12 +11,12 @@ namespace mlir::tile {
 LogicalResult forEachLaunch(Operation *root,
                             function_ref<LogicalResult(LaunchOp)> run);
 
-/// The ops of some types in a launch, in order, but not those already lowered
+/// The ops of some types under `root`, in order, but not those already lowered
 /// into a step. The caller may then erase them.
 template <typename... Ops>
-SmallVector<Operation *> collectOps(LaunchOp launch) {
+SmallVector<Operation *> collectOps(Operation *root) {
   SmallVector<Operation *> ops;
-  launch.walk<WalkOrder::PreOrder>([&](Operation *op) {
+  root->walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (isa<Ops...>(op))
       ops.push_back(op);
     return isa<StepOp>(op) ? WalkResult::skip() : WalkResult::advance();

@@ -35,6 +35,7 @@ ScanOp tile::expandCumsum(CumsumOp op) {
       op.getDimsAttr(), op.getExclusiveAttr(), op.getReverseAttr(),
       op.getAccumulatorAttr(), op.getNanPropagateAttr(), op.getCorrectionAttr(),
       op.getFastDivAttr());
+  scan->setDiscardableAttrs(op->getDiscardableAttrDictionary());
   op.erase();
   return scan;
 }

@@ -15,9 +15,27 @@ static State addState(Block *block, ArrayRef<Type> types) {
   });
 }
 
+/// The argument that takes its result, if its fusion has no other fold.
+static Value findDest(FoldLike fold) {
+  if (!isa<FusionOp>(fold.op->getParentOp()) ||
+      llvm::count_if(llvm::make_pointer_range(*fold.op->getBlock()), runsAlongDims) > 1)
+    return nullptr;
+  Operation *op = fold.op;
+  do {
+    if (!op->getResult(0).hasOneUse())
+      return nullptr;
+    op = *op->getResult(0).user_begin();
+  } while (isa<arith::TruncFOp>(op));
+  auto store = dyn_cast<StoreOp>(op);
+  return store && isa<BlockArgument>(getRoot(store.getBuffer())) ? store.getBuffer() : nullptr;
+}
+
 std::string tile::getName(FoldLike fold) {
-  auto symbol = fold.op->getAttrOfType<FlatSymbolRefAttr>("reducer");
-  return (symbol ? symbol.getValue() : fold.getKind()).str();
+  if (Value dest = findDest(fold))
+    return getBufferName(dest);
+  Attribute reducer = fold.op->getAttr("reducer");
+  auto symbol = dyn_cast<FlatSymbolRefAttr>(reducer);
+  return (symbol ? symbol.getAttr() : cast<StringAttr>(reducer)).str();
 }
 
 ReducerOp tile::defineReducer(

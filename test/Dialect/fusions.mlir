@@ -40,13 +40,13 @@ func.func @no_dimensions(%value: f32, %y: memref<f32>) {
 
 // CHECK-LABEL: func.func @whole_tensors
 // CHECK: #tile.schedule<cluster, tile = [1], threads = 256, cluster = 8>
-// CHECK: #tile.schedule<split, tile = [64], threads = 32, split = 0, steps = 2, least_blocks = 4, most_blocks = 64, may_stay_whole = true, bundle = 8>
+// CHECK: #tile.schedule<split, tile = [64], threads = 32, split = 0, steps = 2, least_blocks = 4, most_blocks = 64, bundle = 8>
 // CHECK: #tile.schedule<look_back, tile = [64], threads = 32, split = 0, windows = [4, 2], lookahead = 3, resident_blocks = 2>
 func.func @whole_tensors(%x: memref<?xf32>, %y: memref<f32>) {
   tile.reduce sum %x into %y {tile.schedule = #tile.schedule<cluster, tile = [1], threads = 256, cluster = 8>}
       : memref<?xf32>, memref<f32>
   tile.reduce sum %x into %y {tile.schedule = #tile.schedule<split, tile = [64], threads = 32, split = 0, steps = 2,
-      least_blocks = 4, most_blocks = 64, may_stay_whole = true, bundle = 8>} : memref<?xf32>, memref<f32>
+      least_blocks = 4, most_blocks = 64, bundle = 8>} : memref<?xf32>, memref<f32>
   tile.cumsum %x {tile.schedule = #tile.schedule<look_back, tile = [64], threads = 32, split = 0, windows = [4, 2],
       lookahead = 3, resident_blocks = 2>} : memref<?xf32>
   return

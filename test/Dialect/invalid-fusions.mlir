@@ -37,10 +37,11 @@ func.func @yields(%value: f32) {
 
 // -----
 
-func.func @control_flow(%holds: i1) {
+func.func @load_in_control_flow(%holds: i1, %x: memref<4xf32>) {
   tile.fusion (%i, %j) in (4, 8) {
-    // expected-error @below {{is not among the ops that a fusion may hold}}
     scf.if %holds {
+      // expected-error @below {{is not among the ops that a fusion may hold}}
+      %element = memref.load %x[%i] : memref<4xf32>
     }
   }
   return
@@ -212,17 +213,9 @@ func.func @fold_in_a_branch(%x: tensor<8xf32>, %holds: i1) {
 
 // -----
 
-tile.reducer @last identity {
-  %zero = arith.constant 0.0 : f32
-  tile.yield %zero : f32
-} combine {
-^bb0(%earlier: f32, %later: f32):
-  tile.yield %later : f32
-}
-
-func.func @ordered_reducer(%x: tensor<8xf32>) {
-  // expected-error @below {{needs a commutative reducer; 'tile.reduce' takes any}}
-  %last = tile.fold @last %x dim 0 : tensor<8xf32> -> tensor<f32>
+func.func @too_few_parts(%x: tensor<8xf32>) {
+  // expected-error @below {{expected a result for each part of the state}}
+  %state = tile.fold logsumexp %x dim 0 {keep_state} : tensor<8xf32> -> tensor<f32>
   return
 }
 

@@ -192,51 +192,34 @@ func.func @too_many_dimensions(%x: memref<2x2x2x2x2xf32>, %y: memref<2x2x2x2xf32
 
 // -----
 
-func.func @split_scan(%x: memref<8x64xf32>, %y: memref<8x64xf32>) {
-  // expected-error @below {{this strategy is for another kind of op}}
-  tile.cumsum %x into %y dim 1
-      {tile.schedule = #tile.schedule<split, tile = [1, 32], threads = 32, split = 1, most_blocks = 4>}
-      : memref<8x64xf32>, memref<8x64xf32>
+func.func @whole_tensor_op(%x: memref<8x64xf32>, %y: memref<8xf32>) {
+  // expected-error @below {{run 'tile-form-fusions' first}}
+  tile.reduce sum %x into %y dim 1 : memref<8x64xf32>, memref<8xf32>
   return
 }
 
 // -----
 
 func.func @splits_kept_dimension(%x: memref<8x64xf32>, %y: memref<8xf32>) {
-  // expected-error @below {{'split' names a reduced dimension}}
-  tile.reduce sum %x into %y dim 1
-      {tile.schedule = #tile.schedule<split, tile = [1, 32], threads = 32, split = 0, most_blocks = 4>}
-      : memref<8x64xf32>, memref<8xf32>
+  // expected-error @below {{'split' names a dimension that blocks do not share}}
+  tile.fusion (%i, %j) in (8, 64) {
+    %element = tile.load %x[%i, %j] : memref<8x64xf32>
+    %sum = tile.fold sum %element dim 1 : f32 -> f32
+    tile.store %sum, %y[%i] : memref<8xf32>
+  } {tile.schedule = #tile.schedule<split, tile = [1, 32], threads = 32, split = 0, most_blocks = 4>}
   return
 }
 
 // -----
 
-func.func @no_windows(%x: memref<8x64xf32>, %y: memref<8x64xf32>) {
-  // expected-error @below {{a look-back needs 'windows', and takes no carry}}
-  tile.cumsum %x into %y dim 1
-      {tile.schedule = #tile.schedule<look_back, tile = [1, 32], threads = 32, split = 1>}
-      : memref<8x64xf32>, memref<8x64xf32>
-  return
-}
+!matrix = memref<8x64xf32>
 
-// -----
-
-func.func @splits_positions(%x: memref<4x8x64xf32>, %y: memref<8xi64>) {
-  // expected-error @below {{this reducer can be split only along its first dimension}}
-  tile.reduce argmax %x into %y dim [0, 2]
-      {tile.schedule = #tile.schedule<split, tile = [1, 1, 32], threads = 32, split = 2, most_blocks = 4>}
-      : memref<4x8x64xf32>, memref<8xi64>
-  return
-}
-
-// -----
-
-func.func @unsigned_states(%x: memref<8x64xui8>, %y: memref<8xui8>) {
-  // expected-error @below {{blocks cannot merge unsigned states into an old result}}
-  tile.reduce max %x into %y dim 1
-      {clear = false, accumulator = ui32,
-       tile.schedule = #tile.schedule<split, tile = [1, 32], threads = 32, split = 1, most_blocks = 4>}
-      : memref<8x64xui8>, memref<8xui8>
+func.func @no_windows(%x: !matrix, %y: !matrix) {
+  // expected-error @below {{a look-back needs 'windows'}}
+  tile.fusion (%i, %j) in (8, 64) {
+    %element = tile.load %x[%i, %j] : !matrix
+    %sums = tile.prefix sum %element dim 1 : f32 -> f32
+    tile.store %sums, %y[%i, %j] : !matrix
+  } {tile.schedule = #tile.schedule<look_back, tile = [1, 32], threads = 32, split = 1>}
   return
 }

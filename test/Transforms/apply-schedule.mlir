@@ -205,60 +205,80 @@ func.func @inner_outer(%x: !matrix, %y: !columns) {
 
 // -----
 
-// CHECK-LABEL: func.func @whole_persistent
-// CHECK-NOT: tile.workspace
-// CHECK: tile.launch {{.*}} threads(32)
-// CHECK: tile.reduce sum {{.*}} memref<4x64xf32
-func.func @whole_persistent(%x: memref<8x64xf32>, %y: memref<8xf32>) {
-  tile.reduce sum %x into %y dim 1
-      {tile.schedule = #tile.schedule<persistent, tile = [4, 1], threads = 32>}
-      : memref<8x64xf32>, memref<8xf32>
-  return
+// Each part is one range of the tiles, which the last block merges in order.
+
+tile.reducer @later identity {
+  %none = arith.constant 0 : i32
+  tile.yield %none : i32
+} combine {
+^bb0(%earlier: i32, %later: i32):
+  %none = arith.constant 0 : i32
+  %is_none = arith.cmpi eq, %later, %none : i32
+  %last = arith.select %is_none, %earlier, %later : i32
+  tile.yield %last : i32
 }
 
-// -----
-
-// CHECK-LABEL: func.func @whole_cluster
-// CHECK: tile.launch {{.*}} cluster(2)
-// CHECK: tile.reduce sum
-func.func @whole_cluster(%x: memref<8x4096xf32>, %y: memref<8xf32>) {
-  tile.reduce sum %x into %y dim 1
-      {tile.schedule = #tile.schedule<cluster, tile = [1, 1], threads = 32, cluster = 2>}
-      : memref<8x4096xf32>, memref<8xf32>
-  return
-}
-
-// -----
-
-// CHECK-LABEL: func.func @whole_looped
-// CHECK-NOT: tile.workspace
-// CHECK: tile.launch
-// CHECK: tile.scan sum {{.*}} memref<1x4096xf32
-func.func @whole_looped(%x: memref<8x4096xf32>, %y: memref<8x4096xf32>) {
-  tile.cumsum %x into %y dim 1
-      {tile.schedule = #tile.schedule<looped, tile = [1, 1], threads = 32>}
-      : memref<8x4096xf32>, memref<8x4096xf32>
-  return
-}
-
-// -----
-
-// CHECK-LABEL: func.func @whole_split
-// CHECK: tile.workspace
-// CHECK: tile.launch
-// CHECK: {keep_state
-// CHECK: tile.rmw add acq_rel
+// CHECK: tile.reducer @merge identity
+// CHECK-LABEL: func.func @split_in_order
+// CHECK: tile.launch blocks(%[[BLOCK:[a-z_0-9]+]])
+// CHECK: %[[PART:[a-z_0-9]+]] = arith.remui %[[BLOCK]]
+// CHECK: %[[FIRST:[a-z_0-9]+]] = arith.muli %[[PART]], %c8
+// CHECK: scf.for %[[STEP:[a-z_0-9]+]]
+// CHECK: arith.addi %[[STEP]], %[[FIRST]]
 // CHECK: tile.reduce @merge
-func.func @whole_split(%x: memref<2x4096xf32>, %y: memref<2xf32>) {
-  tile.reduce sum %x into %y dim 1
-      {tile.schedule = #tile.schedule<split, tile = [1, 128], threads = 32, split = 1, most_blocks = 16>}
-      : memref<2x4096xf32>, memref<2xf32>
+func.func @split_in_order(%x: memref<2x4096xi32>, %y: memref<2xi32>) {
+  tile.fusion (%i, %j) in (2, 4096) {
+    %element = tile.load %x[%i, %j] : memref<2x4096xi32>
+    %last = tile.fold @later %element dim 1 : i32 -> i32
+    tile.store %last, %y[%i] : memref<2xi32>
+  } {tile.schedule = #tile.schedule<split, tile = [1, 128], threads = 32, split = 1, most_blocks = 8>}
   return
 }
 
 // -----
 
-// CHECK-LABEL: func.func @whole_look_back
+// Only the last tile of a split row is masked.
+
+// CHECK-LABEL: func.func @split_ragged
+// CHECK: scf.for
+// CHECK-NOT: tile.view
+// CHECK: tile.reduce_update {{.*}} !tile.fragment<1x64xf32>
+// CHECK: scf.if
+// CHECK: tile.view
+// CHECK: tile.reduce_update
+func.func @split_ragged(%x: memref<2x500xf32>, %y: memref<2xf32>) {
+  tile.fusion (%i, %j) in (2, 500) {
+    %element = tile.load %x[%i, %j] : memref<2x500xf32>
+    %largest = tile.fold max %element dim 1 : f32 -> f32
+    tile.store %largest, %y[%i] : memref<2xf32>
+  } {tile.schedule = #tile.schedule<split, tile = [1, 64], threads = 32, split = 1, most_blocks = 4>}
+  return
+}
+
+// -----
+
+// A block that holds its rows prefetches those of a later one.
+
+// CHECK-LABEL: func.func @persistent_ahead
+// CHECK: tile.launch blocks(%[[BLOCK:[a-z_0-9]+]])
+// CHECK: arith.addi %[[BLOCK]], %c3
+// CHECK: tile.prefetch
+// CHECK: tile.copy
+// CHECK: tile.starts_early
+func.func @persistent_ahead(%x: memref<8x512xf32>, %y: memref<8xf32>) {
+  tile.fusion (%i, %j) in (8, 512) {
+    %element = tile.load %x[%i, %j] : memref<8x512xf32>
+    %sum = tile.fold sum %element dim 1 : f32 -> f32
+    tile.store %sum, %y[%i] : memref<8xf32>
+  } {tile.schedule = #tile.schedule<persistent, tile = [1, 512], threads = 32, lookahead = 3>}
+  return
+}
+
+// -----
+
+!matrix = memref<2x4096xf32>
+
+// CHECK-LABEL: func.func @monotonic_look_back
 // CHECK: tile.workspace {{.*}} zeroed
 // CHECK: tile.launch
 // CHECK: tile.rmw add
@@ -266,10 +286,12 @@ func.func @whole_split(%x: memref<2x4096xf32>, %y: memref<2xf32>) {
 // CHECK: scf.while
 // CHECK-NOT: tile.scan
 // CHECK: arith.addf
-func.func @whole_look_back(%x: memref<2x4096xf32>, %y: memref<2x4096xf32>) {
-  tile.cumsum %x into %y dim 1
-      {tile.schedule = #tile.schedule<look_back, tile = [1, 128], threads = 32, split = 1, windows = [4, 2]>}
-      : memref<2x4096xf32>, memref<2x4096xf32>
+func.func @monotonic_look_back(%x: !matrix, %y: !matrix) {
+  tile.fusion (%i, %j) in (2, 4096) {
+    %element = tile.load %x[%i, %j] : !matrix
+    %sums = tile.prefix sum %element dim 1 : f32 -> f32
+    tile.store %sums, %y[%i, %j] : !matrix
+  } {tile.schedule = #tile.schedule<look_back, tile = [1, 128], threads = 32, split = 1, windows = [4, 2]>}
   return
 }
 

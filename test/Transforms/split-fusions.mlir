@@ -18,13 +18,12 @@ func.func @rows_on_chip(%x: !matrix, %y: !matrix) {
 
 // -----
 
-// The first launch is then a lone reduction.
-
 !matrix = memref<4x4194304xf32>
 
 // CHECK-LABEL: func.func @few_long_rows
 // CHECK: tile.workspace
-// CHECK: tile.reduce mean {{.*}} {tile.reason = "its rows are few and long
+// CHECK: tile.fold mean
+// CHECK: } {tile.reason = "its rows are few and long
 // CHECK: tile.fusion
 // CHECK-NOT: tile.fold
 // CHECK: arith.subf
@@ -62,7 +61,8 @@ func.func @scheduled_by_hand(%x: !matrix, %y: !matrix) {
 !columns = memref<131072xf32>
 
 // CHECK-LABEL: func.func @too_many_columns
-// CHECK: tile.reduce mean {{.*}} "its rows are too long for a block to keep a partial result for each column"
+// CHECK: tile.fold mean
+// CHECK: "its rows are too long for a block to keep a partial result for each column"
 // CHECK: tile.fusion
 // CHECK: tile.fold sum {{.*}} dim 0
 func.func @too_many_columns(%x: !matrix, %y: !columns) {
@@ -81,8 +81,9 @@ func.func @too_many_columns(%x: !matrix, %y: !columns) {
 !matrix = memref<4096x4194304xf32>
 
 // CHECK-LABEL: func.func @scans_both_ways
-// CHECK: tile.scan sum {{.*}} "its rows are too long to scan in both directions on chip"
-// CHECK: tile.scan max {{.*}} reverse
+// CHECK: tile.prefix sum
+// CHECK: "its rows are too long to scan in both directions on chip"
+// CHECK: tile.prefix max {{.*}} reverse
 func.func @scans_both_ways(%x: !matrix, %y: !matrix) {
   tile.fusion (%i, %j) in (4096, 4194304) {
     %element = tile.load %x[%i, %j] : !matrix
@@ -95,8 +96,6 @@ func.func @scans_both_ways(%x: !matrix, %y: !matrix) {
 
 // -----
 
-// Only a scan that stands alone can look back.
-
 !matrix = memref<4x4194304xf32>
 
 // The blocks that share a scan compute its terms, but cannot wait for its end.
@@ -106,7 +105,7 @@ func.func @scans_both_ways(%x: !matrix, %y: !matrix) {
 // CHECK: math.sin
 // CHECK: tile.prefix sum
 // CHECK: tile.reason = "its rows are few and long
-// CHECK: tile.reduce max
+// CHECK: tile.fold max
 func.func @few_long_scans(%x: !matrix, %y: memref<4xf32>) {
   tile.fusion (%i, %j) in (4, 4194304) {
     %element = tile.load %x[%i, %j] : !matrix
@@ -114,26 +113,6 @@ func.func @few_long_scans(%x: !matrix, %y: memref<4xf32>) {
     %sums = tile.prefix sum %term dim 1 : f32 -> f32
     %peak = tile.fold max %sums dim 1 : f32 -> f32
     tile.store %peak, %y[%i] : memref<4xf32>
-  }
-  return
-}
-
-// -----
-
-// The reduction rounds its own result.
-
-!matrix = memref<4x96xf32>
-
-// CHECK-LABEL: func.func @lone_fold
-// CHECK-NOT: tile.fusion
-// CHECK: tile.reduce sum %arg0 into %arg1 dim 1
-// CHECK-NOT: tile.fusion
-func.func @lone_fold(%x: !matrix, %y: memref<4xbf16>) {
-  tile.fusion (%i, %j) in (4, 96) {
-    %element = tile.load %x[%i, %j] : !matrix
-    %sum = tile.fold sum %element dim 1 : f32 -> f32
-    %narrow = arith.truncf %sum : f32 to bf16
-    tile.store %narrow, %y[%i] : memref<4xbf16>
   }
   return
 }

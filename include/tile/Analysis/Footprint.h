@@ -3,6 +3,7 @@
 #ifndef TILE_ANALYSIS_FOOTPRINT_H
 #define TILE_ANALYSIS_FOOTPRINT_H
 
+#include "tile/Analysis/LinearReader.h"
 #include "tile/Dialect/Uniformity.h"
 
 namespace mlir::tile {
@@ -13,12 +14,6 @@ enum class FootprintStatus : uint8_t {
   /// An output axis has only a bound on its count: byte costs, but no layout.
   ConservativeBound,
   Unsupported,
-};
-
-/// A constant plus multiples of values.
-struct LinearForm {
-  int64_t constant = 0;
-  SmallVector<std::pair<Value, int64_t>, 2> terms;
 };
 
 /// Packs addresses, which are row-major offsets into an accumulator, into slots

@@ -3,9 +3,22 @@
 #ifndef TILE_ANALYSIS_LINEARREADER_H
 #define TILE_ANALYSIS_LINEARREADER_H
 
-#include "tile/Analysis/Footprint.h"
+#include "tile/Dialect/Ops.h"
 
 namespace mlir::tile {
+
+/// A constant plus multiples of values.
+struct LinearForm {
+  /// Fails if a number overflows.
+  LogicalResult add(const LinearForm &form, int64_t factor);
+  /// Of a sum, a difference, or a product or a shift by a constant, whose
+  /// operands it has `read`. It gives nothing for any other op.
+  static std::optional<FailureOr<LinearForm>>
+  infer(Operation *op, function_ref<LinearForm(Value)> read);
+
+  int64_t constant = 0;
+  SmallVector<std::pair<Value, int64_t>, 2> terms;
+};
 
 /// Whether a number fits 32 bits, so that a product of two cannot overflow.
 inline bool isSmall(int64_t number) { return llvm::isInt<32>(number); }
@@ -18,6 +31,10 @@ LogicalResult addMultiple(LinearForm &sum, const LinearForm &form,
 /// the operands of those that commute.
 class ValueNumbering {
 public:
+  /// An op that `isRepeatable` counts as pure too.
+  explicit ValueNumbering(bool (*isRepeatable)(Operation *) = nullptr)
+      : isRepeatable(isRepeatable) {}
+
   /// The first value of its group that was met.
   Value getLeader(Value value);
 
@@ -25,6 +42,7 @@ private:
   Value findLeader(Value value);
   SmallVector<Value, 3> getOperandLeaders(Operation *op);
 
+  bool (*isRepeatable)(Operation *);
   DenseMap<Value, Value> leaders;
   DenseMap<llvm::hash_code, SmallVector<Operation *, 1>> byHash;
 };

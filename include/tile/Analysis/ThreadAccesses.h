@@ -10,6 +10,7 @@
 #define TILE_ANALYSIS_THREADACCESSES_H
 
 #include "tile/Analysis/LinearReader.h"
+#include "tile/Dialect/Uniformity.h"
 #include "llvm/ADT/BitVector.h"
 
 #include <map>

@@ -34,6 +34,15 @@ struct Architecture {
   int sm;
   /// The most shared memory that one block can take.
   int64_t maxSharedBytes;
+  /// The most that a multiprocessor runs at once.
+  int64_t residentThreads;
+
+  // These describe its best-known GPU.
+  int64_t multiprocessors;
+  int64_t cacheBytes;
+  /// What its memory delivers to a kernel that only reads.
+  double bytesPerMicrosecond;
+  double cyclesPerMicrosecond;
 };
 
 } // namespace mlir::tile

@@ -80,10 +80,10 @@ def Tile_Strategy : I32EnumAttr<"Strategy", "a strategy", [
 
 def Tile_ScheduleAttr : AttrDef<Tile_Dialect, "Schedule"> {
   let mnemonic = "schedule";
-  let summary = "How blocks share a fusion or a whole-tensor op";
+  let summary = "How blocks share a fusion";
   let description = [{
-    It is the value of `tile.schedule` on such an op, and on the launch that is
-    made of it. Its dimensions are the op's, less those of extent 1, in the
+    It is the value of `tile.schedule` on a fusion or a whole-tensor op, and on
+    the launch that is made of it. Its dimensions are the op's, less those of extent 1, in the
     order that they have in memory, with neighbours merged where they can be.
 
     | Strategy | A block |
@@ -100,12 +100,11 @@ def Tile_ScheduleAttr : AttrDef<Tile_Dialect, "Schedule"> {
 
     | Key | |
     |---|---|
-    | `tile` | What a block takes of each dimension at a time. A lone reduction or scan streams the dimensions that it reduces by itself, and has 1 for them, except for `split`. Slots come just before the row, and have 1. |
+    | `tile` | What a block takes of each dimension at a time. Slots come just before the row, and have 1. |
     | `threads` | Of a block. |
     | `steps`, `least_blocks`, `most_blocks` | A part is `steps` tiles long, as far as the number of blocks stays between the two. |
-    | `may_stay_whole` | There is also code for a call that needs only one part. |
     | `bundle` | Unless it is 1, the merge has two levels, and the first takes so many parts. Of a `radix_select`, the most parts of a row. |
-    | `piece` | Unless it is 0, the blocks of a fusion share the merge of their states, and each takes so many columns at a time. |
+    | `piece` | Unless it is 0, the blocks share the merge of their states, and each takes so many columns at a time. |
     | `windows` | How many members each level of a look-back has, the smallest first. |
     | `lookahead` | How many tiles ahead a block prefetches. |
     | `resident_blocks` | How many blocks must fit a multiprocessor together. |
@@ -122,7 +121,6 @@ def Tile_ScheduleAttr : AttrDef<Tile_Dialect, "Schedule"> {
       DefaultValuedParameter<"int64_t", "1">:$steps,
       DefaultValuedParameter<"int64_t", "0">:$least_blocks,
       DefaultValuedParameter<"int64_t", "0">:$most_blocks,
-      DefaultValuedParameter<"bool", "false">:$may_stay_whole,
       DefaultValuedParameter<"int64_t", "1">:$bundle,
       DefaultValuedParameter<"int64_t", "0">:$piece,
       OptionalParameter<"DenseI64ArrayAttr">:$windows,
@@ -130,7 +128,7 @@ def Tile_ScheduleAttr : AttrDef<Tile_Dialect, "Schedule"> {
       DefaultValuedParameter<"int64_t", "0">:$resident_blocks);
   let assemblyFormat = [{
     `<` $strategy `,` struct($tile, $threads, $cluster, $split, $steps,
-        $least_blocks, $most_blocks, $may_stay_whole, $bundle, $piece,
+        $least_blocks, $most_blocks, $bundle, $piece,
         $windows, $lookahead, $resident_blocks) `>`
   }];
   let genVerifyDecl = 1;

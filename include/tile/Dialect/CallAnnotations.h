@@ -10,6 +10,18 @@ namespace mlir::tile {
 /// On a module: the GPU or its context takes no larger cluster than this.
 constexpr llvm::StringLiteral kLargestClusterAttr = "tile.largest_cluster";
 
+/// On a module: how many the GPU has, if not as many as is usual for its
+/// architecture.
+constexpr llvm::StringLiteral kMultiprocessorsAttr = "tile.multiprocessors";
+
+/// On a module: for each fusion in turn, the number of a candidate to take in
+/// place of the cheapest. If it is empty, remarks list the candidates.
+constexpr llvm::StringLiteral kCandidatesAttr = "tile.candidates";
+
+/// On a launch and its kernel: it may start while the kernel before it ends,
+/// and waits for that before it touches memory.
+constexpr llvm::StringLiteral kStartsEarlyAttr = "tile.starts_early";
+
 /// On an argument: what its elements start as, if a call allocates it.
 constexpr llvm::StringLiteral kInitialAttr = "tile.initial";
 

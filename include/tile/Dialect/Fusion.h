@@ -26,14 +26,20 @@ OpOperand *getOffsets(Operation *op);
 /// Whether each of its results needs many elements along its `dim`.
 bool runsAlongDims(Operation *op);
 
+/// Its operands, and what its regions take from around it.
+SmallVector<Value> getUsedValues(Operation *op);
+
 /// A `tile.fold` or a `tile.prefix`. It also reads a `tile.segment`.
 struct FoldLike {
   static std::optional<FoldLike> get(Operation *op);
 
   bool isPrefix() const { return isa<PrefixOp>(op); }
   bool isReverse() const { return op->hasAttr("reverse"); }
-  /// Empty for a reducer of the user's own.
+  /// Empty for a reducer of the user's own, and if the results are a state.
   StringRef getKind() const;
+  bool keepsState() const { return op->hasAttr("keep_state"); }
+  /// Whether a tile must be one range of its elements, in their own order.
+  bool needsOrder() const;
   DimSet getDims() const { return getNamedDims(op); }
   /// What the reducer maps.
   OperandRange getSources() const;

@@ -15,7 +15,8 @@ def Tile_FusionOp : Tile_Op<"fusion", [
     broadcast or transpose it, and any that is computed makes it a gather.
     `tile.fold` reduces a value along dimensions of the space, and `tile.prefix`
     scans it. `tile.store` writes a result, once for each value of its indices.
-    All loads see what memory held before the fusion.
+    All loads see what memory held before the fusion. An `scf` op on scalars may
+    hold arithmetic, and counts as one op.
 
     Folds and prefixes may use each other's results if they all run along the
     same dimensions, the *row*. Folds along one other set of dimensions, the
@@ -64,12 +65,12 @@ class Tile_FormulaOp<string mnemonic, dag options, string keywords>
   let hasVerifier = 1;
 }
 
-def Tile_FoldOp : Tile_FormulaOp<"fold", (ins), ""> {
+def Tile_FoldOp : Tile_FormulaOp<"fold", (ins UnitAttr:$keep_state), ""> {
   let summary = "Reduces a tensor, or a value of a fusion";
   let description = [{
-    It takes the kinds and options of `tile.reduce`, or a commutative
-    `tile.reducer`, and gives what that would write to buffers of its result
-    types. Integers are signed, unless `unsigned_sources` or `unsigned_results`
+    It takes the reducers and options of `tile.reduce`, `keep_state` among
+    them, and gives what that would write to buffers of its result types.
+    Integers are signed, unless `unsigned_sources` or `unsigned_results`
     says otherwise. A tensor loses the reduced dimensions. In a `tile.fusion`,
     `dim` counts those of the iteration space.
 
@@ -87,8 +88,7 @@ def Tile_PrefixOp : Tile_FormulaOp<"prefix",
              | `segmented` $segmented)}]> {
   let summary = "Scans a tensor, or a value of a fusion";
   let description = [{
-    It is to `tile.scan` what `tile.fold` is to `tile.reduce`, and takes any
-    `tile.reducer`. If it is `segmented`, a last source of `i1` marks the
+    It is to `tile.scan` what `tile.fold` is to `tile.reduce`. If it is `segmented`, a last source of `i1` marks the
     elements at which it starts afresh: from `tile.locate`, the first of each
     segment, or for a `reverse` scan the last.
 

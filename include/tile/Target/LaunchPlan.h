@@ -139,6 +139,8 @@ struct PlanLaunch {
   int64_t clusterSize = 1;
   /// All of it is dynamic shared memory.
   int64_t sharedBytes = 0;
+  /// The kernel waits for the one before, so its launch may overlap that.
+  bool startsEarly = false;
   SmallVector<KernelArgument> arguments;
 };
 

@@ -33,7 +33,8 @@ def FormFusionsPass : Pass<"tile-form-fusions", "::mlir::ModuleOp"> {
     It follows each result back to the arguments, through element-wise ops,
     views, gathers, reductions and scans, and joins results that share an
     iteration space. A value that cannot be computed where it is used goes
-    through a workspace, and `tile.reason` on its fusion says why.
+    through a workspace, and `tile.reason` on its fusion says why. Each
+    whole-tensor op becomes a fusion of its own.
   }];
 }
 
@@ -64,21 +65,20 @@ def SplitFusionsPass : Pass<"tile-split-fusions", "::mlir::ModuleOp"> {
   let summary = "Splits each fusion that no strategy runs well in one launch";
   let description = [{
     Where a few long rows must be spread over the GPU, a reduction's result goes
-    through a workspace to the fusion that uses it. A fusion that is then only a
-    reduction or a scan of its operands becomes that whole-tensor op.
+    through a workspace to the fusion that uses it.
   }];
 }
 
 def ChooseSchedulePass : Pass<"tile-choose-schedule", "::mlir::ModuleOp"> {
-  let summary = "Writes a schedule on each fusion and whole-tensor op that has none";
+  let summary = "Writes a schedule on each fusion that has none";
   let description = [{
-    The choice depends on the op, the bounds on its extents and the target. The
-    pass changes nothing else.
+    The choice depends on the fusion, the bounds on its extents and the device.
+    The pass changes nothing else.
   }];
 }
 
 def ApplySchedulePass : Pass<"tile-apply-schedule", "::mlir::ModuleOp"> {
-  let summary = "Turns each fusion and whole-tensor op into a launch, as scheduled";
+  let summary = "Turns each fusion into a launch, as scheduled";
   let description = [{
     Blocks that share a reduction or a scan do so as a cluster or through a
     workspace, in an order that is fixed. `--tile-schedule` runs the passes from

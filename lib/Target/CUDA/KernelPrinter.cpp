@@ -14,6 +14,7 @@
 #include "tile/Conversion/Assertions.h"
 #include "tile/Conversion/Flags.h"
 #include "tile/Dialect/Annotations.h"
+#include "tile/Dialect/CallAnnotations.h"
 #include "tile/Dialect/Ops.h"
 #include "tile/Dialect/Scalars.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -492,6 +493,10 @@ LogicalResult KernelPrinter::print(gpu::GPUFuncOp kernel) {
     parameters.push_back(declareParameter(kernel, parameter));
   }
   source.signature(kernel.getName(), parameters);
+  if (kernel->hasAttr(kStartsEarlyAttr))
+    for (StringRef action : {"wait", "launch_dependents"})
+      source.line("asm volatile(\"griddepcontrol." + action +
+                  ";\" ::: \"memory\");");
   if (failed(printBody(kernel.front())))
     return failure();
   source.leaveScope();

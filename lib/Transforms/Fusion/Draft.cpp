@@ -214,7 +214,7 @@ std::optional<Cut> Draft::orderPositions() {
                      isa<PrefixOp>(fold.op)
                          ? "a reshape splits the dimension that is scanned"
                          : "a reshape splits the dimension that it runs along");
-    if (!origin || !origin->getReducer()->getTraits().usesPosition)
+    if (!origin || !origin->needsOrder())
       continue;
     auto dims = llvm::map_to_vector(along, [&](int it) { return getDim(it); });
     if (std::exchange(isOrdered, true) && !llvm::is_sorted(dims))

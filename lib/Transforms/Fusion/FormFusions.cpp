@@ -9,6 +9,7 @@
 #include "Extents.h"
 #include "Fusion/Editing.h"
 #include "Fusion/Evaluator.h"
+#include "Fusion/WholeTensorOps.h"
 #include "Linalg/Host.h"
 #include "tile/Transforms/Passes.h"
 
@@ -237,6 +238,8 @@ struct FormFusions : tile::impl::FormFusionsPassBase<FormFusions> {
 
   void runOnOperation() override {
     for (auto function : getOperation().getOps<func::FuncOp>()) {
+      if (failed(replaceWholeTensorOps(function)))
+        return signalPassFailure();
       if (!holdsTensorProgram(function))
         continue;
       TensorProgram program(function);

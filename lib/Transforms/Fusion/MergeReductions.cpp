@@ -308,19 +308,23 @@ private:
     return ifNotEmpty(multiply(make<arith::MulFOp>(scale, sum), constants));
   }
 
+  /// The ops that they are computed by.
+  SmallVector<Operation *> getOps(ArrayRef<Part> parts) const {
+    return getSlice(fusion,
+                    llvm::map_to_vector(parts, std::mem_fn(&Part::value)));
+  }
+
   /// Whether one element of -inf could make them infinite.
   bool followsLowElements(ArrayRef<Part> parts) const {
-    auto values = llvm::map_to_vector(parts, std::mem_fn(&Part::value));
-    return llvm::any_of(getSlice(fusion, values), [](Operation *op) {
+    return llvm::any_of(getOps(parts), [](Operation *op) {
       std::optional<FoldLike> fold = FoldLike::get(op);
       return fold && !llvm::is_contained({"max", "logsumexp"}, fold->getKind());
     });
   }
 
   bool isUsedBy(Value value, ArrayRef<Part> parts) const {
-    auto values = llvm::map_to_vector(parts, std::mem_fn(&Part::value));
-    return llvm::any_of(getSlice(fusion, values), [&](Operation *op) {
-      return llvm::is_contained(op->getOperands(), value);
+    return llvm::any_of(getOps(parts), [&](Operation *op) {
+      return llvm::is_contained(getUsedValues(op), value);
     });
   }
 
@@ -362,9 +366,7 @@ private:
     std::optional<Parts> terms = getTerms(value);
     if (!terms || terms->varying.size() != 1)
       return std::nullopt;
-    auto constants =
-        llvm::map_to_vector(terms->constant, std::mem_fn(&Part::value));
-    if (llvm::none_of(getSlice(fusion, constants), [](Operation *op) {
+    if (llvm::none_of(getOps(terms->constant), [](Operation *op) {
           std::optional<FoldLike> fold = FoldLike::get(op);
           return fold && llvm::is_contained({"sum", "mean"}, fold->getKind());
         }))

@@ -26,7 +26,7 @@ public:
       return !varies(it) || getTarget(it.getDefiningOp());
     });
     for (Operation *op : ops) {
-      for (Value operand : op->getOperands()) {
+      for (Value operand : getUsedValues(op)) {
         if (!varies(operand) ||
             llvm::is_contained(ops, operand.getDefiningOp()))
           continue;

@@ -2,7 +2,6 @@
 
 #include "Extents.h"
 #include "Fusion/Editing.h"
-#include "Fusion/LoneFolds.h"
 #include "Linalg/Host.h"
 #include "Schedule/FusedRules.h"
 #include "Schedule/Views.h"
@@ -220,7 +219,7 @@ struct SplitFusions : tile::impl::SplitFusionsPassBase<SplitFusions> {
       FusionOp fusion = pending.pop_back_val();
       eraseDeadOps(fusion);
       pending.append(divertOverwrites(fusion));
-      if (!fusion->hasAttr(kScheduleAttr) && failed(replaceLoneFold(fusion)))
+      if (!fusion->hasAttr(kScheduleAttr))
         pending.append(split(fusion));
     }
   }

@@ -5,13 +5,12 @@
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "tile/Analysis/LinearReader.h"
 #include "tile/Dialect/Merge.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::tile;
-
-static constexpr int kDeepestComparison = 12;
 
 static bool isIn(OpOperand &operand, OperandRange range) {
   return !range.empty() &&
@@ -111,22 +110,12 @@ std::optional<ReductionResult> ReductionResult::get(const BufferUse &use) {
   return std::nullopt;
 }
 
-static bool isSame(Value a, Value b, int depth) {
-  if (a == b)
-    return true;
-  Operation *lhs = a.getDefiningOp(), *rhs = b.getDefiningOp();
-  if (depth == 0 || !lhs || !rhs || lhs->getNumResults() != 1 ||
-      lhs->getNumRegions() != 0)
-    return false;
-  bool loadsArgument = isa<LoadOp, memref::LoadOp>(lhs) &&
-                       isa<BlockArgument>(getRoot(lhs->getOperand(0)));
-  return (loadsArgument || isMemoryEffectFree(lhs)) &&
-         OperationEquivalence::isEquivalentTo(
-             lhs, rhs,
-             [&](Value x, Value y) { return success(isSame(x, y, depth - 1)); },
-             nullptr, OperationEquivalence::IgnoreLocations);
+static bool loadsArgument(Operation *op) {
+  return isa<LoadOp, memref::LoadOp>(op) &&
+         isa<BlockArgument>(getRoot(op->getOperand(0)));
 }
 
 bool tile::isSameValue(Value a, Value b) {
-  return isSame(a, b, kDeepestComparison);
+  ValueNumbering numbering(loadsArgument);
+  return a == b || numbering.getLeader(a) == numbering.getLeader(b);
 }

@@ -1,13 +1,11 @@
 //===- ApplySchedule.cpp - tile-apply-schedule ----------------------------===//
 
 #include "Fusion/Editing.h"
+#include "Launches.h"
 #include "PassOrder.h"
-#include "Preliminaries.h"
-#include "Schedule/Blocks.h"
+#include "Schedule/Faults.h"
 #include "Schedule/FusedLaunch.h"
-#include "Schedule/FusedRules.h"
 #include "Schedule/Overlaps.h"
-#include "Schedule/Rules.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Limits.h"
 #include "tile/Transforms/Passes.h"
@@ -20,8 +18,7 @@ namespace mlir::tile {
 using namespace mlir;
 using namespace mlir::tile;
 
-template <typename AnyProblem>
-static LogicalResult check(Operation *op, const AnyProblem &problem,
+static LogicalResult check(Operation *op, const FusedProblem &problem,
                            const Schedule &schedule) {
   if (problem.getRank() > kMaxRank)
     return op->emitError() << "this has " << problem.getRank()
@@ -38,7 +35,10 @@ static LogicalResult check(Operation *op, const AnyProblem &problem,
   return success();
 }
 
-static LogicalResult apply(FusionOp fusion, const Schedule &schedule) {
+static LogicalResult apply(FusionOp fusion) {
+  auto attribute = fusion->getAttrOfType<ScheduleAttr>(kScheduleAttr);
+  if (!attribute)
+    return emitNeedsPass(fusion, "tile-choose-schedule");
   if (hasSegmentsToLift(fusion))
     return emitNeedsPass(fusion, "tile-lift-segments");
   if (!findOverwritingStores(fusion).empty())
@@ -48,53 +48,28 @@ static LogicalResult apply(FusionOp fusion, const Schedule &schedule) {
     return success();
   CodeBuilder b(fusion);
   FusedProblem problem(b, fusion);
+  Schedule schedule = Schedule::read(attribute);
   if (failed(check(fusion, problem, schedule)))
     return failure();
   emitFusedLaunch(b, problem, schedule);
   return success();
 }
 
-static LogicalResult apply(Reduction reduction, const Schedule &schedule) {
-  CodeBuilder b(reduction.op);
-  Problem problem(b, reduction);
-  if (failed(check(reduction.op, problem, schedule)))
-    return failure();
-  Blocks blocks(problem, schedule);
-  if (reduction.isScan()) {
-    emitScheduledScan(blocks);
-    return success();
-  }
-  if (reduction.getTraits().needsElement)
-    guardAgainstNothing(b, reduction, blocks.groups);
-  emitScheduledReduce(blocks);
-  return success();
-}
-
-static LogicalResult apply(Operation *op) {
-  auto attribute = op->getAttrOfType<ScheduleAttr>(kScheduleAttr);
-  if (!attribute)
-    return emitNeedsPass(op, "tile-choose-schedule");
-  if (auto cumsum = dyn_cast<CumsumOp>(op)) {
-    op = expandCumsum(cumsum);
-    op->setAttr(kScheduleAttr, attribute);
-  }
-  Schedule schedule = Schedule::read(attribute);
-  auto fusion = dyn_cast<FusionOp>(op);
-  if (failed(fusion ? apply(fusion, schedule)
-                    : apply(Reduction::get(op), schedule)))
-    return failure();
-  op->erase();
-  return success();
-}
-
 namespace {
 struct ApplySchedule : tile::impl::ApplySchedulePassBase<ApplySchedule> {
   void runOnOperation() override {
+    for (Operation *op : collectOps<ReduceOp, ScanOp, CumsumOp>(getOperation()))
+      if (isWholeTensorOp(op)) {
+        emitNeedsPass(op, "tile-form-fusions");
+        return signalPassFailure();
+      }
     if (failed(separateOverlaps(getOperation())))
       return signalPassFailure();
-    for (Operation *op : collectScheduledOps(getOperation()))
-      if (failed(apply(op)))
+    for (Operation *op : collectOps<FusionOp>(getOperation())) {
+      if (failed(apply(cast<FusionOp>(op))))
         return signalPassFailure();
+      op->erase();
+    }
   }
 };
 } // namespace

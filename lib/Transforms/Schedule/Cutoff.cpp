@@ -59,21 +59,26 @@ void tile::emitCutoff(CodeBuilder &b, const FusedProblem &problem,
                       ? nullptr
                       : b.test(CmpIPredicate::ne, step, b.index(0));
     b.when(pools, [&] { pool.setCount(0); });
-    rows.walk(tile, inputs, [&](FusedTile &current) {
-      current.forEachElement(
-          inputs, [&](ValueRange, Value position, ValueRange values) {
-            State entry = format.encode(b, values.front(), position);
-            Value weight = isWeighted ? values.back() : nullptr;
-            Value counts = radix.matches(entry);
-            if (weight)
-              counts = b.both(counts, b.test(CmpIPredicate::ne, weight,
-                                             b.integer(weight.getType(), 0)));
-            b.when(counts, [&] {
-              radix.count(entry, weight);
-              b.when(pools, [&] { pool.add(entry, weight); });
-            });
-          });
-    });
+    rows.walk(
+        tile, inputs,
+        [&](FusedTile &current) {
+          current.forEachElement(
+              inputs, [&](ValueRange, Value position, ValueRange values) {
+                State entry = format.encode(b, values.front(), position);
+                Value weight = isWeighted ? values.back() : nullptr;
+                // Back ends then compute a weight only where the entry matches.
+                b.when(radix.matches(entry), [&] {
+                  Value counts = weight ? b.test(CmpIPredicate::ne, weight,
+                                                 b.integer(weight.getType(), 0))
+                                        : nullptr;
+                  b.when(counts, [&] {
+                    radix.count(entry, weight);
+                    b.when(pools, [&] { pool.add(entry, weight); });
+                  });
+                });
+              });
+        },
+        b.isZero(b.wrap(step, b.index(2))));
   };
   auto readPool = [&] {
     pool.forEach([&](const State &entry, Value weight) {

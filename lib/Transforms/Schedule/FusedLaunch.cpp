@@ -10,6 +10,7 @@
 
 #include "Schedule/FusedLaunch.h"
 
+#include "Schedule/Faults.h"
 #include "Schedule/FusedMerge.h"
 #include "Schedule/FusedRows.h"
 #include "Schedule/LookBack.h"
@@ -38,25 +39,31 @@ public:
       return emitLookBack(groups);
     Value block = schedule.enterLaunch(b, problem.op, groups);
     FusedTile tile(b, problem, schedule.tile);
+    if (schedule.strategy == Strategy::Elementwise)
+      // What was read or written last is the likeliest to be in the cache.
+      block = b.max(b.sub(b.add(groups, -1), block), b.index(0));
+    else if (schedule.lookahead > 0 && spans(problem, schedule.tile, rows.own))
+      prefetch(tile, rows.kept, b.add(block, schedule.lookahead), groups);
     rows.select(tile, rows.kept, block);
     rows.emit(tile, {});
   }
 
 private:
   /// Part p takes tiles p, p + parts and so on, so that the blocks that run
-  /// together read neighbouring memory. Pairwise, it must take one range.
+  /// together read neighbouring memory. To keep an order, it takes one range.
   void emitShared(Value groups) {
     Value tiles = rows.countTiles(rows.shared);
     Value some = b.max(tiles, b.index(1)), steps;
-    if (llvm::any_of(rows.sharedFolds,
-                     [&](FoldLike fold) { return problem.isPairwise(fold); }))
-      steps = schedule.countSteps(b, groups, some, /*isPairwise=*/true);
-    Value parts =
-        b.min(steps ? b.divideCeil(some, steps)
-                    : b.min(schedule.countParts(b, groups, some), some),
-              b.index(steps ? schedule.countMostParts(problem.getRowDim().bound,
-                                                      problem.getRank() - 1)
-                            : schedule.mostBlocks));
+    bool isPairwise = llvm::any_of(
+        rows.sharedFolds, [&](FoldLike it) { return problem.isPairwise(it); });
+    if (isPairwise || problem.keepsOrder(rows.shared))
+      steps = schedule.countSteps(b, groups, some, isPairwise);
+    Value parts = b.min(
+        steps ? b.divideCeil(some, steps)
+              : b.min(schedule.countParts(b, groups, some), some),
+        b.index(isPairwise ? schedule.countMostParts(problem.getRowDim().bound,
+                                                     problem.getRank() - 1)
+                           : schedule.mostBlocks));
     FusedMerge merge(b, problem, schedule, rows.shared, groups, parts);
 
     Value block = schedule.enterLaunch(b, problem.op, b.mul(groups, parts));
@@ -69,17 +76,41 @@ private:
     });
     Value first = steps ? b.mul(part, steps) : part;
     Value stride = steps ? b.index(1) : parts;
-    Value left = b.sub(tiles, first);
-    Value count = steps ? b.min(left, steps) : b.divideCeil(left, parts);
-    b.loop(count, 1, "step", [&](Value step) {
+    auto countBelow = [&](Value end) {
+      Value left = b.max(b.sub(end, first), b.index(0));
+      return steps ? b.min(left, steps) : b.divideCeil(left, parts);
+    };
+    auto visit = [&](Value step, bool isWhole) {
       Value number = b.add(b.mul(step, stride), first);
-      if (schedule.lookahead > 0)
-        prefetch(tile, b.add(number, b.mul(stride, schedule.lookahead)), tiles);
+      if (schedule.lookahead > 0 && (isWhole || !peelsLastTile()))
+        prefetch(tile, rows.shared,
+                 b.add(number, b.mul(stride, schedule.lookahead)),
+                 steps ? b.min(tiles, b.add(first, steps)) : tiles);
       FusedTile current = tile;
-      rows.select(current, rows.shared, number);
+      rows.select(current, rows.shared, number, isWhole);
       rows.emit(current, states);
-    });
+    };
+    Value count = countBelow(tiles), whole = count;
+    if (int dim = llvm::countr_zero(rows.shared); peelsLastTile())
+      whole = countBelow(b.divide(b.index(problem.dims[dim].extent),
+                                  b.index(schedule.tile[dim])));
+    b.loop(whole, 1, "step", [&](Value step) { visit(step, peelsLastTile()); });
+    if (peelsLastTile())
+      b.when(b.test(CmpIPredicate::slt, whole, count),
+             [&] { visit(whole, /*isWhole=*/false); });
     merge.emit(tile, states, group, part, rows.lastStores);
+  }
+
+  /// A ragged last tile of a split row gets code of its own, so that the others
+  /// need no masks.
+  bool peelsLastTile() const {
+    int dim = llvm::countr_zero(rows.shared);
+    return schedule.strategy == Strategy::Split &&
+           llvm::has_single_bit(rows.shared) &&
+           !spans(problem, schedule.tile, rows.shared) &&
+           getConstantIntValue(problem.dims[dim].extent).value_or(1) %
+                   schedule.tile[dim] !=
+               0;
   }
 
   void emitLookBack(Value groups) {
@@ -117,9 +148,9 @@ private:
     lookBack.clearSpan();
   }
 
-  void prefetch(FusedTile tile, Value number, Value tiles) {
+  void prefetch(FusedTile tile, DimSet dims, Value number, Value tiles) {
     b.when(b.compare(CmpIPredicate::slt, number, tiles), [&] {
-      rows.select(tile, rows.shared, number);
+      rows.select(tile, dims, number);
       tile.prefetch(getInputs(rows.sharedFolds, rows.stores));
     });
   }

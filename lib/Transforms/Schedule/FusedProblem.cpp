@@ -67,9 +67,7 @@ static SmallVector<Product> getGuide(ArrayRef<Walk> walks, size_t rank) {
 }
 
 static bool isOrderSensitive(const FusionStructure &structure) {
-  return llvm::any_of(structure.folds, [](FoldLike fold) {
-    return fold.getReducer()->getTraits().usesPosition;
-  });
+  return llvm::any_of(structure.folds, std::mem_fn(&FoldLike::needsOrder));
 }
 
 /// Keeps one of each role but the first, one in all, and those that offsets are
@@ -151,6 +149,9 @@ FusedProblem::FusedProblem(CodeBuilder &b, FusionOp op)
   all = map(structure.all) & ~slots;
   row = map(structure.row);
   column = map(structure.column);
+  for (FoldLike fold : structure.folds)
+    if (!fold.getReducer()->getTraits().commutes)
+      ordered |= getDims(fold);
 }
 
 DimSet FusedProblem::map(DimSet original) const {
@@ -195,9 +196,11 @@ bool FusedProblem::isPairwise(FoldLike fold) const {
          structure.locates.empty() && fold.getReducer()->getTraits().rounds;
 }
 
-SmallVector<FoldLike> FusedProblem::getPairwiseFolds() const {
-  auto folds = llvm::to_vector_of<FoldLike>(
-      llvm::concat<const FoldLike>(structure.folds, structure.prefixes));
-  llvm::erase_if(folds, [&](FoldLike fold) { return !isPairwise(fold); });
-  return folds;
+bool FusedProblem::keepsOrder(DimSet along) const { return along & ordered; }
+
+bool FusedProblem::runsBothWays() const {
+  auto backwards =
+      llvm::count_if(structure.prefixes, std::mem_fn(&FoldLike::isReverse));
+  return backwards > 0 &&
+         (backwards < std::ssize(structure.prefixes) || keepsOrder(row));
 }

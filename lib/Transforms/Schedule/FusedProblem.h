@@ -50,7 +50,10 @@ public:
   }
   /// Whether it runs along rows, whose bits must not depend on the schedule.
   bool isPairwise(FoldLike fold) const;
-  SmallVector<FoldLike> getPairwiseFolds() const;
+  /// Whether a fold along these dimensions does not commute.
+  bool keepsOrder(DimSet along) const;
+  /// Whether no one order of a row's tiles would suit all its scans and folds.
+  bool runsBothWays() const;
   /// The longest chain of folds and cut-offs along the row.
   int countLevels() const;
   /// Whether something is stored along the row that waits for its folds.
@@ -69,6 +72,7 @@ private:
   DimSet map(DimSet original) const;
 
   SmallVector<int> places;
+  DimSet ordered = 0;
 };
 
 } // namespace mlir::tile

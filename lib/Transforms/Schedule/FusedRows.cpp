@@ -3,7 +3,7 @@
 #include "Schedule/FusedRows.h"
 
 #include "Schedule/Cutoff.h"
-#include "Schedule/FusedRules.h"
+#include "Schedule/Faults.h"
 #include "Selection/Entries.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 
@@ -76,7 +76,8 @@ void FusedRows::guardAgainstNothing() {
     require(problem.row);
 }
 
-void FusedRows::select(FusedTile &tile, DimSet dims, Value number) {
+void FusedRows::select(FusedTile &tile, DimSet dims, Value number,
+                       bool isWhole) {
   SmallVector<int> order = listDims(dims);
   for (int dim : llvm::reverse(order)) {
     Value place = number;
@@ -84,8 +85,11 @@ void FusedRows::select(FusedTile &tile, DimSet dims, Value number) {
       place = b.wrap(number, tileCounts[dim]);
       number = b.divide(number, tileCounts[dim]);
     }
+    // An origin that is known to be 0 keeps the tile's alignment in sight.
+    if (spans(problem, schedule.tile, getDimSet(dim)))
+      place = b.index(0);
     tile.select(dim, b.mul(place, schedule.tile[dim]),
-                /*isWhole=*/schedule.tile[dim] == 1);
+                isWhole || schedule.tile[dim] == 1);
   }
 }
 
@@ -152,38 +156,48 @@ void FusedRows::emitPass(FusedTile &tile, ArrayRef<FoldLike> folds,
   auto states = llvm::map_to_vector(folds, [&](FoldLike fold) {
     return tile.begin(fold, /*keepsState=*/false);
   });
-  walk(tile, inputs, [&](FusedTile &current) {
-    current.update(folds, states);
-    current.store(written);
-  });
+  walk(
+      tile, inputs,
+      [&](FusedTile &current) {
+        current.update(folds, states);
+        current.store(written);
+      },
+      folds.empty() ? b.integer(b.getI1Type(), 1) : nullptr);
   auto results = llvm::map_to_vector(
       folds, [&](FoldLike fold) { return tile.allocateResults(fold); });
-  for (auto [state, dests] : llvm::zip_equal(states, results))
-    ReduceFinishOp::create(b, state, dests, /*clear=*/true,
-                           /*keepsState=*/false);
+  for (auto [fold, state, dests] : llvm::zip_equal(folds, states, results))
+    ReduceFinishOp::create(b, state, dests, /*clear=*/true, fold.keepsState());
 }
 
 void FusedRows::walk(FusedTile &tile, ValueRange inputs,
-                     function_ref<void(FusedTile &)> body) {
+                     function_ref<void(FusedTile &)> body, Value turnsBack) {
+  if (!problem.structure.prefixes.empty() || problem.slots)
+    turnsBack = nullptr;
   FusedTile carrying = tile;
   carrying.carryPrefixes(inputs);
-  forEachTile(carrying, listDims(own), [&](FusedTile &current) {
-    // A block that is alone on its multiprocessor has nothing else in flight.
-    if (!problem.structure.cutoffs.empty())
-      prefetchAhead(tile, current.getOrigin(llvm::countr_zero(own)), inputs);
+  forEachTile(carrying, listDims(own), turnsBack, [&](FusedTile &current) {
+    if (!problem.structure.cutoffs.empty() ||
+        (!problem.slots && !shared && llvm::has_single_bit(own)))
+      prefetchAhead(tile, current.getOrigin(llvm::countr_zero(own)), inputs,
+                    turnsBack);
     current.load(inputs);
     body(current);
   });
 }
 
-void FusedRows::prefetchAhead(FusedTile tile, Value origin, ValueRange inputs) {
+void FusedRows::prefetchAhead(FusedTile tile, Value origin, ValueRange inputs,
+                              Value turnsBack) {
   int dim = llvm::countr_zero(own);
   if (schedule.lookahead == 0 || spans(problem, schedule.tile, own))
     return;
-  Value ahead = b.add(origin, schedule.lookahead * schedule.tile[dim]);
-  b.when(b.test(CmpIPredicate::slt, ahead, b.index(problem.dims[dim].extent)),
+  int64_t distance = schedule.lookahead * schedule.tile[dim];
+  Value ahead =
+      b.add(origin, turnsBack ? b.select(turnsBack, b.index(-distance),
+                                         b.index(distance))
+                              : b.index(distance));
+  b.when(b.test(CmpIPredicate::ult, ahead, b.index(problem.dims[dim].extent)),
          [&] {
-           tile.select(dim, ahead);
+           tile.select(dim, b.max(ahead, b.index(0)));
            tile.prefetch(inputs);
          });
 }
@@ -191,6 +205,7 @@ void FusedRows::prefetchAhead(FusedTile tile, Value origin, ValueRange inputs) {
 /// A ragged last tile of a row gets code of its own, so that the others need no
 /// masks.
 void FusedRows::forEachTile(const FusedTile &tile, ArrayRef<int> dims,
+                            Value turnsBack,
                             function_ref<void(FusedTile &)> body) {
   int dim = dims.front();
   int64_t length = schedule.tile[dim];
@@ -198,7 +213,7 @@ void FusedRows::forEachTile(const FusedTile &tile, ArrayRef<int> dims,
     FusedTile current = tile;
     current.select(dim, origin, isWhole);
     if (dims.size() > 1)
-      forEachTile(current, dims.drop_front(), body);
+      forEachTile(current, dims.drop_front(), turnsBack, body);
     else
       body(current);
   };
@@ -215,7 +230,13 @@ void FusedRows::forEachTile(const FusedTile &tile, ArrayRef<int> dims,
     });
   }
   Value end = b.mul(b.divide(extent, b.index(length)), length);
-  b.loop(end, length, "start", [&](Value start) { visit(start, true); });
+  b.loop(end, length, "start", [&](Value start) {
+    if (turnsBack)
+      start =
+          b.select(turnsBack,
+                   b.max(b.sub(b.add(end, -length), start), b.index(0)), start);
+    visit(start, /*isWhole=*/true);
+  });
   if (length > 1 && getConstantIntValue(extent).value_or(1) % length != 0)
     b.when(b.compare(CmpIPredicate::slt, end, extent),
            [&] { visit(end, /*isWhole=*/false); });

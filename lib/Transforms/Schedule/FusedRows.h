@@ -20,16 +20,19 @@ public:
             const Schedule &schedule);
 
   Value countTiles(DimSet dims);
-  /// Tiles are numbered in row-major order.
-  void select(FusedTile &tile, DimSet dims, Value number);
+  /// Tiles are numbered in row-major order. One that `isWhole` meets no edge.
+  void select(FusedTile &tile, DimSet dims, Value number, bool isWhole = false);
   /// Computes and stores all along the block's own dimensions, in registers or
   /// with a loop for each level, and updates the states of the shared folds.
   void emit(FusedTile &tile, ValueRange states);
-  /// Streams the row once, for a body that needs `inputs`.
+  /// Streams the row once, for a body that needs `inputs`. If the order of the
+  /// tiles is free, a pass that `turnsBack` starts with those that the last has
+  /// left in the cache.
   void walk(FusedTile &tile, ValueRange inputs,
-            function_ref<void(FusedTile &)> body);
+            function_ref<void(FusedTile &)> body, Value turnsBack = nullptr);
   /// Of a row along one dimension, whose present tile starts at `origin`.
-  void prefetchAhead(FusedTile tile, Value origin, ValueRange inputs);
+  void prefetchAhead(FusedTile tile, Value origin, ValueRange inputs,
+                     Value turnsBack = nullptr);
 
   DimSet shared, own, kept;
   SmallVector<FoldLike> sharedFolds;
@@ -44,7 +47,7 @@ private:
   void stream(FusedTile &tile, ValueRange states, int levels);
   void emitPass(FusedTile &tile, ArrayRef<FoldLike> folds,
                 ArrayRef<StoreOp> written);
-  void forEachTile(const FusedTile &tile, ArrayRef<int> dims,
+  void forEachTile(const FusedTile &tile, ArrayRef<int> dims, Value turnsBack,
                    function_ref<void(FusedTile &)> body);
 
   CodeBuilder &b;

@@ -8,22 +8,14 @@
 
 namespace mlir::tile {
 
-/// Whether going over a row again costs no read of memory.
+/// Whether a row could stay in registers. The answer changes bits, so it
+/// depends on nothing but the row's size class and the largest cluster.
 bool keepsRowsOnChip(const FusedProblem &problem);
 
-/// Why the fusion should take several launches, or else nothing.
+/// Why the fusion must be several launches, or is quicker so; or nothing.
 StringRef findReasonToSplit(const FusedProblem &problem);
 
-/// For one launch. It is valid unless there is a reason to split.
 Schedule chooseSchedule(const FusedProblem &problem);
-
-/// Why the schedule cannot run the problem, or else nothing.
-StringRef findFault(const FusedProblem &problem, const Schedule &schedule);
-
-/// Whether a tile of that shape spans the dimensions.
-bool spans(const FusedProblem &problem, ArrayRef<int64_t> tile, DimSet dims);
-
-bool scansBothWays(const FusedProblem &problem);
 
 } // namespace mlir::tile
 

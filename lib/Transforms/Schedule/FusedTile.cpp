@@ -6,6 +6,7 @@
 #include "Schedule/LookBack.h"
 #include "Schedule/Prefetch.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 #include "tile/Dialect/Annotations.h"
 
@@ -41,7 +42,8 @@ FusedTile::FusedTile(CodeBuilder &b, const FusedProblem &problem,
     if (problem.getPlace(index) == kNoDim)
       mapping.map(index, zero);
   for (Operation &op : *body)
-    if (op.getNumResults() == 1 && !problem.getDims(op.getResult(0)) &&
+    if (op.getNumResults() > 0 && !isa<LocateOp>(op) &&
+        !problem.getDims(op.getResult(0)) &&
         !problem.structure.getReducedDims(op.getResult(0)))
       emitOp(&op, SmallVector<Value>(shape.size(), zero), mapping);
   scalars = mapping.getValueMap();
@@ -54,8 +56,9 @@ void FusedTile::select(int dim, Value origin, bool isWhole) {
   if (isWhole || (length > 0 && length % shape[dim] == 0))
     extents[dim] = b.getIndexAttr(shape[dim]);
   else
-    extents[dim] = getAsOpFoldResult(
-        b.min(b.sub(b.index(whole), origin), b.index(shape[dim])));
+    // With a lower bound too, masks are comparisons of 32 bits.
+    extents[dim] = getAsOpFoldResult(b.min(
+        b.max(b.sub(b.index(whole), origin), b.index(0)), b.index(shape[dim])));
 }
 
 void FusedTile::narrow(int dim, Value start, int64_t length) {
@@ -102,7 +105,7 @@ void FusedTile::forEachElement(
         return Request{value, problem.all, value.getType(), "values"};
       }));
   int row = llvm::countr_zero(problem.row);
-  b.parallel(getAsIndexOpFoldResult(b.getContext(), shape), [&](ValueRange at) {
+  b.parallel(shape, [&](ValueRange at) {
     Value isInside = isConstantIntValue(extents[row], shape[row])
                          ? nullptr
                          : b.compare(arith::CmpIPredicate::slt, at[row],
@@ -243,35 +246,34 @@ SmallVector<Value> FusedTile::compute(ArrayRef<Request> requests) {
 void FusedTile::emitLoop(ArrayRef<Request> requests, ValueRange targets) {
   auto values = llvm::map_to_vector(requests, std::mem_fn(&Request::value));
   SmallVector<int64_t> bounds = getShape(requests.front().dims);
-  b.parallel(
-      getAsIndexOpFoldResult(b.getContext(), bounds), [&](ValueRange at) {
-        IRMapping mapping;
-        auto bind = [&](Value value) {
-          auto index = dyn_cast<BlockArgument>(value);
-          if (mapping.contains(value))
-            return;
-          if (Value scalar = scalars.lookup(value))
-            mapping.map(value, scalar);
-          else if (Value held = fragments.lookup(value))
-            mapping.map(value,
-                        LoadOp::create(
-                            b, value.getType(), held,
-                            project(b, at, getWideDims(tile::getShape(held))),
-                            /*pad=*/nullptr));
-          else if (index && index.getOwner()->getParentOp() == problem.op)
-            mapping.map(value, b.add(origins[problem.getPlace(index)],
-                                     at[problem.getPlace(index)]));
-        };
-        for (Operation *op : getPending(values)) {
-          if (!problem.operands.contains(op))
-            llvm::for_each(op->getOperands(), bind);
-          emitOp(op, at, mapping);
-        }
-        for (auto [value, target] : llvm::zip_equal(values, targets)) {
-          bind(value);
-          StoreOp::create(b, mapping.lookupOrDefault(value), target, at);
-        }
-      });
+  b.parallel(bounds, [&](ValueRange at) {
+    IRMapping mapping;
+    auto bind = [&](Value value) {
+      auto index = dyn_cast<BlockArgument>(value);
+      if (mapping.contains(value))
+        return;
+      if (Value scalar = scalars.lookup(value))
+        mapping.map(value, scalar);
+      else if (Value held = fragments.lookup(value))
+        mapping.map(
+            value,
+            LoadOp::create(b, value.getType(), held,
+                           project(b, at, getWideDims(tile::getShape(held))),
+                           /*pad=*/nullptr));
+      else if (index && index.getOwner()->getParentOp() == problem.op)
+        mapping.map(value, b.add(origins[problem.getPlace(index)],
+                                 at[problem.getPlace(index)]));
+    };
+    for (Operation *op : getPending(values)) {
+      if (!problem.operands.contains(op))
+        llvm::for_each(getUsedValues(op), bind);
+      emitOp(op, at, mapping);
+    }
+    for (auto [value, target] : llvm::zip_equal(values, targets)) {
+      bind(value);
+      StoreOp::create(b, mapping.lookupOrDefault(value), target, at);
+    }
+  });
   for (auto [value, target] : llvm::zip_equal(values, targets))
     if (getShape(problem.getDims(value)) == bounds)
       fragments.try_emplace(value, target);
@@ -281,6 +283,8 @@ void FusedTile::emitOp(Operation *op, ValueRange indices, IRMapping &mapping) {
   assert(!runsAlongDims(op) && "folds come before what uses them");
   if (auto check = dyn_cast<CheckedOp>(op))
     return emitCheck(check, indices, mapping);
+  if (op->getNumRegions() > 0)
+    return emitControlFlow(op, indices, mapping);
   const auto *found = problem.operands.find(op);
   if (found == problem.operands.end()) {
     b.clone(*op, mapping);
@@ -299,15 +303,40 @@ void FusedTile::emitOp(Operation *op, ValueRange indices, IRMapping &mapping) {
                              project(b, indices, operand.dims), nullptr));
 }
 
+Value FusedTile::isInside(Operation *op, ValueRange indices) {
+  Value holds;
+  for (int dim : listDims(problem.getDims(op->getResult(0))))
+    if (!isConstantIntValue(extents[dim], shape[dim]))
+      holds = b.both(holds, b.compare(arith::CmpIPredicate::slt, indices[dim],
+                                      b.index(extents[dim])));
+  return holds;
+}
+
+/// A loop might never end on what lies past an edge.
+void FusedTile::emitControlFlow(Operation *op, ValueRange indices,
+                                IRMapping &mapping) {
+  Value condition = isInside(op, indices);
+  if (!condition) {
+    b.clone(*op, mapping);
+    return;
+  }
+  auto branch = scf::IfOp::create(
+      b, condition,
+      [&](OpBuilder &, Location) {
+        scf::YieldOp::create(b, b.clone(*op, mapping)->getResults());
+      },
+      [&](OpBuilder &, Location) {
+        scf::YieldOp::create(
+            b, llvm::map_to_vector(op->getResultTypes(), [&](Type type) {
+              return createScalar(b, type, 0);
+            }));
+      });
+  mapping.map(op->getResults(), branch.getResults());
+}
+
 void FusedTile::emitCheck(CheckedOp op, ValueRange indices,
                           IRMapping &mapping) {
-  Value isInside;
-  for (int dim : listDims(problem.getDims(op.getResult())))
-    if (!isConstantIntValue(extents[dim], shape[dim]))
-      isInside =
-          b.both(isInside, b.compare(arith::CmpIPredicate::slt, indices[dim],
-                                     b.index(extents[dim])));
-  b.when(isInside, [&] {
+  b.when(isInside(op, indices), [&] {
     AssertOp::create(b, op.getLoc(), mapping.lookupOrDefault(op.getCondition()),
                      op.getMessageAttr());
   });
@@ -404,6 +433,7 @@ void FusedTile::reduce(ArrayRef<FoldLike> folds) {
     auto op =
         ReduceOp::create(b, fold.op->getLoc(), fold.op->getAttr("reducer"),
                          from, to, getDimsAttr(fold));
+    op.setKeepState(fold.keepsState());
     inherit(fold, op, /*keepsState=*/false);
   }
 }
@@ -461,11 +491,10 @@ void FusedTile::locate(LocateOp op) {
     if (flag.use_empty())
       return;
     Value flags = provide(flag, name);
-    b.parallel(getAsIndexOpFoldResult(b.getContext(), tile::getShape(flags)),
-               [&](ValueRange at) {
-                 StoreOp::create(b, found.isOffset(b, b.add(at[dim], distance)),
-                                 flags, at);
-               });
+    b.parallel(tile::getShape(flags), [&](ValueRange at) {
+      StoreOp::create(b, found.isOffset(b, b.add(at[dim], distance)), flags,
+                      at);
+    });
   };
   markEdges(op.getFirst(), 0, "is_first");
   markEdges(op.getLast(), 1, "is_last");

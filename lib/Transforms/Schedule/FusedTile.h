@@ -87,6 +87,9 @@ private:
   SmallVector<Value> compute(ArrayRef<Request> requests);
   void emitLoop(ArrayRef<Request> requests, ValueRange fragments);
   void emitOp(Operation *op, ValueRange indices, IRMapping &mapping);
+  /// Null if the tile meets no edge along what the op depends on.
+  Value isInside(Operation *op, ValueRange indices);
+  void emitControlFlow(Operation *op, ValueRange indices, IRMapping &mapping);
   void emitCheck(CheckedOp op, ValueRange indices, IRMapping &mapping);
   SmallVector<SmallVector<Value>> computeSources(ArrayRef<FoldLike> folds);
   Value getPosition(FoldLike fold);

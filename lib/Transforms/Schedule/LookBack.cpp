@@ -115,7 +115,7 @@ LookBack::Carries LookBack::exchange(size_t scan, ValueRange total) {
 
 void LookBack::forEachState(int64_t slots,
                             function_ref<void(ValueRange)> body) {
-  b.parallel(getAsIndexOpFoldResult(b.getContext(), getShape(slots)), body);
+  b.parallel(getShape(slots), body);
 }
 
 Value LookBack::getNumber(Value whichSpan, Value slot, ValueRange at) {
@@ -160,7 +160,7 @@ void LookBack::finish(size_t scan, const Carries &carries, ValueRange prefixes,
                       Value offset, ValueRange results) {
   const Channel &channel = channels[scan];
   ArrayRef<int64_t> shape = tile::getShape(results.front());
-  b.parallel(getAsIndexOpFoldResult(b.getContext(), shape), [&](ValueRange at) {
+  b.parallel(shape, [&](ValueRange at) {
     SmallVector<Value> place = at;
     place[schedule.splitDim] = b.add(place[schedule.splitDim], offset);
     State state = prepend(channel, carries, b.readState(prefixes, place), at);

@@ -10,7 +10,6 @@
 
 #include "Extents.h"
 #include "Layouts/Tiling.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "tile/Analysis/LinearReader.h"
 #include "tile/Analysis/Overlap.h"
 #include "tile/Dialect/Limits.h"
@@ -19,84 +18,12 @@
 using namespace mlir;
 using namespace mlir::tile;
 
-using arith::CmpIPredicate;
-
-static std::string describe(const Overlap &overlap) {
-  return "the source and the destination overlap in '" +
-         getBufferName(overlap.to.base) +
-         "'; write the result to another buffer";
-}
-
 static LogicalResult refuse(const Overlap &overlap) {
   return overlap.dest->getOwner()->emitError()
          << "the source and the destination may overlap in '"
          << getBufferName(overlap.to.base)
          << "', and registers cannot hold the result; write it to another "
             "buffer";
-}
-
-static Value getStart(CodeBuilder &b, const Window &window, unsigned dim) {
-  Value start = b.index(0);
-  for (OpFoldResult offset : window.ranges[dim].offsets)
-    start = b.add(start, b.index(offset));
-  return start;
-}
-
-static Value getLength(CodeBuilder &b, const Window &window, unsigned dim) {
-  OpFoldResult extent = window.ranges[dim].extent;
-  return b.index(extent ? extent : getExtent(b, window.base, dim));
-}
-
-/// Null if that is certain.
-static Value areApart(CodeBuilder &b, Value first, Value firstLength,
-                      Value second, Value secondLength) {
-  Value end = b.min(b.add(first, firstLength), b.add(second, secondLength));
-  return b.compare(CmpIPredicate::sle, end,
-                   b.createOrFold<arith::MaxSIOp>(first, second));
-}
-
-/// The test of Overlap::isHarmlessInOneBase, at run time.
-static Value isHarmless(CodeBuilder &b, const Overlap &overlap) {
-  const Window &from = overlap.from, &to = overlap.to;
-  Value holds = createScalar(b, b.getI1Type(), overlap.hasParallelAxes());
-  for (auto [ours, theirs] : overlap.axes)
-    holds = b.both(holds, b.compare(CmpIPredicate::eq, getStart(b, from, ours),
-                                    getStart(b, to, theirs)));
-  for (unsigned dim : llvm::seq<unsigned>(from.ranges.size()))
-    holds = b.either(
-        holds, areApart(b, getStart(b, from, dim), getLength(b, from, dim),
-                        getStart(b, to, dim), getLength(b, to, dim)));
-  return holds;
-}
-
-/// From its first element to the end of its last.
-static Value getSpan(CodeBuilder &b, StridedViewOp view) {
-  Value span = b.index(1);
-  for (auto [extent, stride] :
-       llvm::zip_equal(view.getExtents(), view.getStrides()))
-    span = b.add(span, b.mul(b.add(b.index(extent), -1), b.index(stride)));
-  return span;
-}
-
-/// Blocks share a whole-tensor op, so none can read all of it first.
-static LogicalResult guardCall(const Overlap &overlap) {
-  CodeBuilder b(overlap.dest->getOwner());
-  auto from = overlap.from.base.getDefiningOp<StridedViewOp>();
-  auto to = overlap.to.base.getDefiningOp<StridedViewOp>();
-  if (!overlap.hasOneBase() && (!from || !to))
-    return refuse(overlap);
-  Value holds = overlap.hasOneBase()
-                    ? isHarmless(b, overlap)
-                    : areApart(b, b.index(from.getOffset()), getSpan(b, from),
-                               b.index(to.getOffset()), getSpan(b, to));
-  if (holds)
-    cf::AssertOp::create(b, holds, describe(overlap));
-  return success();
-}
-
-static void emitCopy(CodeBuilder &b, Value from, Value to) {
-  CopyOp::create(b, from, ValueRange(), to, ValueRange(), /*pad=*/nullptr,
-                 /*shape=*/nullptr);
 }
 
 /// Of a scan's source, or of a reduction's result, which is the smaller.
@@ -121,10 +48,10 @@ static LogicalResult holdInRegisters(const Overlap &overlap) {
         extents);
   operand.set(held);
   if (!reduce || !reduce.getClear() || isSliced)
-    emitCopy(b, buffer, held);
+    b.copy(buffer, held);
   b.setInsertionPointAfter(op);
   if (reduce)
-    emitCopy(b, held, buffer);
+    b.copy(held, buffer);
   return success();
 }
 
@@ -140,7 +67,7 @@ static LogicalResult moveAndScanInPlace(const Overlap &overlap) {
       llvm::count_if(op->getOperands(), isAlias) > 2)
     return failure();
   CodeBuilder b(op);
-  emitCopy(b, overlap.source->get(), dest);
+  b.copy(overlap.source->get(), dest);
   overlap.source->set(dest);
   return success();
 }
@@ -153,8 +80,6 @@ static LogicalResult separate(const Overlap &overlap) {
     return holdInRegisters(overlap);
   if (getRoot(overlap.from.base) != getRoot(overlap.to.base))
     return success();
-  if (isWholeTensorOp(overlap.dest->getOwner()))
-    return guardCall(overlap);
   return succeeded(moveAndScanInPlace(overlap)) ? success()
                                                 : holdInRegisters(overlap);
 }

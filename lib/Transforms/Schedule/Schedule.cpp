@@ -1,8 +1,9 @@
-//===- Schedule.cpp - How blocks share an op ------------------------------===//
+//===- Schedule.cpp - How blocks share a fusion ---------------------------===//
 
 #include "Schedule/Schedule.h"
 
 #include "tile/Dialect/Annotations.h"
+#include "tile/Dialect/CallAnnotations.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -17,7 +18,6 @@ Schedule Schedule::read(ScheduleAttr attribute) {
           attribute.getSteps(),
           attribute.getLeastBlocks(),
           attribute.getMostBlocks(),
-          attribute.getMayStayWhole(),
           attribute.getBundle(),
           attribute.getPiece(),
           llvm::to_vector(windows ? windows : ArrayRef<int64_t>()),
@@ -28,8 +28,7 @@ Schedule Schedule::read(ScheduleAttr attribute) {
 ScheduleAttr Schedule::getAttribute(MLIRContext *context) const {
   return ScheduleAttr::get(
       context, strategy, DenseI64ArrayAttr::get(context, tile), threads,
-      cluster, splitDim, steps, leastBlocks, mostBlocks, mayStayWhole, bundle,
-      piece,
+      cluster, splitDim, steps, leastBlocks, mostBlocks, bundle, piece,
       windows.empty() ? nullptr : DenseI64ArrayAttr::get(context, windows),
       lookahead, residentBlocks);
 }
@@ -39,6 +38,7 @@ Value Schedule::enterLaunch(CodeBuilder &b, Operation *op, Value blocks) const {
   LaunchOp launch = b.getLaunch();
   if (cluster > 1)
     launch.setCluster(cluster);
+  launch->setAttr(kStartsEarlyAttr, b.getUnitAttr());
   if (residentBlocks > 0)
     launch->setAttr(kResidentBlocksAttr, b.getI64IntegerAttr(residentBlocks));
   for (StringRef name : {kScheduleAttr, kReasonAttr})
@@ -76,13 +76,4 @@ Value Schedule::countSteps(CodeBuilder &b, Value groups, Value tiles,
     ones = b.createOrFold<arith::OrIOp>(
         ones, b.createOrFold<arith::ShRUIOp>(ones, b.index(shift)));
   return b.add(ones, 1);
-}
-
-SmallVector<Operation *> tile::collectScheduledOps(Operation *root) {
-  SmallVector<Operation *> ops;
-  root->walk([&](Operation *op) {
-    if (isa<FusionOp>(op) || isWholeTensorOp(op))
-      ops.push_back(op);
-  });
-  return ops;
 }

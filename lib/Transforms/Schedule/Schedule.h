@@ -1,4 +1,4 @@
-//===- Schedule.h - How blocks share an op ----------------------*- C++ -*-===//
+//===- Schedule.h - How blocks share a fusion -------------------*- C++ -*-===//
 
 #ifndef TILE_LIB_TRANSFORMS_SCHEDULE_SCHEDULE_H
 #define TILE_LIB_TRANSFORMS_SCHEDULE_SCHEDULE_H
@@ -30,15 +30,11 @@ struct Schedule {
   int64_t cluster = 1;
   int splitDim = kNoDim;
   int64_t steps = 1, leastBlocks = 0, mostBlocks = 0;
-  bool mayStayWhole = false;
   int64_t bundle = 1, piece = 0;
   SmallVector<int64_t> windows;
   int64_t lookahead = 0;
   int64_t residentBlocks = 0;
 };
-
-/// The fusions and whole-tensor ops under `root`, in order.
-SmallVector<Operation *> collectScheduledOps(Operation *root);
 
 } // namespace mlir::tile
 

@@ -119,7 +119,7 @@ private:
   }
 
   void forEach(ArrayRef<int64_t> shape, function_ref<void(ValueRange)> body) {
-    b.parallel(getAsIndexOpFoldResult(b.getContext(), shape), body);
+    b.parallel(shape, body);
   }
 
   void startCarry(Channel &channel) {

@@ -90,16 +90,14 @@ private:
     tile.enterSlots(most, origin, getAsOpFoldResult(count));
     Value values = tile.provide(select.getValue(), "selected");
     Value positions = tile.provide(select.getPosition(), "positions");
-    b.parallel(
-        getAsIndexOpFoldResult(b.getContext(), getShape(values)),
-        [&](ValueRange at) {
-          State entry =
-              selectState(b, b.compare(CmpIPredicate::slt, at[slot], count),
-                          entries.load(b, sort.getIndex(getRow(at), at[slot])),
-                          format.getConstant(b, 0));
-          StoreOp::create(b, format.decodeValue(b, entry), values, at);
-          StoreOp::create(b, format.decodePosition(b, entry), positions, at);
-        });
+    b.parallel(getShape(values), [&](ValueRange at) {
+      State entry =
+          selectState(b, b.compare(CmpIPredicate::slt, at[slot], count),
+                      entries.load(b, sort.getIndex(getRow(at), at[slot])),
+                      format.getConstant(b, 0));
+      StoreOp::create(b, format.decodeValue(b, entry), values, at);
+      StoreOp::create(b, format.decodePosition(b, entry), positions, at);
+    });
     for (FoldLike fold : problem.structure.slotFolds)
       if (!fold.isPrefix())
         tile.reduce(fold);
@@ -117,7 +115,8 @@ private:
       auto entries = EntryArray::inShared(b, format, sort.getSize(), "entries");
       if (int64_t count = countGroups(format, batch, mostKept);
           count && batch % count == 0) {
-        sort.sortRagged(entries, collectCandidates(tile, sort, entries));
+        sort.sortRagged(entries, collectCandidates(tile, sort, entries),
+                        2 * count);
       } else {
         forEachEntry(tile, [&](ValueRange at, const State &entry) {
           entries.store(b, entry, sort.getIndex(getRow(at), at[row]));
@@ -128,7 +127,7 @@ private:
     });
   }
 
-  /// Gives the buffer that counts them for each row.
+  /// Leaves them packed. Gives the buffer that counts them for each row.
   Value collectCandidates(FusedTile &tile, const MergeSort &sort,
                           const EntryArray &entries) {
     Type word = b.getI32Type();
@@ -148,7 +147,7 @@ private:
         // The clamp spares the store a check of its bounds.
         place = arith::MinUIOp::create(b, place, b.integer(word, batch - 1));
         entries.store(
-            b, format.encode(b, values.front(), position),
+            b, format.pack(b, values.front(), position),
             sort.getIndex(getRow(at), b.resize(place, b.getIndexType())));
       });
     });

@@ -2,8 +2,8 @@
 
 #include "Schedule/SelectRules.h"
 
-#include "Schedule/Device.h"
-#include "Schedule/FusedRules.h"
+#include "Schedule/Demands.h"
+#include "Schedule/Faults.h"
 #include "Selection/Threshold.h"
 #include "tile/Dialect/Limits.h"
 
@@ -12,7 +12,7 @@ using namespace mlir::tile;
 
 /// What a thread takes of a tile that is sorted, and of one that streams.
 static constexpr int64_t kSortedElements = 16;
-static constexpr int64_t kStreamedElements = 8;
+static constexpr int64_t kStreamedElements = 16;
 /// Every tile of a stream ends in a barrier, so its loads must find L2 ready.
 static constexpr int64_t kStreamLookahead = 2;
 /// With more rows than these, each is left to one block.
@@ -57,7 +57,8 @@ static Schedule streamCutoffs(const FusedProblem &problem, Schedule schedule) {
       std::min(ceilToPower(std::max<int64_t>(getLongestRow(problem), 1)),
                kMaxThreads * kStreamedElements);
   schedule.tile[llvm::countr_zero(problem.row)] = length;
-  schedule.threads = std::max(length / kStreamedElements, kFewThreads);
+  schedule.threads =
+      std::clamp(2 * length / kStreamedElements, kFewThreads, kMaxThreads);
   schedule.lookahead = kStreamLookahead;
   return schedule;
 }
@@ -71,7 +72,8 @@ static void holdRows(const FusedProblem &problem, int64_t mostEntries,
                       length, getMostSelected(problem)))
     length = llvm::alignTo(length, groups);
   int64_t room = floorToPower(
-      std::min(mostEntries / length, countRows(problem) / kMultiprocessors));
+      std::min(mostEntries / length,
+               countRows(problem) / Device::of(problem.op).multiprocessors));
   int64_t size = schedule.tile[llvm::countr_zero(problem.row)] = length;
   SmallVector<int> kept = listDims(problem.all & ~problem.row);
   for (int dim : llvm::reverse(kept)) {
@@ -120,7 +122,8 @@ Schedule tile::chooseSelectSchedule(const FusedProblem &problem) {
       length > 2 * kLeastPartTiles * batch) {
     schedule.splitDim = row;
     schedule.steps = kLeastPartTiles;
-    schedule.mostBlocks = kMultiprocessors * schedule.residentBlocks;
+    schedule.mostBlocks =
+        Device::of(problem.op).multiprocessors * schedule.residentBlocks;
     schedule.bundle = kMostPartEntries / k;
   }
   return schedule;
@@ -132,7 +135,7 @@ static StringRef findMisfit(const FusedProblem &problem,
                             const Schedule &schedule) {
   const FusionStructure &structure = problem.structure;
   bool holdsRows = spans(problem, schedule.tile, problem.row);
-  if (!holdsRows && scansBothWays(problem))
+  if (!holdsRows && problem.runsBothWays())
     return "its rows are too long to scan in both directions on chip";
   if (!structure.getSelect() || schedule.strategy == Strategy::Persistent)
     return "";

@@ -98,13 +98,30 @@ State EntryFormat::encode(CodeBuilder &b, Value value, Value position) const {
   Value high = makeKey(b, bits);
   if (descending)
     high = arith::XOrIOp::create(b, high, getMask(b, narrow, key.bits));
-  high = shiftLeft(b, b.resize(high, words.front()), key.shift);
 
   Value low = b.resize(position, getWord(b.getContext(), tail.bits));
   if (isFloat)
     low = arith::OrIOp::create(
         b, shiftLeft(b, low, 1),
         b.resize(shiftRight(b, bits, key.bits - 1), low.getType()));
+  return join(b, high, low);
+}
+
+State EntryFormat::pack(CodeBuilder &b, Value value, Value position) const {
+  if (isa<FloatType>(element))
+    value = arith::BitcastOp::create(b, b.getIntegerType(key.bits), value);
+  return join(b, value, b.resize(position, getWord(b.getContext(), tail.bits)));
+}
+
+State EntryFormat::encodePacked(CodeBuilder &b, const State &packed) const {
+  Value value = b.resize(read(b, packed, key), b.getIntegerType(key.bits));
+  if (isa<FloatType>(element))
+    value = arith::BitcastOp::create(b, element, value);
+  return encode(b, value, read(b, packed, tail));
+}
+
+State EntryFormat::join(CodeBuilder &b, Value high, Value low) const {
+  high = shiftLeft(b, b.resize(high, words.front()), key.shift);
   low = b.resize(low, words.back());
   if (words.size() == 1)
     return {arith::OrIOp::create(b, high, low)};

@@ -34,6 +34,9 @@ public:
   SmallVector<Field> getDigits(unsigned bits) const;
 
   State encode(CodeBuilder &b, Value value, Value position) const;
+  /// The same in two steps, of which the first takes an instruction or two.
+  State pack(CodeBuilder &b, Value value, Value position) const;
+  State encodePacked(CodeBuilder &b, const State &packed) const;
   /// A NaN keeps its sign, but not its payload.
   Value decodeValue(CodeBuilder &b, const State &entry) const;
   /// Of any bits at all: a value that `mayReach` finds every earlier entry's
@@ -48,6 +51,8 @@ public:
                         const State &second);
 
 private:
+  /// `high` has the key's width, and `low` the tail's.
+  State join(CodeBuilder &b, Value high, Value low) const;
   Value makeKey(CodeBuilder &b, Value bits) const;
   Value decodeKey(CodeBuilder &b, const State &entry, bool isExact) const;
   Value read(CodeBuilder &b, const State &entry, Field field) const;

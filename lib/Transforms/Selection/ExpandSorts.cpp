@@ -65,7 +65,7 @@ static LogicalResult expand(SortOp op) {
         row = b.add(b.mul(row, extent), index);
     return sort.getIndex(row, at[dim]);
   };
-  b.parallel(getAsIndexOpFoldResult(b.getContext(), shape), [&](ValueRange at) {
+  b.parallel(shape, [&](ValueRange at) {
     entries.store(b, format.encode(b, b.read(source, at), at[dim]),
                   getIndex(at));
   });

@@ -12,6 +12,9 @@ static constexpr int64_t kFewestItems = 5;
 /// little is kept.
 static constexpr int64_t kUsualItems = 9;
 static constexpr int64_t kMostItems = 17;
+/// Up to so many entries, comparing each with all others is quicker than
+/// merging.
+static constexpr int64_t kMostRanked = 64;
 
 MergeSort::MergeSort(CodeBuilder &b, const EntryFormat &format, int64_t rows,
                      int64_t length, int64_t wanted)
@@ -202,12 +205,74 @@ void MergeSort::sort(const EntryArray &entries, Value count) {
            [&] { mergeRuns(entries, width); });
 }
 
-void MergeSort::sortRagged(const EntryArray &entries, Value counts) {
+void MergeSort::sortRagged(const EntryArray &entries, Value counts,
+                           int64_t few) {
   rowCounts = counts;
   Value most = b.allocateFragment(1, b.getI32Type(), "longest");
   ReduceOp::create(b, b.getStringAttr("max"), counts, most,
                    b.getDenseI64ArrayAttr(0));
-  sort(entries, b.resize(b.read(most, b.index(0)), b.getIndexType()));
+  Value longest = b.resize(b.read(most, b.index(0)), b.getIndexType());
+  auto encode = [&](int64_t count) {
+    forEachRagged(count, [&](Value, Value row, Value place) {
+      Value index = getIndex(row, place);
+      entries.store(b, format.encodePacked(b, entries.load(b, index)), index);
+    });
+  };
+  few = std::min({few, kMostRanked, getPitch()});
+  b.when(
+      b.test(CmpIPredicate::sle, longest, b.index(few)),
+      [&] {
+        encode(few);
+        rank(entries, few);
+      },
+      [&] {
+        encode(getPitch());
+        sort(entries, longest);
+      });
+}
+
+/// Visits the entries that rows have among their first `count`.
+void MergeSort::forEachRagged(int64_t count,
+                              function_ref<void(Value, Value, Value)> body) {
+  b.spread(rows * count, [&](Value number) {
+    auto [row, place] = locateRow(number, count);
+    b.when(b.test(CmpIPredicate::slt, b.resize(place, b.getI32Type()),
+                  b.read(rowCounts, row)),
+           [&, row = row, place = place] { body(number, row, place); });
+  });
+}
+
+/// A thread counts the entries that come before its own, and moves it there.
+void MergeSort::rank(const EntryArray &entries, int64_t few) {
+  Type word = b.getI32Type();
+  auto held = EntryArray::inFragments(b, format, rows * few, "ranked");
+  Value ranks = b.allocateFragment(rows * few, word, "ranks");
+  forEachRagged(few, [&](Value number, Value row, Value place) {
+    State own = entries.load(b, getIndex(row, place));
+    Value count = b.read(rowCounts, row);
+    State found = b.repeat(
+        {constant(0), constant(0)},
+        [&](const State &so) {
+          return b.test(CmpIPredicate::slt, so[0], count);
+        },
+        [&](const State &so) -> State {
+          // The clamp spares the load a check of its bounds.
+          Value next = arith::MinUIOp::create(b, so[0], constant(few - 1));
+          State other =
+              entries.load(b, getIndex(row, b.resize(next, b.getIndexType())));
+          return {b.add(so[0], constant(1)),
+                  b.add(so[1],
+                        b.resize(EntryFormat::isBefore(b, other, own), word))};
+        });
+    held.store(b, own, number);
+    StoreOp::create(b, found[1], ranks, number);
+  });
+  forEachRagged(few, [&](Value number, Value row, Value) {
+    Value place =
+        arith::MinUIOp::create(b, b.read(ranks, number), constant(few - 1));
+    entries.store(b, held.load(b, number),
+                  getIndex(row, b.resize(place, b.getIndexType())));
+  });
 }
 
 void MergeSort::merge(const EntryArray &entries, Value middle, Value count) {

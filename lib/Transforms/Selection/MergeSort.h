@@ -25,9 +25,9 @@ public:
   Value getIndex(Value row, Value position) const;
   /// Sorts the first `count` entries of each row.
   void sort(const EntryArray &entries, Value count);
-  /// The same, with an i32 in the buffer `counts` for each row. Most are
-  /// expected to be small.
-  void sortRagged(const EntryArray &entries, Value counts);
+  /// The same for packed entries, of which each row has its own number, and
+  /// mostly no more than `few`.
+  void sortRagged(const EntryArray &entries, Value counts, int64_t few);
   /// Of one row, whose first `count` entries are two sorted runs. The second
   /// starts at `middle`.
   void merge(const EntryArray &entries, Value middle, Value count);
@@ -44,6 +44,10 @@ private:
   State loadOrLast(const EntryArray &entries, Value index, Value end);
   std::pair<Value, Value> locateRow(Value number, int64_t each);
   Value getRowEnd(Value row);
+  void
+  forEachRagged(int64_t count,
+                function_ref<void(Value number, Value row, Value place)> body);
+  void rank(const EntryArray &entries, int64_t few);
   void sortRuns(const EntryArray &entries);
   void mergeRuns(const EntryArray &entries, int64_t width);
   void mergePieces(const EntryArray &entries, int64_t pieces, int64_t longest,

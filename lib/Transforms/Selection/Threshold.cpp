@@ -67,7 +67,7 @@ Value tile::findThresholds(CodeBuilder &b, const EntryFormat &format,
                            Value elements, int dim, Value count, int64_t k) {
   auto forEach = [&](ArrayRef<int64_t> shape,
                      function_ref<void(ValueRange)> body) {
-    b.parallel(getAsIndexOpFoldResult(b.getContext(), shape), body);
+    b.parallel(shape, body);
   };
   auto reduce = [&](bool takesBest, Value source, Value dest,
                     ArrayRef<int64_t> dims) {

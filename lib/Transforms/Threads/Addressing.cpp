@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "tile/Analysis/LinearReader.h"
 #include "tile/Analysis/Slices.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/IndexAnalysis.h"
@@ -118,15 +119,17 @@ struct Terms {
 };
 } // namespace
 
-static Terms splitTerms(CodeBuilder &b, Value index, int depth = 4) {
-  if (isUnrolledAway(index))
-    return {b.index(0), index};
-  auto sum = index.getDefiningOp<arith::AddIOp>();
-  if (!sum || depth == 0)
-    return {index, b.index(0)};
-  Terms lhs = splitTerms(b, sum.getLhs(), depth - 1);
-  Terms rhs = splitTerms(b, sum.getRhs(), depth - 1);
-  return {b.add(lhs.varying, rhs.varying), b.add(lhs.fixed, rhs.fixed)};
+static Terms splitTerms(CodeBuilder &b, Value index) {
+  LinearForm form =
+      LinearReader([](Value value) {
+        return !value.getDefiningOp<arith::AddIOp>() || isUnrolledAway(value);
+      }).read(index);
+  Terms terms{b.index(0), b.index(form.constant)};
+  for (auto [value, factor] : form.terms) {
+    Value &sum = isUnrolledAway(value) ? terms.fixed : terms.varying;
+    sum = b.add(sum, b.mul(value, factor));
+  }
+  return terms;
 }
 
 /// The fixed term is a multiple of `period`, a power of two.

@@ -29,6 +29,9 @@ using namespace mlir::tile;
 
 /// The registers that a batch's vectors may take, beside the fragments.
 static constexpr int64_t kMostStagedBytes = 256;
+/// The same where a fragment is live, and the branches at an edge keep back
+/// ends from spreading the loads over the loop.
+static constexpr int64_t kMostPinnedBytes = 64;
 /// The iterations that are unrolled where no fragment calls for all of them.
 static constexpr int64_t kMostUnrolledIterations = 32;
 /// What is worth a second copy without guards.
@@ -97,9 +100,13 @@ public:
   }
 
 private:
+  bool maySplitAnyVector() const {
+    return llvm::any_of(llvm::make_second_range(transfers),
+                        [&](auto &it) { return maySplitVector(it); });
+  }
+
   bool isWorthRepeating() {
-    bool splits = llvm::any_of(llvm::make_second_range(transfers),
-                               [&](auto &it) { return maySplitVector(it); });
+    bool splits = maySplitAnyVector();
     // A branch would keep a pipeline's work from overlapping.
     return !loop->getParentOp()->hasAttr(kStagesAttr) &&
            iterations.getCount() >= kLeastRepeatedIterations &&
@@ -204,8 +211,12 @@ private:
     int64_t count = iterations.getCount();
     int64_t size =
         indexesRegisters() ? count : std::min(count, kMostUnrolledIterations);
+    bool isPinned =
+        maySplitAnyVector() && llvm::any_of(llvm::make_first_range(constraints),
+                                            llvm::IsaPred<LoadOp>);
     if (stagedBytes > 0)
-      size = std::min(size, kMostStagedBytes / stagedBytes);
+      size = std::min(size, (isPinned ? kMostPinnedBytes : kMostStagedBytes) /
+                                stagedBytes);
     size = std::max(size / widest, int64_t{1}) * widest;
     while (count % size != 0)
       size -= widest;

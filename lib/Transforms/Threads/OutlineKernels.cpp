@@ -9,6 +9,8 @@
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "tile/Dialect/Annotations.h"
+#include "tile/Dialect/Architecture.h"
+#include "tile/Dialect/CallAnnotations.h"
 #include "tile/Dialect/Limits.h"
 #include "tile/Dialect/ThreadArithmetic.h"
 
@@ -218,6 +220,9 @@ static LogicalResult outline(LaunchOp launch, gpu::GPUModuleOp kernels,
       b.getFunctionType(ValueRange(*passed).getTypes(), {}));
   kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), b.getUnitAttr());
   kernel->setAttr(kSharedBytesAttr, sharedBytes);
+  if (launch->hasAttr(kStartsEarlyAttr) &&
+      Architecture::of(launch).hasClusters())
+    kernel->setAttr(kStartsEarlyAttr, b.getUnitAttr());
   // No SM holds more than 1536 threads on every target.
   if (auto wanted = launch->getAttrOfType<IntegerAttr>(kResidentBlocksAttr))
     kernel->setAttr(kResidentBlocksAttr,

@@ -389,3 +389,27 @@ def test_exponential_sums_of_nothing(backend):
         tile.store %larger, %peak[%i] : !peak"""
     x, expected = np.zeros((3, 0), np.float32), {"row": np.zeros(3), "peak": np.full(3, -np.inf)}
     check(backend, body, SPLIT["split"], {"x": x}, expected, dynamic=True)
+
+
+@each_of(HELD | LOOPED)
+@pytest.mark.parametrize("shape", [(5, 37), (1, 64)], ids=str)
+def test_a_loop_in_the_body_meets_no_padding(backend, schedule, shape):
+    """It counts the doublings that take an element to 1000, which 0 would never reach."""
+    body = """%limit = arith.constant 1000 : i32
+        %zero = arith.constant 0 : i32
+        %one = arith.constant 1 : i32
+        %end:2 = scf.while (%v = %e, %count = %zero) : (i32, i32) -> (i32, i32) {
+          %is_small = arith.cmpi slt, %v, %limit : i32
+          scf.condition(%is_small) %v, %count : i32, i32
+        } do {
+        ^bb0(%v: i32, %count: i32):
+          %twice = arith.addi %v, %v : i32
+          %more = arith.addi %count, %one : i32
+          scf.yield %twice, %more : i32, i32
+        }
+        %sum = tile.fold sum %end#1 dim 1 : i32 -> i32
+        tile.store %sum, %row[%i] : !row"""
+    arrays = {"x": integers(shape, np.int32, 1, 2000), "row": np.zeros(shape[0], np.int32)}
+    run(make_program(body, schedule, True, arrays), backend, *arrays.values())
+    doublings = np.ceil(np.log2(1000 / arrays["x"])).clip(0)
+    np.testing.assert_array_equal(arrays["row"], doublings.sum(1))

@@ -158,18 +158,13 @@ WHOLE_SCAN = """
 """
 
 
-@pytest.mark.parametrize("left", [0, 4])
-def test_a_whole_tensor_scan_in_place_or_beside_its_source(backend, left):
+@pytest.mark.parametrize("left", [0, 3, 4])
+def test_a_whole_tensor_scan_over_or_beside_its_source(backend, left):
     x = integers((6, 8), np.int32)
     expected = x.copy()
     expected[:, left : left + 4] = x[:, :4].cumsum(1)
     run(WHOLE_SCAN, backend, x, 6, 4, left)
     assert_array_equal(x, expected)
-
-
-def test_a_whole_tensor_scan_into_a_part_of_its_source_is_refused():
-    with pytest.raises(ValueError, match="the source and the destination overlap in 'x'"):
-        run(WHOLE_SCAN, "sim", integers((6, 8), np.int32), 6, 4, 3)
 
 
 def between_arguments(op, extent, is_whole=False):
@@ -195,11 +190,16 @@ def test_short_arguments_may_overlap(backend, op):
     assert_array_equal(x, expected)
 
 
-@pytest.mark.parametrize(
-    ("op", "is_whole"), [*((op, False) for op in OPS), ("cumsum %x into %y", True)]
-)
-def test_long_arguments_are_the_same_or_apart(op, is_whole):
-    kernel, x = tilefold.compile(between_arguments(op, "?", is_whole)), integers(6000, np.int32)
+def test_the_arguments_of_a_whole_tensor_op_may_overlap(backend):
+    x = integers(60_001, np.int32)
+    expected = [x[0], *x[:-1].cumsum()]
+    run(between_arguments("cumsum %x into %y", "?", is_whole=True), backend, x[:-1], x[1:])
+    assert_array_equal(x, expected)
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_long_arguments_are_the_same_or_apart(op):
+    kernel, x = tilefold.compile(between_arguments(op, "?")), integers(6000, np.int32)
     expected = OPS[op](x)
     kernel(x, x)
     assert_array_equal(x, expected)

@@ -85,8 +85,8 @@ def test_a_fold(backend, reducer):
 def test_a_reducer_that_does_not_commute(backend):
     x, found = random((2, LENGTH), np.float32), []
     for schedule in (
-        "looped, tile = [1, 1], threads = 32",
-        "looped, tile = [2, 1], threads = 160",
+        "looped, tile = [1, 512], threads = 32",
+        "looped, tile = [2, 2048], threads = 160",
         "split, tile = [1, 512], threads = 64, split = 1, most_blocks = 40, bundle = 4",
     ):
         program = f"""{AFFINE}

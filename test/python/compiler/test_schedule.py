@@ -1,34 +1,37 @@
 """Reduces and scans outside a launch are right under every schedule."""
 
+import functools
+import random
+
 import numpy as np
 import pytest
 
 import one_block
 import tilefold
 from arrays import assert_guards_intact, guarded, guarded_copy, integers, on_backend, run
+from candidates import with_candidates
 
 # A schedule must never ask for a cluster that it then loses.
 pytestmark = pytest.mark.filterwarnings("error:.*one block does the work")
 
 TYPES = {"float32": "f32", "float16": "f16", "int64": "i64", "int32": "i32", "uint8": "ui8"}
 
-STAGED, CLUSTER, WORKSPACE = "x_staging", "clusters in", "tile.workspace"
-
-# With the dimension to run along, and what the IR of an f32 sum shows if the schedule is as meant.
+# With the dimension to run along.
 SHAPES = {
-    "narrow rows": ((700, 32), 1, set()),
-    "narrow misaligned rows": ((40_001, 7), 1, {STAGED}),
-    "rows on chip": ((3, 4096), 1, set()),
-    "misaligned rows": ((3, 4099), 1, {STAGED}),
-    "long misaligned rows": ((3, 40_003), 1, {STAGED, CLUSTER}),
-    "very long misaligned rows": ((2, 140_003), 1, {STAGED, WORKSPACE}),
-    "one row": ((300_001,), 0, {WORKSPACE}),
-    "columns": ((1100, 200), 0, {WORKSPACE}),
-    "misaligned columns": ((9001, 5), 0, {STAGED, WORKSPACE}),
-    "short columns": ((3, 5000), 0, set()),
-    "a middle axis": ((3, 50, 2, 20), 1, set()),
-    "an axis of one": ((40, 1, 3), 1, set()),
-    "no rows": ((0, 5000), 1, set()),
+    "narrow rows": ((700, 32), 1),
+    "narrow misaligned rows": ((40_001, 7), 1),
+    "rows on chip": ((3, 4096), 1),
+    "misaligned rows": ((3, 4099), 1),
+    "long misaligned rows": ((3, 40_003), 1),
+    "very long misaligned rows": ((2, 140_003), 1),
+    "one row": ((300_001,), 0),
+    "columns": ((1100, 200), 0),
+    "misaligned columns": ((9001, 5), 0),
+    "many misaligned columns": ((19, 4099), 0),
+    "short columns": ((3, 5000), 0),
+    "a middle axis": ((3, 50, 2, 20), 1),
+    "an axis of one": ((40, 1, 3), 1),
+    "no rows": ((0, 5000), 1),
 }
 
 AFFINE = one_block.AFFINE.replace("i64", "i32")
@@ -49,8 +52,9 @@ def make_program(op, dynamic=False, prelude="", **arrays):
     return f"{prelude} func.func @f({arguments}) {{ {op} : {', '.join(types.values())} return }}"
 
 
-def apply(backend, op, dynamic=False, prelude="", **arrays):
-    run(make_program(op, dynamic, prelude, **arrays), backend, *arrays.values())
+def apply(backend, op, dynamic=False, prelude="", candidate=-1, **arrays):
+    program = with_candidates(make_program(op, dynamic, prelude, **arrays), [candidate])
+    run(program, backend, *arrays.values())
     for array in arrays.values():
         assert_guards_intact(array)
 
@@ -71,7 +75,7 @@ each_typing = pytest.mark.parametrize("dynamic", [False, True], ids=["static", "
 @each_typing
 @pytest.mark.parametrize("dtype", [np.float32, np.uint8])
 def test_sum(backend, name, dynamic, dtype):
-    shape, dim, _ = SHAPES[name]
+    shape, dim = SHAPES[name]
     x = make_integers(shape, dtype)
     y = make_result(x, dim, np.float32)
     y[...] = 5
@@ -79,25 +83,65 @@ def test_sum(backend, name, dynamic, dtype):
     np.testing.assert_array_equal(y, 5 + x.sum(dim, np.float64, keepdims=True))
 
 
-def find_marks(op, x, y, arch="sm_90"):
-    lowered = tilefold.compile(make_program(op, x=x, y=y), arch=arch).get_mlir()
-    assert lowered.count("gpu.launch_func") == 1
-    return {mark for mark in (STAGED, CLUSTER, WORKSPACE) if mark in lowered}
-
-
 @each_shape
-def test_the_schedule_follows_the_shape(name):
-    shape, dim, marks = SHAPES[name]
-    x = np.empty(shape, np.float32)
-    op = f"tile.reduce sum %x into %y dim {dim}"
-    assert find_marks(op, x, make_result(x, dim, np.float32)) == marks
-    looks_back = WORKSPACE in find_marks(f"tile.cumsum %x into %y dim {dim}", x, x)
-    assert looks_back == bool(marks & {CLUSTER, WORKSPACE})
+@pytest.mark.parametrize("seed", range(3))
+def test_any_candidate_is_right(backend, name, seed):
+    shape, dim = SHAPES[name]
+    draw = functools.partial(random.Random(f"{name} {seed}").randrange, 1 << 20)
+    x = make_integers(shape, np.float16, -2000, -1)
+    y = make_result(x, dim, np.int64)
+    apply(backend, f"tile.reduce argmax %x into %y dim {dim}", seed > 0, "", draw(), x=x, y=y)
+    np.testing.assert_array_equal(y, x.argmax(dim, keepdims=True))
+
+    a, b = make_integers(shape, np.int32, 0, 2**30), make_integers(shape, np.int32, 0, 999)
+    a |= 1
+    expected = scan_affine_maps(a, b, dim)
+    p, q = make_result(a, dim, np.int32), make_result(a, dim, np.int32)
+    op = f"tile.reduce @affine %a, %b into %p, %q dim {dim}"
+    apply(backend, op, seed > 1, AFFINE, draw(), a=a, b=b, p=p, q=q)
+    np.testing.assert_array_equal(q, expected.take([-1], dim))
+    apply(backend, f"tile.scan @affine %a, %b dim {dim}", seed > 1, AFFINE, draw(), a=a, b=b)
+    np.testing.assert_array_equal(b, expected)
 
 
-def test_without_clusters_blocks_meet_in_a_workspace():
-    x, y = np.empty((3, 40_000), np.float32), np.empty((3, 1), np.float32)
-    assert find_marks("tile.reduce sum %x into %y", x, y, "sm_80") == {WORKSPACE}
+def report_sum(shape, attributes="", arch="sm_90"):
+    x, y = np.empty(shape, np.float32), np.empty(shape[1:], np.float32)
+    program = make_program("tile.reduce sum %x into %y dim 0", x=x, y=y)
+    kernel = tilefold.compile(f"module attributes {{{attributes}}} {{ {program} }}", arch=arch)
+    (launch,) = kernel.report()["kernels"]
+    return launch
+
+
+def test_the_grid_follows_the_device():
+    blocks = [
+        report_sum((1 << 20, 64), f"tile.multiprocessors = {count}")["grid"][0]
+        for count in (14, 132)
+    ]
+    assert 14 <= blocks[0] < blocks[1] and blocks[1] >= 132
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_86", "sm_89"])
+def test_without_clusters_blocks_meet_in_a_workspace(arch):
+    launch = report_sum((1 << 20, 8), arch=arch)
+    assert (launch["strategy"], launch["cluster"]) == ("split", 1)
+    assert launch["grid"][0] >= 82
+
+
+@pytest.mark.parametrize("flags", ["", "exclusive", "reverse", "exclusive reverse"])
+@pytest.mark.parametrize("shape", [(5, 0), (70, 33), (2, 90_001)], ids=str)
+def test_a_carry_goes_on_in_place(backend, shape, flags):
+    x, carry = make_integers(shape, np.float32), make_integers(shape[:1], np.float32)
+    order = slice(None, None, -1 if "reverse" in flags else 1)
+    expected = x[:, order].cumsum(1)[:, order] + carry[:, None] - x * ("exclusive" in flags)
+    total = carry + x.sum(1)
+    kinds = get_type(x, True), get_type(carry, True)
+    program = f"""func.func @f(%x: {kinds[0]}, %c: {kinds[1]}) {{
+      tile.cumsum %x dim 1 {flags} carry_in(%c : {kinds[1]}) carry_out(%c : {kinds[1]}) : {kinds[0]}
+      return
+    }}"""
+    run(program, backend, x, carry)
+    np.testing.assert_array_equal(x, expected)
+    np.testing.assert_array_equal(carry, total)
 
 
 @pytest.mark.parametrize("flags", ["", "exclusive reverse"])
@@ -119,17 +163,9 @@ def test_the_call_decides_whether_blocks_share_a_column(backend, count):
     np.testing.assert_array_equal(y, x.mean(1))
 
 
-def test_large_states_merge_in_two_levels(backend):
-    x, y = make_integers((5000, 125), np.float32, -2000, -1), guarded((1, 125), np.int64)
-    op = "tile.reduce argmax %x into %y dim 0"
-    assert tilefold.compile(make_program(op, x=x, y=y)).get_mlir().count("tile.rmw") == 2
-    apply(backend, op, x=x, y=y)
-    np.testing.assert_array_equal(y, x.argmax(0, keepdims=True))
-
-
 @each_shape
 def test_argmax_takes_the_first_of_ties(backend, name):
-    shape, dim, _ = SHAPES[name]
+    shape, dim = SHAPES[name]
     x = make_integers(shape, np.float16, -2000, -1)
     y = make_result(x, dim, np.int64)
     apply(backend, f"tile.reduce argmax %x into %y dim {dim} {{nan_propagate}}", x=x, y=y)
@@ -138,7 +174,7 @@ def test_argmax_takes_the_first_of_ties(backend, name):
 
 @each_shape
 def test_variance_of_a_large_mean(backend, name):
-    shape, dim, _ = SHAPES[name]
+    shape, dim = SHAPES[name]
     x = make_integers(shape, np.float32, 2000, 2100)
     mean, variance = make_result(x, dim, np.float32), make_result(x, dim, np.float32)
     apply(backend, f"tile.reduce welford %x into %m, %v dim {dim}", x=x, m=mean, v=variance)
@@ -150,7 +186,7 @@ def test_variance_of_a_large_mean(backend, name):
 @pytest.mark.parametrize("flags", ["", "exclusive reverse"])
 @each_typing
 def test_cumsum(backend, name, flags, dynamic):
-    shape, dim, _ = SHAPES[name]
+    shape, dim = SHAPES[name]
     x = (
         make_integers(shape, np.int64, -(2**62), 2**62)
         if flags
@@ -173,7 +209,7 @@ def scan_affine_maps(a, b, dim):
 
 @each_shape
 def test_order_is_kept(backend, name):
-    shape, dim, _ = SHAPES[name]
+    shape, dim = SHAPES[name]
     a, b = make_integers(shape, np.int32, 0, 2**30), make_integers(shape, np.int32, 0, 999)
     a |= 1
     p, q = make_result(a, dim, np.int32), make_result(a, dim, np.int32)
@@ -202,7 +238,7 @@ def test_transposed_and_sliced(backend, dynamic, dims, kind):
 @pytest.mark.parametrize("name", SHAPES)
 @pytest.mark.parametrize("clear", [True, False])
 def test_a_kept_state_is_not_finished(backend, name, clear):
-    shape, dim, _ = SHAPES[name]
+    shape, dim = SHAPES[name]
     x = integers(shape, np.float32, -3, 4)
     squares = (x * x).sum(dim, keepdims=True)
     y = guarded_copy(np.full_like(squares, 5))
@@ -259,11 +295,11 @@ def test_blocks_that_share_a_scan_repeat_their_bits(backend):
 
 
 def test_a_kernel_tells_its_workspace(backend):
-    x, y = np.ones(300_001, np.float32), guarded((1,), np.float32)
+    x, y = np.ones(3_000_001, np.float32), guarded((1,), np.float32)
     program = make_program("tile.reduce sum %x into %y", dynamic=True, x=x, y=y)
     kernel = tilefold.compile(program, backend=backend)
     with on_backend(backend, x, y) as (source, dest):
-        assert 0 < kernel.get_workspace_bytes(source, dest) < 4096
+        assert 0 < kernel.get_workspace_bytes(source, dest) < 1 << 15
         assert kernel.get_workspace_bytes(source[:8], dest) == 0
         with pytest.raises(TypeError, match="takes 2 arguments"):
             kernel.get_workspace_bytes(source)

@@ -2,17 +2,21 @@
 
 import collections
 import os
+import random
+import warnings
 from unittest import mock
 
 import numpy as np
 
 from arrays import assert_guards_intact, assert_same_bits, on_backend, to_numpy
+from candidates import taking_candidates
 from generator.sources import import_function
 
 from .generate import generate
 
 # A report takes as long as compiling does. Only empty and large arrays reach some goals.
 _THOROUGH_EVERY, _LARGE_SIZE = 8, 8000
+_MOST_FUSIONS = 16
 
 
 def run(formula, arguments, backend):
@@ -55,7 +59,10 @@ def _count_launches(case, formula):
 def check_seed(seed, backends):
     """Gives what the seed's formula reached, or raises `AssertionError`."""
     case = generate(seed)
-    with import_function(case.source, "formula") as formula:
+    warnings.filterwarnings("error", ".*one block does the work")
+    # The cost model chooses for half of the seeds. Another GPU may lead it to any candidate.
+    numbers = random.Random(seed).choices(range(1 << 20), k=_MOST_FUSIONS) if seed % 2 else [-1]
+    with import_function(case.source, "formula") as formula, taking_candidates(numbers):
         for backend in dict.fromkeys(["sim", *backends]):
             check(case, formula, backend)
         if seed % _THOROUGH_EVERY == 0 or not 0 < case.arguments["x0"].values.size < _LARGE_SIZE:

@@ -122,6 +122,11 @@ Result cuDeviceGet(int *device, int ordinal) {
 }
 
 Result cuDeviceGetAttribute(int *value, int attribute, int device) {
+  constexpr int kMultiprocessorCount = 16;
+  if (attribute == kMultiprocessorCount) {
+    *value = contexts.at(device).sm == 90 ? 132 : 108;
+    return Success;
+  }
   *value = attribute == 75 ? contexts.at(device).sm / 10
                            : contexts.at(device).sm % 10;
   return attribute == 75 || attribute == 76 ? Success : InvalidValue;
