@@ -90,6 +90,26 @@ class ArrayType:
         """The type of a contiguous copy that has been given this shape."""
         return ArrayType(self.library, self.dtype, shape, _get_dense_strides(shape), self.device)
 
+    def transpose(self, order: Sequence[int]) -> "ArrayType":
+        assert self.strides is not None
+        shape, strides = (tuple(each[at] for at in order) for each in (self.shape, self.strides))
+        return ArrayType(self.library, self.dtype, shape, strides, self.device)
+
+    def split(self, shape: tuple[int, ...]) -> "ArrayType | None":
+        """The type of a view with this shape, if it is contiguous or only splits dimensions."""
+        assert self.strides is not None
+        if self.is_contiguous:
+            return self.make_dense(shape)
+        dims, strides, left, step = list(zip(self.shape, self.strides, strict=True)), [], 1, 0
+        for size in reversed(shape):
+            while left == 1 < size:
+                left, step = dims.pop()
+            if left % size:
+                return None
+            strides.append(step if size > 1 else 0)
+            left, step = left // size, step * size
+        return ArrayType(self.library, self.dtype, shape, tuple(reversed(strides)), self.device)
+
     @property
     def span_bytes(self) -> int:
         """From the first element to the end of the last."""

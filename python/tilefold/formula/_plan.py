@@ -142,14 +142,51 @@ class Plan:
         self.is_direct = list(types) == self._passed_types and self._written_shapes == [
             each.shape for each in self.results
         ]
-        writes = self.is_direct and [out.shape for out in outs] == self._written_shapes
+        written = self._view_outs(outs)
+        self._writes = bool(written)
         outputs = [
-            Parameter("out", node, outs[at] if writes else None) for at, node in enumerate(nodes)
+            Parameter("out", x, written[at] if written else None) for at, x in enumerate(nodes)
         ]
         #: None if every result is empty.
-        self.launch = Launch(name, inputs, outputs, allocates=not writes) if nodes else None
+        self.launch = Launch(name, inputs, outputs, allocates=not written) if nodes else None
         #: Whether a call raises an error for a check that fails. A GPU cannot.
         self._raises = types[0].device == HOST and any(map(_checks, graph))
+
+    def _view_outs(self, outs: Sequence[ArrayType]) -> Sequence[ArrayType | None]:
+        """Return their types as the launch takes them, or nothing if it cannot write them all."""
+        shapes = [out.shape for out in outs]
+        if shapes != [each.shape for each in self.results] or any(0 in each for each in shapes):
+            return []
+        views = [
+            out if out.shape == shape else out.split(shape)
+            for out, shape in zip(outs, self._written_shapes, strict=True)
+        ]
+        return views if all(views) else []
+
+    def list_arguments(self, arrays: Sequence[Any], outs: Sequence[Any]) -> list[Any]:
+        """Return what the kernel takes. The plan was made with `outs`."""
+        assert self.launch is not None
+        if not self._writes:
+            return self.launch.list_arguments(self.adapt(arrays))
+        views = [x.reshape(shape) for x, shape in zip(outs, self._written_shapes, strict=True)]
+        return [*self.adapt(arrays), *self.launch.scalars, *views]
+
+    def bind_outs(self) -> Callable[[Sequence[Any], Sequence[Any]], None]:
+        """Compile, and return what takes the arrays and the `outs`, and writes the latter."""
+        if not (self.launch and self._writes):
+            call, assign = self.bind(), self._types[0].library.assign
+
+            def copy_results(arrays: Sequence[Any], outs: Sequence[Any]) -> None:
+                for out, result in zip(outs, as_list(call(*arrays)), strict=True):
+                    assign(out, result)
+
+            return copy_results
+        kernel, scalars = self.launch.get_kernel(), self.launch.scalars
+        if self._raises:
+            kernel = functools.partial(_raise_index_errors, kernel)
+        if self.is_direct:
+            return lambda arrays, outs: kernel(*arrays, *scalars, *outs)
+        return lambda arrays, outs: kernel(*self.list_arguments(arrays, outs))
 
     def adapt(self, arrays: Sequence[Any]) -> list[Any]:
         """Return the arrays as the launch takes them."""

@@ -87,6 +87,10 @@ def is_reduction(node: Node) -> bool:
     return is_known or _has_tag(node, torch.Tag.reduction)
 
 
+def is_matrix_product(node: Node) -> bool:
+    return _get_family(node) in ("aten.mm", "aten.addmm", "aten.bmm", "aten.baddbmm")
+
+
 def is_random(node: Node) -> bool:
     return _get_family(node) in ("prims.inductor_random", "prims.inductor_randint")
 

@@ -16,6 +16,7 @@ from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx import Graph, Node
 
 from tilefold.language._diagnostics import Location
+from tilefold.torch.compiler._lowering import find_wrapper_obstacle
 from tilefold.torch.compiler._nodes import find_obstacle, get_name, get_value, is_reduction
 from tilefold.torch.compiler._partition import Part, find_parts
 from tilefold.torch.compiler._regions import REGION, compile_region, split_inputs, write_region
@@ -127,7 +128,8 @@ class RegionPass(CustomGraphPass):  # type: ignore[misc]
             self._earlier(graph)
         inputs = graph.find_nodes(op="placeholder")
         phase = "backward" if any(x.name.startswith("tangents") for x in inputs) else "forward"
-        obstacles = {node: find_obstacle(node, simulates=self._simulates) for node in graph.nodes}
+        common = find_wrapper_obstacle()
+        obstacles = {x: common or find_obstacle(x, simulates=self._simulates) for x in graph.nodes}
         taken = []
         for part in find_parts(
             graph, {node for node, obstacle in obstacles.items() if not obstacle}

@@ -14,7 +14,7 @@ from tilefold._arrays import get_numpy_dtype
 from tilefold._torch import is_symbolic
 from tilefold.formula import TracedArray
 from tilefold.formula._libraries import ArrayType, get_library
-from tilefold.formula._plan import Call, Plan, as_list
+from tilefold.formula._plan import Call, Plan
 from tilefold.formula._trace import get_trace
 from tilefold.language._diagnostics import Location
 from tilefold.language._dtypes import DType, widen
@@ -33,6 +33,10 @@ from tilefold.torch.compiler._partition import Part
 
 REGION = define(
     "region(str nodes, Tensor[] arrays, Scalar[] numbers) -> Tensor[]", torch.Tag.flexible_layout
+)
+#: What it is lowered to.
+LAUNCH = define(
+    "launch_region(str nodes, Tensor[] arrays, Scalar[] numbers, Tensor(a!)[] results) -> ()"
 )
 
 #: A formula's arrays are all on one device, and have no layout of their own.
@@ -74,8 +78,10 @@ def _get_order(shape: Sequence[int], strides: Sequence[int]) -> list[int]:
     return [next(moved) if at in wide else at for at in range(len(shape))]
 
 
-def _choose_order(output: _Output, layouts: Sequence[tuple[Any, Any]]) -> list[int]:
-    return output.order if output.model is None else _get_order(*layouts[output.model])
+def choose_orders(text: str, layouts: Sequence[tuple[Any, Any]]) -> list[list[int]]:
+    """Return how each result lies in memory, given the shape and the strides of each array."""
+    outputs = _read_region(text).outputs
+    return [x.order if x.model is None else _get_order(*layouts[x.model]) for x in outputs]
 
 
 def _get_dtype(tensor: Any) -> str:
@@ -187,10 +193,10 @@ def _trace_step(step: _Step, /, *args: Any, **kwargs: Any) -> Any:
 def _make_plan(
     types: Sequence[ArrayType], text: str, numbers: Sequence[Any]
 ) -> tuple[Plan, list[list[int]]]:
-    """Its results are dense, with their dimensions in the orders that are returned beside it."""
+    """The types end with the results'. It writes those transposed, by the orders beside it."""
     region = _read_region(text)
-    layouts = [(each.shape, each.strides) for each in types]
-    orders = [_choose_order(each, layouts) for each in region.outputs]
+    types, outs = types[: -len(region.outputs)], types[-len(region.outputs) :]
+    orders = [_get_order(each.shape, each.strides or ()) for each in outs]
 
     def formula(arrays: list[TracedArray]) -> list[TracedArray]:
         get_trace().autocast = ""
@@ -198,23 +204,20 @@ def _make_plan(
         return [x.transpose(order) for x, order in zip(results, orders, strict=True)]
 
     names = [f"input{at}" for at in range(len(types))]
-    return Plan(region.name, formula, types, names, steady_sizes=region.static_sizes), orders
+    outs = [each.transpose(order) for each, order in zip(outs, orders, strict=True)]
+    return Plan(region.name, formula, types, names, outs, region.static_sizes), orders
 
 
 def _prepare(types: list[ArrayType], text: str, *numbers: Any) -> Call:
     plan, orders = _make_plan(types, text, numbers)
-    call = plan.bind()
-    inverses = [None if x == sorted(x) else tuple(map(x.index, range(len(x)))) for x in orders]
-    if not any(inverses):
+    call = plan.bind_outs()
+    if all(each == sorted(each) for each in orders):
         return call
-    return lambda *arrays: [
-        x.permute(inverse) if inverse else x
-        for x, inverse in zip(as_list(call(*arrays)), inverses, strict=True)
-    ]
+    return lambda arrays, results: call(arrays, list(map(torch.permute, results, orders)))
 
 
-def _launch(text: str, arrays: list[Any], numbers: list[Any]) -> list[Any]:
-    return as_list(find_call(_prepare, arrays[0], tuple(arrays[1:]), text, *numbers)(*arrays))
+def _launch(text: str, arrays: list[Any], numbers: list[Any], results: list[Any]) -> None:
+    find_call(_prepare, arrays[0], (*arrays[1:], *results), text, *numbers)(arrays, results)
 
 
 def _run_step(step: _Step, /, *args: Any, **kwargs: Any) -> Any:
@@ -230,24 +233,27 @@ def _run_step(step: _Step, /, *args: Any, **kwargs: Any) -> Any:
 
 def _make_fake_results(text: str, arrays: list[Any], numbers: list[Any]) -> list[Any]:
     region, device = _read_region(text), arrays[0].device
-    layouts = [(each.shape, each.stride()) for each in arrays]
+    orders = choose_orders(text, [(each.shape, each.stride()) for each in arrays])
     with torch.autocast(device.type, enabled=False):
         results = _evaluate(region, [*arrays, *numbers], _run_step, device)
     return [
-        torch.empty_permuted(x.shape, _choose_order(output, layouts), dtype=x.dtype, device=device)
-        for x, output in zip(results, region.outputs, strict=True)
+        torch.empty_permuted(x.shape, order, dtype=x.dtype, device=device)
+        for x, order in zip(results, orders, strict=True)
     ]
 
 
-LIBRARY.impl("region", _launch, "CompositeExplicitAutograd")
+LIBRARY.impl("launch_region", _launch, "CompositeExplicitAutograd")
 torch.library.register_fake(REGION, _make_fake_results, lib=LIBRARY)
 
 
-def _make_stand_in(tensor: Any) -> Any:
-    """Nothing touches its pages."""
+def _make_stand_in(tensor: Any, order: Sequence[int] | None = None) -> Any:
+    """Nothing touches its pages. With an `order`, it is dense."""
     shape, strides = (list(map(get_hint, each)) for each in (tensor.shape, tensor.stride()))
+    dtype = get_numpy_dtype(_get_dtype(tensor))
+    if order is not None:
+        return np.empty([shape[at] for at in order], dtype).transpose(np.argsort(order))
     span = 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
-    memory = np.empty(span, get_numpy_dtype(_get_dtype(tensor)))
+    memory = np.empty(span, dtype)
     return np.lib.stride_tricks.as_strided(memory, shape, [n * memory.itemsize for n in strides])
 
 
@@ -258,9 +264,11 @@ def compile_region(text: str, part: Part, method: str = "get_workspace_bytes") -
     """
     nodes, scalars = split_inputs(part)
     arrays = [_make_stand_in(get_value(each)) for each in nodes]
-    types = [ArrayType.from_signature(get_library(np.ndarray).get_signature(x)) for x in arrays]
-    plan, _ = _make_plan(types, text, [get_hint(get_value(each)) for each in scalars])
+    orders = choose_orders(text, [(each.shape, each.strides) for each in arrays])
+    results = list(map(_make_stand_in, map(get_value, part.outputs), orders))
+    read = get_library(np.ndarray).get_signature
+    types = [ArrayType.from_signature(read(each)) for each in (*arrays, *results)]
+    plan, orders = _make_plan(types, text, [get_hint(get_value(each)) for each in scalars])
     assert plan.launch is not None
-    return getattr(plan.launch.get_kernel(), method)(
-        *plan.launch.list_arguments(plan.adapt(arrays))
-    )
+    arguments = plan.list_arguments(arrays, list(map(np.transpose, results, orders)))
+    return getattr(plan.launch.get_kernel(), method)(*arguments)
