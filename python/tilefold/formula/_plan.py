@@ -121,8 +121,7 @@ class Plan:
         steady_sizes: Container[int] = (),
     ) -> None:
         self._types, self._passed_types = types, [_make_addressable(each) for each in types]
-        trace = Trace(types[0].library, sys._getframe(), get_autocast(types))
-        with tracing(trace):
+        with tracing(Trace(types[0].library, sys._getframe(), get_autocast(types))):
             arguments = [
                 Node(Kind.ARGUMENT, DType(each.dtype), make_argument_dims(each.shape))
                 for each in self._passed_types

@@ -21,7 +21,8 @@ _LIBRARIES = ("tilefold", "numpy", "torch", "cupy")
 @dataclass
 class Trace:
     library: Library
-    #: The frame that called the formula.
+    #: The frame that called the formula. A variable of that frame must not hold the trace: the
+    #: cycle would keep every caller's arrays alive until the garbage collector runs.
     caller: FrameType
     #: The type of the device on which PyTorch's autocast is on, if it is.
     autocast: str = ""

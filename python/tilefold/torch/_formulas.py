@@ -117,8 +117,7 @@ class WatchedPlan:
         self, name: str, formula: Formula, types: Sequence[ArrayType], names: Sequence[str]
     ) -> None:
         self._types = list(types)
-        trace = Trace(types[0].library, sys._getframe(), get_autocast(types), True)
-        with tracing(trace):
+        with tracing(Trace(types[0].library, sys._getframe(), get_autocast(types), True)):
             arguments = [
                 Node(Kind.ARGUMENT, DType(each.dtype), make_argument_dims(each.shape))
                 for each in types
