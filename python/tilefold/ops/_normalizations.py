@@ -178,6 +178,9 @@ def _prepare_norm(types: list[ArrayType | None], name: str, eps: Any) -> Call:
         pick = operator.itemgetter(*given, *range(-len(scalars), 0))
         return lambda *arrays: kernel(*pick(arrays + scalars))
     call = plan.bind()
+    if "residual" not in roles and len(given) > 1:
+        pick_given: Call = operator.itemgetter(*given)
+        return lambda *arrays: call(*pick_given(arrays))
     return lambda *arrays: _as_returned(call(*(arrays[at] for at in given)))
 
 

@@ -25,32 +25,42 @@ from tilefold.torch.gradients import differentiate, find_varying
 
 #: Calls a recorded formula.
 Run = Callable[[str, Sequence[Any]], Sequence[Any]]
+_Pick = Callable[[Sequence[Any]], Sequence[Any]]
+
+
+def _make_pick(places: Sequence[int]) -> _Pick:
+    if len(places) > 1:
+        return operator.itemgetter(*places)
+    return lambda values: [values[at] for at in places]
 
 
 class _Stage(NamedTuple):
     """One formula of a backward pass."""
 
     text: str
-    #: The places of its arguments among the values that the pass has.
-    places: list[int]
+    #: Takes its arguments from the values that the pass has.
+    pick: _Pick
     #: It also takes an array of each of these shapes, only to learn their extents.
     shapes: list[Shape]
 
     def call(self, run: Run, values: Sequence[Any], model: Any) -> Sequence[Any]:
-        arrays = [values[at] for at in self.places]
-        arrays += [model.new_empty((), dtype=torch.bool).expand(each) for each in self.shapes]
+        arrays = self.pick(values)
+        for shape in self.shapes:
+            arrays = (*arrays, model.new_empty((), dtype=torch.bool).expand(shape))
         return run(self.text, arrays)
 
 
 class _Backward(NamedTuple):
-    """Its values are the saved tensors, the given gradients, and then each scatter's result."""
+    """Its values are the saved tensors, the outputs' gradients, and then each scatter's result."""
 
     #: Each stage gives the terms and the indices of a scatter. Beside it are the shape, and whether
     #: the indices are distinct.
     scatters: Sequence[tuple[_Stage, Shape, bool]]
     last: _Stage | None
-    #: For each argument, the result of the last stage that is its gradient.
-    picks: list[int | None]
+    #: The place of a gradient that is given.
+    model: int
+    #: Takes None and the results of the last stage, and gives what `_Formula.backward` returns.
+    arrange: _Pick
 
 
 def _scatter(shape: Shape, are_distinct: bool, terms: Any, *indices: Any) -> Any:
@@ -84,7 +94,7 @@ class Derivative:
     ) -> None:
         self._recording, self._needs, self.run = recording, needs, run
         self._sizes = recording.measure(shapes)
-        self._backwards: dict[tuple[bool, ...], _Backward] = {}
+        self._backwards: dict[tuple[type, ...], _Backward] = {}
         count, results = len(needs), list(recording.results)
         with self._replaying() as nodes:
             self._saved = self._choose_saved(nodes)
@@ -96,17 +106,17 @@ class Derivative:
         self.constant = [at for at, step in enumerate(self._outputs) if nodes[step] not in varying]
         self.forward = recording._replace(results=self._outputs).write()
         places = [at if at < count else count + self._outputs.index(at) for at in self._saved]
+        forward = self.forward
         #: Takes the arguments and then the outputs.
-        self.pick_saved = (
-            operator.itemgetter(*places)
-            if len(places) > 1
-            else (lambda values: [values[at] for at in places])
-        )
+        self.pick_saved = _make_pick(places)
+        #: Runs `forward`. A caller that knows the arrays' strides may put in one that is bound.
+        self.launch: Callable[..., Sequence[Any]] = lambda *arrays: run(forward, arrays)
+        self._count = len(results)
 
     def apply(self, *arrays: Any) -> Any:
         # The method in Python only serves torch.func, and takes a tenth of a small call's time.
         function = _Formula if torch._C._are_functorch_transforms_active() else _NATIVE_FUNCTION
-        return function.apply(self, *arrays)[: len(self._recording.results)]
+        return function.apply(self, *arrays)[: self._count]
 
     @contextlib.contextmanager
     def _replaying(self) -> Iterator[list[Node]]:
@@ -147,13 +157,16 @@ class Derivative:
             results = [at for at in found if at not in kept]
         return sorted(saved)
 
-    def _record(self, results: Sequence[Node], values: list[Node], nodes: list[Node]) -> _Stage:
-        places = {node: at for at, node in enumerate(values)}
+    def _record(
+        self, results: Sequence[Node], values: list[Node | None], nodes: list[Node]
+    ) -> _Stage:
+        places = {node: at for at, node in enumerate(values) if node}
         graph = sort_nodes(results, places)
         arguments = [node for node in graph if node in places]
         if any(node.kind is Kind.ARGUMENT and node not in places for node in graph):
             raise RuntimeError(f"{self._recording.name}: this has no second derivative")
-        stage = _Stage("", [places[node] for node in arguments], [])
+        picked = [places[node] for node in arguments]
+        stage = _Stage("", _make_pick(picked), [])
         # A scalar may count the elements of any argument.
         extents = list_extents(graph if all(x.kind is not Kind.SCALAR for x in graph) else nodes)
         for source in nodes[: len(self._needs)]:
@@ -161,42 +174,45 @@ class Derivative:
             if not arguments or any(each in extents and not each.is_static for each in missing):
                 arguments.append(Node(Kind.ARGUMENT, boolean, source.dims))
                 stage.shapes.append(source.shape)
-        names = [f"saved{at}" if at < len(self._saved) else "gradient" for at in stage.places]
+        names = [f"saved{at}" if at < len(self._saved) else "gradient" for at in picked]
         names += ["shape"] * len(stage.shapes)
         name = f"{self._recording.name}_backward"
         return stage._replace(text=record(name, arguments, names, results).write())
 
-    def _plan_backward(self, present: tuple[bool, ...]) -> _Backward:
+    def _plan_backward(self, present: list[bool]) -> _Backward:
         with self._replaying() as nodes:
             outputs = [at for at, is_given in zip(self._outputs, present, strict=True) if is_given]
             given, gradients = self._derive(nodes, outputs)
             results = list(dict.fromkeys(filter(None, gradients)))
-            values, scatters = [nodes[at] for at in self._saved] + given, []
-            for node in sort_nodes(results, set(values)):
+            values: list[Node | None] = [nodes[at] for at in self._saved]
+            supply, scatters = iter(given), []
+            values += [next(supply) if is_given else None for is_given in present]
+            for node in sort_nodes(results, set(filter(None, values))):
                 if node.kind is Kind.SCATTER:
                     stage = self._record(node.operands, values, nodes)
                     scatters.append((stage, node.shape, node.detail))
                     values.append(node)
             last = self._record(results, values, nodes) if results else None
-            return _Backward(scatters, last, [each and results.index(each) for each in gradients])
+            model = len(self._saved) + present.index(True) if given else 0
+            places = [1 + results.index(each) if each else 0 for each in gradients]
+            return _Backward(scatters, last, model, _make_pick([0, *places]))
 
-    def backward(self, saved: Sequence[Any], gradients: Sequence[Any]) -> list[Any]:
-        present = tuple([each is not None for each in gradients])
-        if (backward := self._backwards.get(present)) is None:
-            backward = self._backwards[present] = self._plan_backward(present)
-        if backward.last is None:
-            return [None] * len(backward.picks)
-        values = [*saved, *[each for each in gradients if each is not None]]
-        for stage, shape, are_distinct in backward.scatters:
-            values.append(_scatter(shape, are_distinct, *stage.call(self.run, values, values[-1])))
-        results = backward.last.call(self.run, values, values[-1])
-        return [None if at is None else results[at] for at in backward.picks]
+    def backward(self, values: tuple[Any, ...], gradients: Sequence[Any]) -> Sequence[Any]:
+        """The values are the saved tensors and the gradients, of which some may be None."""
+        classes = tuple(map(type, gradients))
+        if (backward := self._backwards.get(classes)) is None:
+            present = [each is not None for each in gradients]
+            backward = self._backwards[classes] = self._plan_backward(present)
+        scatters, last, model, arrange = backward
+        for stage, shape, are_distinct in scatters:
+            values += (_scatter(shape, are_distinct, *stage.call(self.run, values, values[model])),)
+        return arrange((None, *last.call(self.run, values, values[model])) if last else (None,))
 
 
 class _Formula(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(context: Any, derivative: Derivative, *arrays: Any) -> tuple[Any, ...]:
-        outputs = tuple(derivative.run(derivative.forward, arrays))
+        outputs = tuple(derivative.launch(*arrays))
         context.derivative = derivative
         context.set_materialize_grads(False)
         if derivative.constant:
@@ -205,8 +221,8 @@ class _Formula(torch.autograd.Function):  # type: ignore[misc]
         return outputs
 
     @staticmethod
-    def backward(context: Any, *gradients: Any) -> tuple[Any, ...]:
-        return None, *context.derivative.backward(context.saved_tensors, gradients)
+    def backward(context: Any, *gradients: Any) -> Any:
+        return context.derivative.backward(context.saved_tensors + gradients, gradients)
 
 
 _NATIVE_FUNCTION: Any = super(torch.autograd.Function, _Formula)

@@ -64,7 +64,9 @@ def _prepare(types: list[ArrayType], text: str) -> _ListCall:
     needs = tuple(Context.GRADIENT in each.context for each in types)
     if not any(needs):
         return _prepare_launch(types, text)
-    return Derivative(read_recording(text), [each.shape for each in types], needs, run).apply
+    derivative = Derivative(read_recording(text), [each.shape for each in types], needs, run)
+    derivative.launch = _prepare_launch(types, derivative.forward)
+    return derivative.apply
 
 
 def run(text: str, arrays: Sequence[Any]) -> Any:
