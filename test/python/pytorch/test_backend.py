@@ -12,32 +12,7 @@ from torch.nn import functional
 from torch.testing import assert_close
 
 import tilefold.torch
-
-SIMULATE = {"simulate": True}
-
-
-def compile_it(function, **arguments):
-    return torch.compile(
-        function, backend="tilefold", options=SIMULATE, fullgraph=True, **arguments
-    )
-
-
-def explain(function, *args):
-    return tilefold.torch.explain(function, *args, options=SIMULATE)
-
-
-def run(function, inputs, parameters=()):
-    """Gives the results, and the gradients for random ones of theirs."""
-    results = function(*inputs)
-    results = results if isinstance(results, tuple) else (results,)
-    leaves = [each for each in (*inputs, *parameters) if each.requires_grad]
-    floats, generator = [x for x in results if x.requires_grad], torch.Generator().manual_seed(1)
-    given = [torch.randn(each.shape, generator=generator).to(each) for each in floats]
-    return results, torch.autograd.grad(floats, leaves, given) if floats else ()
-
-
-def draw(device, *shapes, dtype=torch.float32):
-    return [torch.randn(each, device=device, dtype=dtype, requires_grad=True) for each in shapes]
+from pytorch.compiling import SIMULATE, compile_it, draw, explain, run
 
 
 def rms_norm(x, weight):
@@ -95,6 +70,8 @@ FUNCTIONS = {
         [(5, 12)],
         None,
     ),
+    "joined halves": (lambda a, b: torch.cat([a, 2 * b], 1).softmax(1), [(5, 8), (5, 8)], None),
+    "joined parts": (lambda a, b: torch.cat([a, 2 * b], 1).softmax(1), [(5, 9), (5, 7)], None),
 }
 
 
@@ -120,6 +97,40 @@ def test_both_passes_are_taken_and_right(device, name):
         for graph in ("forward", "backward")
     ]
     assert tuple(counts) == launches if launches else counts[0] > 0
+
+
+@pytest.mark.slow
+def test_a_rotation_of_halves_joins_its_norm(device):
+    angles = torch.randn(5, 16, device=device)
+
+    def rotate(x, weight):
+        y = rms_norm(x, weight).transpose(1, 2)
+        return y * angles.cos() + torch.cat([-y[..., 8:], y[..., :8]], -1) * angles.sin()
+
+    inputs = draw(device, (2, 5, 3, 16), (16,))
+    forward, backward = explain(rotate, *inputs).regions
+    assert "aten.cat.default" in forward.ops
+    assert "aten.slice_scatter.default" in backward.ops
+    for region in (forward, backward):
+        assert len(region.strategies) == 1
+        assert "aten.cos.default" not in region.ops
+
+    compiled = compile_it(rotate)
+    for batch in (2, 3, 4):
+        inputs = draw(device, (batch, 5, 3, 16), (16,))
+        assert_close(run(compiled, inputs), run(rotate, inputs), rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.slow
+def test_a_sum_whose_halves_are_rotated_is_a_region_of_its_own(device):
+    def rotate(x):
+        y = x.sum(1)
+        z = y + torch.cat([-y[..., 8:], y[..., :8]], -1)
+        return z / z.square().sum(-1, keepdim=True)
+
+    x = torch.randn(3, 2, 5, 16, device=device)
+    assert_close(compile_it(rotate)(x), rotate(x))
+    assert [len(each.strategies) for each in explain(rotate, x).regions] == [1, 1]
 
 
 def test_narrow_floats_round_as_in_eager_code(device):
@@ -316,15 +327,24 @@ def test_a_region_that_the_compiler_refuses_stays_with_inductor(monkeypatch):
     def refuse(*_):
         raise tilefold.CompileError("too hard")
 
-    monkeypatch.setattr("tilefold.torch.compiler._pass.compile_region", refuse)
+    monkeypatch.setattr("tilefold.torch.compiler._trials.make_plan", refuse)
     x = torch.randn(4, 11)
     assert_close(compile_it(entropy)(x), entropy(x))
     assert {each.reason for each in explain(entropy, x).skipped} == {"CompileError: too hard"}
 
 
-def test_inductors_options_and_the_users_pass_still_hold():
+@pytest.mark.slow
+def test_a_wrapper_in_cpp_leaves_all_to_inductor():
+    x, options = torch.randn(4, 11), {"cpp_wrapper": True, **SIMULATE}
+    assert_close(torch.compile(entropy, backend="tilefold", options=options)(x), entropy(x))
+    found = tilefold.torch.explain(entropy, x, options=options)
+    assert {each.reason for each in found.skipped} == {"Inductor's option 'cpp_wrapper' is set"}
+
+
+@pytest.mark.parametrize("name", ["post_grad_custom_post_pass", "joint_custom_post_pass"])
+def test_inductors_options_and_the_users_pass_still_hold(name):
     seen = []
-    options = {"post_grad_custom_post_pass": seen.append, **SIMULATE}
+    options = {name: seen.append, **SIMULATE}
     assert torch.compile(torch.sum, backend="tilefold", options=options)(torch.ones(9)) == 9
     assert len(seen) == 1
     with pytest.raises(RuntimeError, match="Unexpected optimization option simulat"):

@@ -1,8 +1,8 @@
 """The back end of `torch.compile`.
 
 It is Inductor with one more pass over the forward and backward graphs. `_partition` finds the
-regions that reduce or scan, `_regions` makes each one operator, and `_aten` traces that as a
-formula.
+regions that reduce or scan, `_regions` makes each one operator, `_lowering` gives that its buffers,
+and `_aten` traces it as a formula. Before those, `_saving` steers what the forward pass saves.
 """
 
 from tilefold.torch.compiler._backend import backend

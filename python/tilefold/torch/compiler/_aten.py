@@ -174,11 +174,34 @@ def _scatter_once(combine: Callable[[Any, Any], Any]) -> Translation:
     return translate
 
 
-#: These three tables are by the name of the overload.
+def _choose_halves(is_second: bool, chosen: Any, others: Any) -> Any:
+    """The arrays broadcast to (..., 2, half a row). Unlike a gather, this keeps loads wide."""
+    halves = TracedArray(make_positions([make_dim(2), ()], 0))
+    joined = ops.where(halves == int(is_second), chosen, others)
+    return joined.reshape([*joined.shape[:-2], -1])
+
+
+def _join_halves(dtype: DType, halves: Sequence[Any], dim: int = 0) -> Any:
+    return _choose_halves(False, *(each.astype(dtype)[..., None, :] for each in halves))
+
+
+def _replace_half(dtype: DType, x: Any, half: Any, dim: int, start: int, *_: Any) -> Any:
+    halves = x.reshape([*x.shape[:-1], 2, -1])
+    return _choose_halves(start > 0, half.astype(dtype)[..., None, :], halves)
+
+
+#: These four tables are by the name of the overload.
+JOININGS: dict[str, Translation] = {
+    "aten.cat.default": _join_halves,
+    "aten.slice_scatter.default": _replace_half,
+}
 OTHERS: dict[str, Translation] = {
+    **JOININGS,
     "aten.full.default": lambda t, sizes, x, **_: _expand(_make_constant(t, x), sizes),
     "aten.scalar_tensor.default": lambda t, x, **_: _make_constant(t, x),
     "prims.iota.default": _iota,
+    # It is always a region's result, whose last columns the launch leaves out.
+    "aten.constant_pad_nd.default": lambda _, x, *__: x,
     "aten.gather.default": _gather,
     "aten.scatter.src": _scatter_once(lambda old, new: new),
     "aten.scatter.value": _scatter_once(lambda old, new: new),

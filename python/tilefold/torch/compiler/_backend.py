@@ -6,7 +6,9 @@ from typing import Any
 import torch
 from torch._inductor import config
 
-from tilefold.torch.compiler._pass import Region, RegionPass, Skipped
+from tilefold.torch.compiler._pass import Region, RegionPass, SavingPass, Skipped
+
+_PASSES = {"joint_custom_post_pass": SavingPass, "post_grad_custom_post_pass": RegionPass}
 
 
 class Backend:
@@ -28,12 +30,11 @@ class Backend:
         if not isinstance(simulates, bool):
             raise TypeError(f"expected True or False for the option 'simulate', got {simulates!r}")
         inductor = torch._TorchCompileInductorWrapper(mode, options, None)
-        earlier = inductor.config.get(
-            "post_grad_custom_post_pass", config.post_grad_custom_post_pass
-        )
-        inductor.config["post_grad_custom_post_pass"] = RegionPass(
-            simulates=simulates, earlier=earlier, findings=self._findings
-        )
+        for name, kind in _PASSES.items():
+            earlier = inductor.config.get(name, getattr(config, name))
+            inductor.config[name] = kind(
+                simulates=simulates, earlier=earlier, findings=self._findings
+            )
         return inductor(module, inputs)
 
     def reset(self) -> None:

@@ -68,19 +68,29 @@ class _Launch(ir.ExternKernel):  # type: ignore[misc]
             wrapper.writeline(wrapper.make_buffer_free(each))
 
 
-def _list_readers(node: Node) -> list[Node]:
-    """Look through views."""
-    return [x for user in node.users for x in (_list_readers(user) if is_view(user) else [user])]
+def _list_views(node: Node) -> list[Node]:
+    return [node, *(x for user in node.users if is_view(user) for x in _list_views(user))]
 
 
-def _make_layout(value: Any, order: Sequence[int], readers: Sequence[Node]) -> Any:
+def _wants_padding(result: Node, length: Any) -> bool:
+    """On misaligned rows, a matrix product takes several times as long."""
+    views = _list_views(result)
+    # Inductor would copy these, to give them the strides that they have in eager code.
+    if any(x.op == "output" for x in result.users) or any(
+        x in V.graph.user_visible_output_strides for x in views
+    ):
+        return False
+    operands = [get_value(x) for x in views if any(map(is_matrix_product, x.users))]
+    return any(length in convert_shape_to_inductor(each.shape[-2:]) for each in operands)
+
+
+def _make_layout(value: Any, order: Sequence[int], result: Node | None) -> Any:
     shape = convert_shape_to_inductor(value.shape)
-    strides = ir.FlexibleLayout.fill_ordered(shape, order[::-1])
-    # On misaligned rows, cuBLAS takes several times as long. A graph's result must stay dense.
-    wants_padding = any(map(is_matrix_product, readers)) and all(x.op != "output" for x in readers)
+    room = list(shape)
     can_pad = config.comprehensive_padding and not (value.is_cpu and config.disable_padding_cpu)
-    if wants_padding and can_pad:
-        strides = ir.Layout._pad_strides(strides, shape, value.dtype)
+    if can_pad and result and order and _wants_padding(result, length := shape[order[-1]]):
+        room[order[-1]], _ = ir.Layout._pad_strides([length, 1], [2, length], value.dtype)
+    strides = ir.FlexibleLayout.fill_ordered(room, order[::-1])
     return ir.FixedLayout(value.device, value.dtype, shape, strides)
 
 
@@ -92,10 +102,9 @@ def _lower(text: str, arrays: Sequence[Any], numbers: Sequence[Any]) -> list[Any
     hint = V.graph.sizevars.size_hints
     orders = choose_orders(text, [(hint(x.get_size()), hint(x.get_stride())) for x in arrays])
     node = V.graph.current_node
-    readers = {each.args[1]: _list_readers(each) for each in node.users}
+    results = {each.args[1]: each for each in node.users}
     layouts = [
-        _make_layout(value, orders[at], readers.get(at, []))
-        for at, value in enumerate(get_value(node))
+        _make_layout(value, orders[at], results.get(at)) for at, value in enumerate(get_value(node))
     ]
     return list(map(ir.TensorBox.create, _Launch(text, arrays, numbers, layouts).results))
 

@@ -4,12 +4,14 @@ import operator
 from typing import Any
 
 import torch
-from torch.fx import Graph, Node
+from torch._guards import detect_fake_mode
+from torch.fx import Graph, Node, map_arg
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols, statically_known_true
 from torch.utils import _pytree as pytree
 
 from tilefold._arrays import ELEMENT_TYPES, MAX_RANK
 from tilefold._torch import is_symbolic
+from tilefold.formula._shapes import MAX_SHORT_EXTENT
 from tilefold.torch.compiler import _aten
 
 #: Inductor computes these where they are used, as it does element-wise operators.
@@ -22,6 +24,8 @@ _OTHER_REDUCTIONS = {
     *("aten.kthvalue", "aten.median", "aten.mode", "aten.nanmedian"),
     "prims.xor_sum",
 }
+#: A half row must hold whole vectors of 16-bit elements.
+_VECTOR_LENGTH = 8
 
 
 def get_name(node: Node) -> str:
@@ -41,6 +45,15 @@ def _has_tag(node: Node, tag: Any) -> bool:
 
 def get_value(node: Node) -> Any:
     return node.meta.get("val")
+
+
+def add_call(graph: Graph, target: Any, *args: Any, **kwargs: Any) -> Node:
+    """Add a node, with its fake value. At least one argument is a node."""
+    node = graph.call_function(target, args, kwargs)
+    values, options = map_arg((args, kwargs), get_value)
+    with detect_fake_mode(values):
+        node.meta["val"] = target(*values, **options)
+    return node
 
 
 def list_tensors(node: Node) -> list[Any]:
@@ -76,6 +89,10 @@ def count_bytes(node: Node) -> int:
     return sum((get_hint(each.numel()) or 0) * each.itemsize for each in list_tensors(node))
 
 
+def is_backward(graph: Graph) -> bool:
+    return any(x.name.startswith("tangents") for x in graph.find_nodes(op="placeholder"))
+
+
 def is_view(node: Node) -> bool:
     source = node.args[0] if get_name(node) == _aten.GETITEM else node
     return get_name(source) in _aten.VIEWS
@@ -85,6 +102,15 @@ def is_reduction(node: Node) -> bool:
     """Scans count too."""
     is_known = get_name(node) in _aten.REDUCTIONS or _get_family(node) in _OTHER_REDUCTIONS
     return is_known or _has_tag(node, torch.Tag.reduction)
+
+
+def is_pointwise(node: Node) -> bool:
+    return _has_tag(node, torch.Tag.pointwise)
+
+
+def is_trigonometric(node: Node) -> bool:
+    """Each takes dozens of instructions."""
+    return _get_family(node) in ("aten.sin", "aten.cos", "aten.tan", "aten.atan2")
 
 
 def is_matrix_product(node: Node) -> bool:
@@ -102,7 +128,7 @@ def mutates(node: Node) -> bool:
 
 def needs_memory(user: Node) -> bool:
     """Whether Inductor must store its operands for it."""
-    return not (_has_tag(user, torch.Tag.pointwise) or _get_family(user) in _FUSED_BY_INDUCTOR)
+    return not (is_pointwise(user) or _get_family(user) in _FUSED_BY_INDUCTOR)
 
 
 def _find_tensor_obstacle(tensor: Any, *, simulates: bool) -> str:
@@ -117,7 +143,7 @@ def _find_tensor_obstacle(tensor: Any, *, simulates: bool) -> str:
     return "a tensor is empty" if get_hint(tensor.numel()) == 0 else ""
 
 
-def _is_same(first: Any, second: Any) -> bool:
+def is_same_shape(first: Any, second: Any) -> bool:
     pairs = zip(first, second, strict=False)
     return len(first) == len(second) and all(statically_known_true(a == b) for a, b in pairs)
 
@@ -140,10 +166,41 @@ def _has_plain_segments(node: Node) -> bool:
     return kind in ("sum", "mean") or (len(node.args) == 2 and kind in ("max", "min", "prod"))
 
 
-def _is_pointwise(graph: Any) -> bool:
+def _is_pointwise_function(graph: Any) -> bool:
     calls = [each for each in graph.nodes if each.op not in ("placeholder", "output")]
     known = {*_aten.ELEMENTWISE, "aten.full", "aten.scalar_tensor"}
     return all(_get_family(each) in known and _has_usual_form(each) for each in calls)
+
+
+def _feeds_only_products(node: Node) -> bool:
+    return all(_feeds_only_products(x) if is_view(x) else is_matrix_product(x) for x in node.users)
+
+
+def read_padding(node: Node) -> list[int]:
+    """Return the amounts, if it adds zeros to a value that only matrix products read."""
+    if (
+        _get_family(node) != "aten.constant_pad_nd"
+        or node.kwargs
+        or node.args[2:] not in ((), (0,))
+    ):
+        return []
+    is_static = all(isinstance(each, int) and each >= 0 for each in node.args[1])
+    return list(node.args[1]) if is_static and _feeds_only_products(node) else []
+
+
+def count_added_columns(node: Node) -> int:
+    """Return how many zeros such padding appends to each row, if it does nothing else."""
+    amounts = read_padding(node)
+    return amounts[1] if amounts and sum(amounts) == amounts[1] else 0
+
+
+def _joins_halves(result: Any, dim: int, pieces: list[Any]) -> bool:
+    """A region computes both for each element, which is cheap where one warp holds the row."""
+    length = result.shape[-1]
+    if dim % result.ndim != result.ndim - 1 or is_symbolic(length) or length > MAX_SHORT_EXTENT:
+        return False
+    half = [*result.shape[:-1], length // 2]
+    return length % (2 * _VECTOR_LENGTH) == 0 and all(is_same_shape(x.shape, half) for x in pieces)
 
 
 def _has_usual_form(node: Node) -> bool:
@@ -154,19 +211,30 @@ def _has_usual_form(node: Node) -> bool:
         is_whole = statically_known_true(values[0].numel() == result.numel())
         is_dense = all(_is_dense(x.shape, x.stride()) for x in (values[0], result))
         offsets = values[0].storage_offset(), result.storage_offset()
-        return bool(is_whole and is_dense and _is_same(offsets, (0, 0)))
+        return bool(is_whole and is_dense and is_same_shape(offsets, (0, 0)))
     if family in ("aten.scatter", "aten.scatter_add"):
         x, dim, index, source = values
         rows = [1 if at == dim % max(x.ndim, 1) else size for at, size in enumerate(x.shape)]
         return (
             x.ndim > 0
-            and _is_same(index.shape, rows)
-            and _is_same(getattr(source, "shape", rows), rows)
+            and is_same_shape(index.shape, rows)
+            and is_same_shape(getattr(source, "shape", rows), rows)
         )
+    if family == "aten.constant_pad_nd":
+        return count_added_columns(node) > 0
+    if family == "aten.cat":
+        dim = node.kwargs.get("dim", values[1] if len(values) > 1 else 0)
+        return _joins_halves(result, dim, list(map(get_value, values[0])))
+    if family == "aten.slice_scatter":
+        defaults: list[Any] = [None, None, 0, None, None, 1]
+        _, source, dim, start, _, step = values + defaults[len(values) :]
+        is_plain = not node.kwargs and step == 1 and not is_symbolic(start)
+        return is_plain and _joins_halves(result, dim, [source]) and start in (0, source.shape[-1])
     if family in ("aten.segment_reduce", "aten._segment_reduce_backward"):
         return _has_plain_segments(node)
     if family == _aten.ASSOCIATIVE_SCAN:
-        return all(map(is_number, node.args[2])) and _is_pointwise(find_subgraph(node.args[0]))
+        function = find_subgraph(node.args[0])
+        return all(map(is_number, node.args[2])) and _is_pointwise_function(function)
     if family == "aten.gather":
         return bool(values[0].ndim == values[2].ndim > 0)
     if family == "aten.div" and node.kwargs.get("rounding_mode") == "trunc":

@@ -21,8 +21,10 @@ from tilefold.torch.compiler._nodes import (
     count_elements,
     get_name,
     get_value,
+    is_pointwise,
     is_random,
     is_reduction,
+    is_trigonometric,
     is_view,
     list_inputs,
     list_tensors,
@@ -53,6 +55,17 @@ class _Group:
     time: float
 
 
+def _is_broadcast(node: Node) -> bool:
+    size, seen, pending = count_elements(node), set[Node](), [node]
+    while pending:
+        users = {x for x in pending.pop().users if is_pointwise(x) or is_view(x)} - seen
+        if any(count_elements(each) > size for each in users):
+            return True
+        seen |= users
+        pending += users
+    return False
+
+
 class _Partition:
     def __init__(self, graph: Graph, holdable: Container[Node]) -> None:
         self._nodes = list(graph.nodes)
@@ -60,16 +73,22 @@ class _Partition:
         #: Nothing moves across a write to memory.
         self._epochs: dict[Node, int] = {}
         self._ours: set[Node] = set()
+        #: Those of ours that a region would compute from one of its reductions.
+        self._dependents: set[Node] = set()
         epoch = 0
         for node in self._nodes:
             epoch += mutates(node)
             self._epochs[node] = epoch
             if node in holdable and not self._stays_outside(node):
                 self._ours.add(node)
+                if is_reduction(node) or not self._dependents.isdisjoint(list_inputs(node)):
+                    self._dependents.add(node)
 
         self._groups: dict[Node, _Group] = {}
         #: The units that each node reads, and those that read each unit.
         self._sources: dict[Node, set[Node]] = {}
+        #: The sources that each node reads through a joining of halves.
+        self._rotated: dict[Node, set[Node]] = {}
         self._readers: dict[Node, list[Node]] = defaultdict(list)
         for node in self._nodes:
             self._add(node)
@@ -79,6 +98,9 @@ class _Partition:
         if any(map(is_random, inputs)):
             # Inductor stores a mask of one byte in place of the random numbers.
             return count_bytes(node) <= sum(map(count_bytes, inputs))
+        if is_trigonometric(node) and self._dependents.isdisjoint(inputs) and _is_broadcast(node):
+            # As a table, each element is computed once.
+            return True
         if not inputs or inputs[0] in self._ours:
             return False
         # A view of memory costs nothing, while splitting a dynamic extent would fix it.
@@ -114,6 +136,9 @@ class _Partition:
             for each in list_inputs(node)
             for source in ({each} if each in self._groups else self._sources[each])
         }
+        through = [self._rotated[x] for x in list_inputs(node) if x not in self._groups]
+        is_joining = get_name(node) in _aten.JOININGS
+        self._rotated[node] = self._sources[node] if is_joining else set().union(*through)
         if self._is_unit(node):
             self._groups[node] = _Group({node}, self._times[node])
             for source in self._sources[node]:
@@ -123,7 +148,11 @@ class _Partition:
         """Return earlier units that it reads, and those that read something large with it."""
         sources = sorted(self._sources[unit], key=lambda x: (-count_bytes(x), self._times[x]))
         size = max(map(count_elements, [unit, *sources]))
-        partners = list(sources)
+        # A thread would need results that others hold, so such a reduction cannot share a launch.
+        apart = [
+            x for x in self._rotated[unit] if is_reduction(x) and 2 * count_elements(x) >= size
+        ]
+        partners = [x for x in sources if x not in apart]
         for source in sources:
             if 2 * count_elements(source) >= size:
                 partners += [
@@ -179,7 +208,7 @@ class _Partition:
             for partner in self._list_partners(unit):
                 self._join(self._groups[partner], self._groups[unit])
         groups = dict.fromkeys(self._groups[unit] for unit in units if is_reduction(unit))
-        return [part for part in map(self._make_part, groups) if part.outputs]
+        return [x for x in map(self._make_part, groups) if any(map(is_reduction, x.nodes))]
 
 
 def find_parts(graph: Graph, holdable: Container[Node]) -> list[Part]:

@@ -4,6 +4,7 @@ import functools
 import hashlib
 import operator
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,24 @@ import torch
 from torch._guards import detect_fake_mode
 from torch._inductor.custom_graph_pass import CustomGraphPass
 from torch._inductor.pattern_matcher import stable_topological_sort
-from torch._subclasses.fake_tensor import unset_fake_temporarily
+from torch._inductor.utils import get_donated_idxs
 from torch.fx import Graph, Node
 
 from tilefold.language._diagnostics import Location
+from tilefold.torch.compiler._last_passes import choose_parts
 from tilefold.torch.compiler._lowering import find_wrapper_obstacle
-from tilefold.torch.compiler._nodes import find_obstacle, get_name, get_value, is_reduction
-from tilefold.torch.compiler._partition import Part, find_parts
-from tilefold.torch.compiler._regions import REGION, compile_region, split_inputs, write_region
+from tilefold.torch.compiler._nodes import (
+    find_obstacle,
+    get_name,
+    get_value,
+    is_backward,
+    is_reduction,
+)
+from tilefold.torch.compiler._padding import share_padding
+from tilefold.torch.compiler._partition import Part
+from tilefold.torch.compiler._regions import REGION, split_inputs, write_region
+from tilefold.torch.compiler._saving import recompute_relu_masks
+from tilefold.torch.compiler._trials import compile_regions
 
 _FRAME = re.compile(r'File "(.+)", line (\d+), in ')
 _TORCH_FOLDER = str(Path(torch.__file__).parent)
@@ -99,7 +110,7 @@ def _hash_package() -> bytes:
     return digest.digest()
 
 
-class RegionPass(CustomGraphPass):  # type: ignore[misc]
+class _Pass(CustomGraphPass):  # type: ignore[misc]
     """With `findings`, it appends a `Region` or a `Skipped` for all that it meets."""
 
     def __init__(
@@ -113,7 +124,7 @@ class RegionPass(CustomGraphPass):  # type: ignore[misc]
         #: The user's own pass, which this one takes the place of.
         self._earlier = earlier
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "RegionPass":
+    def __deepcopy__(self, memo: dict[int, Any]) -> "_Pass":
         return self
 
     def uuid(self) -> Any:
@@ -121,57 +132,72 @@ class RegionPass(CustomGraphPass):  # type: ignore[misc]
         earlier = self._earlier.uuid() if isinstance(self._earlier, CustomGraphPass) else None
         if self._findings is not None or (self._earlier and earlier is None):
             return None
-        return _hash_package(), self._simulates, earlier
+        # Inductor's own key omits which saved tensors a backward pass may overwrite.
+        return _hash_package(), self._simulates, earlier, get_donated_idxs()
+
+    def _find_obstacle(self, node: Node) -> str:
+        return find_wrapper_obstacle() or find_obstacle(node, simulates=self._simulates)
+
+    def _is_holdable(self, node: Node) -> bool:
+        return not self._find_obstacle(node)
+
+
+class SavingPass(_Pass):
+    """It runs before the graph is cut into its forward and backward passes."""
 
     def __call__(self, graph: Graph) -> None:
         if self._earlier:
             self._earlier(graph)
-        inputs = graph.find_nodes(op="placeholder")
-        phase = "backward" if any(x.name.startswith("tangents") for x in inputs) else "forward"
-        common = find_wrapper_obstacle()
-        obstacles = {x: common or find_obstacle(x, simulates=self._simulates) for x in graph.nodes}
-        taken = []
-        for part in find_parts(
-            graph, {node for node, obstacle in obstacles.items() if not obstacle}
-        ):
-            if not split_inputs(part)[0]:
+        recompute_relu_masks(graph, self._is_holdable)
+
+
+class RegionPass(_Pass):
+    def __call__(self, graph: Graph) -> None:
+        if self._earlier:
+            self._earlier(graph)
+        phase = "backward" if is_backward(graph) else "forward"
+        share_padding(graph, self._is_holdable)
+        obstacles = {node: self._find_obstacle(node) for node in graph.nodes}
+        regions = []
+        for part in choose_parts(graph, {x for x, obstacle in obstacles.items() if not obstacle}):
+            if split_inputs(part)[0]:
+                regions.append((write_region(_name(part, phase), part, _locate), part))
+            else:
                 obstacles |= dict.fromkeys(part.nodes, "it reads no tensor")
-                continue
-            try:
-                taken.append((part, self._compile(part, phase)))
-            except Exception as error:  # Whatever the cause, Inductor can still compile it.
+        taken = []
+        trials = compile_regions(regions, "get_workspace_bytes" if self._simulates else "get_ptx")
+        for (text, part), trial in zip(regions, trials, strict=True):
+            # Whatever the cause, Inductor can still compile it.
+            if error := trial.exception():
                 obstacles |= dict.fromkeys(part.nodes, f"{type(error).__name__}: {error}")
+            else:
+                taken.append((text, part))
         if self._findings is not None:
+            self._findings += _describe(taken, phase)
             self._findings += [
                 Skipped(phase, get_name(node), _describe_source(node), obstacle)
                 for node, obstacle in obstacles.items()
                 if obstacle and is_reduction(node)
             ]
 
-        added = [_add_operator(graph, *each) for each in taken]
-        for (part, _), outputs in zip(taken, added, strict=True):
+        added = [_add_operator(graph, part, text) for text, part in taken]
+        for (_, part), outputs in zip(taken, added, strict=True):
             for old, new in zip(part.outputs, outputs, strict=True):
                 old.replace_all_uses_with(new)
         if taken:
             stable_topological_sort(graph)
             graph.eliminate_dead_code()
 
-    def _compile(self, part: Part, phase: str) -> str:
-        text = write_region(_name(part, phase), part, _locate)
-        with unset_fake_temporarily():
-            compile_region(text, part)
-            if self._findings is not None:
-                self._findings.append(_describe(part, text, phase))
-        return text
 
-
-def _describe(part: Part, text: str, phase: str) -> Region:
-    reductions = list(filter(is_reduction, part.nodes))
-    return Region(
-        phase,
-        tuple(map(get_name, reductions)),
-        tuple(map(get_name, part.nodes)),
-        _describe_source(reductions[0]),
-        tuple(each["strategy"] for each in compile_region(text, part, "report")["kernels"]),
-        str(compile_region(text, part, "explain")),
-    )
+def _describe(regions: list[tuple[str, Part]], phase: str) -> Iterator[Region]:
+    reports, details = (compile_regions(regions, each) for each in ("report", "explain"))
+    for (_, part), report, words in zip(regions, reports, details, strict=True):
+        reductions = list(filter(is_reduction, part.nodes))
+        yield Region(
+            phase,
+            tuple(map(get_name, reductions)),
+            tuple(map(get_name, part.nodes)),
+            _describe_source(reductions[0]),
+            tuple(each["strategy"] for each in report.result()["kernels"]),
+            str(words.result()),
+        )

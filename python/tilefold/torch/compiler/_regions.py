@@ -1,19 +1,18 @@
 """The operator `tilefold::region`. It carries its nodes as JSON, for Inductor's cache."""
 
+import dataclasses
 import functools
 import json
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch.fx import Graph, Node
 
-from tilefold._arrays import get_numpy_dtype
 from tilefold._torch import is_symbolic
 from tilefold.formula import TracedArray
-from tilefold.formula._libraries import ArrayType, get_library
+from tilefold.formula._libraries import ArrayType
 from tilefold.formula._plan import Call, Plan
 from tilefold.formula._trace import get_trace
 from tilefold.language._diagnostics import Location
@@ -22,6 +21,7 @@ from tilefold.ops._dispatch import find_call
 from tilefold.torch._library import LIBRARY, define
 from tilefold.torch.compiler import _aten
 from tilefold.torch.compiler._nodes import (
+    count_added_columns,
     find_subgraph,
     get_hint,
     get_name,
@@ -59,6 +59,8 @@ class _Output(NamedTuple):
     order: list[int]
     #: An array that lay so too. Inductor may give that another order, which this then takes.
     model: int | None
+    #: The zeros that follow each row. The kernel does not write them.
+    padding: int = 0
 
 
 class _Region(NamedTuple):
@@ -84,7 +86,7 @@ def choose_orders(text: str, layouts: Sequence[tuple[Any, Any]]) -> list[list[in
     return [x.order if x.model is None else _get_order(*layouts[x.model]) for x in outputs]
 
 
-def _get_dtype(tensor: Any) -> str:
+def get_dtype(tensor: Any) -> str:
     return str(tensor.dtype).removeprefix("torch.")
 
 
@@ -102,7 +104,7 @@ def _encode(value: Any, numbers: dict[Node, int]) -> Any:
 
 def _write_step(node: Node, numbers: dict[Node, int], location: Location | None) -> _Step:
     kwargs = {k: _encode(x, numbers) for k, x in node.kwargs.items() if k not in _DROPPED_KEYWORDS}
-    dtypes = list(map(_get_dtype, list_tensors(node)))
+    dtypes = list(map(get_dtype, list_tensors(node)))
     return _Step(get_name(node), _encode(node.args, numbers), kwargs, dtypes, location)
 
 
@@ -136,8 +138,10 @@ def write_region(name: str, part: Part, locate: Callable[[Node], Location | None
 
     models = list(map(describe, arrays))
     outputs = [
-        _Output(numbers[node], own[1], models.index(own) if own in models else None)
-        for node, own in zip(part.outputs, map(describe, part.outputs), strict=True)
+        _Output(
+            numbers[x], own[1], models.index(own) if own in models else None, count_added_columns(x)
+        )
+        for x, own in zip(part.outputs, map(describe, part.outputs), strict=True)
     ]
     steps = [_write_step(node, numbers, locate(node)) for node in part.nodes]
     sizes = {n for x in arrays for n in get_value(x).shape if not is_symbolic(n)}
@@ -190,13 +194,17 @@ def _trace_step(step: _Step, /, *args: Any, **kwargs: Any) -> Any:
     return [each.astype(dtype) for each, dtype in zip(result, step.dtypes, strict=True)]
 
 
-def _make_plan(
+def make_plan(
     types: Sequence[ArrayType], text: str, numbers: Sequence[Any]
 ) -> tuple[Plan, list[list[int]]]:
     """The types end with the results'. It writes those transposed, by the orders beside it."""
     region = _read_region(text)
     types, outs = types[: -len(region.outputs)], types[-len(region.outputs) :]
     orders = [_get_order(each.shape, each.strides or ()) for each in outs]
+    outs = [
+        dataclasses.replace(x, shape=(*x.shape[:-1], x.shape[-1] - y.padding)) if y.padding else x
+        for x, y in zip(outs, region.outputs, strict=True)
+    ]
 
     def formula(arrays: list[TracedArray]) -> list[TracedArray]:
         get_trace().autocast = ""
@@ -208,12 +216,24 @@ def _make_plan(
     return Plan(region.name, formula, types, names, outs, region.static_sizes), orders
 
 
+def strip_padding(text: str, results: Sequence[Any]) -> list[Any]:
+    pairs = zip(results, _read_region(text).outputs, strict=True)
+    return [x[..., : -output.padding] if output.padding else x for x, output in pairs]
+
+
 def _prepare(types: list[ArrayType], text: str, *numbers: Any) -> Call:
-    plan, orders = _make_plan(types, text, numbers)
-    call = plan.bind_outs()
-    if all(each == sorted(each) for each in orders):
+    plan, orders = make_plan(types, text, numbers)
+    call, paddings = plan.bind_outs(), [each.padding for each in _read_region(text).outputs]
+    if not any(paddings) and all(each == sorted(each) for each in orders):
         return call
-    return lambda arrays, results: call(arrays, list(map(torch.permute, results, orders)))
+
+    def call_on_views(arrays: list[Any], results: list[Any]) -> None:
+        for result, padding in zip(results, paddings, strict=True):
+            if padding:
+                result[..., -padding:].zero_()
+        call(arrays, list(map(torch.permute, strip_padding(text, results), orders)))
+
+    return call_on_views
 
 
 def _launch(text: str, arrays: list[Any], numbers: list[Any], results: list[Any]) -> None:
@@ -244,31 +264,3 @@ def _make_fake_results(text: str, arrays: list[Any], numbers: list[Any]) -> list
 
 LIBRARY.impl("launch_region", _launch, "CompositeExplicitAutograd")
 torch.library.register_fake(REGION, _make_fake_results, lib=LIBRARY)
-
-
-def _make_stand_in(tensor: Any, order: Sequence[int] | None = None) -> Any:
-    """Nothing touches its pages. With an `order`, it is dense."""
-    shape, strides = (list(map(get_hint, each)) for each in (tensor.shape, tensor.stride()))
-    dtype = get_numpy_dtype(_get_dtype(tensor))
-    if order is not None:
-        return np.empty([shape[at] for at in order], dtype).transpose(np.argsort(order))
-    span = 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
-    memory = np.empty(span, dtype)
-    return np.lib.stride_tricks.as_strided(memory, shape, [n * memory.itemsize for n in strides])
-
-
-def compile_region(text: str, part: Part, method: str = "get_workspace_bytes") -> Any:
-    """Lower it for the sizes of this compilation, and return what that method of its kernel does.
-
-    It raises if the compiler refuses. The real call finds the lowered kernel in the cache.
-    """
-    nodes, scalars = split_inputs(part)
-    arrays = [_make_stand_in(get_value(each)) for each in nodes]
-    orders = choose_orders(text, [(each.shape, each.strides) for each in arrays])
-    results = list(map(_make_stand_in, map(get_value, part.outputs), orders))
-    read = get_library(np.ndarray).get_signature
-    types = [ArrayType.from_signature(read(each)) for each in (*arrays, *results)]
-    plan, orders = _make_plan(types, text, [get_hint(get_value(each)) for each in scalars])
-    assert plan.launch is not None
-    arguments = plan.list_arguments(arrays, list(map(np.transpose, results, orders)))
-    return getattr(plan.launch.get_kernel(), method)(*arguments)
