@@ -64,7 +64,9 @@ def _prepare(types: list[ArrayType], text: str) -> _ListCall:
     needs = tuple(Context.GRADIENT in each.context for each in types)
     if not any(needs):
         return _prepare_launch(types, text)
-    return Derivative(read_recording(text), [each.shape for each in types], needs, run).apply
+    derivative = Derivative(read_recording(text), [each.shape for each in types], needs, run)
+    derivative.launch = _prepare_launch(types, derivative.forward)
+    return derivative.apply
 
 
 def run(text: str, arrays: Sequence[Any]) -> Any:
@@ -117,8 +119,7 @@ class WatchedPlan:
         self, name: str, formula: Formula, types: Sequence[ArrayType], names: Sequence[str]
     ) -> None:
         self._types = list(types)
-        trace = Trace(types[0].library, sys._getframe(), get_autocast(types), True)
-        with tracing(trace):
+        with tracing(Trace(types[0].library, sys._getframe(), get_autocast(types), True)):
             arguments = [
                 Node(Kind.ARGUMENT, DType(each.dtype), make_argument_dims(each.shape))
                 for each in types
