@@ -35,6 +35,8 @@ class Trials(NamedTuple):
     #: What the nearest call's time must be multiplied by, for the problem's own size.
     scales: Tensor
     microseconds: Tensor
+    #: Of its problem.
+    importance: Tensor
 
     def select(self, mask: Tensor) -> "Trials":
         return Trials(*(column[mask] for column in self))
@@ -44,6 +46,10 @@ class Trials(NamedTuple):
         empty = values.new_zeros(int(self.problems.max()) + 1)
         totals = empty.scatter_reduce(0, self.problems, values, kind, include_self=False)
         return totals[self.problems]
+
+    def average(self, values: Tensor, shares: Tensor) -> Tensor:
+        """The shares of each problem's trials add up to 1."""
+        return (values * shares * self.importance).sum() / (shares * self.importance).sum()
 
     def get_slowdowns(self) -> Tensor:
         return self.microseconds / self.reduce(self.microseconds, "amin")
@@ -70,7 +76,8 @@ def collect_trials(
             sizes = [max(launch[call]["points"] for launch in calls) for call in range(3)]
             scales = [math.prod(problem.shape) / size for size in sizes]
             nearest = min(range(3), key=lambda call: abs(math.log(scales[call])))
-            rows.append((counts, number, nearest, scales[nearest], profile.microseconds))
+            measured = profile.microseconds, float(problem.weight)
+            rows.append((counts, number, nearest, scales[nearest], *measured))
     counts, *others = zip(*rows, strict=True)
     return Trials(torch.stack(counts), *map(torch.tensor, others))
 
@@ -112,14 +119,14 @@ class Model:
         shares = shares / trials.reduce(shares, "sum")
         offsets = trials.reduce(errors * shares, "sum")
         sizes = torch.hypot(errors - offsets, torch.tensor(0.01)) + 0.15 * offsets.abs()
-        return (sizes * shares).sum() / shares.sum()
+        return trials.average(sizes, shares)
 
     def measure_regret(self, trials: Trials, weights: Tensor, temperature: float = 1e-7) -> Tensor:
         """The mean logarithm of a choice's time over the best that was timed."""
         costs = self.get_costs(trials, weights).log()
         shares = ((trials.reduce(costs.detach(), "amin") - costs) / temperature).exp()
         shares = shares / trials.reduce(shares, "sum")
-        return (trials.get_slowdowns().log() * shares).sum() / shares.sum()
+        return trials.average(trials.get_slowdowns().log(), shares)
 
     def fit(self, trials: Trials, start: Tensor) -> Tensor:
         logarithms = start.log().requires_grad_()

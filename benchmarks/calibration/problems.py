@@ -16,6 +16,8 @@ Array = Any
 SEEDS = (0, 1)
 _WIDTHS = (64, 320, 1024, 1536, 2560, 4096, 5120, 8192, 16384)
 _CLASSES = (1000, 8192, 32000, 50257, 262144)
+# The shapes that models really have count for more than those that are drawn.
+_USUAL_WEIGHT = 4
 _SMALL_SHAPES = ((4, 4096), (128, 1024), (1024, 768), (2, 131072), (32, 32000), (16384, 64))
 
 
@@ -25,6 +27,8 @@ class Problem(NamedTuple):
     operands: list[Operand]
     #: Whether every schedule must give the same bits.
     is_invariant: bool = False
+    #: How much it counts in a fit.
+    weight: float = 1
 
     @property
     def shape(self) -> Shape:
@@ -84,12 +88,15 @@ def list_problems() -> list[Problem]:
         for shape in _SMALL_SHAPES
         for op, dim in (("sum", -1), ("sum", 0), ("softmax", -1), ("cumsum", -1))
     ]
-    found = [_from_case(case) for case in (*cases.get_standard_cases(), *drawn, *small)]
+    found = [_from_case(case) for case in (*drawn, *small)]
     for workload in WORKLOADS:
-        for shape in (workload.shape, *_list_other_shapes(workload, generator)):
+        for shape in _list_other_shapes(workload, generator):
             found.append(_from_workload(workload, shape))
     for function in (_batch_norm_backward, _bias_backward, _softmax_backward, _recurrence):
         for shape in ((802816, 64), (200704, 128), (50176, 256), (12544, 512), (16384, 3072)):
             operands = [Operand(shape)] * 2 + [Operand(shape[1:], "float32")] * 2
             found.append(Problem(_name(function.__name__[1:], shape), function, operands))
+    usual = [_from_case(case) for case in cases.get_standard_cases()]
+    usual += [_from_workload(workload, workload.shape) for workload in WORKLOADS]
+    found += [problem._replace(weight=_USUAL_WEIGHT) for problem in usual]
     return list({problem.name: problem for problem in found}.values())

@@ -30,12 +30,15 @@ static Value findDest(FoldLike fold) {
   return store && isa<BlockArgument>(getRoot(store.getBuffer())) ? store.getBuffer() : nullptr;
 }
 
-std::string tile::getName(FoldLike fold) {
-  if (Value dest = findDest(fold))
-    return getBufferName(dest);
+static std::string getKindOrSymbol(FoldLike fold) {
   Attribute reducer = fold.op->getAttr("reducer");
   auto symbol = dyn_cast<FlatSymbolRefAttr>(reducer);
   return (symbol ? symbol.getAttr() : cast<StringAttr>(reducer)).str();
+}
+
+std::string tile::getName(FoldLike fold) {
+  Value dest = findDest(fold);
+  return dest ? getBufferName(dest) : getKindOrSymbol(fold);
 }
 
 ReducerOp tile::defineReducer(
@@ -81,7 +84,7 @@ Attribute tile::defineSegmented(FoldLike fold, const Reducer &reducer,
   SmallVector<Type, 4> types = reducer.getTraits().stateTypes;
   types.push_back(flag);
   ReducerOp op = defineReducer(
-      fold.op, "segmented_" + getName(fold), /*commutes=*/false, types,
+      fold.op, "segmented_" + getKindOrSymbol(fold), /*commutes=*/false, types,
       [&](ImplicitLocOpBuilder &b) {
         State state = reducer.identity(b);
         state.push_back(createScalar(b, flag, 0));

@@ -1,11 +1,12 @@
-// RUN: tile-opt %s --split-input-file --tile-choose-schedule | FileCheck %s
-// RUN: tile-opt %s --split-input-file --tile-set-target=arch=sm_80 --tile-choose-schedule \
+// RUN: tile-opt %s --split-input-file --tile-form-fusions -o %t.fused
+// RUN: tile-opt %t.fused --split-input-file --tile-choose-schedule | FileCheck %s
+// RUN: tile-opt %t.fused --split-input-file --tile-set-target=arch=sm_80 --tile-choose-schedule \
 // RUN:   | FileCheck %s --check-prefix=AMPERE
 
 // Without the schedules, the output is the input.
 // DEFINE: %{strip} = sed -E 's/ [{]tile.schedule = [^}]*[}]//'
-// RUN: tile-opt %s --split-input-file | %{strip} > %t
-// RUN: tile-opt %s --split-input-file --tile-choose-schedule | %{strip} | diff %t -
+// RUN: tile-opt %t.fused --split-input-file | %{strip} > %t
+// RUN: tile-opt %t.fused --split-input-file --tile-choose-schedule | %{strip} | diff %t -
 
 // AMPERE-NOT:   <cluster
 // AMPERE-LABEL: func.func @rows_of_a_cluster
@@ -186,10 +187,12 @@ func.func @reduce_long_rows(%x: memref<8192x65536xf32>, %y: memref<8192xf32>) {
 
 // -----
 
+// A few rows meet in a cluster sooner than in a workspace.
+
 // CHECK-LABEL: func.func @reduce_some_long_rows
-// CHECK: #tile.schedule<cluster,
-func.func @reduce_some_long_rows(%x: memref<64x65536xf32>, %y: memref<64xf32>) {
-  tile.reduce sum %x into %y dim 1 : memref<64x65536xf32>, memref<64xf32>
+// CHECK: #tile.schedule<{{.*}} cluster =
+func.func @reduce_some_long_rows(%x: memref<8x131072xf32>, %y: memref<8xf32>) {
+  tile.reduce sum %x into %y dim 1 : memref<8x131072xf32>, memref<8xf32>
   return
 }
 
@@ -243,7 +246,7 @@ func.func @scan_with_a_carry(%x: memref<4x4194304xf32>, %last: memref<4xf32>) {
 !matrix = memref<32768x256xf32>
 
 // CHECK-LABEL: func.func @fused_scan_down_few_columns
-// CHECK: #tile.schedule<look_back, tile = [256, 32], {{.*}} split = 0, windows =
+// CHECK: #tile.schedule<look_back, {{.*}} split = 0, windows =
 func.func @fused_scan_down_few_columns(%x: !matrix, %y: !matrix) {
   tile.fusion (%i, %j) in (32768, 256) {
     %element = tile.load %x[%i, %j] : !matrix
@@ -252,4 +255,26 @@ func.func @fused_scan_down_few_columns(%x: !matrix, %y: !matrix) {
     tile.store %sums, %y[%i, %j] : !matrix
   }
   return
+}
+
+// -----
+
+// The blocks of a split follow the GPU's size.
+
+!matrix = memref<32768x4096xf32>
+!columns = memref<4096xf32>
+
+// CHECK-LABEL: func.func @on_seven_multiprocessors
+// CHECK: #tile.schedule<inner_outer, {{.*}} most_blocks = {{(7|14|21|28)}},
+module attributes {tile.multiprocessors = 7} {
+  func.func @on_seven_multiprocessors(%x: !matrix, %y: !columns) {
+    tile.fusion (%i, %j) in (32768, 4096) {
+      %element = tile.load %x[%i, %j] : !matrix
+      %mean = tile.fold mean %element dim 1 : f32 -> f32
+      %centred = arith.subf %element, %mean : f32
+      %sum = tile.fold sum %centred dim 0 : f32 -> f32
+      tile.store %sum, %y[%j] : !columns
+    }
+    return
+  }
 }

@@ -3,7 +3,7 @@
 // CHECK-LABEL: func.func @short_rows
 // CHECK: %best{{.*}} = tile.alloc
 // CHECK: tile.atomic add %{{.*}}, %candidates
-// CHECK: #tile.schedule<persistent, tile = [16, 1, 256]
+// CHECK: #tile.schedule<persistent, tile = [8, 1, 256]
 // CHECK-NOT: tile.launch
 func.func @short_rows(%x: memref<8192x256xf32>, %y: memref<8192x8xf32>) {
   tile.fusion (%i, %r, %j) in (8192, 8, 256) {

@@ -393,6 +393,13 @@ private:
     lose(Unbounded, schedule.residentBlocks == 0);
     lose(Tight, square(square(std::min(pressure, 1.5))));
     lose(Loose, (schedule.residentBlocks > 0) * std::max(1 - pressure, 0.0));
+    double active = std::min(resident, busiest);
+    lose(FewThreads, square(std::min(kUsualThreads / (active * threads), 1.0)));
+    lose(ClusterSpread, std::log2(real(schedule.cluster)));
+    if (steps > 1 && schedule.lookahead == 0) {
+      lose(ColdNarrowLoads, narrow);
+      counts[ColdArithmetic] = counts[Arithmetic] / active;
+    }
   }
 
   const Demands &demands;

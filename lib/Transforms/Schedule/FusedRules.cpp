@@ -73,7 +73,11 @@ StringRef tile::findReasonToSplit(const FusedProblem &problem) {
   Demands demands(problem);
   CostModel model(demands);
   auto [schedule, cost] = findCheapest(model, demands, listCandidates(demands));
-  if (spans(problem, schedule.tile, problem.row))
+  bool isHeld = spans(problem, schedule.tile, problem.row);
+  // Rows keep their bits that way. Columns may be held in runs that are short.
+  if (isHeld &&
+      (!demands.beside || problem.hasWideColumns() || problem.runsBothWays() ||
+       schedule.cluster == 1))
     return "";
   if (problem.hasWideColumns())
     return "its rows are too long for a block to keep a partial result for "

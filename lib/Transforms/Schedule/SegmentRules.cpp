@@ -14,8 +14,8 @@ Schedule tile::chooseSegmentSchedule(const Demands &demands) {
   int64_t multiprocessors = demands.device.multiprocessors;
   Schedule schedule;
   schedule.tile.assign(problem.getRank(), 1);
-  schedule.threads = kUsualThreads;
-  schedule.residentBlocks = 2;
+  schedule.threads = kFewThreads;
+  schedule.residentBlocks = 4;
   int64_t size =
       schedule.threads * demands.countMostElements(demands.heldBytes);
   auto getRoom = [&] {

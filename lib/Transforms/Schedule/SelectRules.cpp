@@ -13,8 +13,11 @@ using namespace mlir::tile;
 /// What a thread takes of a tile that is sorted, and of one that streams.
 static constexpr int64_t kSortedElements = 16;
 static constexpr int64_t kStreamedElements = 16;
-/// Every tile of a stream ends in a barrier, so its loads must find L2 ready.
-static constexpr int64_t kStreamLookahead = 2;
+/// Every tile of a selection ends in a barrier, so its loads must find L2 ready.
+static constexpr int64_t kStreamLookahead = 1;
+/// Short rows share a block up to so many elements. Small blocks hide each
+/// other's barriers.
+static constexpr int64_t kSharedElements = 2048;
 /// With more rows than these, each is left to one block.
 static constexpr int64_t kMostSharedRows = 64;
 static constexpr int64_t kLeastPartTiles = 4;
@@ -59,7 +62,6 @@ static Schedule streamCutoffs(const FusedProblem &problem, Schedule schedule) {
   schedule.tile[llvm::countr_zero(problem.row)] = length;
   schedule.threads =
       std::clamp(2 * length / kStreamedElements, kFewThreads, kMaxThreads);
-  schedule.lookahead = kStreamLookahead;
   return schedule;
 }
 
@@ -72,7 +74,7 @@ static void holdRows(const FusedProblem &problem, int64_t mostEntries,
                       length, getMostSelected(problem)))
     length = llvm::alignTo(length, groups);
   int64_t room = floorToPower(
-      std::min(mostEntries / length,
+      std::min(std::min(mostEntries, kSharedElements) / length,
                countRows(problem) / Device::of(problem.op).multiprocessors));
   int64_t size = schedule.tile[llvm::countr_zero(problem.row)] = length;
   SmallVector<int> kept = listDims(problem.all & ~problem.row);

@@ -64,7 +64,7 @@ def test_in_a_fusion(backend, reducer, schedule, options):
 
 
 WHOLE = {
-    "looped": "looped, tile = [1, 1], threads = 64",
+    "looped": "looped, tile = [1, 1024], threads = 64",
     "a chain": "look_back, tile = [1, 2048], threads = 32, split = 1, windows = [1]",
     "windows": "look_back, tile = [2, 64], threads = 32, split = 1, windows = [4, 3, 2]",
 }
