@@ -11,3 +11,6 @@ find_package(Tilefold 0.1 REQUIRED)
 
 add_executable(embed embed.cpp)
 target_link_libraries(embed PRIVATE Tilefold::Tilefold)
+
+add_executable(my-opt my-opt.cpp)
+target_link_libraries(my-opt PRIVATE Tilefold::Tilefold)

@@ -138,6 +138,9 @@ static ReductionBufferAnalysis::Infos describe(const Subject &subject,
   for (auto [part, type] : llvm::enumerate(reduction.getTraits().stateTypes)) {
     ReductionBufferInfo &info = infos.emplace_back(common);
     info.part = part;
+    if (ArrayRef<StringRef> names = reduction.getTraits().partNames;
+        names.size() > 1)
+      info.partName = names[part];
     if (subject.accumulation)
       info.accumulator =
           getBufferName(subject.accumulation->getOp().getAccumulators()[part]);

@@ -39,7 +39,8 @@ static void guardDivision(Operation *op) {
   Value one = createInteger(b, divisor.getType(), 1);
   Value isUnsafe =
       arith::CmpIOp::create(b, arith::CmpIPredicate::eq, divisor, zero);
-  if (isa<arith::DivSIOp, arith::RemSIOp>(op)) {
+  if (isa<arith::DivSIOp, arith::RemSIOp, arith::CeilDivSIOp,
+          arith::FloorDivSIOp>(op)) {
     Value negates = arith::CmpIOp::create(b, arith::CmpIPredicate::eq, divisor,
                                           arith::SubIOp::create(b, zero, one));
     isUnsafe = arith::OrIOp::create(b, isUnsafe, negates);
@@ -60,9 +61,10 @@ static void guardShift(Operation *op) {
       1, arith::AndIOp::create(b, amount, createInteger(b, type, width - 1)));
 }
 
-void tile::guardIntegerOps(gpu::GPUFuncOp kernel) {
-  kernel.walk([](Operation *op) {
-    if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op))
+void tile::guardIntegerOps(Operation *function) {
+  function->walk([](Operation *op) {
+    if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,
+            arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(op))
       guardDivision(op);
     else if (isa<arith::ShLIOp, arith::ShRSIOp, arith::ShRUIOp>(op))
       guardShift(op);

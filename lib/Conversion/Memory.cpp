@@ -143,6 +143,33 @@ struct AllocLowering : ConvertOpToLLVMPattern<AllocOp> {
   }
 };
 
+struct TableLowering : ConvertOpToLLVMPattern<TableOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult
+  matchAndRewrite(TableOp op, OpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    auto module = op->getParentOfType<gpu::GPUModuleOp>();
+    auto elements = cast<DenseElementsAttr>(op.getElements());
+    // LLVM has no 8-bit floats.
+    Type bits = rewriter.getIntegerType(
+        elements.getElementType().getIntOrFloatBitWidth());
+    unsigned number = 0;
+    SmallString<16> name = SymbolTable::generateSymbolName<16>(
+        "table",
+        [&](StringRef it) { return module.lookupSymbol(it) != nullptr; },
+        number);
+    rewriter.setInsertionPointToStart(module.getBody());
+    auto global = LLVM::GlobalOp::create(
+        rewriter, op.getLoc(), LLVM::LLVMArrayType::get(bits, elements.size()),
+        /*isConstant=*/true, LLVM::Linkage::Internal, name,
+        elements.bitcast(bits), kMaxAccessBytes, ADDRESS_SPACE_GLOBAL);
+    rewriter.setInsertionPoint(op);
+    rewriter.replaceOpWithNewOp<LLVM::AddressOfOp>(op, global);
+    return success();
+  }
+};
+
 struct AddressLowering
     : ConvertOpToLLVMPattern<memref::ExtractAlignedPointerAsIndexOp> {
   using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
@@ -197,7 +224,8 @@ void tile::populateMemoryPatterns(LLVMTypeConverter &converter,
         return UnrealizedConversionCastOp::create(builder, loc, type, inputs)
             .getResult(0);
       });
-  patterns.add<AllocLowering, AddressLowering, AccessLowering<memref::LoadOp>,
-               AccessLowering<memref::StoreOp>, AccessLowering<vector::LoadOp>,
-               AccessLowering<vector::StoreOp>>(converter, kOwnBenefit);
+  patterns.add<AllocLowering, TableLowering, AddressLowering,
+               AccessLowering<memref::LoadOp>, AccessLowering<memref::StoreOp>,
+               AccessLowering<vector::LoadOp>, AccessLowering<vector::StoreOp>>(
+      converter, kOwnBenefit);
 }

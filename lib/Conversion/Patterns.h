@@ -4,6 +4,7 @@
 #define TILE_LIB_CONVERSION_PATTERNS_H
 
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/IR/PatternMatch.h"
 
@@ -27,7 +28,7 @@ void populateMemoryPatterns(LLVMTypeConverter &converter,
                             RewritePatternSet &patterns);
 
 /// Rewrites divisions and shifts so that no operand makes them undefined.
-void guardIntegerOps(gpu::GPUFuncOp kernel);
+void guardIntegerOps(Operation *function);
 
 /// Converts the arithmetic that upstream lacks or gives another meaning.
 void populateArithmeticPatterns(const LLVMTypeConverter &converter,
@@ -39,6 +40,10 @@ void populateAssemblyPatterns(const LLVMTypeConverter &converter,
 
 /// Makes each `tile.assert` a branch to a call, once control flow is flat.
 void lowerAssertions(gpu::GPUModuleOp module);
+
+/// Rewrites a launch plan, whose kernels take bare pointers, in upstream's
+/// dialects.
+LogicalResult lowerHost(func::FuncOp function);
 
 } // namespace mlir::tile
 

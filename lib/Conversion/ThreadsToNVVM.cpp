@@ -17,6 +17,8 @@
 #include "tile/Conversion/Pipeline.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/CallAnnotations.h"
+#include "tile/Dialect/Host.h"
+#include "tile/Dialect/Limits.h"
 #include "tile/Transforms/Passes.h"
 
 using namespace mlir;
@@ -109,7 +111,12 @@ struct ConvertToNVVMPass
   }
 
   void runOnOperation() override {
-    for (auto module : getOperation().getOps<gpu::GPUModuleOp>()) {
+    SmallVector<gpu::GPUModuleOp> ours;
+    getOperation().walk([&](gpu::GPUModuleOp module) {
+      if (mentionsTile(module))
+        ours.push_back(module);
+    });
+    for (gpu::GPUModuleOp module : ours) {
       for (auto kernel : module.getOps<gpu::GPUFuncOp>()) {
         dropMeaninglessFlags(kernel);
         guardIntegerOps(kernel);
@@ -133,7 +140,53 @@ struct ConvertToNVVMPass
   }
 };
 
+struct LowerHostPass : PassWrapper<LowerHostPass, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LowerHostPass)
+
+  StringRef getArgument() const override { return "tile-lower-host"; }
+  StringRef getDescription() const override {
+    return "Rewrite launch plans in upstream's dialects, once their kernels "
+           "are converted";
+  }
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<TileDialect, LLVM::LLVMDialect>();
+  }
+
+  void runOnOperation() override {
+    WalkResult walk = getOperation().walk([](gpu::GPUModuleOp module) {
+      return mentionsTile(module) ? WalkResult(module.emitOpError(
+                                        "is not ready for this pass; run "
+                                        "'tile-convert-to-nvvm' first"))
+                                  : WalkResult::advance();
+    });
+    if (walk.wasInterrupted())
+      return signalPassFailure();
+    for (func::FuncOp function : collectOurFunctions(getOperation())) {
+      if (failed(lowerHost(function)))
+        return signalPassFailure();
+      for (unsigned index : llvm::seq(function.getNumArguments()))
+        function.setArgAttrs(
+            index,
+            dropOurs(function_interface_impl::getArgAttrs(function, index)));
+    }
+    for (ModuleOp module : collectModules(getOperation()))
+      module->setDiscardableAttrs(
+          dropOurs(module->getDiscardableAttrDictionary().getValue()));
+  }
+
+  static SmallVector<NamedAttribute>
+  dropOurs(ArrayRef<NamedAttribute> attributes) {
+    return llvm::filter_to_vector(attributes, [](NamedAttribute attribute) {
+      return !isa_and_nonnull<TileDialect>(attribute.getNameDialect());
+    });
+  }
+};
+
 } // namespace
+
+void tile::buildHostPipeline(OpPassManager &pm) {
+  pm.addPass(std::make_unique<LowerHostPass>());
+}
 
 void tile::buildThreadsToNVVMPipeline(OpPassManager &pm) {
   pm.addPass(std::make_unique<ConvertToNVVMPass>());
@@ -147,11 +200,17 @@ void tile::buildTileToNVVMPipeline(OpPassManager &pm,
 
 void tile::registerConversions() {
   PassRegistration<ConvertToNVVMPass>();
+  PassRegistration<LowerHostPass>();
   PassPipelineRegistration<PipelineOptions>(
       "tile-to-nvvm",
       "Lower tile programs and linalg to the LLVM and NVVM dialects",
       [](OpPassManager &pm, const PipelineOptions &options) {
         pm.addPass(createConvertLinalgToTilePass());
-        buildTileToNVVMPipeline(pm, options);
+        PipelineOptions portable;
+        portable.copyOptionValuesFrom(options);
+        if (options.largestCluster == 0)
+          portable.largestCluster = kPortableClusterSize;
+        buildTileToNVVMPipeline(pm, portable);
+        buildHostPipeline(pm);
       });
 }

@@ -152,7 +152,7 @@ static LogicalResult verifyBufferAttribute(Location loc, MemRefType type,
                                            NamedAttribute attribute) {
   StringRef name = attribute.getName();
   Attribute value = attribute.getValue();
-  if (name == kMayAliasAttr || name == kReadOnlyAttr) {
+  if (name == kMayAliasAttr || name == kReadOnlyAttr || name == kResultAttr) {
     if (!isa<UnitAttr>(value))
       return emitExpected(loc, attribute) << "bare, without a value";
     return success();

@@ -84,9 +84,11 @@ std::string tile::getBufferName(Value buffer) {
   Value root = getRoot(buffer);
   if (std::optional<ArgumentInfo> info = getArgumentInfo(root))
     return info->name;
-  if (root.getDefiningOp<WorkspaceOp>()) {
+  if (Operation *op = root.getDefiningOp();
+      isa_and_nonnull<WorkspaceOp, TableOp>(op)) {
     auto named = dyn_cast<NameLoc>(root.getLoc());
-    return named ? named.getName().str() : "workspace";
+    return (named ? named.getName().strref() : op->getName().stripDialect())
+        .str();
   }
   auto alloc = root.getDefiningOp<AllocOp>();
   return alloc && alloc.getName() ? alloc.getName()->str() : "buffer";
@@ -197,8 +199,10 @@ LogicalResult tile::verifyBuffer(Operation *op, Value buffer) {
   if (isView(root))
     return emitError(root.getLoc(), "a buffer cannot be a view of itself");
   bool isGlobal = getScope(root) == Scope::Global;
-  if (isGlobal ? !getArgumentInfo(root) && !root.getDefiningOp<WorkspaceOp>()
-               : !root.getDefiningOp<AllocOp>()) {
+  if (isGlobal
+          ? !getArgumentInfo(root) &&
+                !isa_and_nonnull<WorkspaceOp, TableOp>(root.getDefiningOp())
+          : !root.getDefiningOp<AllocOp>()) {
     InFlightDiagnostic diagnostic =
         op->emitError("expected a global argument, a 'tile.alloc', or a "
                       "'tile.view', 'memref.subview' or 'memref.cast' of one");

@@ -12,6 +12,8 @@ tile_component(TileDialect
     Fusion.cpp
     FusionOps.cpp
     GemmOps.cpp
+    Host.cpp
+    HostOps.cpp
     IndexAnalysis.cpp
     IndexFacts.cpp
     Kinds.cpp

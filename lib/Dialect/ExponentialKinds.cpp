@@ -22,6 +22,8 @@ public:
   ExponentialSums(const KindRequest &request, bool isCentred)
       : NamedReducer(request), isCentred(isCentred) {
     traits.stateTypes.assign(isCentred ? 5 : 4, request.accumulator);
+    traits.partNames = {"max", "sum", "weighted_sum", "poison", "centre"};
+    traits.partNames.truncate(traits.stateTypes.size());
     traits.hasFinish = traits.rounds = traits.passesTwice = true;
   }
 

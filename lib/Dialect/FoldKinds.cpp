@@ -150,6 +150,7 @@ public:
   ArgExtremum(const KindRequest &request, Combiner combiner)
       : NamedReducer(request), combiner(combiner) {
     traits.stateTypes = {request.accumulator, request.getCountType()};
+    traits.partNames = {combiner == Combiner::Max ? "max" : "min", "position"};
     traits.usesPosition = true;
     traits.hasFinish = true;
     traits.needsElement = true;

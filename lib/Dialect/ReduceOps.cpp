@@ -92,6 +92,9 @@ LogicalResult ReducerOp::verifyRegions() {
   if (state.empty() || !llvm::all_of(state, isScalar))
     return emitError() << "expected the state to be one or more signless "
                        << "integers or floats, but found (" << state << ")";
+  if (getParts() && getPartsAttr().size() != state.size())
+    return emitError() << "expected a name in 'parts' for each of (" << state
+                       << "), but found " << getPartsAttr().size();
   if (!getFinish().empty() &&
       !llvm::all_of(getYieldedTypes(getFinish()), isScalar))
     return emitError("expected 'finish' to yield signless integers or floats");

@@ -30,6 +30,7 @@ class LogSumExp : public NamedReducer {
 public:
   explicit LogSumExp(const KindRequest &request) : NamedReducer(request) {
     traits.stateTypes.assign(2, request.accumulator);
+    traits.partNames = {"max", "sum"};
     traits.hasFinish = traits.rounds = traits.passesTwice = true;
   }
 
@@ -163,6 +164,8 @@ class Moments : public Statistic {
 public:
   Moments(const KindRequest &request, bool withVariance)
       : Statistic(request, withVariance ? 2 : 1), withVariance(withVariance) {
+    traits.partNames = {"count", "sum", "sum_of_squares"};
+    traits.partNames.truncate(traits.stateTypes.size());
     traits.operators = {Operator::AddI};
     traits.operators.resize(traits.stateTypes.size(), Operator::AddF);
   }
@@ -202,6 +205,7 @@ private:
 class Welford : public Statistic {
 public:
   explicit Welford(const KindRequest &request) : Statistic(request, 2) {
+    traits.partNames = {"count", "mean", "squared_deviations"};
     traits.isSymmetric = false;
     traits.passesTwice = true;
   }

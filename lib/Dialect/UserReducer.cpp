@@ -30,6 +30,8 @@ public:
       : op(op), request(request) {
     llvm::append_range(traits.stateTypes,
                        op.getIdentity().front().back().getOperandTypes());
+    if (ArrayAttr parts = op.getPartsAttr())
+      llvm::append_range(traits.partNames, parts.getAsValueRange<StringAttr>());
     traits.commutes = op.getCommutative();
     traits.isMonotonic = op.getMonotonic();
     traits.isSymmetric = false;

@@ -100,62 +100,71 @@ std::optional<int64_t> Executable::findClusterLimit() const {
   return std::nullopt;
 }
 
-static std::array<int64_t, 3> getGrid(const PlanLaunch &launch,
-                                      ArrayRef<int64_t> values) {
-  return {values[launch.grid[0]], values[launch.grid[1]],
-          values[launch.grid[2]]};
-}
-
-static bool isEmpty(const std::array<int64_t, 3> &grid) {
-  return *llvm::min_element(grid) <= 0;
+template <bool unchecked, typename Run>
+Error Executable::forEachLaunch(MutableArrayRef<int64_t> values,
+                                Run run) const {
+  auto take = [&](const PlanStep &step) -> Error {
+    if (step.kind == PlanStep::Kind::Launch) {
+      auto [x, y, z] = plan.launches[step.index].grid;
+      Grid grid = {values[x], values[y], values[z]};
+      return *llvm::min_element(grid) > 0 ? run(step.index, grid)
+                                          : Error::success();
+    }
+    const PlanGuard &guard = plan.guards[step.index];
+    if (!unchecked || values[guard.condition])
+      return Error::success();
+    return llvm::make_error<ArgumentValueError>(
+        "'" + plan.name + "' refuses these arguments: " + guard.message);
+  };
+  std::optional<Error> first;
+  plan.walk(values, [&](const PlanStep &step) {
+    if (Error error = take(step))
+      first.emplace(std::move(error));
+    return !first;
+  });
+  return first ? std::move(*first) : Error::success();
 }
 
 Error Executable::evaluate(const Call &call,
                            SmallVectorImpl<int64_t> &values) const {
   plan.evaluate(call.getValues(), values);
-
-  for (const PlanGuard &guard : plan.guards)
-    if (!values[guard.condition])
-      return llvm::make_error<ArgumentValueError>(
-          "'" + plan.name + "' refuses these arguments: " + guard.message);
-
-  for (const PlanLaunch &launch : plan.launches) {
-    std::array<int64_t, 3> grid = getGrid(launch, values);
-    if (isEmpty(grid))
-      continue;
+  return forEachLaunch<
+      /*unchecked=*/true>(values, [&](unsigned index, Grid grid) -> Error {
     for (size_t axis = 0; axis < grid.size(); ++axis)
       if (grid[axis] > kMaxGrid[axis])
         return llvm::make_error<ArgumentValueError>(llvm::formatv(
             "'{0}' needs {1} blocks along {2}, but a grid has at most {3}",
             plan.name, grid[axis], "xyz"[axis], kMaxGrid[axis]));
-    if (launch.clusterSize > 1 && grid[0] % launch.clusterSize != 0)
+    if (int64_t cluster = plan.launches[index].clusterSize;
+        cluster > 1 && grid[0] % cluster != 0)
       return llvm::make_error<ArgumentValueError>(llvm::formatv(
           "'{0}' needs {1} blocks along x, which is not whole clusters of {2}",
-          plan.name, grid[0], launch.clusterSize));
-  }
-  return Error::success();
+          plan.name, grid[0], cluster));
+    return Error::success();
+  });
 }
 
 Error Executable::checkConflicts(const Call &call,
-                                 ArrayRef<int64_t> values) const {
-  for (auto [other, written] : call.conflicts) {
-    for (const PlanLaunch &launch : plan.launches) {
-      auto takes = [&](unsigned array) {
-        return llvm::any_of(launch.arguments, [&](KernelArgument argument) {
-          return argument.kind == KernelArgument::Kind::Array &&
-                 argument.index == array;
-        });
-      };
-      std::array<int64_t, 3> grid = getGrid(launch, values);
-      if (takes(other) && takes(written) && !isEmpty(grid) &&
-          grid != std::array<int64_t, 3>{launch.clusterSize, 1, 1})
+                                 MutableArrayRef<int64_t> values) const {
+  if (call.conflicts.empty())
+    return Error::success();
+  return forEachLaunch(values, [&](unsigned index, Grid grid) -> Error {
+    const PlanLaunch &launch = plan.launches[index];
+    auto takes = [&](unsigned array) {
+      return llvm::any_of(launch.arguments, [&](KernelArgument argument) {
+        return argument.kind == KernelArgument::Kind::Array &&
+               argument.index == array;
+      });
+    };
+    for (auto [other, written] : call.conflicts)
+      if (takes(other) && takes(written) &&
+          grid != Grid{launch.clusterSize, 1, 1})
         return refuse(plan.arguments[written],
                       "it overlaps '{0}' in part, so one block may write what "
                       "another uses; pass a copy of '{0}'",
                       plan.arguments[other].name);
-    }
-  }
-  return Error::success();
+    return Error::success();
+  });
 }
 
 Workspaces::Sizes
@@ -206,7 +215,7 @@ static SmallVector<llvm::BitVector> presetOnHost(const Call &call,
   return written;
 }
 
-Error Executable::simulate(Call &call, ArrayRef<int64_t> values,
+Error Executable::simulate(Call &call, MutableArrayRef<int64_t> values,
                            const RunOptions &options) const {
   std::vector<SimulatedWorkspace> buffers;
   for (const PlanWorkspace &workspace : plan.workspaces) {
@@ -245,19 +254,15 @@ Error Executable::simulate(Call &call, ArrayRef<int64_t> values,
         llvm::bit_cast<void *>(array.bits), llvm::to_vector<4>(array.shape),
         llvm::to_vector<4>(array.strides), known.empty() ? nullptr : &known};
   };
-  for (auto [launch, kernel] : llvm::zip_equal(plan.launches, simulated)) {
-    std::array<int64_t, 3> grid = getGrid(launch, values);
-    if (isEmpty(grid))
-      continue;
-    if (Error error = kernel.run(
-            grid, llvm::map_to_vector<0>(launch.arguments, getArgument),
-            options.seed, launch.clusterSize, options.shouldStop))
-      return error;
-  }
-  return Error::success();
+  return forEachLaunch(values, [&](unsigned index, Grid grid) {
+    const PlanLaunch &launch = plan.launches[index];
+    return simulated[index].run(
+        grid, llvm::map_to_vector<0>(launch.arguments, getArgument),
+        options.seed, launch.clusterSize, options.shouldStop);
+  });
 }
 
-Error Executable::launch(const Call &call, ArrayRef<int64_t> values,
+Error Executable::launch(const Call &call, MutableArrayRef<int64_t> values,
                          Workspaces::Addresses memory, void *stream) const {
   for (const Preset &preset : call.presets) {
     const BoundArgument &array = call.arguments[preset.argument];
@@ -282,16 +287,11 @@ Error Executable::launch(const Call &call, ArrayRef<int64_t> values,
       return static_cast<const void *>(&addresses[argument.index]);
     return &call.arguments[argument.index].bits;
   };
-  for (auto [launch, function] : llvm::zip_equal(plan.launches, loaded)) {
-    std::array<int64_t, 3> grid = getGrid(launch, values);
-    if (isEmpty(grid))
-      continue;
+  return forEachLaunch(values, [&](unsigned index, Grid grid) {
+    const PlanLaunch &launch = plan.launches[index];
     auto arguments = llvm::map_to_vector<32>(launch.arguments, getArgument);
-    if (Error error =
-            gpu->launch(function, launch, grid, stream, arguments.data()))
-      return error;
-  }
-  return Error::success();
+    return gpu->launch(loaded[index], launch, grid, stream, arguments.data());
+  });
 }
 
 Error Executable::run(Call &call, const RunOptions &options) const {
@@ -329,10 +329,13 @@ Expected<CallSizes> Executable::measure(const Call &call) const {
   auto [undefined, zeroed] = getWorkspaceSizes(call, values, offsets);
   CallSizes sizes;
   sizes.workspaceBytes = undefined + zeroed;
-  for (const PlanLaunch &launch : plan.launches) {
-    std::array<int64_t, 3> grid = getGrid(launch, values);
-    if (isEmpty(grid))
-      continue;
+  llvm::BitVector seen(plan.launches.size());
+  llvm::cantFail(forEachLaunch(values, [&](unsigned index, Grid grid) -> Error {
+    // A launch in a loop is listed once.
+    if (seen.test(index))
+      return Error::success();
+    seen.set(index);
+    const PlanLaunch &launch = plan.launches[index];
     int64_t bytes = 0;
     for (KernelArgument argument : launch.arguments) {
       if (argument.kind != KernelArgument::Kind::Workspace)
@@ -341,6 +344,7 @@ Expected<CallSizes> Executable::measure(const Call &call) const {
       bytes += values[workspace.count] * workspace.type.bytes;
     }
     sizes.launches.push_back({launch.kernel, grid, bytes});
-  }
+    return Error::success();
+  }));
   return sizes;
 }

@@ -38,18 +38,25 @@ private:
   llvm::Error decodeKernels(ModuleOp lowered);
   llvm::Error loadKernels(const std::string &image);
 
+  using Grid = std::array<int64_t, 3>;
+
+  /// Gives `run` the number and the grid of each launch that has blocks, in
+  /// order. It checks the guards on the way, if they are `unchecked`.
+  template <bool unchecked = false, typename Run>
+  llvm::Error forEachLaunch(MutableArrayRef<int64_t> values, Run run) const;
   /// Also checks the guards and the grids.
   llvm::Error evaluate(const Call &call,
                        SmallVectorImpl<int64_t> &values) const;
   /// On a GPU, nothing would notice if two blocks met in such arrays.
-  llvm::Error checkConflicts(const Call &call, ArrayRef<int64_t> values) const;
+  llvm::Error checkConflicts(const Call &call,
+                             MutableArrayRef<int64_t> values) const;
   /// Snapshots follow the plan's own workspaces, from `snapshotOffsets` on.
   Workspaces::Sizes
   getWorkspaceSizes(const Call &call, ArrayRef<int64_t> values,
                     SmallVectorImpl<int64_t> &snapshotOffsets) const;
-  llvm::Error simulate(Call &call, ArrayRef<int64_t> values,
+  llvm::Error simulate(Call &call, MutableArrayRef<int64_t> values,
                        const RunOptions &options) const;
-  llvm::Error launch(const Call &call, ArrayRef<int64_t> values,
+  llvm::Error launch(const Call &call, MutableArrayRef<int64_t> values,
                      Workspaces::Addresses memory, void *stream) const;
 
   LaunchPlan plan;

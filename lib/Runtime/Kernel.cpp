@@ -188,7 +188,7 @@ Expected<Signature> Kernel::Impl::readSignature() {
       [&] { return LaunchPlan::read(source->getFunction(*lowered)); });
   if (!plan)
     return plan.takeError();
-  return Signature(plan->name, plan->arguments);
+  return Signature(*plan);
 }
 
 Error Kernel::Impl::compile(StringRef text, const CompileOptions &options) {
@@ -212,7 +212,10 @@ Error Kernel::Impl::declareOutputs(ArrayRef<unsigned> outputs) {
                         signature.getName(), index));
   if (Error error = restoreSource())
     return error;
-  return Presets::plan(*source, outputs).moveInto(presets);
+  // A result is written whole.
+  auto others = llvm::filter_to_vector(
+      outputs, [&](unsigned index) { return !parameters[index].isResult; });
+  return Presets::plan(*source, others).moveInto(presets);
 }
 
 std::string Kernel::Impl::takeWarnings() {
@@ -235,6 +238,8 @@ Expected<std::string> Kernel::Impl::print(Artifact artifact, ModuleOp module,
     }
     case Artifact::CUDA:
       return emitCUDA(module);
+    case Artifact::Header:
+      return emitHeader(module);
     case Artifact::LLVMIR:
       return emitLLVMIR(module);
     case Artifact::PTX:

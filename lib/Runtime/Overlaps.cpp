@@ -54,6 +54,10 @@ Overlaps::Overlaps(func::FuncOp source, ArrayRef<PlanArgument> parameters)
   size_t position = 0;
   for (Operation &op : source.getOps())
     findUses(&op, &op, position, uses);
+  // In a loop of the host, any read may come after any write.
+  if (!source.getOps<LoopBeginOp>().empty())
+    for (Uses &own : uses)
+      own.lastRead = ++position;
   for (unsigned written = 0; written < uses.size(); ++written)
     for (unsigned other = 0; other < uses.size(); ++other)
       if (other != written && !uses[written].writingLaunches.empty() &&

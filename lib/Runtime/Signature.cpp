@@ -32,6 +32,12 @@ Signature::Signature(StringRef name, ArrayRef<PlanArgument> arguments)
   numDimNames = places.size();
 }
 
+Signature::Signature(const LaunchPlan &plan)
+    : Signature(plan.name, plan.arguments) {
+  if (!plan.resultExtents.empty())
+    this->plan = plan;
+}
+
 //===----------------------------------------------------------------------===//
 // Scalars
 //===----------------------------------------------------------------------===//
@@ -319,6 +325,31 @@ Error Signature::bind(ArrayRef<Argument> arguments,
   return placeCall(arguments, backend, call);
 }
 
+llvm::Expected<int64_t>
+Signature::computeExtent(const PlanExtent &extent,
+                         ArrayRef<Argument> arguments) const {
+  SmallVector<int64_t> zeros;
+  for (const PlanArgument &parameter : parameters)
+    zeros.resize(std::max(zeros.size(), parameter.dims.size()));
+  SmallVector<ArgumentValue, 8> call;
+  for (auto [parameter, argument] : llvm::zip_equal(parameters, arguments)) {
+    uint64_t bits = 0;
+    if (!parameter.isBuffer)
+      if (Error error = bindScalar(parameter, argument, bits))
+        return error;
+    const auto *array = std::get_if<Array>(&argument);
+    call.push_back(
+        {static_cast<int64_t>(bits), array ? array->shape : zeros, zeros});
+  }
+  SmallVector<int64_t, 128> values;
+  plan.evaluate(call, values);
+  if (values[extent.value] < 0)
+    return refuse(parameters[extent.argument],
+                  "these arguments give its dimension {0} the extent {1}",
+                  extent.dim, values[extent.value]);
+  return values[extent.value];
+}
+
 llvm::Expected<SmallVector<int64_t>>
 Signature::inferShape(unsigned index, ArrayRef<Argument> arguments) const {
   if (Error error = checkCount(arguments.size()))
@@ -335,6 +366,11 @@ Signature::inferShape(unsigned index, ArrayRef<Argument> arguments) const {
         return error;
 
   SmallVector<int64_t> shape = getShape(parameters[index]);
+  for (const PlanExtent &extent : plan.resultExtents)
+    if (extent.argument == index)
+      if (Error error =
+              computeExtent(extent, arguments).moveInto(shape[extent.dim]))
+        return error;
   for (size_t dim = 0; dim < shape.size(); ++dim) {
     if (shape[dim] != kDynamic)
       continue;

@@ -59,6 +59,7 @@ class Signature {
 public:
   Signature() = default;
   Signature(StringRef name, ArrayRef<PlanArgument> arguments);
+  explicit Signature(const LaunchPlan &plan);
 
   StringRef getName() const { return name; }
   ArrayRef<PlanArgument> getParameters() const { return parameters; }
@@ -82,6 +83,8 @@ private:
   llvm::Error checkCount(size_t count) const;
   llvm::Error checkShape(unsigned index, const Argument &argument,
                          NamedExtents &named) const;
+  llvm::Expected<int64_t> computeExtent(const PlanExtent &extent,
+                                        ArrayRef<Argument> arguments) const;
   llvm::Error placeCall(ArrayRef<Argument> arguments,
                         std::optional<Backend> backend, Call &call) const;
 
@@ -90,6 +93,8 @@ private:
   /// For each dimension of each parameter, its place in NamedExtents.
   SmallVector<SmallVector<int>> dimNames;
   unsigned numDimNames = 0;
+  /// Empty unless it computes the extents of results.
+  LaunchPlan plan;
 };
 
 /// "argument 'x': <message>", with llvm::formatv's placeholders.

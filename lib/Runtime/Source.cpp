@@ -145,30 +145,48 @@ LogicalResult Source::selectFunction(StringRef name) {
   }
   if (functions.empty())
     return module->emitError("expected a func.func with a body, found none");
-  if (name.empty() && functions.size() > 1)
+  auto exported = llvm::filter_to_vector(
+      functions, [](func::FuncOp it) { return it.isPublic(); });
+  if (name.empty() && functions.size() > 1 && exported.size() != 1)
     return module->emitError("there are several functions; name one of ")
            << llvm::join(names, ", ");
   if (name.empty())
-    function = functions.front();
+    function = exported.empty() ? functions.front() : exported.front();
   if (!function)
     return module->emitError("there is no function '")
            << name << "'; name one of " << llvm::join(names, ", ");
 
   auto eraseIfUnused = [&](Operation *symbol) {
-    if (symbol != function && SymbolTable::symbolKnownUseEmpty(symbol, *module))
-      symbol->erase();
+    if (symbol == function ||
+        !SymbolTable::symbolKnownUseEmpty(symbol, *module))
+      return false;
+    symbol->erase();
+    return true;
   };
-  llvm::for_each(functions, eraseIfUnused);
-  module->walk([&](gpu::GPUFuncOp kernel) { eraseIfUnused(kernel); });
+  for (size_t count = 0;
+       std::exchange(count, functions.size()) != functions.size();)
+    llvm::erase_if(functions, eraseIfUnused);
+  // Those that are left are the function's helpers.
+  for (func::FuncOp helper : functions)
+    if (helper != function)
+      helper.setPrivate();
+  module->walk([&](gpu::GPUFuncOp kernel) {
+    // With this, the passes know it for ours.
+    if (!eraseIfUnused(kernel) && !kernel->hasAttr(kSharedBytesAttr))
+      kernel->setAttr(kSharedBytesAttr, Builder(kernel).getI64IntegerAttr(0));
+  });
   return success();
 }
 
 /// Loading the dialect for the pass would slow down every other program.
 LogicalResult Source::convertLinalg() {
-  if (!context.getLoadedDialect("linalg"))
+  if (!context.getLoadedDialect("tensor") &&
+      !context.getLoadedDialect("linalg") &&
+      llvm::none_of(function.getResultTypes(), llvm::IsaPred<TensorType>) &&
+      function.getOps<func::CallOp>().empty())
     return success();
   PassManager passes(&context);
-  passes.addPass(createConvertLinalgToTilePass());
+  passes.addPass(createConvertLinalgToTilePass({function.getName().str()}));
   return passes.run(*module);
 }
 

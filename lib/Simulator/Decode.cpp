@@ -136,6 +136,8 @@ private:
   Error decodeOp(Operation *op) {
     if (auto alloc = dyn_cast<tile::AllocOp>(op))
       return decodeAlloc(alloc);
+    if (auto table = dyn_cast<tile::TableOp>(op))
+      return decodeTable(table);
     SmallVector<Type> defined(op->getResultTypes());
     for (Region &region : op->getRegions())
       llvm::append_range(defined, region.getArgumentTypes());
@@ -244,6 +246,19 @@ private:
     if (getScope(type) == Scope::Shared && op.getOffset())
       return placeInShared(op, buffer, *op.getOffset());
     return refuseOp(op, " that is neither private nor shared at an offset");
+  }
+
+  Error decodeTable(tile::TableOp op) {
+    BufferInfo &buffer = addBuffer(op, getBufferName(op));
+    buffer.size = op.getElements().size();
+    buffer.start = program.parameters.size() + tables++;
+    buffer.readOnly = true;
+    for (Attribute element : op.getElements().getValues<Attribute>()) {
+      auto bytes = llvm::bit_cast<std::array<char, 8>>(getBits(element));
+      llvm::append_range(buffer.contents,
+                         ArrayRef(bytes).take_front(buffer.elementBytes));
+    }
+    return Error::success();
   }
 
   Error placeInRegisters(Operation *op, BufferInfo &buffer) {
@@ -408,6 +423,7 @@ private:
   }
 
   uint64_t privateElements = 0;
+  unsigned tables = 0;
 };
 
 } // namespace

@@ -63,6 +63,16 @@ Error Launch::bind(ArrayRef<Argument> arguments) {
       return refuse("an array in memory, with a stride for each extent");
     global.footprint = *footprint;
   }
+  for (const BufferInfo &buffer : program.buffers) {
+    if (buffer.contents.empty())
+      continue;
+    Buffer &table =
+        tables.emplace_back(Buffer{const_cast<char *>(buffer.contents.data()),
+                                   {static_cast<int64_t>(buffer.size)},
+                                   {1}});
+    globals.push_back(
+        {&table, *Footprint::get(table.extents, table.strides), nullptr});
+  }
   assignHistories();
   return Error::success();
 }

@@ -9,6 +9,8 @@
 #include "Program.h"
 #include "tile/Simulator/Simulator.h"
 
+#include <list>
+
 namespace mlir::tile::sim {
 
 /// The accesses to some arguments, by address, in cells of equal size.
@@ -84,7 +86,7 @@ struct Launch {
   unsigned clusterSize;
   Causality causality;
   std::vector<Constant> scalars;
-  /// By parameter; empty for a scalar.
+  /// By parameter, and empty for a scalar. The tables follow.
   std::vector<GlobalBuffer> globals;
   /// Rises whenever a store may have changed any memory. A loop that comes back
   /// to the same state at the same version goes round until the version rises.
@@ -95,6 +97,7 @@ private:
 
   void assignHistories();
 
+  std::list<Buffer> tables;
   function_ref<bool()> shouldStop;
   uint32_t instructions = 0;
 };

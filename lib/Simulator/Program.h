@@ -153,10 +153,12 @@ struct BufferInfo {
   unsigned elementBytes = 0;
   /// In elements. A global buffer's size comes with the launch.
   uint64_t size = 0;
-  /// The parameter's position, the byte offset in shared memory, or the first
-  /// slot, according to the space.
+  /// The place among the parameters and then the tables, the byte offset in
+  /// shared memory, or the first slot, according to the space.
   uint32_t start = 0;
   bool readOnly = false;
+  /// The bytes of a table.
+  std::vector<char> contents;
 };
 
 struct Parameter {

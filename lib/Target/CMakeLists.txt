@@ -21,6 +21,7 @@ tile_component(TileTarget
     CUDA/Assembly.cpp
     CUDA/EmitCUDA.cpp
     CUDA/Expression.cpp
+    CUDA/Floats.cpp
     CUDA/Helpers.cpp
     CUDA/Integers.cpp
     CUDA/KernelPrinter.cpp
@@ -36,8 +37,9 @@ tile_component(TileTarget
     Kernels.cpp
     Libdevice.cpp
     Peepholes.cpp
+    PlanArithmetic.cpp
+    PlanBuilder.cpp
     ReadPlan.cpp
-    WorkspaceLayout.cpp
   LINK
     ${TILE_LLVM_INTERFACE} TileAnalysis TileConversion
     MLIRGPUToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation

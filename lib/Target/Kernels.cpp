@@ -3,6 +3,7 @@
 #include "Kernels.h"
 
 #include "mlir/IR/BuiltinOps.h"
+#include "tile/Dialect/Annotations.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/Regex.h"
 
@@ -29,7 +30,10 @@ OwningOpRef<gpu::GPUModuleOp> tile::copyKernels(ModuleOp module) {
                "without a number, and that no other kernel has";
         return nullptr;
       }
-      builder.clone(*kernel);
+      // With this, the passes know it for ours.
+      if (Operation *own = builder.clone(*kernel);
+          !own->hasAttr(kSharedBytesAttr))
+        own->setAttr(kSharedBytesAttr, builder.getI64IntegerAttr(0));
     }
   }
   return copy;

@@ -1,7 +1,6 @@
 //===- ReadPlan.cpp - From a host function to its launch plan -------------===//
 
-#include "IntegerOps.h"
-#include "WorkspaceLayout.h"
+#include "PlanBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -44,7 +43,7 @@ static FailureOr<PlanArgument> readArgument(func::FuncOp function,
 
   auto buffer = dyn_cast<MemRefType>(type);
   if (!buffer && !isScalar(type))
-    return refuse("a memref, an integer, an index, f32 or f64");
+    return refuse("a memref, a tensor, an integer, an index, f32 or f64");
   std::optional<ElementType> element =
       ElementType::get(buffer ? buffer.getElementType() : type);
   if (!element)
@@ -70,6 +69,7 @@ static FailureOr<PlanArgument> readArgument(func::FuncOp function,
   argument.alignment = info.alignment;
   argument.mayAlias = info.mayAlias;
   argument.readOnly = info.readOnly;
+  argument.isResult = function.getArgAttr(index, kResultAttr) != nullptr;
   return argument;
 }
 
@@ -85,35 +85,11 @@ tile::readArguments(func::FuncOp function) {
   return arguments;
 }
 
-/// A comparison as a plan has it, and whether its operands change places.
-static std::pair<Kind, bool> getComparison(arith::CmpIPredicate predicate) {
-  using enum arith::CmpIPredicate;
-  switch (predicate) {
-  case eq:
-    return {Kind::Equal, false};
-  case ne:
-    return {Kind::NotEqual, false};
-  case slt:
-  case sgt:
-    return {Kind::LessS, predicate == sgt};
-  case ult:
-  case ugt:
-    return {Kind::LessU, predicate == ugt};
-  case sle:
-  case sge:
-    return {Kind::LessEqualS, predicate == sge};
-  case ule:
-  case uge:
-    return {Kind::LessEqualU, predicate == uge};
-  }
-  llvm_unreachable("unknown predicate");
-}
-
 namespace {
 
 class PlanReader {
 public:
-  explicit PlanReader(LaunchPlan &plan) : plan(plan) {}
+  explicit PlanReader(LaunchPlan &plan) : plan(plan), b(plan) {}
 
   LogicalResult readBody(Block &body);
 
@@ -124,16 +100,20 @@ private:
   LogicalResult read(StorageOp op);
   LogicalResult read(WorkspaceOp op);
   LogicalResult read(cf::AssertOp op);
+  LogicalResult read(LoopBeginOp op);
+  LogicalResult read(LoopEndOp op);
+  LogicalResult read(ResultExtentOp op);
   LogicalResult read(gpu::LaunchFuncOp op);
   LogicalResult readArithmetic(Operation *op);
 
-  /// Makes `value` a new expression, which the caller completes.
-  PlanExpression &define(Value value, Kind kind);
-  void defineDimension(Value value, Kind kind, unsigned argument, unsigned dim);
+  /// Completes the expression with the value's type.
+  void define(Value value, PlanExpression expression);
+  FailureOr<SmallVector<ExpressionId>> getOperands(Operation *op);
   FailureOr<ExpressionId> getExpression(Operation *user, Value value);
   FailureOr<unsigned> getBuffer(Operation *user, Value value);
 
   LaunchPlan &plan;
+  PlanBuilder b;
   DenseMap<Value, ExpressionId> expressions;
   /// The results of `tile.storage` and `tile.workspace`.
   DenseMap<Value, KernelArgument> pointers;
@@ -141,20 +121,21 @@ private:
 
 } // namespace
 
-PlanExpression &PlanReader::define(Value value, Kind kind) {
-  expressions[value] = plan.expressions.size();
-  PlanExpression &expression = plan.expressions.emplace_back();
-  expression.kind = kind;
+void PlanReader::define(Value value, PlanExpression expression) {
   expression.width = getBitWidth(value.getType());
   expression.isFloat = isa<FloatType>(value.getType());
-  return expression;
+  expressions[value] = b.add(std::move(expression));
 }
 
-void PlanReader::defineDimension(Value value, Kind kind, unsigned argument,
-                                 unsigned dim) {
-  PlanExpression &expression = define(value, kind);
-  expression.argument = argument;
-  expression.dim = dim;
+FailureOr<SmallVector<ExpressionId>> PlanReader::getOperands(Operation *op) {
+  SmallVector<ExpressionId> operands;
+  for (Value operand : op->getOperands()) {
+    FailureOr<ExpressionId> id = getExpression(op, operand);
+    if (failed(id))
+      return failure();
+    operands.push_back(*id);
+  }
+  return operands;
 }
 
 FailureOr<ExpressionId> PlanReader::getExpression(Operation *user,
@@ -181,8 +162,9 @@ LogicalResult PlanReader::read(arith::ConstantOp op) {
   APInt bits = integer
                    ? integer.getValue()
                    : cast<FloatAttr>(op.getValue()).getValue().bitcastToAPInt();
-  define(op, Kind::Constant).value =
-      bits.getBitWidth() == 1 ? bits.getBoolValue() : bits.getSExtValue();
+  define(op, {.operands = {},
+              .value = bits.getBitWidth() == 1 ? bits.getBoolValue()
+                                               : bits.getSExtValue()});
   return success();
 }
 
@@ -194,7 +176,7 @@ LogicalResult PlanReader::read(memref::DimOp op) {
   std::optional<int64_t> dim = op.getConstantIndex();
   if (!dim || static_cast<size_t>(*dim) >= rank)
     return op.emitOpError("expects a constant dimension below ") << rank;
-  defineDimension(op, Kind::Extent, *buffer, *dim);
+  expressions[op] = b.addDimension(Kind::Extent, *buffer, *dim);
   return success();
 }
 
@@ -204,8 +186,8 @@ LogicalResult PlanReader::read(memref::ExtractStridedMetadataOp op) {
     return failure();
   for (auto [dim, extent, stride] :
        llvm::enumerate(op.getSizes(), op.getStrides())) {
-    defineDimension(extent, Kind::Extent, *buffer, dim);
-    defineDimension(stride, Kind::Stride, *buffer, dim);
+    expressions[extent] = b.addDimension(Kind::Extent, *buffer, dim);
+    expressions[stride] = b.addDimension(Kind::Stride, *buffer, dim);
   }
   return success();
 }
@@ -224,8 +206,8 @@ LogicalResult PlanReader::read(WorkspaceOp op) {
     return failure();
   pointers[op.getResult()] = {KernelArgument::Kind::Workspace,
                               static_cast<unsigned>(plan.workspaces.size())};
-  plan.workspaces.push_back({*ElementType::get(op.getType().getElementType()),
-                             op.getZeroed(), *count});
+  b.addWorkspace({*ElementType::get(op.getType().getElementType()),
+                  op.getZeroed(), *count});
   return success();
 }
 
@@ -233,7 +215,46 @@ LogicalResult PlanReader::read(cf::AssertOp op) {
   FailureOr<ExpressionId> condition = getExpression(op, op.getArg());
   if (failed(condition))
     return failure();
-  plan.guards.push_back({*condition, op.getMsg().str()});
+  b.addGuard(*condition, op.getMsg());
+  return success();
+}
+
+LogicalResult PlanReader::read(LoopBeginOp op) {
+  FailureOr<SmallVector<ExpressionId>> bounds = getOperands(op);
+  if (failed(bounds))
+    return failure();
+  expressions[op] = b.beginLoop(*bounds);
+  return success();
+}
+
+/// Nothing after the loop may use what changes in it.
+LogicalResult PlanReader::read(LoopEndOp op) {
+  b.endLoop();
+  for (Operation *inner = op.getInductionVar().getDefiningOp(); inner != op;
+       inner = inner->getNextNode())
+    for (Value value : inner->getResults())
+      if (llvm::any_of(inner->getOperands(),
+                       [&](Value it) {
+                         return !isa<MemRefType>(it.getType()) &&
+                                !expressions.contains(it);
+                       }) ||
+          value == op.getInductionVar())
+        expressions.erase(value);
+  return success();
+}
+
+LogicalResult PlanReader::read(ResultExtentOp op) {
+  FailureOr<ExpressionId> extent = getExpression(op, op.getExtent());
+  if (failed(extent))
+    return failure();
+  auto argument = static_cast<unsigned>(op.getArgument());
+  auto dim = static_cast<unsigned>(op.getDim());
+  plan.resultExtents.push_back({argument, dim, *extent});
+  b.addGuard(
+      b.addInteger(Kind::Equal,
+                   {b.addDimension(Kind::Extent, argument, dim), *extent}, 1),
+      "dimension " + Twine(dim) + " of '" + plan.arguments[argument].name +
+          "' does not have the extent of the result");
   return success();
 }
 
@@ -268,6 +289,8 @@ LogicalResult PlanReader::read(gpu::LaunchFuncOp op) {
   if (!bytes)
     return op.emitOpError("expects a constant size of shared memory");
 
+  plan.steps.push_back(
+      {PlanStep::Kind::Launch, static_cast<unsigned>(plan.launches.size())});
   PlanLaunch &launch = plan.launches.emplace_back();
   launch.kernel = op.getKernelName().str();
   launch.threads = *threads;
@@ -301,44 +324,43 @@ LogicalResult PlanReader::read(gpu::LaunchFuncOp op) {
 }
 
 LogicalResult PlanReader::readArithmetic(Operation *op) {
-  std::optional<Kind> kind = getIntegerKind(op);
-  bool isSwapped = false;
-  if (auto compare = dyn_cast<arith::CmpIOp>(op))
-    std::tie(kind, isSwapped) = getComparison(compare.getPredicate());
-  if (isa<arith::BitcastOp>(op))
-    kind = Kind::CastS;
-  if (!kind || !isScalar(op->getResult(0).getType()))
-    return op->emitOpError("cannot be part of a launch plan");
-
-  SmallVector<ExpressionId, 3> operands;
-  for (Value operand : op->getOperands()) {
-    FailureOr<ExpressionId> id = getExpression(op, operand);
-    if (failed(id))
-      return failure();
-    operands.push_back(*id);
-  }
-  if (isSwapped)
-    std::swap(operands[0], operands[1]);
-  define(op->getResult(0), *kind).operands = operands;
+  auto refuse = [&] {
+    return op->emitOpError("cannot be part of a launch plan; the host computes "
+                           "only with integers and the simplest ops on f32 and "
+                           "f64, so pass the value as an argument");
+  };
+  if (op->getNumResults() != 1 || !isScalar(op->getResult(0).getType()) ||
+      !llvm::all_of(op->getOperandTypes(), isScalar))
+    return refuse();
+  FailureOr<SmallVector<ExpressionId>> operands = getOperands(op);
+  if (failed(operands))
+    return failure();
+  std::optional<ExpressionId> id = b.addArithmetic(op, *operands);
+  if (!id)
+    return refuse();
+  expressions[op->getResult(0)] = *id;
   return success();
 }
 
 LogicalResult PlanReader::readBody(Block &body) {
   for (BlockArgument argument : body.getArguments())
     if (!plan.arguments[argument.getArgNumber()].isBuffer)
-      define(argument, Kind::Scalar).argument = argument.getArgNumber();
+      define(argument, {.kind = Kind::Scalar,
+                        .operands = {},
+                        .argument = argument.getArgNumber()});
 
   for (Operation &op : body.without_terminator()) {
     LogicalResult result =
         TypeSwitch<Operation *, LogicalResult>(&op)
             .Case<arith::ConstantOp, memref::DimOp,
                   memref::ExtractStridedMetadataOp, StorageOp, WorkspaceOp,
-                  cf::AssertOp, gpu::LaunchFuncOp>(
-                [&](auto op) { return read(op); })
+                  cf::AssertOp, LoopBeginOp, LoopEndOp, ResultExtentOp,
+                  gpu::LaunchFuncOp>([&](auto op) { return read(op); })
             .Default([&](Operation *op) { return readArithmetic(op); });
     if (failed(result))
       return failure();
   }
+  b.layOutWorkspaces();
   return success();
 }
 
@@ -355,6 +377,5 @@ FailureOr<LaunchPlan> LaunchPlan::read(func::FuncOp function) {
   plan.arguments = std::move(*arguments);
   if (failed(PlanReader(plan).readBody(function.front())))
     return failure();
-  layOutWorkspaces(plan);
   return plan;
 }

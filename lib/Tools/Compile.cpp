@@ -12,6 +12,8 @@ int mlir::tile::compileMain(int argc, char **argv) {
   cl::opt<Artifact> artifact(
       "emit", cl::desc("What to write"), cl::init(Artifact::CUDA),
       cl::values(clEnumValN(Artifact::CUDA, "cuda", "CUDA C (default)"),
+                 clEnumValN(Artifact::Header, "header",
+                            "A C header for its launchers"),
                  clEnumValN(Artifact::LLVMIR, "llvm", "LLVM IR"),
                  clEnumValN(Artifact::PTX, "ptx", "PTX"),
                  clEnumValN(Artifact::Cubin, "cubin", "A GPU binary"),

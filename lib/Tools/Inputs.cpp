@@ -4,6 +4,7 @@
 
 #include "Elements.h"
 #include "llvm/ADT/Sequence.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -76,15 +77,29 @@ private:
 
 Error InputBuilder::readDims(ArrayRef<std::string> dims) {
   SmallVector<std::string> names;
-  for (const PlanArgument &parameter : parameters)
-    for (auto [dim, declared] : enumerate(parameter.dims))
-      if (std::string name = getDimName(parameter, dim);
-          declared.extent == PlanArgument::kDynamic &&
-          !is_contained(names, name))
+  // An extent with a name also goes by its place.
+  StringMap<std::string> canonical;
+  for (const PlanArgument &parameter : parameters) {
+    for (auto [dim, declared] : enumerate(parameter.dims)) {
+      std::string name = getDimName(parameter, dim);
+      if (declared.extent != PlanArgument::kDynamic)
+        continue;
+      if (!is_contained(names, name))
         names.push_back(name);
+      canonical[parameter.name + "." + std::to_string(dim)] = name;
+    }
+  }
+  auto renamed = map_to_vector(dims, [&](StringRef assignment) {
+    StringRef name = assignment.rsplit('=').first;
+    if (is_contained(names, name) || !canonical.contains(name))
+      return assignment.str();
+    return canonical.at(name) + assignment.drop_front(name.size()).str();
+  });
+  sort(renamed);
+  renamed.erase(unique(renamed), renamed.end());
 
   StringMap<StringRef> given;
-  if (Error error = parseAssignments("--dim", dims, names).moveInto(given))
+  if (Error error = parseAssignments("--dim", renamed, names).moveInto(given))
     return error;
   for (const auto &[name, text] : given)
     if (text.getAsInteger(10, extents[name]) || extents[name] < 0)
@@ -185,18 +200,32 @@ Error InputBuilder::build(const PlanArgument &parameter, Input &input) {
   return Error::success();
 }
 
-Expected<std::vector<Input>>
-mlir::tile::makeInputs(ArrayRef<PlanArgument> parameters,
-                       ArrayRef<std::string> args, ArrayRef<std::string> dims,
-                       uint64_t seed) {
-  InputBuilder builder(parameters, seed);
+Expected<std::vector<Input>> mlir::tile::makeInputs(const Kernel &kernel,
+                                                    ArrayRef<std::string> args,
+                                                    ArrayRef<std::string> dims,
+                                                    uint64_t seed) {
+  ArrayRef<PlanArgument> parameters = kernel.getParameters();
+  InputBuilder builder(
+      parameters.take_until(std::mem_fn(&PlanArgument::isResult)), seed);
   if (Error error = builder.readDims(dims))
     return error;
   if (Error error = builder.readArgs(args))
     return error;
   std::vector<Input> inputs(parameters.size());
-  for (auto [parameter, input] : zip(parameters, inputs))
-    if (Error error = builder.build(parameter, input))
+  SmallVector<mlir::tile::Argument> known(parameters.size());
+  for (auto [index, parameter, input] : enumerate(parameters, inputs)) {
+    if (!parameter.isResult) {
+      if (Error error = builder.build(parameter, input))
+        return inArgument(parameter, std::move(error));
+      known[index] = input.array ? input.array->getView() : input.scalar;
+      continue;
+    }
+    Expected<SmallVector<int64_t>> shape = kernel.inferShape(index, known);
+    if (!shape)
+      return shape.takeError();
+    if (Error error =
+            HostArray::allocate(parameter, *shape).moveInto(input.array))
       return inArgument(parameter, std::move(error));
+  }
   return inputs;
 }

@@ -4,6 +4,7 @@
 #define TILE_LIB_TOOLS_INPUTS_H
 
 #include "HostArray.h"
+#include "tile/Runtime/Kernel.h"
 
 namespace mlir::tile {
 
@@ -14,10 +15,10 @@ struct Input {
 };
 
 /// One input for each parameter, from the values of --arg and --dim.
-llvm::Expected<std::vector<Input>>
-makeInputs(llvm::ArrayRef<PlanArgument> parameters,
-           llvm::ArrayRef<std::string> args, llvm::ArrayRef<std::string> dims,
-           uint64_t seed);
+llvm::Expected<std::vector<Input>> makeInputs(const Kernel &kernel,
+                                              llvm::ArrayRef<std::string> args,
+                                              llvm::ArrayRef<std::string> dims,
+                                              uint64_t seed);
 
 } // namespace mlir::tile
 

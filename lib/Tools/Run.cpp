@@ -67,15 +67,14 @@ int mlir::tile::runMain(int argc, char **argv) {
 
   auto run = [&](const Kernel &kernel) -> Error {
     ArrayRef<PlanArgument> parameters = kernel.getParameters();
-    Expected<std::vector<Input>> inputs =
-        makeInputs(parameters, args, dims, seed);
+    Expected<std::vector<Input>> inputs = makeInputs(kernel, args, dims, seed);
     if (!inputs)
       return inputs.takeError();
     if (Error error =
             runOn(kernel, *inputs, {.backend = backend, .seed = seed}))
       return error;
     for (auto [parameter, input] : zip(parameters, *inputs)) {
-      if (!input.array || parameter.readOnly)
+      if (!input.array || (parameter.readOnly && !parameter.isResult))
         continue;
       input.array->print(outs() << parameter.name << " = ", full);
       outs() << "\n";

@@ -41,6 +41,7 @@ tile_component(TileTransforms
     Layouts/WidenAccesses.cpp
     Linalg/Combiner.cpp
     Linalg/ConvertLinalg.cpp
+    Linalg/Folds.cpp
     Linalg/Fusions.cpp
     Linalg/Host.cpp
     Linalg/IndexGuards.cpp
@@ -48,8 +49,8 @@ tile_component(TileTransforms
     Linalg/Nest.cpp
     Linalg/PrepareArithmetic.cpp
     Linalg/PrepareBuffers.cpp
+    Linalg/Ranking.cpp
     Linalg/Temporaries.cpp
-    Linalg/WholeTensor.cpp
     Normalize.cpp
     Outputs/BufferUses.cpp
     Outputs/Conditions.cpp
@@ -110,6 +111,15 @@ tile_component(TileTransforms
     Selection/MergeSort.cpp
     Selection/RadixSelect.cpp
     Selection/Threshold.cpp
+    Tensors/DeviceScalars.cpp
+    Tensors/Entries.cpp
+    Tensors/Generalize.cpp
+    Tensors/Import.cpp
+    Tensors/Loops.cpp
+    Tensors/Scans.cpp
+    Tensors/Signature.cpp
+    Tensors/Stages.cpp
+    Tensors/TensorBuilder.cpp
     Threads/Addressing.cpp
     Threads/AllocateShared.cpp
     Threads/CheckBudget.cpp
@@ -129,7 +139,7 @@ tile_component(TileTransforms
     Threads/VerifyThreads.cpp
   LINK
     TileAnalysis MLIRAffineUtils MLIRArithTransforms MLIRBufferizationDialect
-    MLIRLinalgDialect MLIRPass MLIRTransforms)
+    MLIRLinalgDialect MLIRMLProgramDialect MLIRPass MLIRTransforms)
 target_include_directories(TileTransforms PRIVATE .)
 target_link_libraries(TileTransforms PRIVATE
   $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "tile/Dialect/Fusion.h"
+#include "tile/Dialect/Host.h"
 #include "tile/Dialect/ThreadArithmetic.h"
 #include "tile/Transforms/Passes.h"
 
@@ -20,24 +21,18 @@ using namespace mlir;
 using namespace mlir::tile;
 
 /// Refuses what the later passes would pass over and leave as it is.
-static LogicalResult checkReachable(ModuleOp module) {
-  WalkResult walk = module.walk<WalkOrder::PreOrder>([&](Operation *op) {
-    auto function = dyn_cast<func::FuncOp>(op);
-    bool isFormula = function && holdsTensorProgram(function);
-    bool isLinalg = op->getName().getDialectNamespace() == "linalg";
-    if (runsAlongDims(op) || isa<LocateOp>(op))
-      return WalkResult(op->emitOpError(
-          "is in a function that writes no tensor to a memref; use "
-          "bufferization.materialize_in_destination"));
-    if (!isLinalg && !isFormula &&
-        !isa<FusionOp, LaunchOp, gpu::GPUModuleOp>(op) && !isWholeTensorOp(op))
-      return WalkResult::advance();
-    if (op->getParentOfType<ModuleOp>() != module)
-      return WalkResult(op->emitOpError(
-          "is in a nested module; move its function to the outermost module, "
-          "or run the pipeline on the nested one"));
-    return isLinalg ? WalkResult(emitNeedsPass(op, "convert-linalg-to-tile"))
-                    : WalkResult::skip();
+static LogicalResult checkConverted(func::FuncOp function) {
+  if (findForeignOp(function) && !mentionsTile(function))
+    return success();
+  bool isFormula = holdsTensorProgram(function);
+  WalkResult walk = function.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (isFormula && isOnTensors(op))
+      return WalkResult::skip();
+    if (op->getName().getDialectNamespace() == "linalg" || runsAlongDims(op) ||
+        isa<LocateOp>(op))
+      return WalkResult(emitNeedsPass(op, "convert-linalg-to-tile"));
+    return isa<FusionOp, LaunchOp>(op) ? WalkResult::skip()
+                                       : WalkResult::advance();
   });
   return failure(walk.wasInterrupted());
 }
@@ -158,15 +153,16 @@ static void normalize(Operation *root) {
 namespace {
 struct Normalize : tile::impl::NormalizePassBase<Normalize> {
   void runOnOperation() override {
-    if (failed(checkReachable(getOperation())))
-      return signalPassFailure();
-    for (Operation &op : *getOperation().getBody()) {
-      auto function = dyn_cast<func::FuncOp>(op);
-      // Thread IR stays as it is.
-      if (function ? function.getOps<gpu::LaunchFuncOp>().empty()
-                   : isa<ReducerOp>(op))
-        normalize(&op);
+    for (ModuleOp module : collectModules(getOperation())) {
+      for (auto function : module.getOps<func::FuncOp>())
+        if (failed(checkConverted(function)))
+          return signalPassFailure();
+      llvm::for_each(module.getOps<ReducerOp>(), normalize);
     }
+    for (func::FuncOp function : collectOurFunctions(getOperation()))
+      // Thread IR stays as it is.
+      if (function.getOps<gpu::LaunchFuncOp>().empty())
+        normalize(function);
   }
 };
 } // namespace

@@ -6,6 +6,8 @@
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "tile/Dialect/Annotations.h"
+#include "tile/Dialect/CallAnnotations.h"
+#include "tile/Dialect/Dialect.h"
 #include "tile/Transforms/Passes.h"
 
 namespace mlir::tile {
@@ -29,6 +31,12 @@ struct SetTarget : tile::impl::SetTargetPassBase<SetTarget> {
     }
     getOperation()->setAttr(tile::kArchAttr,
                             StringAttr::get(&getContext(), name));
+    auto known =
+        getOperation()->getAttrOfType<IntegerAttr>(tile::kLargestClusterAttr);
+    if (largestCluster > 0 && (!known || largestCluster < known.getInt()))
+      getOperation()->setAttr(
+          tile::kLargestClusterAttr,
+          Builder(&getContext()).getI64IntegerAttr(largestCluster));
   }
 };
 } // namespace
@@ -45,7 +53,7 @@ void tile::buildSchedulePipeline(OpPassManager &pm) {
 
 void tile::buildTileToLayoutsPipeline(OpPassManager &pm,
                                       const PipelineOptions &options) {
-  pm.addPass(createSetTargetPass({options.arch}));
+  pm.addPass(createSetTargetPass({options.arch, options.largestCluster}));
   pm.addPass(createNormalizePass());
   buildSchedulePipeline(pm);
   pm.addPass(createExpandSortsPass());

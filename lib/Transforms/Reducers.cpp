@@ -18,7 +18,8 @@ static State addState(Block *block, ArrayRef<Type> types) {
 /// The argument that takes its result, if its fusion has no other fold.
 static Value findDest(FoldLike fold) {
   if (!isa<FusionOp>(fold.op->getParentOp()) ||
-      llvm::count_if(llvm::make_pointer_range(*fold.op->getBlock()), runsAlongDims) > 1)
+      llvm::count_if(llvm::make_pointer_range(*fold.op->getBlock()),
+                     runsAlongDims) > 1)
     return nullptr;
   Operation *op = fold.op;
   do {
@@ -27,7 +28,9 @@ static Value findDest(FoldLike fold) {
     op = *op->getResult(0).user_begin();
   } while (isa<arith::TruncFOp>(op));
   auto store = dyn_cast<StoreOp>(op);
-  return store && isa<BlockArgument>(getRoot(store.getBuffer())) ? store.getBuffer() : nullptr;
+  return store && isa<BlockArgument>(getRoot(store.getBuffer()))
+             ? store.getBuffer()
+             : nullptr;
 }
 
 static std::string getKindOrSymbol(FoldLike fold) {
@@ -47,7 +50,8 @@ ReducerOp tile::defineReducer(
     function_ref<State(ImplicitLocOpBuilder &, const State &, const State &)>
         combine) {
   ImplicitLocOpBuilder b(user->getLoc(), user->getContext());
-  auto op = ReducerOp::create(b, name, commutes, /*monotonic=*/false);
+  auto op = ReducerOp::create(b, name, commutes, /*monotonic=*/false,
+                              /*label=*/nullptr, /*parts=*/nullptr);
   auto function = user->getParentOfType<func::FuncOp>();
   SymbolTable(function->getParentOp()).insert(op, function->getIterator());
 
@@ -59,6 +63,23 @@ ReducerOp tile::defineReducer(
   return op;
 }
 
+void tile::describeReducer(ReducerOp op, const Twine &label,
+                           ArrayRef<StringRef> parts) {
+  op.setLabel(label.str());
+  if (!parts.empty())
+    op.setPartsAttr(Builder(op).getStrArrayAttr(parts));
+}
+
+std::string tile::getReducerName(Operation *op) {
+  Attribute reducer = op->getAttr("reducer");
+  auto symbol = dyn_cast_if_present<FlatSymbolRefAttr>(reducer);
+  if (!symbol)
+    return reducer ? cast<StringAttr>(reducer).str() : "sum";
+  std::optional<StringRef> label =
+      SymbolTable::lookupNearestSymbolFrom<ReducerOp>(op, symbol).getLabel();
+  return label ? label->str() : "@" + symbol.getValue().str();
+}
+
 Attribute tile::defineMerger(Operation *user, const Reducer &reducer,
                              bool finishes) {
   ArrayRef<Type> types = reducer.getTraits().stateTypes;
@@ -68,6 +89,7 @@ Attribute tile::defineMerger(Operation *user, const Reducer &reducer,
       [&](ImplicitLocOpBuilder &b, const State &earlier, const State &later) {
         return reducer.combine(b, earlier, later);
       });
+  describeReducer(op, getReducerName(user), reducer.getTraits().partNames);
   if (finishes) {
     ImplicitLocOpBuilder b(op.getLoc(), op.getContext());
     State state = addState(b.createBlock(&op.getFinish()), types);
@@ -97,6 +119,10 @@ Attribute tile::defineSegmented(FoldLike fold, const Reducer &reducer,
         state.push_back(arith::OrIOp::create(b, earlier.back(), later.back()));
         return state;
       });
+  SmallVector<StringRef, 4> parts = reducer.getTraits().partNames;
+  parts.resize(types.size() - 1, "value");
+  parts.push_back("starts");
+  describeReducer(op, "segmented " + getReducerName(fold.op), parts);
   // A segmented reduction keeps only the last prefix of each segment.
   op.setMonotonic(reducer.getTraits().isMonotonic && isa<PrefixOp>(fold.op));
 

@@ -19,6 +19,12 @@ ReducerOp defineReducer(
     function_ref<State(ImplicitLocOpBuilder &, const State &, const State &)>
         combine);
 
+/// Says what reports call it and the parts of its state, if they have names.
+void describeReducer(ReducerOp op, const Twine &label,
+                     ArrayRef<StringRef> parts);
+/// What they call an op's: a kind, a label, or "@" and a symbol.
+std::string getReducerName(Operation *op);
+
 constexpr StringLiteral kMergerName = "merge";
 
 /// A reducer whose elements are another's states. Its result is a state

@@ -138,11 +138,12 @@ static PyObject *describeKernel(PyObject *, PyObject *capsule) {
   };
   auto describe = [&](const PlanArgument &parameter) {
     return Py_BuildValue(
-        "NNNNN", makeString(parameter.name).release(),
+        "NNNNNN", makeString(parameter.name).release(),
         makeString(parameter.type.name).release(),
         makeTuple(parameter.dims, describeDim),
         PyBool_FromLong(parameter.isBuffer),
-        PyBool_FromLong(parameter.isBuffer && !parameter.readOnly));
+        PyBool_FromLong(parameter.isBuffer && !parameter.readOnly),
+        PyBool_FromLong(parameter.isResult));
   };
   const Kernel &kernel = *handle->kernel;
   return Py_BuildValue("NN", makeString(kernel.getName()).release(),

@@ -87,10 +87,11 @@ class Kernel(_native.Caller):
         #: Every parameter of the function, outputs included.
         self.params = [
             KernelParam(name, DTYPE_NAMES[element_type], shape, is_array, is_written)
-            for name, element_type, shape, is_array, is_written in parameters
+            for name, element_type, shape, is_array, is_written, _ in parameters
         ]
+        results = [index for index, parameter in enumerate(parameters) if parameter[-1]]
         #: The positions in `params` of what a call allocates and returns.
-        self.out_idx = self._resolve_outputs(out_idx)
+        self.out_idx = self._resolve_outputs(results if out_idx is None else out_idx)
         super().__init__(handle, tuple(self.out_idx), ALLOCATORS)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -342,12 +343,12 @@ def compile(
     pass_configs: Mapping[Any, Any] | None = None,
     compile_flags: Sequence[str] | str | None = None,
 ) -> Kernel:
-    """Compile a tile program of one function.
+    """Compile a tile program, or a function of linalg ops.
 
     Args:
         program: A `T.prim_func`, MLIR text, or the path of a file that holds it.
         out_idx: The arguments that each call allocates and returns. Negative indices count from
-            the end.
+            the end. By default, those that stand for the results of a function on tensors.
         backend: "sim", "nvvm" or "cuda". By default, host arrays run on "sim" and GPU arrays on
             the one that TILEFOLD_BACKEND names, else on "nvvm".
         arch: The target, such as "sm_90". By default the GPU in use, else sm_90.

@@ -5,8 +5,8 @@ Handle = NewType("Handle", object)
 Cache = NewType("Cache", object)
 Artifact = Literal["cuda", "explain", "mlir", "ptx", "report"]
 
-#: Name, element type, shape, whether it is an array, whether it is written.
-_Parameter = tuple[str, str, tuple[int | str, ...], bool, bool]
+#: Name, element type, shape, whether it is an array, is written, and is a result.
+_Parameter = tuple[str, str, tuple[int | str, ...], bool, bool, bool]
 
 #: A module's variables, the name of one, and its value while nothing watches calls.
 _Flag = tuple[dict[str, Any], str, object]

@@ -9,10 +9,10 @@
 // CHECK: llvm.store {{.*}} {alignment = 16 : i64} : vector<4xf32>, !llvm.ptr<3>
 // CHECK-NOT: unrealized_conversion_cast
 
-// The launch plan stays as it is.
+// The host passes pointers, whichever convention upstream then uses for memrefs.
 // CHECK-LABEL: func.func @copy(
-// CHECK: tile.storage
-// CHECK: gpu.launch_func @kernels::@copy_kernel
+// CHECK-NOT: tile.
+// CHECK: gpu.launch_func @kernels::@copy_kernel {{.*}} : !llvm.ptr, %{{.*}} : !llvm.ptr,
 
 !shared = memref<4xf32, #gpu.address_space<workgroup>>
 module attributes {gpu.container_module, tile.arch = "sm_90"} {

@@ -1,16 +1,17 @@
 // RUN: tile-opt %s --convert-linalg-to-tile --split-input-file --verify-diagnostics
 
-func.func @tensors(%x: tensor<4x8xf32>, %y: tensor<4xf32>) -> tensor<4xf32> {
-  // expected-error @below {{is on tensors; bufferize it first}}
-  %sums = linalg.reduce { arith.addf } ins(%x : tensor<4x8xf32>) outs(%y : tensor<4xf32>) dimensions = [1]
-  return %sums : tensor<4xf32>
+// expected-error @below {{has no rank; refine the shapes first}}
+func.func @unranked(%x: tensor<*xf32>) -> tensor<8xf32> {
+  %ranked = tensor.cast %x : tensor<*xf32> to tensor<8xf32>
+  %y = linalg.exp ins(%ranked : tensor<8xf32>) outs(%ranked : tensor<8xf32>) -> tensor<8xf32>
+  return %y : tensor<8xf32>
 }
 
 // -----
 
 func.func @in_a_branch(%x: memref<8xf32>, %y: memref<f32>, %wanted: i1) {
   scf.if %wanted {
-    // expected-error @below {{must stand directly in a function, to become a launch}}
+    // expected-error @below {{stands in 'scf.if', but only a function and its 'scf.for' loops can launch a kernel}}
     linalg.reduce { arith.addf } ins(%x : memref<8xf32>) outs(%y : memref<f32>) dimensions = [0]
   }
   return
@@ -52,7 +53,7 @@ func.func @too_many_loops(%x: !five, %y: !five) {
 
 // -----
 
-// expected-error @below {{a function cannot return a memref; make it an argument}}
+// expected-error @below {{a function cannot return a memref; return a tensor, or make it an argument}}
 func.func @returns(%x: memref<8xf32>) -> memref<8xf32> {
   %y = memref.alloc() : memref<8xf32>
   linalg.copy ins(%x : memref<8xf32>) outs(%y : memref<8xf32>)
@@ -61,9 +62,9 @@ func.func @returns(%x: memref<8xf32>) -> memref<8xf32> {
 
 // -----
 
-memref.global "private" constant @weights : memref<2xf32> = dense<[1.0, 2.0]>
+memref.global "private" @weights : memref<2xf32> = dense<[1.0, 2.0]>
 func.func @table(%y: memref<2xf32>) {
-  // expected-error @below {{is not a constant whose elements are all the same; pass it as an argument}}
+  // expected-error @below {{pass it as an argument}}
   %weights = memref.get_global @weights : memref<2xf32>
   linalg.copy ins(%weights : memref<2xf32>) outs(%y : memref<2xf32>)
   return
@@ -88,12 +89,12 @@ func.func @indices(%x: memref<8xindex>, %y: memref<8xindex>) {
 
 // -----
 
-func.func @cube_roots(%x: memref<800xf32>, %y: memref<f32>) {
+func.func @sines(%x: memref<800xf32>, %y: memref<f32>) {
   linalg.reduce ins(%x : memref<800xf32>) outs(%y : memref<f32>) dimensions = [0]
     (%value: f32, %sum: f32) {
       // expected-error @below {{is not among the ops that a body may hold}}
-      %root = math.cbrt %value : f32
-      %next = arith.addf %sum, %root : f32
+      %sine, %cosine = math.sincos %value : f32
+      %next = arith.addf %sum, %sine : f32
       linalg.yield %next : f32
     }
   return

@@ -19,8 +19,8 @@ func.func @row_sum(%x: memref<?x4096xf32>, %y: memref<?xf32>) {
 
 // Without one, the result joins what the output held.
 // CHECK-LABEL: func @column_max
-// CHECK: %[[OLD:.*]] = tile.load {{.*}} : memref<8xf32
 // CHECK: %[[MAX:.*]] = tile.fold max {{.*}} dim 0 {nan_propagate}
+// CHECK: %[[OLD:.*]] = tile.load {{.*}} : memref<8xf32
 // CHECK: arith.maximumf %[[OLD]], %[[MAX]]
 func.func @column_max(%x: memref<100x8xf32>, %y: memref<8xf32>) {
   linalg.reduce { arith.maximumf } ins(%x : memref<100x8xf32>) outs(%y : memref<8xf32>) dimensions = [0]
@@ -51,10 +51,9 @@ func.func @gemv(%a: memref<64x512xf32>, %x: memref<512xf32>, %y: memref<64xf32>)
 
 // -----
 
-// A selection keeps the first of equals, so it does not commute.
-// CHECK: tile.reducer @combiner identity
+// Selects that keep the first of the largest are an argmax.
 // CHECK-LABEL: func @argmax
-// CHECK: tile.reduce @combiner %arg0 into %arg1, %arg2 dim 1
+// CHECK: tile.fold argmax
 func.func @argmax(%x: memref<4x999xf32>, %best: memref<4xf32>, %at: memref<4xi32>) {
   linalg.generic {
       indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i)>, affine_map<(i, j) -> (i)>],
@@ -94,9 +93,10 @@ func.func @scaled_sum(%x: memref<6x700xf32>, %scale: f32, %y: memref<6xf32>) {
 // CHECK: scf.for
 // CHECK: arith.subf
 func.func @alternating(%x: memref<6x700xf32>, %y: memref<6xf32>) {
-  // expected-warning @below {{this body is not known to be associative, so one thread computes each result, in order}}
+  // expected-warning @below {{this body is not known to be associative, because of its 'arith.subf', so one thread computes each result, in order}}
   linalg.reduce ins(%x : memref<6x700xf32>) outs(%y : memref<6xf32>) dimensions = [1]
     (%value: f32, %old: f32) {
+      // expected-note @below {{threads can share a sum}}
       %next = arith.subf %value, %old : f32
       linalg.yield %next : f32
     }

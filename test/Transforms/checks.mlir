@@ -43,10 +43,9 @@ func.func @never_read(%x: memref<64xf32>, %y: memref<64xf32>) {
 // -----
 
 // CHECK-LABEL: func.func @long_reduction
-// CHECK: scf.for
 // CHECK: tile.assert %{{.*}}, "not finite"
+// CHECK: tile.reduce sum
 func.func @long_reduction(%x: memref<8x100xf32>, %y: memref<8xf32>) {
-  // expected-warning @below {{this body asserts, so one thread computes each result, in order}}
   linalg.reduce ins(%x : memref<8x100xf32>) outs(%y : memref<8xf32>) dimensions = [1] (%element: f32, %sum: f32) {
     %finite = math.isfinite %element : f32
     cf.assert %finite, "not finite"

@@ -57,15 +57,3 @@ func.func @linalg(%x: memref<8xf32>, %y: memref<8xf32>) {
   linalg.copy ins(%x : memref<8xf32>) outs(%y : memref<8xf32>)
   return
 }
-
-// -----
-
-module {
-  module @inner {
-    func.func @nested(%x: memref<8xf32>) {
-      // expected-error @below {{is in a nested module}}
-      tile.cumsum %x : memref<8xf32>
-      return
-    }
-  }
-}

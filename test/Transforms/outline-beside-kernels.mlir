@@ -1,10 +1,10 @@
 // RUN: tile-opt %s --tile-to-threads | FileCheck %s
 
-// A module of kernels that nothing launches yet needs no gpu.container_module.
+// Another compiler's module of kernels stays as it is.
 // CHECK: module attributes {gpu.container_module
 // CHECK: gpu.module @theirs {
-// CHECK-NEXT: gpu.func @zero_kernel
-// CHECK: gpu.launch_func @theirs::@zero_kernel
+// CHECK-NEXT: }
+// CHECK: gpu.launch_func @kernels::@zero_kernel
 gpu.module @theirs {
 }
 

@@ -10,7 +10,7 @@
 
 // RUN: tile-opt %examples/softmax.mlir --tile-to-nvvm | tile-opt \
 // RUN:   | FileCheck %s --check-prefix=NVVM
-// NVVM: tile.arch = "sm_90"
+// NVVM-NOT: tile.
 // NVVM: llvm.func @softmax_kernel(
 // NVVM: nvvm.shfl.sync
 // NVVM: nvvm.barrier

@@ -93,6 +93,14 @@ def run(program, backend, *arguments, arch=None):
     return kernel
 
 
+def evaluate(program, backend, *arguments):
+    """The same for a function on tensors. Gives its results, as a list if there are several."""
+    kernel = tilefold.compile(program, backend=backend)
+    with on_backend(backend, *arguments) as moved:
+        results = kernel(*moved)
+    return list(map(to_numpy, results)) if isinstance(results, list) else to_numpy(results)
+
+
 def to_numpy(array):
     return array if isinstance(array, np.ndarray) else array.get()
 

@@ -39,6 +39,7 @@ CONTEXT = {
     "tile": "tile.alloc : !tile.fragment<4x96xf32>",
     "sum": "tile.alloc : !tile.fragment<4xf32>",
 }
+HOST_OP = re.compile(r"tile\.(table|loop_begin|result_extent)")
 # The same for the ops of the thread IR, whose buffers are flat.
 THREAD_OP = re.compile(
     r"tile\.(rmw|atomic_|prefetch|workspace|cluster_|mbarrier_|async_|ldmatrix|mma)"
@@ -84,6 +85,9 @@ def complete(excerpt):
         return excerpt
     if excerpt.startswith("tile.launch"):
         return function({"rows": "index"}, excerpt)
+    if HOST_OP.search(excerpt):
+        values = {"n": "index", "result": "memref<?xf32>", "c0": "index", "c1": "index"}
+        return function(values, excerpt)
     defined = re.findall(r"%(\w+) =", excerpt)
     if THREAD_OP.search(excerpt):
         names = re.findall(r"%(\w+)\[", excerpt) or re.findall(r"%(\w+)", excerpt)

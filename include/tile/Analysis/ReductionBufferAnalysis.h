@@ -14,6 +14,9 @@ struct ReductionBufferInfo {
   unsigned part = 0;
   /// What the user calls the result.
   std::string accumulator;
+  /// Such as "count". It is empty unless the state has several parts with
+  /// names.
+  std::string partName;
 
   FootprintStatus status = FootprintStatus::Exact;
   /// Explains any status but Exact.

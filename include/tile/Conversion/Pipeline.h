@@ -15,7 +15,12 @@ void buildThreadsToNVVMPipeline(OpPassManager &pm);
 void buildTileToNVVMPipeline(OpPassManager &pm,
                              const PipelineOptions &options = {});
 
-/// Registers the pass of this folder and `--tile-to-nvvm`.
+/// After either of those, rewrites the launch plans in upstream's dialects, for
+/// its `gpu-lower-to-nvvm-pipeline`. Its runtime launches clusters of at most 8
+/// blocks, so `largestCluster` must have said so.
+void buildHostPipeline(OpPassManager &pm);
+
+/// Registers the passes of this folder and `--tile-to-nvvm`.
 void registerConversions();
 
 } // namespace mlir::tile

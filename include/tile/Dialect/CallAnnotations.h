@@ -25,6 +25,10 @@ constexpr llvm::StringLiteral kStartsEarlyAttr = "tile.starts_early";
 /// On an argument: what its elements start as, if a call allocates it.
 constexpr llvm::StringLiteral kInitialAttr = "tile.initial";
 
+/// On an argument: it stands for a result of a function on tensors, so it is
+/// written whole and its caller allocates it.
+constexpr llvm::StringLiteral kResultAttr = "tile.result";
+
 } // namespace mlir::tile
 
 #endif // TILE_DIALECT_CALLANNOTATIONS_H

@@ -3,6 +3,7 @@
 include "tile/Dialect/ControlOps.td"
 include "tile/Dialect/FusionOps.td"
 include "tile/Dialect/GemmOps.td"
+include "tile/Dialect/HostOps.td"
 include "tile/Dialect/MemoryOps.td"
 include "tile/Dialect/ReduceOps.td"
 include "tile/Dialect/SegmentOps.td"

@@ -49,6 +49,9 @@ def Tile_ReducerOp : Tile_Op<"reducer", [
     `sum` does. Rounding then cannot undo what an element added, at the price of
     about ten combines for each element in place of two.
 
+    Reports call it by its `label`, and the parts of its state by their names in
+    `parts`, if it has these attributes.
+
     ```mlir
     tile.reducer @affine identity {
       %one = arith.constant 1.0 : f32
@@ -63,7 +66,8 @@ def Tile_ReducerOp : Tile_Op<"reducer", [
     ```
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, UnitAttr:$commutative,
-                       UnitAttr:$monotonic);
+                       UnitAttr:$monotonic, OptionalAttr<StrAttr>:$label,
+                       OptionalAttr<StrArrayAttr>:$parts);
   let regions = (region SizedRegion<1>:$identity, MaxSizedRegion<1>:$map,
                         SizedRegion<1>:$combine, MaxSizedRegion<1>:$finish);
   let assemblyFormat = [{

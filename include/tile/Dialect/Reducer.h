@@ -77,6 +77,8 @@ public:
   struct Traits {
     /// Element types, with their signedness.
     SmallVector<Type, 4> stateTypes;
+    /// What reports call them. It is empty if they have no names.
+    SmallVector<StringRef, 4> partNames;
     /// If the parts of the state combine each on its own, their operators.
     SmallVector<Operator, 4> operators;
     bool commutes = true;

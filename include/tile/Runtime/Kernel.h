@@ -30,13 +30,14 @@ enum class Artifact : uint8_t {
   PTX,
   Cubin,
   Report,
-  Explanation
+  Explanation,
+  Header,
 };
 
 struct CompileOptions {
   /// What diagnostics call the source.
   std::string fileName = "<string>";
-  /// May be empty if the module has one function.
+  /// May be empty if the module has one function, or one that is public.
   std::string function;
   /// Such as "sm_90". If empty, a call compiles for the GPU that holds its
   /// arrays, and everything else for that of the thread's current context, else
@@ -107,8 +108,9 @@ public:
                                    llvm::ArrayRef<Argument> arguments,
                                    const RunOptions &options = {}) const;
 
-  /// The shape that array argument `index` must have, from static extents and
-  /// the `tile.dims` names that it shares with the others. `arguments` has an
+  /// The shape that array argument `index` must have, from static extents, the
+  /// `tile.dims` names that it shares with the others, and for a result the
+  /// function's own arithmetic. `arguments` has an
   /// entry for each parameter; those not yet known are std::monostate.
   llvm::Expected<llvm::SmallVector<int64_t>>
   inferShape(unsigned index, llvm::ArrayRef<Argument> arguments) const;

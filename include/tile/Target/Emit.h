@@ -24,6 +24,9 @@ namespace mlir::tile {
 /// include path and no option but the architecture, and sees only the kernels.
 FailureOr<std::string> emitCUDA(ModuleOp module);
 
+/// A C header that declares those launchers, and the sizes of their workspaces.
+FailureOr<std::string> emitHeader(ModuleOp module);
+
 /// Optimised LLVM IR, as text.
 FailureOr<std::string> emitLLVMIR(ModuleOp module);
 

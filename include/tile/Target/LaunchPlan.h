@@ -49,6 +49,8 @@ struct PlanArgument {
   int64_t alignment = 1;
   bool mayAlias = false;
   bool readOnly = false;
+  /// It stands for a result of a function on tensors.
+  bool isResult = false;
 };
 
 /// Describes the arguments of a function, lowered or not. Reports an argument
@@ -58,7 +60,9 @@ FailureOr<std::vector<PlanArgument>> readArguments(func::FuncOp function);
 /// A position in LaunchPlan::expressions.
 using ExpressionId = unsigned;
 
-/// One step of the plan's arithmetic. Its operands come before it.
+/// One step of the plan's arithmetic. Its operands come before it. Those of an
+/// InductionVar are its first value, its end and its step. Largest is the most
+/// that its operand is in any iteration of its loop, and at least 0.
 struct PlanExpression {
   enum class Kind : uint8_t {
     // clang-format off
@@ -67,12 +71,13 @@ struct PlanExpression {
     And, Or, Xor, Shl, ShrS, ShrU, MinS, MinU, MaxS, MaxU,
     Equal, NotEqual, LessS, LessU, LessEqualS, LessEqualU,
     Select, CastS, CastU,
+    AddF, SubF, MulF, DivF, EqualF, LessF, Floor, CastF, FromS, ToS,
+    InductionVar, Largest,
     // clang-format on
   };
 
   Kind kind = Kind::Constant;
-  /// The bits of the result, at which it wraps. A float is only ever passed
-  /// along, as its bits.
+  /// The bits of the result, at which it wraps. A float's value is its bits.
   unsigned width = 64;
   bool isFloat = false;
   SmallVector<ExpressionId, 3> operands;
@@ -144,6 +149,29 @@ struct PlanLaunch {
   SmallVector<KernelArgument> arguments;
 };
 
+/// How long a result must be along one dimension.
+struct PlanExtent {
+  unsigned argument = 0;
+  unsigned dim = 0;
+  ExpressionId value = 0;
+};
+
+struct PlanStep {
+  enum class Kind : uint8_t {
+    Guard,
+    Launch,
+    /// A Largest takes in its operand.
+    Measure,
+    /// The steps from here to `end` repeat, for an InductionVar.
+    Loop,
+  };
+
+  Kind kind = Kind::Guard;
+  /// Of the guard, the launch or the expression.
+  unsigned index = 0;
+  unsigned end = 0;
+};
+
 struct LaunchPlan {
   /// Reads a host function of the thread IR. Reports anything else as an error
   /// at its location.
@@ -154,6 +182,13 @@ struct LaunchPlan {
   void evaluate(ArrayRef<ArgumentValue> call,
                 SmallVectorImpl<int64_t> &values) const;
 
+  /// Visits the guards and the launches in order, those in a loop once for each
+  /// iteration, until `visit` gives false. `values` come from `evaluate`, and
+  /// follow the iterations. A first walk must check every guard; only after it
+  /// are the sizes of the workspaces final.
+  bool walk(MutableArrayRef<int64_t> values,
+            function_ref<bool(const PlanStep &)> visit) const;
+
   std::string name;
   std::vector<PlanArgument> arguments;
   std::vector<PlanExpression> expressions;
@@ -163,6 +198,9 @@ struct LaunchPlan {
   std::array<ExpressionId, 2> workspaceBytes = {};
   /// They run in order, on one stream.
   std::vector<PlanLaunch> launches;
+  std::vector<PlanStep> steps;
+  /// Those that are neither static nor named after an input's.
+  std::vector<PlanExtent> resultExtents;
 };
 
 } // namespace mlir::tile

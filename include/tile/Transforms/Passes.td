@@ -3,18 +3,24 @@
 include "mlir/Pass/PassBase.td"
 
 def ConvertLinalgToTilePass : Pass<"convert-linalg-to-tile", "::mlir::ModuleOp"> {
-  let summary = "Turns linalg ops on memrefs into tile programs";
+  let summary = "Turns functions of linalg ops into tile programs";
   let description = [{
-    Structured ops and `linalg.softmax` become fusions, which are joined where
-    they pass values through temporaries. Any other `memref.alloc` becomes a
-    workspace. A function with no linalg op on memrefs stays as it is. [From linalg](linalg.md) has the rules.
+    A function on tensors takes in the functions that it calls, and gets a memref
+    for each argument and each result. Its ops stay on tensors, for
+    `tile-form-fusions`. Ops on memrefs become fusions, which are joined where
+    they pass values through temporaries. A function that reaches no linalg op
+    stays as it is. [From linalg](linalg.md) has the rules.
   }];
+  let options = [Option<"function", "function", "std::string", "",
+                        "A function to take even if it reaches no linalg op">];
 }
 
 def SetTargetPass : Pass<"tile-set-target", "::mlir::ModuleOp"> {
   let summary = "Records the architecture to compile for";
   let options = [Option<"arch", "arch", "std::string", "",
-                        "The target, such as sm_90. By default the module's own, else sm_90">];
+                        "The target, such as sm_90. By default the module's own, else sm_90">,
+                 Option<"largestCluster", "largest-cluster", "int64_t", "0",
+                        "The most blocks in a cluster. By default, as many as the target takes">];
 }
 
 def NormalizePass : Pass<"tile-normalize", "::mlir::ModuleOp"> {
@@ -22,8 +28,7 @@ def NormalizePass : Pass<"tile-normalize", "::mlir::ModuleOp"> {
   let description = [{
     It folds only what run time would compute to the same bits. An `scf.for`
     that is narrower, or `unsigned`, then counts in `index`, so that the variable
-    cannot wrap. Linalg ops and programs in nested modules are errors, since no
-    later pass would lower them.
+    cannot wrap. A function that has no op of this dialect stays as it is.
   }];
 }
 

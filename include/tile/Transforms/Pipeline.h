@@ -13,6 +13,11 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
       *this, "arch",
       llvm::cl::desc("The target, such as sm_90. By default the module's own, "
                      "else sm_90")};
+  Option<int64_t> largestCluster{
+      *this, "largest-cluster",
+      llvm::cl::desc("The most blocks in a cluster. By default, as many as the "
+                     "target takes"),
+      llvm::cl::init(0)};
 };
 
 /// `--tile-schedule`: makes launches of formulas on tensors, of fusions and of

@@ -117,7 +117,7 @@ static void addConversions(std::vector<Helper> &helpers) {
   }
   helpers.push_back(
       {"saturate_to",
-       R"(template <class T, class F> __device__ inline T saturate_to(F a, T low, T high) {
+       R"(template <class T, class F> __host__ __device__ inline T saturate_to(F a, T low, T high) {
   return a != a ? T(0) : a <= (F)low ? low : a >= (F)high ? high : (T)a;
 })"});
 }
@@ -244,8 +244,7 @@ static StringRef skipString(StringRef code) {
   return code;
 }
 
-/// Collects the words of `code` outside its comments and strings.
-static void collectWords(StringRef code, llvm::StringSet<> &words) {
+void collectWords(StringRef code, llvm::StringSet<> &words) {
   auto isWordCharacter = [](char c) { return llvm::isAlnum(c) || c == '_'; };
   while (!code.empty()) {
     StringRef word = code.take_while(isWordCharacter);

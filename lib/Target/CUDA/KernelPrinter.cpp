@@ -17,6 +17,7 @@
 #include "tile/Dialect/CallAnnotations.h"
 #include "tile/Dialect/Ops.h"
 #include "tile/Dialect/Scalars.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::tile::cuda {
@@ -41,6 +42,7 @@ private:
   LogicalResult printOp(Operation *op);
   LogicalResult printValue(Operation *op);
   LogicalResult print(AllocOp op);
+  LogicalResult print(TableOp op);
   LogicalResult printCoordinate(Value value, StringRef owner,
                                 gpu::Dimension axis);
   LogicalResult print(gpu::ShuffleOp op);
@@ -208,6 +210,34 @@ LogicalResult KernelPrinter::print(AllocOp op) {
   else
     source.line("__align__(16) " + element + " " + name + "[" +
                 Twine(std::max<int64_t>(type.getNumElements(), 1)) + "] = {};");
+  return success();
+}
+
+/// As bits, which also hold a NaN and a narrow float.
+LogicalResult KernelPrinter::print(TableOp op) {
+  constexpr size_t kEachLine = 8;
+  unsigned width = getBitWidth(op.getType().getElementType());
+  auto bits = cast<DenseElementsAttr>(op.getElements())
+                  .bitcast(Builder(op).getIntegerType(width));
+  std::string name = source.takeName(getName(op.getLoc(), "table"));
+  std::string array = source.takeName(name + "_bits");
+  source.line("static const __align__(16) " + getUnsignedName(width) + " " +
+              array + "[] = {");
+  auto numbers =
+      llvm::map_to_vector(bits.getValues<APInt>(), [](const APInt &it) {
+        return printHex(it.getZExtValue()).text;
+      });
+  for (size_t at = 0; at < numbers.size(); at += kEachLine)
+    source.line(
+        "    " +
+        llvm::join(ArrayRef(numbers).drop_front(at).take_front(kEachLine),
+                   ", ") +
+        ",");
+  source.line("};");
+  StringRef element = getTypeName(op.getType().getElementType());
+  source.line("const " + element + " *" + name + " = (const " + element +
+              " *)" + array + ";");
+  expressions[op.getResult()] = {name};
   return success();
 }
 
@@ -405,7 +435,7 @@ LogicalResult KernelPrinter::printOp(Operation *op) {
     if (failed(checkType(result)))
       return failure();
   return TypeSwitch<Operation *, LogicalResult>(op)
-      .Case<AllocOp, gpu::ShuffleOp, gpu::SubgroupReduceOp, scf::ForOp,
+      .Case<AllocOp, TableOp, gpu::ShuffleOp, gpu::SubgroupReduceOp, scf::ForOp,
             scf::IfOp, scf::WhileOp, AssertOp>(
           [&](auto op) { return print(op); })
       .Case([&](memref::ExtractAlignedPointerAsIndexOp address) {

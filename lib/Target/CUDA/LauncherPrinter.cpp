@@ -1,5 +1,7 @@
 //===- LauncherPrinter.cpp - A launch plan in CUDA C ----------------------===//
 
+#include "Floats.h"
+#include "Helpers.h"
 #include "Integers.h"
 #include "Printers.h"
 #include "Source.h"
@@ -8,6 +10,9 @@
 #include "tile/Target/LaunchPlan.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace mlir::tile::cuda {
 
@@ -17,11 +22,12 @@ namespace {
 
 class LauncherPrinter {
 public:
-  LauncherPrinter(const LaunchPlan &plan, Source &source)
-      : plan(plan), source(source) {}
+  LauncherPrinter(const LaunchPlan &plan, Source &source, bool isHeader)
+      : plan(plan), source(source), isHeader(isHeader) {}
 
   // A printer prints one of these.
   void printWorkspaceSize();
+  void printResultExtents();
   void printLauncher();
 
 private:
@@ -34,12 +40,20 @@ private:
     Expression elements;
   };
 
-  void declareArguments(bool withPointers);
+  void addParameter(StringRef type, const std::string &name);
+  void printFunction(StringRef result, StringRef name,
+                     function_ref<std::string()> body);
+  void declareArguments(bool withPointers, bool withResults = true);
   void declareArgument(const PlanArgument &argument);
   Expression declareExtent(const PlanArgument &argument, unsigned dim);
   Expression declareInteger(const Twine &wanted, Range range);
   void checkArgument(const PlanArgument &declared, const Argument &argument);
   void checkOverlaps();
+  void check(const PlanStep &step);
+  void measure(const PlanStep &step);
+  void declareLargest();
+  void printSteps(unsigned at, unsigned end, ArrayRef<PlanStep::Kind> kinds,
+                  function_ref<void(const PlanStep &)> print);
   void checkGrid(const PlanLaunch &launch);
   void printLaunch(const PlanLaunch &launch);
   void printClusterLaunch(const PlanLaunch &launch, StringRef grid,
@@ -54,9 +68,12 @@ private:
 
   const LaunchPlan &plan;
   Source &source;
-  SmallVector<std::string> parameters;
+  bool isHeader;
+  SmallVector<std::string> parameters, parameterNames;
   /// Dynamic extents and strides, which follow the arguments.
-  SmallVector<std::string> sizeParameters;
+  SmallVector<std::string> sizes;
+  /// The conditions that have been refused, in the scopes that are open.
+  SmallVector<std::string> refused;
   SmallVector<Argument, 0> arguments;
   llvm::StringMap<Expression> namedExtents;
   /// The parameters that are extents.
@@ -80,7 +97,7 @@ static Expression multiply(const Expression &lhs, const Expression &rhs) {
 
 Expression LauncherPrinter::declareInteger(const Twine &wanted, Range range) {
   std::string name = source.takeName(wanted.str());
-  sizeParameters.push_back("i64 " + name);
+  sizes.push_back(name);
   return Expression(name).with(IntegerType::I64, range);
 }
 
@@ -123,33 +140,85 @@ void LauncherPrinter::declareArgument(const PlanArgument &declared) {
   }
 }
 
-void LauncherPrinter::declareArguments(bool withPointers) {
+/// A header defines no names of its own.
+static StringRef getHeaderType(StringRef type) {
+  return llvm::StringSwitch<StringRef>(type)
+      .Case("i8", "signed char")
+      .Case("u8", "unsigned char")
+      .Case("i16", "short")
+      .Case("u16", "unsigned short")
+      .Case("i64", "long long")
+      .Case("u64", "unsigned long long")
+      .Default(type);
+}
+
+void LauncherPrinter::addParameter(StringRef type, const std::string &name) {
+  parameters.push_back((type + (type.ends_with("*") ? "" : " ") + name).str());
+  parameterNames.push_back(name);
+}
+
+void LauncherPrinter::declareArguments(bool withPointers, bool withResults) {
+  auto spell = [&](StringRef type) {
+    return isHeader ? getHeaderType(type) : type;
+  };
   for (const PlanArgument &declared : plan.arguments) {
+    if (declared.isResult && !withResults)
+      break;
     declareArgument(declared);
+    StringRef type = spell(getTypeName(declared.type));
+    if (isHeader && declared.type.kind == ElementType::Kind::Float &&
+        declared.type.bytes < 4)
+      type = "void";
     if (withPointers || !declared.isBuffer)
-      parameters.push_back(
-          ((declared.readOnly ? "const " : "") + getTypeName(declared.type) +
-           (declared.isBuffer ? " *" : " ") + arguments.back().name)
-              .str());
+      addParameter(((declared.readOnly ? "const " : "") + type +
+                    (declared.isBuffer ? " *" : ""))
+                       .str(),
+                   arguments.back().name);
   }
-  llvm::append_range(parameters, sizeParameters);
+  for (const std::string &size : sizes)
+    addParameter(spell("i64"), size);
+}
+
+/// `body` gives what it returns.
+void LauncherPrinter::printFunction(StringRef result, StringRef name,
+                                    function_ref<std::string()> body) {
+  if (isHeader) {
+    if (parameters.empty())
+      parameters.push_back("void");
+    source.signature(getHeaderType(result) + " " + name, parameters, ";");
+    return source.leaveScope();
+  }
+  source.signature("extern \"C\" " + result + " " + name, parameters);
+  size_t start = source.getLines().size();
+  std::string returned = body();
+  llvm::StringSet<> words;
+  collectWords(source.getLines().substr(start).str() + returned, words);
+  for (const std::string &parameter : parameterNames)
+    if (!words.contains(parameter))
+      source.line("(void)" + parameter + ";");
+  if (!returned.empty())
+    source.line("return " + returned + ";");
+  source.leaveScope();
+  source.line("}");
 }
 
 //===----------------------------------------------------------------------===//
 // Expressions
 //===----------------------------------------------------------------------===//
 
-/// A float is held as the integer that has its bits.
 Expression LauncherPrinter::compute(const PlanExpression &expression) {
   unsigned width = expression.width;
   if (expression.kind == Kind::Constant)
-    return printInteger(expression.value, width);
-  if (!expression.operands.empty())
-    return printIntegerOp(
-        expression.kind,
-        llvm::map_to_vector(expression.operands,
-                            [&](ExpressionId id) { return get(id); }),
-        plan.expressions[expression.operands.back()].width, width);
+    return expression.isFloat ? printFloatOp(expression, {}, width)
+                              : printInteger(expression.value, width);
+  if (!expression.operands.empty()) {
+    auto operands = llvm::map_to_vector(
+        expression.operands, [&](ExpressionId id) { return get(id); });
+    const PlanExpression &last = plan.expressions[expression.operands.back()];
+    return expression.isFloat || last.isFloat
+               ? printFloatOp(expression, operands, last.width)
+               : printIntegerOp(expression.kind, operands, last.width, width);
+  }
 
   const Argument &argument = arguments[expression.argument];
   if (expression.kind == Kind::Extent)
@@ -157,8 +226,6 @@ Expression LauncherPrinter::compute(const PlanExpression &expression) {
   if (expression.kind == Kind::Stride)
     return argument.strides[expression.dim];
   Expression scalar(argument.name);
-  if (expression.isFloat)
-    scalar = printCall("same_bits<" + getSignedName(width) + ">", scalar);
   Range any = Range::full(width);
   return scalar.with(getVariableType(width, any), any);
 }
@@ -170,8 +237,9 @@ Expression LauncherPrinter::get(ExpressionId id) {
   Expression value = compute(expression);
   if (!expression.operands.empty()) {
     std::string name = source.takeTemporary();
-    source.line(getSignedName(expression.width) + " " + name + " = " +
-                value.text + ";");
+    source.line((expression.isFloat ? getFloatName(expression.width)
+                                    : getSignedName(expression.width)) +
+                " " + name + " = " + value.text + ";");
     value = Expression(name).with(getVariableType(expression.width, Range()),
                                   value.range);
   }
@@ -183,6 +251,9 @@ Expression LauncherPrinter::get(ExpressionId id) {
 //===----------------------------------------------------------------------===//
 
 void LauncherPrinter::refuseIf(const Twine &condition, StringRef reason) {
+  if (llvm::is_contained(refused, condition.str()))
+    return;
+  refused.push_back(condition.str());
   source.line("if (" + condition + ") return cudaErrorInvalidValue;" +
               (reason.empty() ? "" : " " + toComment(reason)));
 }
@@ -252,18 +323,8 @@ std::string LauncherPrinter::printWorkspace(const PlanWorkspace &buffer) {
 std::string LauncherPrinter::printKernelArgument(KernelArgument argument) {
   if (argument.kind == KernelArgument::Kind::Workspace)
     return printWorkspace(plan.workspaces[argument.index]);
-  if (argument.kind == KernelArgument::Kind::Scalar) {
-    const PlanExpression &expression = plan.expressions[argument.index];
-    if (expression.kind == Kind::Scalar)
-      return arguments[expression.argument].name;
-    Expression value = get(argument.index);
-    if (!expression.isFloat)
-      return value.text;
-    return printCall(expression.width == 32 ? "same_bits<float>"
-                                            : "same_bits<double>",
-                     printCast(getSignedName(expression.width), value))
-        .text;
-  }
+  if (argument.kind == KernelArgument::Kind::Scalar)
+    return get(argument.index).text;
   // A kernel sees signless storage, and booleans as bytes.
   const PlanArgument &declared = plan.arguments[argument.index];
   Expression pointer(arguments[argument.index].name);
@@ -330,55 +391,137 @@ void LauncherPrinter::printLaunch(const PlanLaunch &launch) {
   }
 }
 
+/// Prints the steps of some kinds, within the loops that hold any.
+void LauncherPrinter::printSteps(unsigned at, unsigned end,
+                                 ArrayRef<PlanStep::Kind> kinds,
+                                 function_ref<void(const PlanStep &)> print) {
+  auto isWanted = [&](const PlanStep &step) {
+    return llvm::is_contained(kinds, step.kind);
+  };
+  while (at < end) {
+    const PlanStep &step = plan.steps[at++];
+    if (isWanted(step))
+      print(step);
+    if (step.kind != PlanStep::Kind::Loop)
+      continue;
+    unsigned first = std::exchange(at, step.end);
+    if (llvm::none_of(ArrayRef(plan.steps).slice(first, at - first), isWanted))
+      continue;
+    auto bounds = llvm::map_to_vector(
+        plan.expressions[step.index].operands, [&](ExpressionId id) {
+          return asSigned(get(id), 64).within(Precedence::Sum);
+        });
+    llvm::SaveAndRestore outerValues(values);
+    llvm::SaveAndRestore outerRefused(refused);
+    size_t before = source.getLines().size();
+    source.enterScope();
+    std::string counter = source.takeName("i");
+    values[step.index] = Expression(counter).with(IntegerType::I64, {});
+    source.outerLine(
+        llvm::formatv("for (i64 {0} = {1}; {0} < {2}; {0} += {3}) {{", counter,
+                      bounds[0], bounds[1], bounds[2]));
+    size_t opened = source.getLines().size();
+    printSteps(first, at, kinds, print);
+    source.leaveScope();
+    if (source.getLines().size() == opened)
+      source.truncate(before);
+    else
+      source.line("}");
+  }
+}
+
+void LauncherPrinter::declareLargest() {
+  for (const PlanStep &step : plan.steps) {
+    if (step.kind != PlanStep::Kind::Measure)
+      continue;
+    std::string name = source.takeName("largest");
+    source.line("i64 " + name + " = 0;");
+    values[step.index] = Expression(name).with(IntegerType::I64, {});
+  }
+}
+
+void LauncherPrinter::measure(const PlanStep &step) {
+  Expression count = get(plan.expressions[step.index].operands.front());
+  Expression largest = get(step.index);
+  source.line("if (" + printComparison(count, ">", largest, 64, true).text +
+              ") " + largest.text + " = " + count.text + ";");
+}
+
+void LauncherPrinter::check(const PlanStep &step) {
+  if (step.kind == PlanStep::Kind::Measure)
+    return measure(step);
+  if (step.kind == PlanStep::Kind::Launch)
+    return checkGrid(plan.launches[step.index]);
+  const PlanGuard &guard = plan.guards[step.index];
+  refuseIf(printPrefix("!", get(guard.condition)).text, guard.message);
+}
+
 void LauncherPrinter::printWorkspaceSize() {
   std::string name = source.takeName(plan.name + "_workspace_bytes");
   source.enterScope();
   declareArguments(/*withPointers=*/false);
-  source.signature("extern \"C\" i64 " + name, parameters);
-  Expression undefined = get(plan.workspaceBytes[0]);
-  Expression zeroed = get(plan.workspaceBytes[1]);
-  source.line("return " +
-              printIntegerOp(Kind::Add, {zeroed, undefined}, 64, 64).text +
-              ";");
-  source.leaveScope();
-  source.line("}");
+  printFunction("i64", name, [&]() -> std::string {
+    declareLargest();
+    printSteps(0, plan.steps.size(), PlanStep::Kind::Measure,
+               [&](const PlanStep &step) { measure(step); });
+    Expression undefined = get(plan.workspaceBytes[0]);
+    Expression zeroed = get(plan.workspaceBytes[1]);
+    if (zeroed.text == "0")
+      return undefined.text;
+    return printIntegerOp(Kind::Add, {zeroed, undefined}, 64, 64).text;
+  });
+}
+
+void LauncherPrinter::printResultExtents() {
+  std::string name = source.takeName(plan.name + "_result_extents");
+  source.enterScope();
+  declareArguments(/*withPointers=*/false, /*withResults=*/false);
+  SmallVector<std::string> outputs;
+  for (const PlanExtent &extent : plan.resultExtents) {
+    outputs.push_back(source.takeName(plan.arguments[extent.argument].name +
+                                      "_dim" + std::to_string(extent.dim)));
+    addParameter(isHeader ? "long long *" : "i64 *", outputs.back());
+  }
+  printFunction("void", name, [&] {
+    for (auto [output, extent] : llvm::zip_equal(outputs, plan.resultExtents))
+      source.line("*" + output + " = " + get(extent.value).text + ";");
+    return std::string();
+  });
 }
 
 void LauncherPrinter::printLauncher() {
   std::string name = source.takeName(plan.name + "_launch");
   source.enterScope();
   declareArguments(/*withPointers=*/true);
-  if (!plan.workspaces.empty()) {
-    workspace = source.takeName("workspace");
-    parameters.push_back("void *" + workspace);
-  }
-  stream = source.takeName("stream");
-  parameters.push_back("cudaStream_t " + stream);
-  source.signature("extern \"C\" cudaError_t " + name, parameters);
-
-  for (const std::string &extent : extents)
-    refuseIf(extent + " < 0");
-  for (auto [declared, argument] : llvm::zip_equal(plan.arguments, arguments))
-    checkArgument(declared, argument);
   if (!plan.workspaces.empty())
-    refuseIf("(u64)" + workspace + " % " + Twine(PlanWorkspace::kAlignment) +
-             " != 0");
-  checkOverlaps();
-  for (const PlanGuard &guard : plan.guards)
-    refuseIf(printPrefix("!", get(guard.condition)).text, guard.message);
-  for (const PlanLaunch &launch : plan.launches)
-    checkGrid(launch);
-  for (const PlanLaunch &launch : plan.launches)
-    printLaunch(launch);
-  source.line("return cudaSuccess;");
-  source.leaveScope();
-  source.line("}");
+    addParameter("void *", workspace = source.takeName("workspace"));
+  addParameter("cudaStream_t", stream = source.takeName("stream"));
+  printFunction("cudaError_t", name, [&] {
+    for (const std::string &extent : extents)
+      refuseIf(extent + " < 0");
+    for (auto [declared, argument] : llvm::zip_equal(plan.arguments, arguments))
+      checkArgument(declared, argument);
+    if (!plan.workspaces.empty())
+      refuseIf("(u64)" + workspace + " % " + Twine(PlanWorkspace::kAlignment) +
+               " != 0");
+    checkOverlaps();
+    declareLargest();
+    using enum PlanStep::Kind;
+    printSteps(0, plan.steps.size(), {Guard, Launch, Measure},
+               [&](const PlanStep &step) { check(step); });
+    printSteps(0, plan.steps.size(), Launch, [&](const PlanStep &step) {
+      printLaunch(plan.launches[step.index]);
+    });
+    return "cudaSuccess";
+  });
 }
 
-void printLauncher(const LaunchPlan &plan, Source &source) {
+void printLauncher(const LaunchPlan &plan, Source &source, bool isHeader) {
+  if (!plan.resultExtents.empty())
+    LauncherPrinter(plan, source, isHeader).printResultExtents();
   if (!plan.workspaces.empty())
-    LauncherPrinter(plan, source).printWorkspaceSize();
-  LauncherPrinter(plan, source).printLauncher();
+    LauncherPrinter(plan, source, isHeader).printWorkspaceSize();
+  LauncherPrinter(plan, source, isHeader).printLauncher();
 }
 
 } // namespace mlir::tile::cuda

@@ -23,9 +23,10 @@ class ValueFacts;
 LogicalResult printKernel(gpu::GPUFuncOp kernel, const ValueFacts &facts,
                           const Architecture &arch, Source &source);
 
-/// Prints the host function that checks a call and launches its kernels, and
-/// one that gives the size of its workspace, if it has one.
-void printLauncher(const LaunchPlan &plan, Source &source);
+/// Prints the host function that checks a call and launches its kernels, one
+/// that gives the size of its workspace, and one for the extents of its
+/// results, if it has those. A header gets their declarations, in C.
+void printLauncher(const LaunchPlan &plan, Source &source, bool isHeader);
 
 } // namespace mlir::tile::cuda
 

@@ -100,12 +100,14 @@ void Source::outerLine(const Twine &content) {
   text.append(2 * (scopes.size() - 2), ' ').append(content.str()) += '\n';
 }
 
-void Source::signature(const Twine &head, ArrayRef<std::string> parameters) {
-  std::string whole = (head + "(" + llvm::join(parameters, ", ") + ") {").str();
+void Source::signature(const Twine &head, ArrayRef<std::string> parameters,
+                       StringRef end) {
+  std::string whole =
+      (head + "(" + llvm::join(parameters, ", ") + ")" + end).str();
   if (whole.size() <= kLineLength)
     outerLine(whole);
   else
-    outerLine(head + "(\n    " + llvm::join(parameters, ",\n    ") + ") {");
+    outerLine(head + "(\n    " + llvm::join(parameters, ",\n    ") + ")" + end);
 }
 
 void Source::defineOnce(const std::string &definition) {

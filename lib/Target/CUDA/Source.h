@@ -34,7 +34,13 @@ public:
   /// A line that opens the current scope, and so declares names in it.
   void outerLine(const Twine &text);
   /// Opens the current scope as a function's body.
-  void signature(const Twine &head, ArrayRef<std::string> parameters);
+  void signature(const Twine &head, ArrayRef<std::string> parameters,
+                 StringRef end = " {");
+  /// What has been printed, but for the definitions.
+  StringRef getLines() const { return text; }
+
+  /// Takes back all but so many characters of those lines.
+  void truncate(size_t size) { text.resize(size); }
 
   /// Starts and ends an indented scope. The caller prints the braces.
   void enterScope();

@@ -208,7 +208,10 @@ std::optional<Cut> Draft::orderPositions() {
   bool isOrdered = false;
   for (const Fold &fold : folds) {
     AxisList along = axes.expand(fold.along);
-    std::optional<FoldLike> origin = FoldLike::get(fold.origin);
+    // A symbol cannot be looked up from outside the function.
+    std::optional<FoldLike> origin = FoldLike::get(
+        isa_and_nonnull<StringAttr>(fold.op->getAttr("reducer")) ? fold.op
+                                                                 : fold.origin);
     if (!isa<FoldOp>(fold.op) && along.size() != 1)
       return cutFold(&fold,
                      isa<PrefixOp>(fold.op)

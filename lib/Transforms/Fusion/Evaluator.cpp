@@ -25,7 +25,7 @@ static constexpr size_t kMostPlaces = 64;
 
 static bool reduces(Operation *op) {
   auto structured = dyn_cast<linalg::LinalgOp>(op);
-  return structured ? structured.getNumReductionLoops() > 0
+  return structured ? !getReducedLoops(structured).empty()
                     : isa<FoldOp, CutoffOp, linalg::SoftmaxOp>(op);
 }
 
@@ -34,6 +34,20 @@ static DimSet getWalkedDims(Operation *op) {
   if (isa<LocateOp>(op))
     return getDimSet(0);
   return isa<PrefixOp>(op) || getSlot(op) ? getNamedDims(op) : 0;
+}
+
+/// Front ends pass constants in tensors, so only a fusion's body shows these.
+static Value spellPlainly(ImplicitLocOpBuilder &b, Operation *op) {
+  APFloat number(0.0);
+  if (isa<math::PowFOp>(op) &&
+      matchPattern(op->getOperand(1), m_ConstantFloat(&number)) &&
+      number.isExactlyValue(2))
+    return arith::MulFOp::create(b, op->getOperand(0), op->getOperand(0));
+  if (isa<arith::MaximumFOp>(op))
+    for (unsigned side : {0, 1})
+      if (matchPattern(op->getOperand(side), m_NegInfFloat()))
+        return op->getOperand(1 - side);
+  return nullptr;
 }
 
 namespace {
@@ -442,9 +456,13 @@ private:
                       const TensorIndices &loops) {
     Block *body = op.getBlock();
     DenseSet<Value> needed = {wanted};
+    auto isNeeded = [&](Operation &inner) {
+      return llvm::any_of(inner.getResults(),
+                          [&](Value it) { return needed.contains(it); });
+    };
     for (Operation &inner : llvm::reverse(body->without_terminator()))
-      if (inner.getNumResults() == 0 || needed.contains(inner.getResult(0)))
-        needed.insert_range(inner.getOperands());
+      if (inner.getNumResults() == 0 || isNeeded(inner))
+        needed.insert_range(getUsedValues(&inner));
 
     IRMapping mapping;
     for (OpOperand *use : op.getOpOperandsMatchingBBargs()) {
@@ -457,7 +475,7 @@ private:
                         : operand);
     }
     for (Operation &inner : body->without_terminator()) {
-      if (inner.getNumResults() == 0 || !needed.contains(inner.getResult(0)))
+      if (!isNeeded(inner))
         continue;
       if (auto index = dyn_cast<linalg::IndexOp>(inner)) {
         mapping.map(index.getResult(), draft.addIndex(loops[index.getDim()]));
@@ -468,7 +486,8 @@ private:
           at.push_back(readIndex(mapping.lookupOrDefault(index), extent));
         mapping.map(extract.getResult(), gather(extract.getTensor(), at));
       } else {
-        b.clone(inner, mapping);
+        if (Value plainer = spellPlainly(b, b.clone(inner, mapping)))
+          mapping.map(inner.getResult(0), plainer);
       }
     }
     Value element = mapping.lookupOrDefault(wanted);
@@ -498,33 +517,49 @@ private:
     if (!dims)
       return computeInBody(op, op.getMatchingYieldValue(init)->get(), loops);
 
-    using enum Operator;
-    LinalgReduction found = *LinalgReduction::find(op, result);
     AxisList along = addReducedAxes(loops, program.getLoopExtents(op), dims);
-    Value term = computeInBody(op, found.term, loops);
-    FoldOp fold = addFold(found.kind, term, op, along, loops);
-    fold.setNanPropagate(found.op == Maximum || found.op == Minimum);
-    fold.setUnsignedSources(found.op == MaxU || found.op == MinU);
-    fold.setUnsignedResults(fold.getUnsignedSources());
-    Value first = get(init->get(), at), total = fold.getResult(0);
-    // The kind gives an infinity where all is NaN, which would replace a NaN.
-    APFloat number(0.0);
-    if ((found.op == MaxNum || found.op == MinNum) &&
-        (!matchPattern(first, m_ConstantFloat(&number)) || number.isNaN())) {
-      Value isNaN =
-          arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, term, term);
-      total = arith::SelectOp::create(
-          b, addFold("all", isNaN, op, along, loops).getResult(0), first,
-          total);
-    }
-    Attribute start, identity;
-    matchPattern(createIdentity(b, found.op, total.getType()),
-                 m_Constant(&identity));
-    bool isIdentity =
-        (matchPattern(first, m_Constant(&start)) && start == identity) ||
-        (found.op == AddF && matchPattern(first, m_AnyZeroFloat()));
-    return isIdentity ? total : applyOperator(b, found.op, first, total);
+    Site site(*this, op, loops, along);
+    CodeBuilder builder(op);
+    builder.restoreInsertionPoint(b.saveInsertionPoint());
+    return program.getCombiner(op).emit(builder, site, result);
   }
+
+  class Site : public FoldSite {
+  public:
+    Site(Evaluator &evaluator, linalg::LinalgOp op, const TensorIndices &loops,
+         const AxisList &along)
+        : evaluator(evaluator), op(op), loops(loops), along(along) {}
+
+    Value getTerm(Value inBody) override {
+      return evaluator.computeInBody(op, inBody, loops);
+    }
+    Value getStart(unsigned output) override {
+      OpOperand *init = op.getDpsInitOperand(output);
+      return evaluator.get(init->get(),
+                           evaluator.applyMap(op.getMatchingIndexingMap(init),
+                                              loops, init->get()));
+    }
+    Value getCounter(int loop) override {
+      return evaluator.draft.addIndex(loops[loop]);
+    }
+    Value getExtent(int loop) override {
+      return evaluator.emit(evaluator.program.getLoopExtents(op)[loop]);
+    }
+    bool isCounter(Value index, int loop) override {
+      std::optional<TensorIndex> found = evaluator.draft.findIndex(index);
+      return found && evaluator.axes.expand(*found) ==
+                          evaluator.axes.expand(loops[loop]);
+    }
+    void place(FoldOp fold) override {
+      evaluator.draft.addFold(fold, op, along, loops);
+    }
+
+  private:
+    Evaluator &evaluator;
+    linalg::LinalgOp op;
+    const TensorIndices &loops;
+    const AxisList &along;
+  };
 
   TensorProgram &program;
   ArrayRef<TensorProgram::Result> results;

@@ -11,6 +11,9 @@
 #include "Fusion/Evaluator.h"
 #include "Fusion/WholeTensorOps.h"
 #include "Linalg/Host.h"
+#include "Linalg/Prepare.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "tile/Dialect/Host.h"
 #include "tile/Transforms/Passes.h"
 
 namespace mlir::tile {
@@ -237,16 +240,27 @@ struct FormFusions : tile::impl::FormFusionsPassBase<FormFusions> {
   }
 
   void runOnOperation() override {
-    for (auto function : getOperation().getOps<func::FuncOp>()) {
-      if (failed(replaceWholeTensorOps(function)))
+    for (func::FuncOp function : collectOurFunctions(getOperation()))
+      if (failed(replaceWholeTensorOps(function)) ||
+          failed(replaceTensorOps(function)))
         return signalPassFailure();
-      if (!holdsTensorProgram(function))
-        continue;
-      TensorProgram program(function);
-      if (failed(program.read()) || failed(Former(program).run()))
-        return signalPassFailure();
-      program.eraseTensorOps();
+  }
+
+  static LogicalResult replaceTensorOps(func::FuncOp function) {
+    if (!holdsTensorProgram(function))
+      return success();
+    if (!function.getBody().hasOneBlock())
+      return function.emitError("a function on tensors must be one block");
+    prepareArithmetic(function);
+    while (holdsTensorProgram(function)) {
+      TensorProgram program(
+          *function.getOps<bufferization::MaterializeInDestinationOp>()
+               .begin());
+      if (failed(program.read()) || failed(Former(program).run()) ||
+          failed(program.eraseTensorOps()))
+        return failure();
     }
+    return success();
   }
 };
 

@@ -5,7 +5,7 @@
 #include "Fusion/Checks.h"
 #include "Linalg/Host.h"
 #include "Linalg/Prepare.h"
-#include "mlir/Analysis/SliceAnalysis.h"
+#include "PassOrder.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -13,7 +13,6 @@
 #include "mlir/IR/Matchers.h"
 #include "tile/Dialect/Fusion.h"
 #include "tile/Dialect/ThreadArithmetic.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -31,48 +30,51 @@ bool tile::isTarget(OpOperand &use) {
   return cutoff && &use == &cutoff.getTargetMutable();
 }
 
-std::optional<LinalgReduction> LinalgReduction::find(linalg::LinalgOp op,
-                                                     unsigned result) {
-  SmallVector<Operation *, 1> combiners;
-  Value term = matchReduction(op.getRegionOutputArgs(), result, combiners);
-  if (!term || combiners.size() != 1)
-    return std::nullopt;
-  using enum Operator;
-  using Found = std::optional<LinalgReduction>;
-  auto as = [&](StringRef kind, Operator which) -> Found {
-    return LinalgReduction{combiners.front(), term, kind, which};
-  };
-  // A sum of booleans is their `or`, and a boolean is unsigned.
-  if (term.getType().isIndex() ||
-      (term.getType().isInteger(1) &&
-       !isa<arith::AndIOp, arith::OrIOp, arith::XOrIOp>(combiners.front())))
-    return std::nullopt;
-  return TypeSwitch<Operation *, Found>(combiners.front())
-      .Case([&](arith::AddFOp) { return as("sum", AddF); })
-      .Case([&](arith::AddIOp) { return as("sum", AddI); })
-      .Case([&](arith::MulFOp) { return as("prod", MulF); })
-      .Case([&](arith::MulIOp) { return as("prod", MulI); })
-      .Case([&](arith::MaximumFOp) { return as("max", Maximum); })
-      .Case([&](arith::MaxNumFOp) { return as("max", MaxNum); })
-      .Case([&](arith::MaxSIOp) { return as("max", MaxS); })
-      .Case([&](arith::MaxUIOp) { return as("max", MaxU); })
-      .Case([&](arith::MinimumFOp) { return as("min", Minimum); })
-      .Case([&](arith::MinNumFOp) { return as("min", MinNum); })
-      .Case([&](arith::MinSIOp) { return as("min", MinS); })
-      .Case([&](arith::MinUIOp) { return as("min", MinU); })
-      .Case([&](arith::AndIOp) { return as("bitand", And); })
-      .Case([&](arith::OrIOp) { return as("bitor", Or); })
-      .Case([&](arith::XOrIOp) { return as("bitxor", Xor); })
-      .Default(std::nullopt);
-}
-
-static bool isOnTensors(Operation *op) {
+bool tile::isOnTensors(Operation *op) {
   return llvm::any_of(op->getOperandTypes(), llvm::IsaPred<TensorType>) ||
          llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
 }
 
-TensorProgram::TensorProgram(func::FuncOp function)
-    : host(&function.front().front()), function(function) {}
+bool tile::endsStage(Operation *op) {
+  if (isOnTensors(op))
+    return false;
+  return op->getNumRegions() > 0 || op->hasTrait<OpTrait::IsTerminator>() ||
+         (!isMemoryEffectFree(op) &&
+          !isa<cf::AssertOp, WorkspaceOp, ResultExtentOp>(op));
+}
+
+bool tile::isFusible(linalg::LinalgOp op) {
+  SmallVector<int> reduced = getReducedLoops(op);
+  auto isWhole = [&](OpOperand &init) {
+    AffineMap map = op.getMatchingIndexingMap(&init);
+    return map.isProjectedPermutation(/*allowZeroInResults=*/true) &&
+           llvm::none_of(reduced,
+                         [&](int loop) { return map.isFunctionOfDim(loop); }) &&
+           llvm::all_of(llvm::zip_equal(map.getResults(), getShape(init.get())),
+                        [](auto pair) {
+                          auto [index, extent] = pair;
+                          return isa<AffineDimExpr>(index) || extent == 1;
+                        });
+  };
+  Operation *cause = nullptr;
+  return op.hasPureTensorSemantics() &&
+         llvm::all_of(op.getBlock()->without_terminator(),
+                      [](Operation &inner) {
+                        return isa<linalg::IndexOp, tensor::ExtractOp,
+                                   tensor::DimOp, cf::AssertOp>(inner) ||
+                               isPureArithmetic(&inner);
+                      }) &&
+         llvm::all_of(op.getDpsInitsMutable(), isWhole) &&
+         (reduced.empty() || Combiner::find(op, cause));
+}
+
+TensorProgram::TensorProgram(Operation *member)
+    : host(member), function(member->getParentOfType<func::FuncOp>()) {
+  while (member->getPrevNode() && !endsStage(member->getPrevNode()))
+    member = member->getPrevNode();
+  for (; !endsStage(member); member = member->getNextNode())
+    ops.push_back(member);
+}
 
 bool TensorProgram::isInput(Value tensor) {
   return tensor.getDefiningOp<ToTensorOp>();
@@ -151,17 +153,15 @@ SmallVector<Product> TensorProgram::getLoopExtents(linalg::LinalgOp op) const {
 }
 
 LogicalResult TensorProgram::readLinalg(linalg::LinalgOp op) {
-  if (!op.hasPureTensorSemantics())
-    return op->emitOpError("takes both tensors and memrefs");
+  if (!isFusible(op))
+    return emitNeedsPass(op, "convert-linalg-to-tile");
   if (failed(checkDivisors(op)))
     return failure();
-  for (Operation &inner :
-       llvm::make_early_inc_range(op.getBlock()->without_terminator()))
-    if (isa<tensor::DimOp>(inner)
-            ? failed(read(&inner))
-            : !isa<linalg::IndexOp, tensor::ExtractOp, cf::AssertOp>(inner) &&
-                  failed(verifyFusible(&inner)))
+  for (auto dim : llvm::to_vector(op.getBlock()->getOps<tensor::DimOp>()))
+    if (failed(read(dim)))
       return failure();
+  if (Operation *cause = nullptr; !getReducedLoops(op).empty())
+    combiners.emplace(op, *Combiner::find(op, cause));
   if (hasAssertions(*op.getBlock()))
     unchecked.insert(op);
 
@@ -172,55 +172,22 @@ LogicalResult TensorProgram::readLinalg(linalg::LinalgOp op) {
       if (auto loop = dyn_cast<AffineDimExpr>(index))
         equate(loops[loop.getPosition()], extents.at(use.get())[dim]);
   for (auto [result, init] :
-       llvm::zip_equal(op->getResults(), op.getDpsInitsMutable())) {
-    AffineMap map = op.getMatchingIndexingMap(&init);
-    if (!llvm::all_of(llvm::zip_equal(map.getResults(), getShape(result)),
-                      [](auto pair) {
-                        auto [index, extent] = pair;
-                        return isa<AffineDimExpr>(index) || extent == 1;
-                      }) ||
-        !map.isProjectedPermutation(/*allowZeroInResults=*/true))
-      return op->emitOpError("must write each element of a result by loops of "
-                             "its own to be fused; bufferize it first");
-    bool reduces = !llvm::all_of(llvm::seq(op.getNumLoops()), [&](unsigned d) {
-      return map.isFunctionOfDim(d);
-    });
-    if ((reduces && !LinalgReduction::find(op, result.getResultNumber())) ||
-        (!reduces && map.getNumResults() > 0 && op.getNumReductionLoops() > 0))
-      return op->emitOpError("has a body that is not known to be associative, "
-                             "so it cannot be fused; bufferize it first");
-    define(result, getExtents(init.get()));
-  }
+       llvm::zip_equal(op->getResults(), op.getDpsInits()))
+    define(result, getExtents(init));
   return success();
-}
-
-/// A view is not checked as it is read.
-void TensorProgram::guardSlice(Operation *op) {
-  auto slice = cast<tensor::ExtractSliceOp>(op);
-  for (auto [whole, offset, size, step] :
-       llvm::zip_equal(getExtents(slice.getSource()), slice.getMixedOffsets(),
-                       slice.getMixedSizes(), slice.getMixedStrides())) {
-    if (isZeroInteger(offset) && isOneInteger(step) && parse(size) == whole)
-      continue;
-    Value first = host.index(offset), count = host.index(size);
-    Value last =
-        host.add(first, host.mul(host.add(count, -1), host.index(step)));
-    Value zero = host.index(0), end = host.index(whole.emit(host));
-    Value fits = host.both(host.compare(CmpIPredicate::ult, first, end),
-                           host.compare(CmpIPredicate::ult, last, end));
-    fits = host.both(fits, host.compare(CmpIPredicate::ule, count, end));
-    fits = host.both(fits,
-                     host.compare(CmpIPredicate::sgt, host.index(step), zero));
-    if (Value holds = host.either(fits, host.isZero(count));
-        holds && !matchPattern(holds, m_One()))
-      cf::AssertOp::create(host, holds, "a slice leaves its tensor");
-  }
 }
 
 void TensorProgram::readView(Operation *op) {
   SmallVector<Product> source = getExtents(op->getOperand(0)), shape;
   if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op)) {
-    guardSlice(op);
+    // A view is not checked as it is read.
+    guardSlice(
+        host, slice,
+        llvm::map_to_vector(
+            llvm::zip_equal(source, slice.getMixedSizes()), [&](auto pair) {
+              auto [whole, size] = pair;
+              return parse(size) == whole ? size : whole.emit(host);
+            }));
     llvm::SmallBitVector dropped = slice.getDroppedDims();
     for (auto [dim, size] : llvm::enumerate(slice.getMixedSizes()))
       if (!dropped[dim])
@@ -275,11 +242,10 @@ LogicalResult TensorProgram::read(Operation *op) {
     if (type && (!type.hasRank() || type.getRank() > kMaxFusionRank ||
                  !isScalarType(getValueType(type))))
       return op->emitOpError() << "cannot be fused with " << type;
-    if (type && isa<BlockArgument>(value))
-      return op->emitOpError(
-          "takes a tensor that is an argument; pass a "
-          "memref, and read it with bufferization.to_tensor");
   }
+  for (Value used : getUsedValues(op))
+    if (isa<TensorType>(used.getType()) && !extents.contains(used))
+      return emitNeedsPass(op, "convert-linalg-to-tile");
 
   if (auto dim = dyn_cast<tensor::DimOp>(op)) {
     SmallVector<Product> shape = getExtents(dim.getSource());
@@ -326,15 +292,13 @@ LogicalResult TensorProgram::read(Operation *op) {
   } else if (auto structured = dyn_cast<linalg::LinalgOp>(op)) {
     return readLinalg(structured);
   } else {
-    return op->emitOpError("is not among the ops on tensors that can be fused");
+    return op->emitOpError("is not among the ops on tensors that Tilefold "
+                           "takes; lower it to linalg first");
   }
   return success();
 }
 
 LogicalResult TensorProgram::read() {
-  if (!function.getBody().hasOneBlock())
-    return function.emitError("a function on tensors must be one block");
-  prepareArithmetic(function);
   // An extent is taken from the array of the highest rank that has its name,
   // since a call specialises on that one.
   auto arrays = llvm::filter_to_vector(function.getArguments(), [](Value it) {
@@ -348,32 +312,28 @@ LogicalResult TensorProgram::read() {
   for (Value array : arrays)
     reader.read(array);
 
-  auto ops = llvm::to_vector(llvm::make_pointer_range(function.front()));
   Operation *last = *llvm::find_if(llvm::reverse(ops),
                                    llvm::IsaPred<MaterializeInDestinationOp>);
   for (Operation *op : ops) {
     host.setInsertionPoint(op);
     host.setLoc(CodeBuilder(op).getLoc());
-    if (isOnTensors(op)) {
-      if (failed(read(op)))
-        return failure();
-    } else if (op->getNumRegions() > 0 ||
-               (!tensorOps.empty() && op->isBeforeInBlock(last) &&
-                !isMemoryEffectFree(op) && !isa<cf::AssertOp>(op))) {
-      return op->emitOpError("cannot stand among ops on tensors; move it to a "
-                             "function of its own");
-    }
+    if (isOnTensors(op) && failed(read(op)))
+      return failure();
   }
   host.setInsertionPoint(last);
   host.setLoc(function.getLoc());
   return success();
 }
 
-void TensorProgram::eraseTensorOps() {
-  for (Operation *op : llvm::reverse(tensorOps))
+LogicalResult TensorProgram::eraseTensorOps() {
+  for (Operation *op : llvm::reverse(tensorOps)) {
+    if (!op->use_empty())
+      return emitNeedsPass(*op->user_begin(), "convert-linalg-to-tile");
     op->erase();
+  }
   for (Operation &op :
        llvm::make_early_inc_range(llvm::reverse(function.front())))
     if (op.getNumResults() > 0 && isOpTriviallyDead(&op))
       op.erase();
+  return success();
 }

@@ -3,8 +3,10 @@
 #ifndef TILE_LIB_TRANSFORMS_FUSION_TENSORPROGRAM_H
 #define TILE_LIB_TRANSFORMS_FUSION_TENSORPROGRAM_H
 
+#include "Linalg/Combiner.h"
 #include "Schedule/Views.h"
-#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+
+#include <map>
 
 namespace mlir::tile {
 
@@ -14,18 +16,14 @@ bool holdsTensorProgram(func::FuncOp function);
 /// Whether it is a cut-off's target, which has the shape of the results.
 bool isTarget(OpOperand &use);
 
-/// How a linalg op joins each term to one of its results.
-struct LinalgReduction {
-  static std::optional<LinalgReduction> find(linalg::LinalgOp op,
-                                             unsigned result);
+bool isOnTensors(Operation *op);
+/// Whether a tensor must go through memory to get past this op.
+bool endsStage(Operation *op);
+/// Whether a fusion can compute any element of the op's results on its own.
+bool isFusible(linalg::LinalgOp op);
 
-  Operation *combiner;
-  Value term;
-  StringRef kind;
-  Operator op;
-};
-
-/// Knows the extents of every tensor, and where those in memory lie.
+/// The ops on tensors between two that end a stage. It knows the extents of
+/// every tensor, and where those in memory lie.
 class TensorProgram {
 public:
   struct Result {
@@ -33,18 +31,20 @@ public:
     Value buffer;
   };
 
-  explicit TensorProgram(func::FuncOp function);
+  /// The stage that holds this op.
+  explicit TensorProgram(Operation *member);
 
   /// Checks the ops, and emits the host's guards. Afterwards `host` builds
   /// where all results are complete.
   LogicalResult read();
   /// Once fusions have taken their place.
-  void eraseTensorOps();
+  LogicalResult eraseTensorOps();
 
   SmallVector<Product> getExtents(Value tensor) const;
   SmallVector<Product> getLoopExtents(linalg::LinalgOp op) const;
   Product parse(OpFoldResult number) { return resolve(reader.parse(number)); }
   View getView(Value buffer);
+  Combiner &getCombiner(linalg::LinalgOp op) { return combiners.at(op); }
 
   /// Whether it is an input's contents.
   static bool isInput(Value tensor);
@@ -61,7 +61,6 @@ private:
   LogicalResult readLinalg(linalg::LinalgOp op);
   void readView(Operation *op);
   void readAlongDims(Operation *op);
-  void guardSlice(Operation *op);
   Product resolve(const Product &product) const;
   /// Has the host refuse a call unless they are equal.
   void equate(const Product &first, const Product &second);
@@ -69,6 +68,8 @@ private:
   void define(Value tensor, ArrayRef<Product> shape);
 
   func::FuncOp function;
+  SmallVector<Operation *> ops;
+  std::map<Operation *, Combiner> combiners;
   ViewReader reader{host};
   DenseMap<Value, SmallVector<Product>> extents;
   /// What a guard has shown each value to be.

@@ -163,12 +163,14 @@ private:
   }
 
   ReducerOp defineAlike(StringRef suffix, bool commutes) {
-    return defineReducer(
+    ReducerOp defined = defineReducer(
         op, getName({op}) + suffix.str(), commutes, getStateTypes(),
         [&](ImplicitLocOpBuilder &b) { return reducer.identity(b); },
         [&](ImplicitLocOpBuilder &b, const State &earlier, const State &later) {
           return reducer.combine(b, earlier, later);
         });
+    describeReducer(defined, getReducerName(op), reducer.getTraits().partNames);
+    return defined;
   }
 
   /// It gives states, and takes the position as one more source.

@@ -18,6 +18,7 @@
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Architecture.h"
 #include "tile/Dialect/CallAnnotations.h"
+#include "tile/Dialect/Host.h"
 #include "tile/Dialect/Limits.h"
 #include "tile/Dialect/Uniformity.h"
 
@@ -179,9 +180,7 @@ LogicalResult SettleCluster::tryCluster(LaunchOp launch,
 
 LogicalResult SettleCluster::settle(LaunchOp launch) {
   uint64_t largest = Architecture::of(launch).getLargestCluster();
-  if (auto limit =
-          launch->getParentOfType<ModuleOp>()->getAttrOfType<IntegerAttr>(
-              kLargestClusterAttr))
+  if (auto limit = findModuleNumber(launch, kLargestClusterAttr))
     largest = std::min<uint64_t>(largest, limit.getInt());
   if (launch.getCluster() > largest) {
     if (largest == 1 || mapLayouts(launch, std::identity()))

@@ -3,82 +3,87 @@
 #ifndef TILE_LIB_TRANSFORMS_LINALG_COMBINER_H
 #define TILE_LIB_TRANSFORMS_LINALG_COMBINER_H
 
-#include "Linalg/Nest.h"
-#include "llvm/ADT/SetVector.h"
+#include "Linalg/Ranking.h"
+#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 
 namespace mlir::tile {
 
+/// Those that do not index every output.
+SmallVector<int> getReducedLoops(linalg::LinalgOp op);
+
+/// Whether it is arithmetic, or an `scf` op that holds only that.
+bool isPureArithmetic(Operation *op);
+
+/// The kind that folds with this operator, on signless elements of that type.
+StringRef getKind(Operator op, Type type);
+
+/// A fusion's body, at a point of a structured op's loops.
+class FoldSite {
+public:
+  virtual ~FoldSite() = default;
+
+  /// Computes a value of the op's body that depends on no accumulator.
+  virtual Value getTerm(Value inBody) = 0;
+  /// What an output held before the loops.
+  virtual Value getStart(unsigned output) = 0;
+  virtual Value getCounter(int loop) = 0;
+  virtual Value getExtent(int loop) = 0;
+  /// Whether an index is that loop's counter.
+  virtual bool isCounter(Value index, int loop) = 0;
+  /// Has a new `tile.fold` run along the reduced loops.
+  virtual void place(FoldOp fold) = 0;
+};
+
 /// How a body joins each iteration's terms to its accumulators, where that is
-/// known to be associative. Either each has an operator of its own, or all take
-/// their terms when one of them, the key, gets a strictly better one.
+/// known to be associative: each by an operator of its own, or by a ranking.
 class Combiner {
 public:
-  static std::optional<Combiner> find(const Nest &nest);
-
-  bool commutes() const { return !ranking; }
-  /// All that the terms and the other outputs are computed from, but constants.
-  ArrayRef<Value> getLeaves() const { return leaves.getArrayRef(); }
-  /// Of each accumulator. Narrow floats are combined in f32.
-  SmallVector<Type> getStateTypes() const;
-
-  /// Whether the loops treat a NaN in the key as no reducer of these parts can.
-  bool needsPrologue() const { return mayStartAtNaN() || stopsAtNaN(); }
-  /// A key kept by `maxnumf` that starts as NaN takes the first number, which
-  /// has not beaten it, so the others stay.
-  bool mayStartAtNaN() const;
-  /// Nothing beats a key kept by `maximumf` once it has met a NaN.
-  bool stopsAtNaN() const;
-  /// The key's place among the accumulators.
-  size_t getKey() const { return ranking->key; }
-  /// Ranks by a new last accumulator instead: the best term before any NaN.
-  void rankByNewPart();
-  /// Computes an iteration's term of the key, in its own type.
-  Value emitKeyTerm(ImplicitLocOpBuilder &b, IRMapping &mapping) const;
-
-  /// Computes an iteration's terms, and the results of the other outputs.
-  State emitTerms(ImplicitLocOpBuilder &b, IRMapping &mapping) const;
-  /// A `tile.reducer` with no map, beside the function.
-  ReducerOp defineReducer() const;
-  /// In a fusion whose indices are the nest's loops: what the accumulators
-  /// become, from what they held and from `emitTerms`.
-  State emitFolds(CodeBuilder &b, const State &held, const State &terms) const;
-
-private:
   struct Part {
-    Value term;
     /// Otherwise the ranking selects it.
     std::optional<Operator> op;
+    Value term;
+    /// The op that joins them. It may negate the term, or multiply two.
+    Operation *update = nullptr;
+    /// A select that leaves the accumulator as it is in some iterations.
+    arith::SelectOp mask;
+    /// Its place in `groups`, if it is ranked or a key.
+    std::optional<size_t> group;
   };
 
-  struct Ranking {
-    /// Whether the key's term beats its accumulator.
-    Operation *comparison;
-    size_t key;
-    /// The extremum that this keeps.
-    Operator op;
-    /// A part whose NaN keeps all later terms from winning.
-    std::optional<size_t> stop = std::nullopt;
+  /// If the body is anything else, it gives nothing and blames an op.
+  static std::optional<Combiner> find(linalg::LinalgOp op, Operation *&cause);
+
+  /// Whether an op of the body depends on no accumulator.
+  bool isTerm(Operation *inBody) const;
+  const Part &getPart(unsigned output) const { return parts.at(output); }
+
+  /// What the loops leave in an accumulator.
+  Value emit(CodeBuilder &b, FoldSite &site, unsigned output);
+
+private:
+  friend class FoldEmitter;
+
+  struct Group {
+    Ranking ranking;
+    SmallVector<unsigned, 2> outputs;
+    /// Defined once it is needed.
+    ReducerOp reducer = nullptr;
   };
 
-  explicit Combiner(const Nest &nest) : nest(&nest) {}
+  explicit Combiner(linalg::LinalgOp op) : op(op) {}
 
-  bool findRanking(Value condition);
-  bool collectSlice();
-  State emitIdentity(ImplicitLocOpBuilder &b) const;
-  Value emitBeats(ImplicitLocOpBuilder &b, Value term, Value key) const;
-  /// Empty if no named kind does what the part's operator does.
-  StringRef getKind(size_t part) const;
-  bool startsFromIdentity(size_t part) const;
-  State emitBest(CodeBuilder &b, State terms) const;
-  State combine(ImplicitLocOpBuilder &b, ValueRange earlier,
-                ValueRange later) const;
+  void traceAccumulators(ArrayRef<unsigned> outputs);
+  bool isTerm(Value value) const { return !sources.lookup(value); }
+  Accumulator getAccumulator(unsigned output);
+  bool matchOperator(unsigned output);
+  bool matchRanking(ArrayRef<unsigned> outputs, Operation *&cause);
 
-  const Nest *nest;
-  SmallVector<Part, 2> parts;
-  std::optional<Ranking> ranking;
-  /// The ops that compute from the leaves, in order.
-  SmallVector<Operation *> slice;
-  SetVector<Value> leaves;
+  linalg::LinalgOp op;
+  SmallVector<int> reduced;
+  /// A bit for each output whose accumulator a value depends on.
+  DenseMap<Value, uint64_t> sources;
+  DenseMap<unsigned, Part> parts;
+  SmallVector<Group, 1> groups;
 };
 
 } // namespace mlir::tile

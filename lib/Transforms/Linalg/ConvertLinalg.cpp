@@ -1,18 +1,20 @@
 //===- ConvertLinalg.cpp - convert-linalg-to-tile -------------------------===//
 
 #include "Extents.h"
-#include "Fusion/Checks.h"
 #include "Fusion/TensorProgram.h"
 #include "Linalg/Host.h"
 #include "Linalg/IndexGuards.h"
 #include "Linalg/Lowerings.h"
 #include "Linalg/Prepare.h"
 #include "Linalg/Temporaries.h"
+#include "Tensors/Entries.h"
+#include "Tensors/Import.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/IR/Matchers.h"
+#include "mlir/Dialect/MLProgram/IR/MLProgram.h"
+#include "tile/Dialect/Host.h"
 #include "tile/Dialect/Limits.h"
 #include "tile/Dialect/ThreadArithmetic.h"
 #include "tile/Transforms/Passes.h"
@@ -49,16 +51,15 @@ static void readOperands(linalg::LinalgOp op, Nest &nest) {
   };
   for (OpOperand *input : op.getDpsInputOperands())
     nest.inputs.push_back(read(*input));
-  for (auto [use, result] :
-       llvm::zip_equal(op.getDpsInitsMutable(),
+  for (auto [number, use, result] :
+       llvm::enumerate(op.getDpsInitsMutable(),
                        nest.body->getTerminator()->getOperands())) {
     Nest::Operand output = read(use);
     output.result = result;
+    output.number = number;
     if (linalg::FillOp fill = findFill(op, output.value);
-        fill && fill.getInputs().front().getType() == result.getType()) {
+        fill && fill.getInputs().front().getType() == result.getType())
       output.fill = fill;
-      matchPattern(fill.getInputs().front(), m_Constant(&output.filledWith));
-    }
     bool stays =
         !nest.reduced.empty() && llvm::none_of(nest.reduced, [&](int loop) {
           return output.map.isFunctionOfDim(loop);
@@ -92,26 +93,24 @@ static void readExtents(linalg::LinalgOp op, Nest &nest) {
   }
 }
 
-/// This gives the body an argument for each counter, so the op is then invalid.
+/// Afterwards the body asks for each counter once, at its start.
 static Nest readNest(linalg::LinalgOp op) {
   Nest nest;
   nest.op = op;
   nest.body = op.getBlock();
+  nest.reduced = getReducedLoops(op);
+  SmallVector<linalg::IndexOp> indices;
+  op->walk([&](linalg::IndexOp index) { indices.push_back(index); });
+  auto b = OpBuilder::atBlockBegin(nest.body);
   for (int loop : llvm::seq<int>(op.getNumLoops())) {
-    bool isParallel =
-        llvm::all_of(op.getDpsInitsMutable(), [&](OpOperand &use) {
-          return llvm::is_contained(
-              op.getMatchingIndexingMap(&use).getResults(),
-              getAffineDimExpr(loop, op.getContext()));
-        });
-    (isParallel ? nest.parallel : nest.reduced).push_back(loop);
-    nest.counters.push_back(
-        nest.body->addArgument(IndexType::get(op.getContext()), op.getLoc()));
+    if (!llvm::is_contained(nest.reduced, loop))
+      nest.parallel.push_back(loop);
+    nest.counters.push_back(linalg::IndexOp::create(b, op.getLoc(), loop));
   }
-  op->walk([&](linalg::IndexOp index) {
+  for (linalg::IndexOp index : indices) {
     index.replaceAllUsesWith(nest.counters[index.getDim()]);
     index.erase();
-  });
+  }
   readOperands(op, nest);
   readExtents(op, nest);
   guardIndices(nest);
@@ -129,26 +128,25 @@ static bool isShort(const Nest &nest) {
 
 static void convert(linalg::LinalgOp op) {
   Nest nest = readNest(op);
-  bool isFusible = canFuse(nest);
-  if (isFusible && nest.reduced.empty())
-    return emitFusion(nest);
-  std::optional<Combiner> combiner =
-      isFusible ? Combiner::find(nest) : std::nullopt;
-  if (combiner && combiner->needsPrologue()) {
-    if (isShort(nest))
-      return emitThreadPerResult(nest);
-    emitPrologue(nest, *combiner);
+  std::string reason = findReasonToLoop(nest);
+  Operation *cause = nullptr;
+  if (reason.empty()) {
+    if (nest.reduced.empty())
+      return emitFusion(nest);
+    if (std::optional<Combiner> combiner = Combiner::find(op, cause))
+      return emitFusion(nest, *combiner);
+    reason = ("this body is not known to be associative, because of its '" +
+              cause->getName().getStringRef() + "'")
+                 .str();
   }
-  if (combiner && !combiner->commutes() &&
-      succeeded(emitWholeTensorReduce(nest, *combiner)))
-    return;
-  if (combiner)
-    return emitFusion(nest, *combiner);
-  if (!isShort(nest))
-    emitWarning(op.getLoc(), "this body ")
-        << (hasAssertions(*nest.body) ? "asserts"
-                                      : "is not known to be associative")
-        << ", so one thread computes each result, in order";
+  if (!isShort(nest)) {
+    InFlightDiagnostic warning = emitWarning(op.getLoc(), reason);
+    warning << ", so one thread computes each result, in order";
+    if (cause)
+      warning.attachNote(cause->getLoc())
+          << "threads can share a sum, a product, a maximum, a minimum, a "
+             "bitwise op or an argmax of terms that use no output";
+  }
   emitThreadPerResult(nest);
 }
 
@@ -158,20 +156,22 @@ static LogicalResult checkBody(Block *body) {
         isa<linalg::IndexOp, linalg::YieldOp, memref::LoadOp, memref::DimOp,
             cf::AssertOp>(op))
       return WalkResult::advance();
-    return op->emitOpError("is not among the ops that a body may hold");
+    return op->emitOpError(
+        "is not among the ops that a body may hold; write it with the "
+        "'arith', 'math' and 'scf' ops on scalars that Tilefold's manual "
+        "lists");
   });
   return failure(result.wasInterrupted());
 }
 
 /// The verifier would find most of this later, but in ops of ours.
 static LogicalResult checkConvertible(Operation *op) {
-  if (llvm::any_of(op->getOperandTypes(), llvm::IsaPred<TensorType>))
-    return op->emitOpError("is on tensors; bufferize it first");
   if (!isa<linalg::LinalgOp, linalg::SoftmaxOp>(op))
-    return op->emitOpError("has no conversion to the tile dialect");
+    return op->emitOpError("is not a structured op; decompose it first");
   if (!isa<func::FuncOp>(op->getParentOp()))
-    return op->emitOpError(
-        "must stand directly in a function, to become a launch");
+    return op->emitOpError() << "stands in '" << op->getParentOp()->getName()
+                             << "', but only a function and its 'scf.for' "
+                                "loops can launch a kernel; move it out";
   for (Value operand : op->getOperands()) {
     auto type = dyn_cast<BaseMemRefType>(operand.getType());
     if (!type)
@@ -185,7 +185,9 @@ static LogicalResult checkConvertible(Operation *op) {
     if (!cast<MemRefType>(type).isStrided() ||
         element != getValueType(element) ||
         (isa<linalg::SoftmaxOp>(op) && !isa<FloatType>(element)))
-      return op->emitOpError() << "cannot be converted with " << type;
+      return op->emitOpError()
+             << "cannot be converted with " << type
+             << "; use a strided layout, and floats or signless integers";
   }
   auto structured = dyn_cast<linalg::LinalgOp>(op);
   if (!structured)
@@ -193,7 +195,7 @@ static LogicalResult checkConvertible(Operation *op) {
   if (structured.getNumLoops() > kMaxRank)
     return op->emitOpError()
            << "has " << structured.getNumLoops() << " loops, but at most "
-           << kMaxRank << " are converted";
+           << kMaxRank << " are converted; collapse some";
   return success(succeeded(checkDivisors(structured)) &&
                  succeeded(checkBody(structured.getBlock())));
 }
@@ -202,20 +204,22 @@ static SmallVector<Operation *> collectLinalgOps(func::FuncOp function) {
   SmallVector<Operation *> ops;
   function.walk([&](Operation *op) {
     if (isa_and_nonnull<linalg::LinalgDialect>(op->getDialect()) &&
-        !isa<linalg::YieldOp, linalg::IndexOp>(op))
+        !isa<linalg::YieldOp, linalg::IndexOp>(op) && !isOnTensors(op))
       ops.push_back(op);
   });
   return ops;
 }
 
 static LogicalResult convertFunction(func::FuncOp function) {
-  if (collectLinalgOps(function).empty() || holdsTensorProgram(function))
-    return success();
   if (llvm::any_of(function.getResultTypes(), llvm::IsaPred<BaseMemRefType>))
     return emitError(function.getLoc(),
-                     "a function cannot return a memref; make it an argument, "
-                     "as mlir-opt's --buffer-results-to-out-params does");
-  prepareArithmetic(function);
+                     "a function cannot return a memref; return a tensor, or "
+                     "make it an argument, as mlir-opt's "
+                     "--buffer-results-to-out-params does");
+  if (failed(importTensors(function)))
+    return failure();
+  if (collectLinalgOps(function).empty())
+    return success();
   if (failed(prepareBuffers(function)))
     return failure();
   SmallVector<Operation *> ops = collectLinalgOps(function);
@@ -247,29 +251,43 @@ static LogicalResult convertFunction(func::FuncOp function) {
 namespace {
 struct ConvertLinalgToTile
     : tile::impl::ConvertLinalgToTilePassBase<ConvertLinalgToTile> {
+  using Base::Base;
+
   void getDependentDialects(DialectRegistry &registry) const override {
-    registry.insert<TileDialect, linalg::LinalgDialect>();
+    registry.insert<TileDialect, func::FuncDialect>();
+    registry.insert<affine::AffineDialect, bufferization::BufferizationDialect,
+                    linalg::LinalgDialect, tensor::TensorDialect>();
   }
 
   void runOnOperation() override {
-    ModuleOp module = getOperation();
+    for (ModuleOp module : collectModules(getOperation()))
+      if (failed(convertModule(module)))
+        return signalPassFailure();
+  }
+
+  LogicalResult convertModule(ModuleOp module) {
     auto isUsed = [&](memref::GlobalOp global) {
       return !global.isPrivate() || !global.symbolKnownUseEmpty(module);
     };
     auto globals =
         llvm::filter_to_vector(module.getOps<memref::GlobalOp>(), isUsed);
-    for (auto function : llvm::to_vector(module.getOps<func::FuncOp>()))
-      if (failed(convertFunction(function)))
-        return signalPassFailure();
-    // These have become fills.
+    FailureOr<SmallVector<func::FuncOp>> entries =
+        inlineIntoEntries(module, function);
+    if (failed(entries) || !llvm::all_of(*entries, [](func::FuncOp entry) {
+          return succeeded(convertFunction(entry));
+        }))
+      return failure();
+    // These have become fills and tables.
     for (memref::GlobalOp global : globals)
       if (!isUsed(global))
         global.erase();
+    return success();
   }
 };
 } // namespace
 
 void tile::registerLinalgDialects(DialectRegistry &registry) {
   registry.insert<affine::AffineDialect, bufferization::BufferizationDialect,
-                  linalg::LinalgDialect, tensor::TensorDialect>();
+                  linalg::LinalgDialect, ml_program::MLProgramDialect,
+                  tensor::TensorDialect>();
 }

@@ -15,7 +15,6 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "tile/Dialect/ThreadArithmetic.h"
 
 #include <map>
 
@@ -71,25 +70,26 @@ static bool readsElsewhere(const Nest &nest, const Nest::Operand &output) {
                       });
 }
 
-bool tile::canFuse(const Nest &nest) {
-  bool mayAssert = nest.reduced.empty() && !nest.outputs.empty();
-  auto isPlain = [&](Operation &op) {
-    return isSourceArithmetic(&op) || isa<memref::LoadOp>(op) ||
-           (mayAssert && isa<cf::AssertOp>(op));
-  };
-  auto isStrided = [](const Nest::Operand &it) { return isLinear(it.map); };
-  auto isRead = [&](const Nest::Operand &it) {
-    return readsElsewhere(nest, it);
-  };
-  return llvm::all_of(nest.body->without_terminator(), isPlain) &&
-         llvm::all_of(nest.accumulators, isStrided) &&
-         llvm::all_of(nest.outputs, isStrided) &&
-         (nest.reduced.empty() || llvm::none_of(nest.outputs, isRead));
+std::string tile::findReasonToLoop(const Nest &nest) {
+  for (Operation &op : nest.body->without_terminator())
+    if (!isPureArithmetic(&op) &&
+        !isa<linalg::IndexOp, memref::LoadOp, cf::AssertOp>(op))
+      return ("this body's '" + op.getName().getStringRef() +
+              "' holds a load or an assertion")
+          .str();
+  for (const Nest::Operand &output :
+       llvm::concat<const Nest::Operand>(nest.accumulators, nest.outputs))
+    if (!isLinear(output.map))
+      return "the index of an output divides or subtracts";
+  for (const Nest::Operand &output : nest.outputs)
+    if (!nest.reduced.empty() && readsElsewhere(nest, output))
+      return "one iteration may read what another stores";
+  return "";
 }
 
 namespace {
 
-class FusionBuilder {
+class FusionBuilder : public FoldSite {
 public:
   explicit FusionBuilder(const Nest &nest) : b(nest.op), nest(nest), host(b) {
     fusion = FusionOp::create(host, nest.extents);
@@ -113,21 +113,52 @@ public:
     StoreOp::create(b, element, getView(operand), getIndices(operand));
   }
 
-  /// Binds the counters, and the elements of all but the accumulators.
-  IRMapping enter() {
-    IRMapping mapping;
+  /// Computes the ops of the body that depend on no accumulator.
+  void enter(function_ref<bool(Operation *)> isTerm) {
     mapping.map(nest.counters, fusion.getIndices());
     for (const Nest::Operand &operand :
          llvm::concat<const Nest::Operand>(nest.inputs, nest.outputs))
       if (!operand.element.use_empty())
         mapping.map(operand.element, load(operand));
-    return mapping;
+    for (Operation &op : nest.body->without_terminator())
+      if (!isa<cf::AssertOp, linalg::IndexOp>(op) && isTerm(&op))
+        b.clone(op, mapping);
+  }
+
+  /// It carries the body's assertions.
+  Value getTerm(Value inBody) override {
+    Value term = mapping.lookupOrDefault(inBody);
+    if (!hasAssertions(*nest.body))
+      return term;
+    auto extents = llvm::map_to_vector(
+        nest.extents, [&](OpFoldResult it) { return host.index(it); });
+    return addChecks(b, term, *nest.body, mapping,
+                     SmallVector<Value>(extents.size()), extents);
+  }
+
+  Value getStart(unsigned output) override {
+    const Nest::Operand &accumulator =
+        *std::ranges::find(nest.accumulators, output, &Nest::Operand::number);
+    if (!accumulator.fill || !isWhole(accumulator) ||
+        readsElsewhere(nest, accumulator))
+      return loadView(accumulator);
+    needlessFills.insert(accumulator.fill);
+    return accumulator.fill->getOperand(0);
+  }
+
+  Value getCounter(int loop) override { return fusion.getIndices()[loop]; }
+  Value getExtent(int loop) override { return host.index(nest.extents[loop]); }
+  bool isCounter(Value index, int loop) override {
+    return index == getCounter(loop);
+  }
+  void place(FoldOp fold) override {
+    fold.setDims(llvm::to_vector_of<int64_t>(nest.reduced));
   }
 
   /// Stores the results of all but the accumulators, and ends the fusion.
-  void leave(const IRMapping &mapping) {
+  void leave() {
     for (const Nest::Operand &output : nest.outputs)
-      store(output, check(mapping.lookupOrDefault(output.result), mapping));
+      store(output, getTerm(output.result));
     for (auto gather : llvm::to_vector(fusion.getOps<memref::LoadOp>())) {
       CodeBuilder there(gather);
       gather.replaceAllUsesWith(
@@ -135,21 +166,14 @@ public:
                          gather.getIndices(), /*pad=*/nullptr)
               .getResult());
     }
-    eraseDeadOps(fusion);
+    simplify(fusion);
+    for (Operation *fill : needlessFills)
+      fill->erase();
   }
 
   CodeBuilder b;
 
 private:
-  Value check(Value element, const IRMapping &mapping) {
-    if (!hasAssertions(*nest.body))
-      return element;
-    auto extents = llvm::map_to_vector(
-        nest.extents, [&](OpFoldResult it) { return host.index(it); });
-    return addChecks(b, element, *nest.body, mapping,
-                     SmallVector<Value>(extents.size()), extents);
-  }
-
   /// The guards let any index pass if a loop is empty. A fusion still reads
   /// what does not change along an empty row, and a view is not checked.
   bool canView(const Nest::Operand &operand) const {
@@ -229,6 +253,8 @@ private:
   CodeBuilder host;
   ViewReader reader{host};
   FusionOp fusion;
+  IRMapping mapping;
+  SetVector<Operation *> needlessFills;
   DenseMap<std::pair<Value, AffineMap>, Value> views;
 };
 
@@ -236,35 +262,20 @@ private:
 
 void tile::emitFusion(const Nest &nest) {
   FusionBuilder fusion(nest);
-  IRMapping mapping = fusion.enter();
-  for (Operation &op : nest.body->without_terminator())
-    if (!isa<cf::AssertOp>(op))
-      fusion.b.clone(op, mapping);
-  fusion.leave(mapping);
+  fusion.enter([](Operation *) { return true; });
+  fusion.leave();
 }
 
-void tile::emitFusion(const Nest &nest, const Combiner &combiner) {
+void tile::emitFusion(const Nest &nest, Combiner &combiner) {
   FusionBuilder fusion(nest);
-  CodeBuilder &b = fusion.b;
-  IRMapping mapping = fusion.enter();
-  State terms = combiner.emitTerms(b, mapping), held;
-  SetVector<Operation *> needless;
-  for (auto [accumulator, term] : llvm::zip_equal(nest.accumulators, terms)) {
-    bool takesFill = accumulator.fill && isWhole(accumulator) &&
-                     !readsElsewhere(nest, accumulator);
-    if (takesFill)
-      needless.insert(accumulator.fill);
-    Value old = takesFill ? accumulator.fill->getOperand(0)
-                          : fusion.loadView(accumulator);
-    held.push_back(convertScalar(b, old, old.getType(), term.getType()));
-  }
-  for (auto [accumulator, result] :
-       llvm::zip_equal(nest.accumulators, combiner.emitFolds(b, held, terms)))
-    fusion.store(accumulator, convertScalar(b, result, result.getType(),
-                                            accumulator.element.getType()));
-  fusion.leave(mapping);
-  for (Operation *fill : needless)
-    fill->erase();
+  fusion.enter([&](Operation *op) { return combiner.isTerm(op); });
+  auto results =
+      llvm::map_to_vector(nest.accumulators, [&](const Nest::Operand &it) {
+        return combiner.emit(fusion.b, fusion, it.number);
+      });
+  for (auto [accumulator, result] : llvm::zip_equal(nest.accumulators, results))
+    fusion.store(accumulator, result);
+  fusion.leave();
 }
 
 void tile::emitSoftmax(Operation *op, Value source, Value dest, int dim) {
@@ -282,11 +293,17 @@ void tile::emitSoftmax(Operation *op, Value source, Value dest, int dim) {
   Type narrow = getElementType(source);
   Type type = narrow.isF64() ? narrow : b.getF32Type();
   Value x = convertScalar(b, fusion.load({source, map, nullptr}), narrow, type);
-  FoldOp largest = nest.fold(b, b.getStringAttr("max"), x);
+  auto fold = [&](StringRef kind, Value term) {
+    auto op = FoldOp::create(b, type, term,
+                             b.getNamedAttr("reducer", b.getStringAttr(kind)));
+    fusion.place(op);
+    return op;
+  };
+  FoldOp largest = fold("max", x);
   largest.setNanPropagate(true);
   Value weight =
       math::ExpOp::create(b, arith::SubFOp::create(b, x, largest.getResult(0)));
-  Value total = nest.fold(b, b.getStringAttr("sum"), weight).getResult(0);
+  Value total = fold("sum", weight).getResult(0);
   // The total is at least 1, so its reciprocal loses nothing.
   Value scale = arith::DivFOp::create(b, createScalar(b, type, 1), total);
   fusion.store({dest, map, nullptr},

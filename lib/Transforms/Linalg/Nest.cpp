@@ -38,10 +38,3 @@ void Nest::leave(CodeBuilder &b, ValueRange at,
   for (const Operand &output : outputs)
     output.store(b, mapping.lookupOrDefault(output.result), at);
 }
-
-FoldOp Nest::fold(CodeBuilder &b, Attribute reducer, ValueRange terms) const {
-  Attribute dims = b.getDenseI64ArrayAttr(llvm::to_vector_of<int64_t>(reduced));
-  return FoldOp::create(
-      b, terms.getTypes(), terms,
-      {b.getNamedAttr("reducer", reducer), b.getNamedAttr("dims", dims)});
-}

@@ -18,9 +18,10 @@ struct Nest {
     /// What the body calls its element, and for an output the new one.
     Value element;
     Value result = nullptr;
-    /// For an output, a fill of it that nothing has seen yet, and its constant.
+    /// For an output, its place among them, and a fill of it that nothing has
+    /// seen yet.
+    unsigned number = 0;
     Operation *fill = nullptr;
-    Attribute filledWith = nullptr;
 
     Value load(CodeBuilder &b, ValueRange counters) const;
     void store(CodeBuilder &b, Value element, ValueRange counters) const;
@@ -31,8 +32,6 @@ struct Nest {
   IRMapping enter(CodeBuilder &b, ValueRange at) const;
   /// Ends it: stores the results of all but the accumulators.
   void leave(CodeBuilder &b, ValueRange at, const IRMapping &mapping) const;
-  /// In a fusion whose indices are the loops, folds along the reduced ones.
-  FoldOp fold(CodeBuilder &b, Attribute reducer, ValueRange terms) const;
 
   Operation *op = nullptr;
   Block *body = nullptr;

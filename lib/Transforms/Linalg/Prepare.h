@@ -12,8 +12,7 @@ namespace mlir::tile {
 /// argument, a workspace or a view of one, and only linalg ops touch elements.
 LogicalResult prepareBuffers(func::FuncOp function);
 
-/// Expands `affine.apply`, and gives each choice in a body the one spelling
-/// that `Combiner` knows.
+/// Expands the `affine` ops on indices, and the `math` ops that a thread lacks.
 void prepareArithmetic(func::FuncOp function);
 
 /// Reports an indexing map that could not be expanded.

@@ -41,12 +41,18 @@ static LogicalResult replaceWithTemporary(Operation *op,
 static LogicalResult replaceConstant(memref::GetGlobalOp op) {
   auto global = SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(
       op, op.getNameAttr());
-  auto splat =
-      dyn_cast_if_present<SplatElementsAttr>(global.getConstantInitValue());
-  if (!splat || !isScalarType(splat.getElementType()))
-    return op.emitOpError("is not a constant whose elements are all the same; "
+  DenseElementsAttr elements = readElements(global.getConstantInitValue());
+  if (!elements || !isScalarType(elements.getElementType()))
+    return op.emitOpError("is not a constant of floats or signless integers; "
                           "pass it as an argument");
   CodeBuilder b(op);
+  auto splat = dyn_cast<SplatElementsAttr>(elements);
+  if (!splat && !elements.empty() && !elements.getElementType().isIndex()) {
+    replaceWithView(b, op, createTable(b, elements));
+    return success();
+  }
+  if (!splat)
+    return replaceWithTemporary(op, ValueRange());
   Value element =
       arith::ConstantOp::create(b, splat.getSplatValue<TypedAttr>());
   // The fill of a reduction's output may need no launch at all.

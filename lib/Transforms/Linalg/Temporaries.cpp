@@ -13,6 +13,7 @@
 #include "Schedule/Views.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/IR/IRMapping.h"
+#include "tile/Dialect/Host.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -33,6 +34,14 @@ static bool isUsedAfter(Value buffer, Operation *place) {
            place->isBeforeInBlock(
                place->getBlock()->findAncestorOpInBlock(*user));
   });
+}
+
+/// Whether anything after `place` may read it, in a later iteration too.
+static bool isLive(Value workspace, Operation *place) {
+  for (LoopBeginOp loop : getLoopsAround(place))
+    if (workspace.getDefiningOp()->isBeforeInBlock(loop))
+      return true;
+  return isUsedAfter(workspace, place);
 }
 
 namespace {
@@ -181,7 +190,7 @@ static FusionOp concatenate(FusionOp first, FusionOp second,
       auto store = dyn_cast<StoreOp>(op);
       if (store && (alignment.overwritten.contains(store) ||
                     (isTemporary(store.getBuffer()) &&
-                     !isUsedAfter(getRoot(store.getBuffer()), second))))
+                     !isLive(getRoot(store.getBuffer()), second))))
         continue;
       auto fold = dyn_cast<FoldOp>(b.clone(op, mapping));
       if (!fold)

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
+#include "tile/Dialect/Host.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -222,7 +223,9 @@ WrittenBox BoxFinder::find() {
 
 FailureOr<WrittenBox> WrittenBox::find(const BufferUse &write,
                                        Conditions &host) {
-  if (!write.getOp()->getParentOfType<func::FuncOp>())
+  // A loop of the host may not run at all.
+  if (!write.getOp()->getParentOfType<func::FuncOp>() ||
+      !getLoopsAround(write.getOp()).empty())
     return failure();
   WrittenBox box = BoxFinder(write, host).find();
   if (matchPattern(box.holds, m_Zero()))

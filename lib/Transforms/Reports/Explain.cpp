@@ -67,10 +67,9 @@ static std::string describeSubject(const Reduction &reduction, bool isMerger) {
   Value source = reduction.getFirstSource();
   return formatv("{0}{1} of {2} {3} from {4}, along dim {5:$[, ]}",
                  reduction.isScan() ? "running " : "",
-                 isa<CumsumOp>(reduction.op) ? "sum"
-                                             : getReducerName(reduction.op),
-                 formatShape(getShape(source)), getElementType(source),
-                 getBufferName(source), llvm::iterator_range(reduction.dims));
+                 getReducerName(reduction.op), formatShape(getShape(source)),
+                 getElementType(source), getBufferName(source),
+                 llvm::iterator_range(reduction.dims));
 }
 
 /// Whether its reducer is one that the compiler added, to merge states.
@@ -173,6 +172,9 @@ static std::string describeReductions(LaunchOp launch,
     if (plans.empty() || plans.front().reduction.op != op)
       continue;
     const PartialsPlan &plan = plans.consume_front();
+    if (ArrayRef<StringRef> parts = plan.reduction.getTraits().partNames;
+        parts.size() > 1)
+      note("Its state is (" + llvm::join(parts, ", ") + ").");
     note(describeTiles(plan.reduction, origin));
     StageTable table(plan);
     table.addBlockMerge(origin.blockMerge);

@@ -2,6 +2,7 @@
 
 #include "tile/Transforms/Report.h"
 
+#include "Reducers.h"
 #include "Reports/Spelling.h"
 #include "Reports/Survey.h"
 #include "tile/Analysis/ReductionBufferAnalysis.h"
@@ -81,7 +82,13 @@ static Json describeReductions(LaunchOp launch) {
   ArrayRef<ReductionBufferInfo> infos = analysis.getInfos();
   llvm::StringMap<int> uses;
   auto names = llvm::map_to_vector(infos, [&](const ReductionBufferInfo &info) {
-    return makeUnique(info.accumulator, uses);
+    // Each part of an accumulation has a buffer of its own.
+    bool isWhole =
+        isa<AccumulateOp>(info.op) || analysis.getInfos(info.op).size() == 1;
+    std::string part =
+        info.partName.empty() ? std::to_string(info.part) : info.partName;
+    return makeUnique(
+        isWhole ? info.accumulator : info.accumulator + "." + part, uses);
   });
   Json records = Json::array();
   for (auto [info, name] : llvm::zip_equal(infos, names)) {
@@ -97,6 +104,7 @@ static Json describeReductions(LaunchOp launch) {
         {"reducer", getReducerName(info.op)},
         {"accumulator", info.accumulator},
         {"part", info.part},
+        {"part_name", info.partName.empty() ? Json() : Json(info.partName)},
         {"location", describeLocation(info.op->getLoc())},
         {"status", getStatusName(info.status)},
         {"diagnostic",

@@ -17,13 +17,6 @@
 using namespace mlir;
 using namespace mlir::tile;
 
-std::string tile::getReducerName(Operation *op) {
-  Attribute reducer = op->getAttr("reducer");
-  if (auto kind = dyn_cast<StringAttr>(reducer))
-    return kind.str();
-  return "@" + cast<FlatSymbolRefAttr>(reducer).getValue().str();
-}
-
 StringRef tile::getStrategyName(Strategy strategy) {
   if (strategy == Strategy::InnerOuter)
     return "inner-outer";

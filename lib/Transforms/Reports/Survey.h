@@ -49,9 +49,6 @@ FailureOr<std::vector<KernelSummary>> survey(ModuleOp module, Observer observe,
 /// As the manual spells it.
 StringRef getStrategyName(Strategy strategy);
 
-/// A kind, or "@" and a symbol.
-std::string getReducerName(Operation *op);
-
 } // namespace mlir::tile
 
 #endif // TILE_LIB_TRANSFORMS_REPORTS_SURVEY_H

@@ -282,7 +282,8 @@ private:
       if (runs.back() == all)
         return runs;
     }
-    if (int64_t run = kLeastStagedRunBytes / demands.itemBytes; !demands.isAligned && all >= 2 * run)
+    if (int64_t run = kLeastStagedRunBytes / demands.itemBytes;
+        !demands.isAligned && all >= 2 * run)
       runs.push_back(run);
     return runs;
   }

@@ -15,8 +15,8 @@
 
 namespace mlir::tile {
 
-/// A misaligned run of columns moves in wide accesses, through shared memory, from
-/// this length on.
+/// A misaligned run of columns moves in wide accesses, through shared memory,
+/// from this length on.
 constexpr int64_t kLeastStagedRunBytes = 4 << 10;
 
 /// What a thread would take if it had no bound.

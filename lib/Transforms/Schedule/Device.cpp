@@ -2,8 +2,8 @@
 
 #include "Schedule/Device.h"
 
-#include "mlir/IR/BuiltinOps.h"
 #include "tile/Dialect/CallAnnotations.h"
+#include "tile/Dialect/Host.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -14,11 +14,10 @@ static constexpr int64_t kMostMultiprocessors = 512;
 Device Device::of(Operation *op) {
   Architecture arch = Architecture::of(op);
   Device device{arch, arch.getLargestCluster()};
-  auto module = op->getParentOfType<ModuleOp>();
-  if (auto limit = module->getAttrOfType<IntegerAttr>(kLargestClusterAttr))
+  if (auto limit = findModuleNumber(op, kLargestClusterAttr))
     device.largestCluster =
         std::min(device.largestCluster, floorToPower(limit.getInt()));
-  if (auto count = module->getAttrOfType<IntegerAttr>(kMultiprocessorsAttr)) {
+  if (auto count = findModuleNumber(op, kMultiprocessorsAttr)) {
     device.multiprocessors = std::min(count.getInt(), kMostMultiprocessors);
     // The GPUs of one architecture keep their memory in proportion.
     device.bytesPerMicrosecond *= static_cast<double>(device.multiprocessors) /

@@ -75,9 +75,8 @@ StringRef tile::findReasonToSplit(const FusedProblem &problem) {
   auto [schedule, cost] = findCheapest(model, demands, listCandidates(demands));
   bool isHeld = spans(problem, schedule.tile, problem.row);
   // Rows keep their bits that way. Columns may be held in runs that are short.
-  if (isHeld &&
-      (!demands.beside || problem.hasWideColumns() || problem.runsBothWays() ||
-       schedule.cluster == 1))
+  if (isHeld && (!demands.beside || problem.hasWideColumns() ||
+                 problem.runsBothWays() || schedule.cluster == 1))
     return "";
   if (problem.hasWideColumns())
     return "its rows are too long for a block to keep a partial result for "

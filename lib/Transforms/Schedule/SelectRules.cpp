@@ -13,7 +13,8 @@ using namespace mlir::tile;
 /// What a thread takes of a tile that is sorted, and of one that streams.
 static constexpr int64_t kSortedElements = 16;
 static constexpr int64_t kStreamedElements = 16;
-/// Every tile of a selection ends in a barrier, so its loads must find L2 ready.
+/// Every tile of a selection ends in a barrier, so its loads must find L2
+/// ready.
 static constexpr int64_t kStreamLookahead = 1;
 /// Short rows share a block up to so many elements. Small blocks hide each
 /// other's barriers.

@@ -107,6 +107,8 @@ View ViewReader::readAnew(Value buffer) {
             parseAll(view.getExtents()), parseAll(view.getStrides())};
   if (auto workspace = buffer.getDefiningOp<WorkspaceOp>())
     return {buffer, b.index(0), {parse(workspace.getCount())}, {Product(1)}};
+  if (auto table = buffer.getDefiningOp<TableOp>())
+    return {buffer, b.index(0), {table.getElements().size()}, {Product(1)}};
   auto slice = buffer.getDefiningOp<memref::SubViewOp>();
   if (!slice)
     return readArgument(cast<BlockArgument>(buffer));

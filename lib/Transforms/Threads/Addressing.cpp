@@ -30,7 +30,8 @@ Addressing::Addressing(func::FuncOp function) {
     Value root = getRoot(dim.getSource());
     std::optional<int64_t> which = dim.getConstantIndex();
     if (!(arguments.contains(root) ||
-          isa_and_nonnull<AllocOp, WorkspaceOp>(root.getDefiningOp())) ||
+          isa_and_nonnull<AllocOp, WorkspaceOp, TableOp>(
+              root.getDefiningOp())) ||
         !which ||
         static_cast<size_t>(*which) >= getShape(dim.getSource()).size())
       continue;

@@ -161,7 +161,7 @@ static LogicalResult distribute(func::FuncOp function) {
 
   SmallVector<Operation *> allocs;
   function.walk([&](Operation *op) {
-    if (isa<AllocOp, WorkspaceOp>(op))
+    if (isa<AllocOp, WorkspaceOp, TableOp>(op))
       allocs.push_back(op);
   });
   llvm::for_each(allocs, flatten);

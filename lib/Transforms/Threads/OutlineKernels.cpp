@@ -11,6 +11,7 @@
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Architecture.h"
 #include "tile/Dialect/CallAnnotations.h"
+#include "tile/Dialect/Host.h"
 #include "tile/Dialect/Limits.h"
 #include "tile/Dialect/ThreadArithmetic.h"
 
@@ -51,7 +52,7 @@ static bool isCostly(Value value) {
     if (!slice[next].getType().isIntOrIndex())
       return false;
     if (Operation *source = slice[next].getDefiningOp();
-        !getSubject(slice[next]))
+        !getSubject(slice[next]) && !isa<LoopBeginOp>(source))
       slice.insert_range(source->getOperands());
   }
   return true;
@@ -66,10 +67,10 @@ static FailureOr<SmallVector<Value>> sinkHostValues(LaunchOp launch) {
   SmallVector<Value> passed;
   for (size_t next = 0; next < used.size(); ++next) {
     Operation *op = used[next].getDefiningOp();
-    if (getSubject(used[next]) || isa<WorkspaceOp>(op) ||
+    if (getSubject(used[next]) || isa<WorkspaceOp, LoopBeginOp>(op) ||
         isCostly(used[next])) {
       passed.push_back(used[next]);
-    } else if (op && isSourceArithmetic(op)) {
+    } else if (op && (isSourceArithmetic(op) || isa<TableOp>(op))) {
       sunk.push_back(op);
       used.insert_range(op->getOperands());
     } else {
@@ -128,7 +129,9 @@ static void describeParameter(gpu::GPUFuncOp kernel, unsigned index,
   else if (auto named = dyn_cast<NameLoc>(passed.getLoc()))
     info.name = named.getName().str();
   else
-    info.name = passed.getDefiningOp<WorkspaceOp>() ? "workspace" : "quotient";
+    info.name = passed.getDefiningOp<WorkspaceOp>()   ? "workspace"
+                : passed.getDefiningOp<LoopBeginOp>() ? "iteration"
+                                                      : "quotient";
   kernel.setArgAttr(index, kNameAttr,
                     b.getStringAttr(getParameterName(passed, info)));
   if (!isa<MemRefType>(passed.getType()))
@@ -263,22 +266,22 @@ static gpu::GPUModuleOp getKernelModule(ModuleOp module) {
   module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
                   b.getUnitAttr());
   for (auto kernels : module.getOps<gpu::GPUModuleOp>())
-    return kernels;
+    if (mentionsTile(kernels))
+      return kernels;
   auto kernels = gpu::GPUModuleOp::create(b, module.getLoc(), "kernels");
   SymbolTable(module).insert(kernels, module.getBody()->begin());
   return kernels;
 }
 
 static LogicalResult outlineAll(ModuleOp module) {
-  if (failed(forEachLaunch(module, checkAllocated)))
-    return failure();
-  gpu::GPUModuleOp kernels = getKernelModule(module);
   KernelNames names;
-  for (auto existing : kernels.getOps<SymbolOpInterface>())
-    names.reserve(existing.getName());
+  for (auto kernels : module.getOps<gpu::GPUModuleOp>())
+    for (auto existing : kernels.getOps<SymbolOpInterface>())
+      names.reserve(existing.getName());
   for (auto host : module.getOps<func::FuncOp>()) {
     if (host.isExternal() || host.getOps<LaunchOp>().empty())
       continue;
+    gpu::GPUModuleOp kernels = getKernelModule(module);
     if (failed(markReadOnly(host)) ||
         failed(forEachLaunch(host, [&](LaunchOp launch) {
           return outline(launch, kernels, names.choose(launch));
@@ -295,8 +298,11 @@ static LogicalResult outlineAll(ModuleOp module) {
 namespace {
 struct OutlineKernels : tile::impl::OutlineKernelsPassBase<OutlineKernels> {
   void runOnOperation() override {
-    if (failed(outlineAll(getOperation())))
-      signalPassFailure();
+    if (failed(forEachLaunch(getOperation(), checkAllocated)))
+      return signalPassFailure();
+    for (ModuleOp module : collectModules(getOperation()))
+      if (failed(outlineAll(module)))
+        return signalPassFailure();
   }
 };
 } // namespace

@@ -10,6 +10,7 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Architecture.h"
+#include "tile/Dialect/Host.h"
 #include "tile/Dialect/Limits.h"
 #include "tile/Dialect/Scalars.h"
 #include "tile/Dialect/ThreadArithmetic.h"
@@ -84,6 +85,8 @@ static bool isThreadOp(Operation *op) {
            redux.getOp() != gpu::AllReduceOperation::MUL;
   if (isa<memref::ExtractAlignedPointerAsIndexOp>(op))
     return getScope(op->getOperand(0)) == Scope::Global;
+  if (isa<TableOp>(op))
+    return !mayWrite(op->getParentOp(), op->getResult(0));
   if (auto alloc = dyn_cast<AllocOp>(op))
     return isa<gpu::GPUFuncOp>(op->getParentOp()) &&
            (getScope(alloc) == Scope::Private || alloc.getOffset());
@@ -145,8 +148,12 @@ struct VerifyThreads : tile::impl::VerifyThreadsPassBase<VerifyThreads> {
     WalkResult walk = getOperation().walk([](Operation *op) -> WalkResult {
       if (isa<LaunchOp>(op))
         return emitNeedsPass(op, "tile-outline-kernels");
-      auto kernel = dyn_cast<gpu::GPUFuncOp>(op);
-      return kernel ? verifyKernel(kernel) : success();
+      auto kernels = dyn_cast<gpu::GPUModuleOp>(op);
+      return success(
+          !kernels || !mentionsTile(kernels) ||
+          llvm::all_of(kernels.getOps<gpu::GPUFuncOp>(), [](auto kernel) {
+            return succeeded(verifyKernel(kernel));
+          }));
     });
     if (walk.wasInterrupted())
       signalPassFailure();

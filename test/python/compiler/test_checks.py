@@ -6,7 +6,6 @@ from fusion_text import HELD, INNER_OUTER, LOOK_BACK, LOOPED, SPLIT, each_of, ma
 from linalg_text import generic, write
 from numpy.testing import assert_array_equal
 
-import tilefold
 from arrays import integers, run
 from assertions import assert_fails
 
@@ -215,8 +214,11 @@ def test_a_reduction_on_tensors_checks_each_term(backend, shape):
     assert_fails("bad", program, backend, x, y)
 
 
-def test_a_check_that_no_result_needs_is_refused():
-    at = np.zeros((2, 3), np.int64)
-    program = on_tensors(CHECK_AT, "%t_at", False, at=at, ok=at > 0, y=at)
-    with pytest.raises(tilefold.CompileError, match="nothing would be checked"):
-        tilefold.compile(program)
+def test_a_check_that_no_result_needs_is_made(backend):
+    at, ok = integers((2, 3), np.int64), np.ones((2, 3), bool)
+    y = np.zeros_like(at)
+    program = on_tensors(CHECK_AT, "%t_at", False, at=at, ok=ok, y=y)
+    run(program, backend, at, ok, y)
+    assert_array_equal(y, at)
+    ok[-1, -1] = False
+    assert_fails("bad", program, backend, at, ok, y)

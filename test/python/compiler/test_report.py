@@ -16,7 +16,8 @@ from tilefold.formula import _kernels
 
 ACC = "!tile.fragment<64xf32>"
 FIELDS = {
-    *("name", "op", "reducer", "accumulator", "part", "location", "status", "diagnostic"),
+    *("name", "op", "reducer", "accumulator", "part", "part_name", "location", "status"),
+    "diagnostic",
     *("layout", "accumulator_index", "multi_output", "primitive", "element_bytes"),
     *("private_bytes", "shared_bytes", "shared_owner", "linear_thread_index"),
     *("private_buffer", "shared_buffer", "materialized", "stages", "reducing_warps", "shuffles"),
@@ -94,9 +95,9 @@ def test_each_part_of_a_state_has_a_record():
     records = report(program(body))["reductions"]
     assert [(each["name"], each["primitive"], each["element_bytes"]) for each in records] == [
         ("flags", "i1", 1),
-        ("mean", "i64", 8),
-        ("mean#2", "f32", 4),
-        ("mean#3", "f32", 4),
+        ("mean.count", "i64", 8),
+        ("mean.mean", "f32", 4),
+        ("mean.squared_deviations", "f32", 4),
     ]
     # A dynamic reduced length is still exact.
     assert {each["status"] for each in records} == {"exact"}

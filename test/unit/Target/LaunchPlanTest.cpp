@@ -162,8 +162,9 @@ TEST_F(LaunchPlanTest, RefusesWhatNoCallCouldPass) {
 
 TEST_F(LaunchPlanTest, RefusesWhatIsNotAPlan) {
   EXPECT_FALSE(
-      read("func.func @f(%a: f32) { %r = arith.addf %a, %a : f32 return }"));
-  EXPECT_THAT(errors, HasSubstr("'arith.addf' op cannot be part of a launch"));
+      read("func.func @f() { %r = memref.alloc() : memref<f32> return }"));
+  EXPECT_THAT(errors,
+              HasSubstr("'memref.alloc' op cannot be part of a launch"));
   EXPECT_FALSE(read(R"(func.func @f(%x: memref<?xf32>, %dim: index) {
       %r = memref.dim %x, %dim : memref<?xf32>
       return })"));
