@@ -13,4 +13,4 @@ add_executable(embed embed.cpp)
 target_link_libraries(embed PRIVATE Tilefold::Tilefold)
 
 add_executable(my-opt my-opt.cpp)
-target_link_libraries(my-opt PRIVATE Tilefold::Tilefold)
+target_link_libraries(my-opt PRIVATE Tilefold::Tilefold MLIROptLib)

@@ -3,7 +3,7 @@
 // The header is C,
 // RUN: tile-compile %s --emit=header -o %t.h
 // RUN: FileCheck %s --check-prefix=EXTENTS < %t.h
-// RUN: nvcc -x c -Xcompiler -std=c99,-Wall,-Wextra,-Werror -c %t.h -o %t.o
+// RUN: nvcc -x c -Xcompiler -std=c99,-Wall,-Wextra,-Werror -include %t.h -c /dev/null -o %t.o
 // EXTENTS: void twice_result_extents(long long x_0, long long *result_dim0);
 
 // and declares what the CUDA C defines.
