@@ -13,12 +13,13 @@ bool tile::isUsedInPlace(OpOperand &operand) {
   auto op = cast<GemmOp>(operand.getOwner());
   Value buffer = operand.get();
   if (&operand == &op.getCMutable())
-    return isWholeFragment(buffer);
+    return isWholeFragment(buffer) && !getElementType(buffer).isFloat(16);
   if (op.getK() % kMmaK != 0)
     return false;
   if (getScope(buffer) == Scope::Shared)
-    return hasAlignedRows(buffer) &&
-           getAllocatedBytes(getRoot(buffer)) % kMaxAccessBytes == 0;
+    return !getElementType(buffer).isFloat(16) ||
+           (hasAlignedRows(buffer) &&
+            getAllocatedBytes(getRoot(buffer)) % kMaxAccessBytes == 0);
   return isWholeFragment(buffer) && &operand == &op.getAMutable();
 }
 

@@ -14,6 +14,7 @@
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "tile/Dialect/Annotations.h"
+#include "tile/Dialect/CallAnnotations.h"
 #include "tile/Dialect/Limits.h"
 #include "tile/Dialect/Ops.h"
 
@@ -191,6 +192,10 @@ static void allocate(WorkspaceOp op) {
 
 /// The driver refuses an empty grid, and takes only 32 bits of a large one.
 static LogicalResult guardLaunch(gpu::LaunchFuncOp op) {
+  Operation *kernel = SymbolTable::lookupNearestSymbolFrom(op, op.getKernel());
+  if (kernel && kernel->hasAttr(kCooperativeAttr))
+    return op.emitOpError("is cooperative, which upstream's runtime cannot "
+                          "launch; use the launcher in CUDA C");
   if (op.hasClusterSize() &&
       getConstantIntValue(op.getClusterSizeX()).value_or(0) >
           kPortableClusterSize)

@@ -222,16 +222,22 @@ static InlinePTX describe(LdMatrixOp op) {
 }
 
 static InlinePTX describe(MmaOp op) {
-  std::string type = spell(op.getA().getType().getElementType());
-  return {.name = "mma_m16n8k16_" + type,
-          .lines = {formatv("mma.sync.aligned.m16n8k16.row.col.f32.{0}.{0}.f32",
-                            type),
-                    formatv("{0}, {1}, {2}, {3};", listRegisters(0, 4),
-                            listRegisters(4, 4), listRegisters(8, 2),
-                            listRegisters(10, 4))},
-          .operands = {{"a", Data, 0}, {"b", Data, 1}, {"c", Data, 2}},
-          .hasResult = true,
-          .clobbersMemory = false};
+  Type element = op.getA().getType().getElementType();
+  std::string type = element.isF32()       ? "tf32"
+                     : element.isInteger() ? "s8"
+                                           : spell(element);
+  size_t left = InlinePTX::getConstraints(Data, op.getA().getType()).size();
+  size_t right = left / 2;
+  return {
+      .name = formatv("mma_m16n8k{0}_{1}", op.getK(), type),
+      .lines = {formatv("mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{2}.{1}",
+                        op.getK(), element.isInteger() ? "s32" : "f32", type),
+                formatv("{0}, {1}, {2}, {3};", listRegisters(0, 4),
+                        listRegisters(4, left), listRegisters(4 + left, right),
+                        listRegisters(4 + left + right, 4))},
+      .operands = {{"a", Data, 0}, {"b", Data, 1}, {"c", Data, 2}},
+      .hasResult = true,
+      .clobbersMemory = false};
 }
 
 //===----------------------------------------------------------------------===//

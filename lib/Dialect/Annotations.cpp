@@ -89,7 +89,8 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op,
       return emitExpected(loc, attribute) << "an array<i64>";
     return success();
   }
-  if (name == kStartsEarlyAttr && isa<LaunchOp, gpu::GPUFuncOp>(op)) {
+  if ((name == kStartsEarlyAttr || name == kCooperativeAttr) &&
+      isa<LaunchOp, FunctionOpInterface>(op)) {
     if (!isa<UnitAttr>(value))
       return emitExpected(loc, attribute) << "no value";
     return success();

@@ -11,7 +11,8 @@ tile_component(TileDialect
     FormulaOps.cpp
     Fusion.cpp
     FusionOps.cpp
-    GemmOps.cpp
+    Format.cpp
+  GemmOps.cpp
     Host.cpp
     HostOps.cpp
     IndexAnalysis.cpp

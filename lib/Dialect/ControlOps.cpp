@@ -3,8 +3,10 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/PatternMatch.h"
+#include "tile/Dialect/Format.h"
 #include "tile/Dialect/Limits.h"
 #include "tile/Dialect/Ops.h"
 #include "tile/Dialect/ThreadArithmetic.h"
@@ -41,6 +43,10 @@ bool tile::isCollective(Operation *op) {
   return llvm::none_of(op->getOperands(), [](Value operand) {
     return getScope(operand) == Scope::Private;
   });
+}
+
+bool tile::takesActiveThreads(Operation *op) {
+  return isa<BarrierOp, ShuffleOp, WarpReduceOp>(op);
 }
 
 static LogicalResult verifyBody(Operation *op, size_t extents) {
@@ -103,10 +109,37 @@ LogicalResult LaunchOp::verify() {
   return verifyBody(*this, getGrid().size());
 }
 
+/// The first side of a branch runs before the second, so the threads of the two
+/// could not meet.
+static LogicalResult verifyBarrier(BarrierOp op, const Uniformity &uniformity) {
+  uint64_t threads = op->getParentOfType<LaunchOp>().getThreads();
+  if (op.getAmong()) {
+    if (uniformity.getStatement(op) != op || threads % *op.getAmong() == 0)
+      return success();
+    return op.emitError() << "all " << threads << " threads reach this barrier "
+                          << "among " << *op.getAmong();
+  }
+  for (Region *side = op->getParentRegion();
+       !isa<LaunchOp>(side->getParentOp()); side = side->getParentRegion()) {
+    auto branch = dyn_cast<scf::IfOp>(side->getParentOp());
+    if (branch && uniformity.diverges(branch) &&
+        side == &branch.getElseRegion() &&
+        branch.getThenRegion()
+            .walk([](BarrierOp) { return WalkResult::interrupt(); })
+            .wasInterrupted())
+      return op.emitError(
+          "threads cannot meet at barriers on both sides of a "
+          "branch; end the branch, and put one barrier after it");
+  }
+  return success();
+}
+
 static LogicalResult verifyCollective(Operation *op,
                                       const Uniformity &uniformity) {
   Operation *statement = uniformity.getStatement(op);
-  if (statement != op) {
+  if (takesActiveThreads(op))
+    statement = op->getParentOfType<ParallelOp>();
+  if (statement && statement != op) {
     InFlightDiagnostic diagnostic =
         op->emitOpError("is run by the whole block, so it cannot be inside ")
         << (isa<ParallelOp>(statement) ? "a parallel loop"
@@ -114,7 +147,9 @@ static LogicalResult verifyCollective(Operation *op,
     diagnostic.attachNote(statement->getLoc()) << "it is inside this";
     return diagnostic;
   }
-  if (isa<WarpReduceOp>(op))
+  if (auto barrier = dyn_cast<BarrierOp>(op))
+    return verifyBarrier(barrier, uniformity);
+  if (takesActiveThreads(op))
     return success();
   WalkResult result = op->walk<WalkOrder::PreOrder>([&](Operation *user) {
     if (isa<StepOp>(user))
@@ -145,6 +180,8 @@ static bool isSupported(Operation *op) {
     return thread.getDimension() == gpu::Dimension::x;
   if (auto rank = dyn_cast<gpu::ClusterBlockIdOp>(op))
     return rank.getDimension() == gpu::Dimension::x;
+  if (auto print = dyn_cast<gpu::PrintfOp>(op))
+    return splitFormat(print).has_value();
   if (isa<memref::ExtractAlignedPointerAsIndexOp>(op))
     return op->getOperand(0).getDefiningOp<StorageOp>();
   return isSourceArithmetic(op) || isScalarControlFlow(op) ||
@@ -175,7 +212,7 @@ LogicalResult LaunchOp::verifyRegions() {
   WalkResult result = getBody()->walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (isa<StepOp>(op))
       return WalkResult::skip();
-    if (isCollective(op) || isa<WarpReduceOp, gpu::BarrierOp>(op))
+    if (isCollective(op) || takesActiveThreads(op) || isa<gpu::BarrierOp>(op))
       return WalkResult(verifyCollective(op, uniformity));
     return WalkResult::advance();
   });
@@ -237,6 +274,10 @@ LogicalResult tile::verifyWarpCount(Operation *op, LayoutAttr layout) {
                            << launch.getCluster() << ", but the layout has "
                            << blocks << " blocks";
   return success();
+}
+
+void BarrierOp::build(OpBuilder &builder, OperationState &result) {
+  build(builder, result, /*among=*/IntegerAttr());
 }
 
 LogicalResult AssertOp::verify() {

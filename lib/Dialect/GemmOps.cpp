@@ -29,16 +29,20 @@ static LogicalResult verifyMatrix(GemmOp op, Value operand) {
 }
 
 static LogicalResult verifyTypes(GemmOp op) {
-  Type operand = getElementType(op.getA());
-  if (!operand.isF16() && !operand.isBF16())
+  Type operand = getElementType(op.getA()), other = getElementType(op.getB());
+  if (isa<FloatType>(operand) ? operand.isF64() : !operand.isSignlessInteger(8))
     return refuse(op, op.getA())
-           << "of " << operand << ", but a gemm multiplies 'f16' or 'bf16'";
-  if (getElementType(op.getB()) != operand)
-    return refuse(op, op.getB()) << "of " << getElementType(op.getB())
-                                 << ", but the other operand is of " << operand;
-  if (!getElementType(op.getC()).isF32())
-    return refuse(op, op.getC()) << "of " << getElementType(op.getC())
-                                 << ", but a gemm accumulates in 'f32'";
+           << "of " << operand
+           << ", but a gemm multiplies 'i8', or floats of up to 32 bits";
+  if (other != operand && !(operand.isFloat(8) && other.isFloat(8)))
+    return refuse(op, op.getB())
+           << "of " << other << ", but the other operand is of " << operand;
+  Type sum = getElementType(op.getC());
+  if (operand.isInteger() ? !sum.isSignlessInteger(32)
+                          : !sum.isF32() && !sum.isFloat(16))
+    return refuse(op, op.getC())
+           << "of " << sum << ", but this gemm accumulates in "
+           << (operand.isInteger() ? "'i32'" : "'f32'");
   return success();
 }
 

@@ -102,6 +102,21 @@ LogicalResult AsyncCopyOp::verify() {
   return verifyScope(*this, getDest(), Scope::Shared);
 }
 
+Type MmaOp::getSumsType(Type operand) {
+  Builder b(operand.getContext());
+  auto vector = dyn_cast<VectorType>(operand);
+  bool isInteger = vector && vector.getElementType().isInteger();
+  return VectorType::get(4, isInteger ? Type(b.getI32Type()) : b.getF32Type());
+}
+
+LogicalResult MmaOp::verify() {
+  if (getA().getType().getNumElements() != getK() / 2 ||
+      getB().getType().getNumElements() != getK() / 4)
+    return emitOpError() << "expects vectors of " << getK() / 2 << " and "
+                         << getK() / 4 << " elements";
+  return success();
+}
+
 LogicalResult LdMatrixOp::verify() {
   if (Type element = getElementType(getBuffer());
       element != getType().getElementType())

@@ -18,6 +18,7 @@ static constexpr unsigned kStreamNonBlocking = 1;
 static constexpr unsigned kUserObjectNoDestructorSync = 1;
 static constexpr unsigned kGraphUserObjectMove = 1;
 static constexpr int kDeviceMultiprocessorCount = 16;
+static constexpr int kLaunchAttributeCooperative = 2;
 static constexpr int kLaunchAttributeClusterDimension = 4;
 static constexpr int kLaunchAttributeProgrammaticSerialization = 6;
 static constexpr int kJitErrorLogBuffer = 5;
@@ -235,6 +236,8 @@ Error Gpu::launch(Function function, const PlanLaunch &launch,
     if (launch.clusterSize > 1)
       attributes.push_back({kLaunchAttributeClusterDimension,
                             {unsigned(launch.clusterSize), 1, 1}});
+    if (launch.isCooperative)
+      attributes.push_back({kLaunchAttributeCooperative, {1}});
     if (launch.startsEarly && driver.version >= kFirstToCaptureEarlyStarts)
       attributes.push_back({kLaunchAttributeProgrammaticSerialization, {1}});
     if (attributes.empty())

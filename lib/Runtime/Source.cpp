@@ -5,6 +5,7 @@
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/AsmParser/AsmParserState.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
@@ -183,7 +184,8 @@ LogicalResult Source::convertLinalg() {
   if (!context.getLoadedDialect("tensor") &&
       !context.getLoadedDialect("linalg") &&
       llvm::none_of(function.getResultTypes(), llvm::IsaPred<TensorType>) &&
-      function.getOps<func::CallOp>().empty())
+      function.getOps<func::CallOp>().empty() &&
+      function.getOps<memref::CopyOp>().empty())
     return success();
   PassManager passes(&context);
   passes.addPass(createConvertLinalgToTilePass({function.getName().str()}));

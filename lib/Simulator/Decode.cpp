@@ -9,6 +9,9 @@
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "tile/Dialect/Annotations.h"
+#include "tile/Dialect/Architecture.h"
+#include "tile/Dialect/CallAnnotations.h"
+#include "tile/Dialect/Format.h"
 #include "tile/Dialect/Ops.h"
 #include "tile/Simulator/Simulator.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -19,6 +22,18 @@ using namespace mlir::tile;
 using namespace mlir::tile::sim;
 using llvm::Error;
 using llvm::formatv;
+
+/// Registers may allow fewer, which only the GPU's own compiler can tell.
+static uint64_t countResidentBlocks(const Architecture &arch,
+                                    const Program &program) {
+  constexpr uint64_t kMostBlocksEach = 32;
+  uint64_t each =
+      std::min(kMostBlocksEach,
+               static_cast<uint64_t>(arch.residentThreads) / program.threads);
+  if (program.sharedBytes > 0)
+    each = std::min(each, arch.maxSharedBytes / program.sharedBytes);
+  return each * arch.multiprocessors;
+}
 
 namespace {
 
@@ -73,6 +88,9 @@ public:
     program.name = function.getName();
     if (Error error = decodeResources(function))
       return error;
+    if (function->hasAttr(kCooperativeAttr))
+      program.residentBlocks =
+          countResidentBlocks(Architecture::of(function), program);
     if (Error error = decodeParameters(function))
       return error;
     if (Error error = decodeBody(function.getBody()))
@@ -148,8 +166,9 @@ private:
     return llvm::TypeSwitch<Operation *, Error>(op)
         .Case<arith::ConstantOp, arith::BitcastOp, vector::ExtractOp,
               gpu::ThreadIdOp, gpu::BlockIdOp, gpu::BarrierOp, gpu::ShuffleOp,
-              gpu::SubgroupReduceOp, gpu::ClusterBlockIdOp, scf::IfOp,
-              scf::ForOp, scf::WhileOp, memref::ExtractAlignedPointerAsIndexOp>(
+              gpu::SubgroupReduceOp, gpu::ClusterBlockIdOp, gpu::PrintfOp,
+              scf::IfOp, scf::ForOp, scf::WhileOp,
+              memref::ExtractAlignedPointerAsIndexOp>(
             [&](auto known) { return decode(known); })
         .Case<memref::LoadOp, vector::LoadOp>([&](auto) {
           emit(op, getLoad(Opcode::Load, op));
@@ -293,6 +312,18 @@ private:
   Error decode(gpu::BarrierOp op) {
     emit(op, {.opcode = Opcode::Converge});
     emit(op, {.opcode = Opcode::Barrier});
+    return Error::success();
+  }
+
+  Error decode(gpu::PrintfOp op) {
+    std::optional<SmallVector<StringRef>> pieces = splitFormat(op);
+    if (!pieces)
+      return refuseOp(op, " with this format");
+    for (auto [value, piece] : llvm::zip(op.getArgs(), *pieces))
+      emit(op, {.opcode = Opcode::PrintOperand, .operands = {getSlot(value)}},
+           piece);
+    emit(op, {.opcode = Opcode::Print, .count = op->getNumOperands()},
+         pieces->back());
     return Error::success();
   }
 

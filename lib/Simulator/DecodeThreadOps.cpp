@@ -97,7 +97,7 @@ static void decode(ProgramBuilder &b, LdMatrixOp op) {
 
 static void decode(ProgramBuilder &b, MmaOp op) {
   b.emit(op, {.opcode = Opcode::Converge});
-  b.compute(op, getMatrixProduct(op.getA().getType().getElementType().isBF16()),
+  b.compute(op, getMatrixProduct(op.getA().getType().getElementType()),
             b.define(op.getResult()), 32,
             {b.getSlot(op.getA()), b.getSlot(op.getB()), b.getSlot(op.getC())},
             16);

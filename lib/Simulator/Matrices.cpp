@@ -1,7 +1,7 @@
 //===- Matrices.cpp - Small matrices that lie across a warp ---------------===//
 //
-// The operands of `tile.mma` are made of 8x8 matrices. Each takes two
-// registers, and four lanes share a row of it.
+// The operands of `tile.mma` are made of matrices of 8 rows. Each takes 32 bits
+// of every lane, and four lanes share a row of it.
 //
 //===----------------------------------------------------------------------===//
 
@@ -12,12 +12,12 @@
 using namespace mlir::tile;
 using namespace mlir::tile::sim;
 
-/// The extent that `tile.mma` sums over, and the rows of its result.
-constexpr unsigned kDepth = 16, kRows = 16;
+/// Those of the result of `tile.mma`.
+constexpr unsigned kRows = 16;
 
 static unsigned getRow(unsigned lane) { return lane / 4; }
-static unsigned getColumn(unsigned lane, unsigned element) {
-  return 2 * (lane % 4) + element % 2;
+static unsigned getColumn(unsigned lane, unsigned element, unsigned run = 2) {
+  return run * (lane % 4) + element % run;
 }
 
 template <bool Transposes>
@@ -44,26 +44,56 @@ Evaluator sim::getMatrixSpreader(bool transposes) {
 
 namespace {
 
+// An operand has `kRun` elements in 32 bits, and `kDepth` along the sum.
+
+struct FloatSums {
+  static double read(uint64_t bits) {
+    return std::bit_cast<float>(uint32_t(bits));
+  }
+  static uint32_t write(double sum) {
+    return std::bit_cast<uint32_t>(float(sum));
+  }
+};
+
+template <typename Half>
+struct Halves : FloatSums {
+  static constexpr unsigned kRun = 2, kDepth = 16;
+  static double widen(uint64_t bits) { return Half{uint32_t(bits)}.widen(); }
+};
+
+struct TensorFloats : FloatSums {
+  static constexpr unsigned kRun = 1, kDepth = 8;
+  static double widen(uint64_t bits) { return read(bits & 0xFFFFE000); }
+};
+
+struct Bytes {
+  static constexpr unsigned kRun = 4, kDepth = 16;
+  static double widen(uint64_t bits) { return int8_t(bits); }
+  static double read(uint64_t bits) { return int32_t(bits); }
+  static uint32_t write(double sum) { return uint32_t(int64_t(sum)); }
+};
+
 /// The rows of `a`, or the columns of `b`.
-template <typename Half, unsigned Count>
+template <typename Format, unsigned Count>
 struct Factor {
   explicit Factor(Register *registers) {
-    constexpr unsigned kMatricesHigh = Count / kMatrixSide;
+    constexpr unsigned kMatricesHigh = Count / kMatrixSide, kRun = Format::kRun;
     origins.fill(kDefined);
-    for (unsigned element = 0; element < Count * kDepth / kLanes; ++element) {
-      unsigned top = element / 2 % kMatricesHigh * kMatrixSide;
-      unsigned left = element / 2 / kMatricesHigh * kMatrixSide;
+    for (unsigned element = 0; element < Count * Format::kDepth / kLanes;
+         ++element) {
+      unsigned top = element / kRun % kMatricesHigh * kMatrixSide;
+      unsigned left = element / kRun / kMatricesHigh * 4 * kRun;
       Register &source = registers[element];
       const Register::Lanes &bits = source.read();
       for (unsigned lane = 0; lane < kLanes; ++lane)
-        lines[top + getRow(lane)][left + getColumn(lane, element)] =
-            Half{uint32_t(bits[lane])}.widen();
+        lines[top + getRow(lane)][left + getColumn(lane, element, kRun)] =
+            Format::widen(bits[lane]);
       for (unsigned lane : LanesOf{source.getUndefined()})
         origins[top + getRow(lane)] = source.getOrigin(lane);
     }
   }
 
-  std::array<std::array<double, kDepth>, Count> lines;
+  std::array<std::array<double, Format::kDepth>, Count> lines;
   /// Of an undefined element in each line.
   std::array<Origin, Count> origins;
 };
@@ -71,10 +101,10 @@ struct Factor {
 } // namespace
 
 /// Sums in double precision, and rounds once.
-template <typename Half>
+template <typename Format>
 static void multiply(const Instruction &instruction, Register *registers) {
-  Factor<Half, kRows> a(registers + instruction.operands[0]);
-  Factor<Half, kMatrixSide> b(registers + instruction.operands[1]);
+  Factor<Format, kRows> a(registers + instruction.operands[0]);
+  Factor<Format, kMatrixSide> b(registers + instruction.operands[1]);
   for (unsigned element = 0; element < kRows * kMatrixSide / kLanes;
        ++element) {
     const Register &c = registers[instruction.operands[2] + element];
@@ -83,10 +113,10 @@ static void multiply(const Instruction &instruction, Register *registers) {
     for (unsigned lane = 0; lane < kLanes; ++lane) {
       unsigned row = element / 2 * kMatrixSide + getRow(lane);
       unsigned column = getColumn(lane, element);
-      double sum = std::bit_cast<float>(uint32_t(c.get(lane)));
-      for (unsigned k = 0; k < kDepth; ++k)
+      double sum = Format::read(c.get(lane));
+      for (unsigned k = 0; k < Format::kDepth; ++k)
         sum += a.lines[row][k] * b.lines[column][k];
-      bits[lane] = std::bit_cast<uint32_t>(float(sum));
+      bits[lane] = Format::write(sum);
       // Any origin is below kDefined.
       result.setOrigin(lane, std::min({a.origins[row], b.origins[column],
                                        c.getOrigin(lane)}));
@@ -94,6 +124,10 @@ static void multiply(const Instruction &instruction, Register *registers) {
   }
 }
 
-Evaluator sim::getMatrixProduct(bool isBF16) {
-  return isBF16 ? multiply<BF16> : multiply<F16>;
+Evaluator sim::getMatrixProduct(mlir::Type operand) {
+  if (operand.isInteger())
+    return multiply<Bytes>;
+  if (operand.isF32())
+    return multiply<TensorFloats>;
+  return operand.isBF16() ? multiply<Halves<BF16>> : multiply<Halves<F16>>;
 }

@@ -4,6 +4,7 @@
 #define TILE_LIB_SIMULATOR_MATRICES_H
 
 #include "Program.h"
+#include "mlir/IR/Types.h"
 
 namespace mlir::tile::sim {
 
@@ -15,7 +16,7 @@ constexpr unsigned kMatrixSide = 8;
 Evaluator getMatrixSpreader(bool transposes);
 
 /// `tile.mma`.
-Evaluator getMatrixProduct(bool isBF16);
+Evaluator getMatrixProduct(Type operand);
 
 } // namespace mlir::tile::sim
 

@@ -22,6 +22,7 @@
 
 #include "Register.h"
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -90,6 +91,11 @@ enum class Opcode : uint8_t {
   CheckStep,
   /// Checks that operands[0] holds.
   Assert,
+  /// Names a value, operands[0], for the Print that follows. Its message is the
+  /// format up to and with that value.
+  PrintOperand,
+  /// Prints the `count` PrintOperands before it, and then its own message.
+  Print,
   Barrier,
   /// result = operands[0] of the lane whose number differs by operands[1].
   Shuffle,
@@ -139,7 +145,7 @@ struct Source {
   std::string location;
   /// The op's name, such as "arith.divsi".
   std::string op;
-  /// Of an assertion.
+  /// Of an assertion, or a format.
   std::string message;
 };
 
@@ -190,6 +196,8 @@ struct Program {
   uint64_t sharedBytes = 0;
   /// It has atomics, fences or ops of clusters.
   bool synchronizes = false;
+  /// For a cooperative kernel, the most blocks that its target runs at once.
+  std::optional<uint64_t> residentBlocks;
   Slot slots = kFirstFreeSlot;
   std::vector<Parameter> parameters;
   std::vector<BufferInfo> buffers;

@@ -94,7 +94,8 @@ Error runClusters(Launch &launch, uint64_t count, uint64_t seed) {
   Random random(seed);
   StartOrder order(count, random);
   std::list<ResidentCluster> clusters;
-  while (clusters.size() < kClustersInFlight && !order.empty())
+  uint64_t inFlight = launch.program.residentBlocks ? count : kClustersInFlight;
+  while (clusters.size() < inFlight && !order.empty())
     clusters.emplace_back(launch).start(order.take());
 
   SmallVector<std::pair<ResidentCluster *, ResidentBlock *>> ready;
@@ -134,6 +135,11 @@ Error Kernel::run(Grid grid, ArrayRef<Argument> arguments, uint64_t seed,
         llvm::formatv("a cluster has 1 to {0} blocks and divides the grid's "
                       "{1}, but it has {2}",
                       kMaxClusterSize, grid[0], clusterSize));
+  if (count > program->residentBlocks.value_or(kMaxBlocks))
+    return llvm::createStringError(
+        llvm::formatv("the {0} blocks of '{1}' wait for each other, but at "
+                      "most {2} can run at once",
+                      count, program->name, *program->residentBlocks));
 
   Launch launch(*program, grid, clusterSize, shouldStop);
   if (Error error = launch.bind(arguments))

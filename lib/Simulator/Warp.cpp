@@ -3,9 +3,11 @@
 #include "Warp.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Format.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/SaveAndRestore.h"
 
+#include <cstdio>
 #include <numeric>
 
 using namespace mlir;
@@ -94,6 +96,12 @@ Error Warp::resume() {
       break;
     case Opcode::Assert:
       if (Error error = checkAssertion(instruction))
+        return error;
+      break;
+    case Opcode::PrintOperand:
+      break;
+    case Opcode::Print:
+      if (Error error = print(instruction))
         return error;
       break;
     case Opcode::Converge:
@@ -239,6 +247,33 @@ Error Warp::checkAssertion(const Instruction &instruction) const {
                        "an assertion fails in " +
                            describeThread(firstLane(failing)) +
                            (message.empty() ? "" : ": ") + message);
+}
+
+Error Warp::print(const Instruction &instruction) const {
+  auto operands =
+      ArrayRef(program.instructions)
+          .slice(instruction.index - instruction.count, instruction.count);
+  auto getFormat = [&](const Instruction &piece) {
+    return program.sources[piece.index].message.c_str();
+  };
+  for (const Instruction &operand : operands)
+    if (isUndefined(operand.operands[0]))
+      return reportUndefined(instruction, operand.operands[0], "prints");
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  for (unsigned lane : LanesOf{active}) {
+    for (const Instruction &operand : operands) {
+      uint64_t bits = registers[operand.operands[0]].get(lane);
+      if (StringRef(getFormat(operand)).ends_with("g"))
+        os << llvm::format(getFormat(operand), std::bit_cast<double>(bits));
+      else
+        os << llvm::format(getFormat(operand), static_cast<long long>(bits));
+    }
+    os << llvm::format(getFormat(instruction), 0);
+  }
+  std::fputs(text.c_str(), stdout);
+  std::fflush(stdout);
+  return Error::success();
 }
 
 Error Warp::shuffle(const Instruction &instruction) {

@@ -166,6 +166,7 @@ private:
   bool repeat(const Instruction &instruction);
   llvm::Error checkStep(const Instruction &instruction);
   llvm::Error checkAssertion(const Instruction &instruction) const;
+  llvm::Error print(const Instruction &instruction) const;
   llvm::Error shuffle(const Instruction &instruction);
   llvm::Error reportDivergence(const Instruction &instruction) const;
   llvm::Error reportUndefined(const Instruction &instruction, Slot slot,

@@ -298,6 +298,9 @@ LogicalResult PlanReader::read(gpu::LaunchFuncOp op) {
   launch.sharedBytes = *bytes;
   Operation *kernel = SymbolTable::lookupNearestSymbolFrom(op, op.getKernel());
   launch.startsEarly = kernel && kernel->hasAttr(kStartsEarlyAttr);
+  launch.isCooperative = kernel && kernel->hasAttr(kCooperativeAttr);
+  if (launch.isCooperative && launch.clusterSize > 1)
+    return op.emitOpError("cannot both be cooperative and have clusters");
   if (Architecture arch = Architecture::of(op);
       launch.startsEarly && !arch.hasClusters())
     return op.emitOpError(

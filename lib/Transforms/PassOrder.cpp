@@ -80,8 +80,8 @@ LogicalResult tile::checkDistributed(LaunchOp launch) {
         auto alloc = dyn_cast<AllocOp>(op);
         if (alloc ? getScope(alloc) == Scope::Fragment
                   : Access::get(op) ||
-                        isa<WarpReduceOp, AccumulateOp, ThreadIdOp, CopyOp,
-                            FillOp>(op) ||
+                        isa<WarpReduceOp, ShuffleOp, AccumulateOp, ThreadIdOp,
+                            CopyOp, FillOp>(op) ||
                         (isCollective(op) && !isa<BarrierOp>(op)))
           return WalkResult(emitNeedsPass(op, "tile-distribute"));
         return WalkResult::advance();

@@ -42,7 +42,7 @@ _Allocator = Callable[[int, str, tuple[int, ...], tuple[int, ...]], Any]
 
 @functools.cache
 def get_numpy_dtype(name: str) -> np.dtype[Any]:
-    if name.startswith(("bfloat", "float8")):
+    if name.startswith(("bfloat", "float8", "float4")):
         # It teaches NumPy these names, and can take longer than all the rest of a program's start.
         importlib.import_module("ml_dtypes")
     return np.dtype(name)

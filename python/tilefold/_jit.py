@@ -49,12 +49,13 @@ class _Call(NamedTuple):
 
 
 class _Source(NamedTuple):
-    """Where a `T.const` gets its value."""
+    """Where a `T.const` gets its value, or an attribute of an argument that the kernel reads."""
 
     name: str
     position: int
     field: str
-    dim: int
+    #: None for an attribute.
+    dim: int | None
 
 
 @dataclass
@@ -64,17 +65,25 @@ class _Variant:
     #: The kernels are those of the function while this holds.
     guard: Guard
     sources: list[_Source]
-    kernels: dict[tuple[int, ...], Kernel] = field(default_factory=dict)
+    #: Whether some inputs are None, which the kernels then do not take.
+    lacks_inputs: bool
+    kernels: dict[tuple[Any, ...], Kernel] = field(default_factory=dict)
 
-    def read_constants(self, inputs: Sequence[Any]) -> tuple[int, ...]:
+    def read_constants(self, inputs: Sequence[Any]) -> tuple[Any, ...]:
         return tuple(
             [
-                inputs[position].shape[dim]
+                getattr(inputs[position], field)
+                if dim is None
+                else inputs[position].shape[dim]
                 if field == "shape"
                 else _get_stride(inputs[position], dim)
                 for _, position, field, dim in self.sources
             ]
         )
+
+
+def _drop_none(inputs: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple([each for each in inputs if each is not None])
 
 
 def _get_stride(array: Any, dim: int) -> Any:
@@ -101,6 +110,7 @@ def _make_binder(
         f"{n} if _tilefold_type({n}) is _tilefold_int else _tilefold_freeze({n}), "
         for n in settings
     )
+    key += "".join(f"{name} is None, " for name in inputs)
     if extra and extra not in settings:
         key += f"_tilefold_freeze_keywords({extra}) if {extra} else None"
     text = "lambda {}: (({}), ({}), {}, ({}))".format(
@@ -174,6 +184,9 @@ class JitFunction:
         if kernel is None or not variant.guard.holds():
             self._require(self._inputs, inputs)
             kernel = self._get_kernel(self._read_call(args, kwargs))
+            inputs = _drop_none(inputs)
+        elif variant.lacks_inputs:
+            inputs = _drop_none(inputs)
         return kernel(*inputs) if self.is_eager else kernel
 
     def compile(self, *args: Any, **kwargs: Any) -> Kernel:
@@ -216,7 +229,7 @@ class JitFunction:
         """Return the kernel, and its inputs if all of them are given."""
         inputs = self._read_call(args, kwargs).inputs
         is_whole = all(each is not _ABSENT for each in inputs)
-        return self.compile(*args, **kwargs), inputs if is_whole else ()
+        return self.compile(*args, **kwargs), _drop_none(inputs) if is_whole else ()
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         if find_by_name(self) is self:
@@ -306,21 +319,47 @@ class JitFunction:
         if variant is None or not variant.guard.holds():
             cells = self._source.cells if self._source else {}
             guard = Guard(self.func, self._name_settings(call), cells)
-            variant = self._variants[call.key] = _Variant(guard, self._find_sources(call, guard))
+            lacks_inputs = any(each is None for each in call.inputs)
+            variant = _Variant(guard, self._find_sources(call, guard), lacks_inputs)
+            self._variants[call.key] = variant
         return variant
 
     def _find_sources(self, call: _Call, guard: Guard) -> list[_Source]:
         if self._source is None or not self._inputs:
             return []
-        signature = Signature(self._inputs, call.constants, probes=True)
+        inspected: list[_Source] = []
+        signature = self._make_signature(call, call.constants, inspected.append)
+        signature.probes = True
         with guard.watch():
             probe(self._source, signature, self._annotations, self._name_settings(call))
-        found = ((name, signature.find_source(name)) for name in signature.unknown_constants)
-        return [
-            _Source(name, *place) for name, place in found if place and place[0] < len(self._inputs)
-        ]
+        names, sources = list(signature.inputs), list(dict.fromkeys(inspected))
+        for name in signature.unknown_constants:
+            if (place := signature.find_source(name)) and place.position < len(names):
+                tensor = signature.get_parameters()[place.position].tensor
+                dim = place.dim - len(tensor.shape) if tensor and tensor.is_batched else place.dim
+                position = self._inputs.index(names[place.position])
+                sources.append(_Source(name, position, place.field, dim))
+        return sources
 
-    def _read_constants(self, call: _Call, variant: _Variant) -> tuple[int, ...]:
+    def _make_signature(
+        self, call: _Call, constants: dict[str, Any], note: Callable[[_Source], object]
+    ) -> Signature:
+        """`note` is told of each attribute of an argument that the kernel reads."""
+        given = dict(zip(self._inputs, call.inputs, strict=True))
+        signature = Signature([name for name, x in given.items() if x is not None], constants)
+        signature.lacks_arrays = len(signature.inputs) < len(given)
+
+        def read_attribute(name: str, attribute: str) -> Any:
+            check_has_shape(given[name])
+            if not hasattr(given[name], attribute):
+                raise TypeError(f"{self._name}() needs the array '{name}', for its {attribute}")
+            note(_Source(f"{name}.{attribute}", self._inputs.index(name), attribute, None))
+            return getattr(given[name], attribute)
+
+        signature.inspect = read_attribute
+        return signature
+
+    def _read_constants(self, call: _Call, variant: _Variant) -> tuple[Any, ...]:
         for name, position, _, dim in variant.sources:
             array, parameter = call.inputs[position], self._inputs[position]
             if array is _ABSENT:
@@ -328,16 +367,27 @@ class JitFunction:
             check_has_shape(array)
             if not hasattr(array, "shape"):
                 raise TypeError(f"'{parameter}': expected an array, got {type(array).__name__}")
-            if dim >= len(array.shape):
+            if dim is not None and (rank := max(dim + 1, -dim)) > len(array.shape):
                 raise ValueError(
-                    f"'{parameter}': expected rank {dim + 1} or more, got {len(array.shape)}"
+                    f"'{parameter}': expected rank {rank} or more, got {len(array.shape)}"
                 )
-        return tuple(map(operator.index, variant.read_constants(call.inputs)))
+        values = zip(variant.sources, variant.read_constants(call.inputs), strict=True)
+        return tuple(
+            value
+            if source.field == "dtype"
+            else tuple(map(operator.index, value))
+            if source.dim is None
+            else operator.index(value)
+            for source, value in values
+        )
 
     def _name_settings(self, call: _Call) -> dict[str, Any]:
-        return dict(zip(self._settings, call.settings, strict=True))
+        """An input that is None is compiled in too."""
+        inputs = zip(self._inputs, call.inputs, strict=True)
+        missing = {name: None for name, value in inputs if value is None}
+        return missing | dict(zip(self._settings, call.settings, strict=True))
 
-    def _trace(self, call: _Call, variant: _Variant, values: tuple[int, ...]) -> PrimFunc:
+    def _trace(self, call: _Call, variant: _Variant, values: tuple[Any, ...]) -> PrimFunc:
         settings = self._name_settings(call)
         if self._source is None or not self.is_eager:
             bound = inspect.BoundArguments(inspect.signature(self.func), settings)
@@ -351,7 +401,7 @@ class JitFunction:
         constants = {
             source.name: value for source, value in zip(variant.sources, values, strict=True)
         }
-        signature = Signature(self._inputs, constants | call.constants)
+        signature = self._make_signature(call, constants | call.constants, lambda _: None)
         program = trace(self._source, signature, self._annotations, settings)
         takes_any_keyword = any(value is call.constants for value in call.settings)
         if (unused := call.constants.keys() - signature.used_constants) and not takes_any_keyword:

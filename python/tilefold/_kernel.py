@@ -1,5 +1,6 @@
 """`compile`, and the kernels that it returns."""
 
+import functools
 import json
 import operator
 import os
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tilefold import _native
+from tilefold._adapter import Adapter
 from tilefold._arrays import ALLOCATORS, DTYPE_NAMES, READERS, allocate_like
 from tilefold._cache import get_cache
 from tilefold._errors import CompileError
@@ -71,6 +73,7 @@ class Kernel(_native.Caller):
     ref_latency: float | None = None
 
     _recipe: Recipe
+    _adapter: Adapter | None = None
 
     def __init__(
         self,
@@ -97,11 +100,22 @@ class Kernel(_native.Caller):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if "torch._dynamo" in sys.modules and is_dynamo_tracing():
             return call_in_graph(self, *args, **kwargs)
+        if self._adapter and not kwargs:
+            return self._adapter.call(self._launch_or_trace, args)
+        # This repeats the method below, to spare every call a frame.
         try:
             return self._launch(*args, **kwargs)
         except (TypeError, RuntimeError):
-            # Asking first would slow every call.
             if kwargs or not any(map(is_traced, args)):
+                raise
+        return self._launch_or_trace(*args)
+
+    def _launch_or_trace(self, *args: Any) -> Any:
+        try:
+            return self._launch(*args)
+        except (TypeError, RuntimeError):
+            # Asking first would slow every call.
+            if not any(map(is_traced, args)):
                 raise
         from tilefold.torch._kernels import call_traced
 
@@ -131,6 +145,8 @@ class Kernel(_native.Caller):
         return _Text(self._emit("explain", args))
 
     def _emit(self, artifact: "_native.Artifact", args: tuple[Any, ...]) -> str:
+        if self._adapter:
+            args = tuple(self._adapter.recast(args)[0])
         if args:
             return self._emit_variant(artifact, args)
         return _native.emit(self._handle, artifact)
@@ -321,7 +337,14 @@ def build(recipe: Recipe) -> Kernel:
     if prim_func and any(map(prim_func._sizes.is_computed, kernel.out_idx)):
         kernel = _SizingKernel(kernel, prim_func._sizes)
     kernel._recipe = recipe
+    if prim_func and (prim_func._lean or prim_func._recast):
+        kernel._adapter = Adapter(kernel, prim_func, functools.partial(_build_like, recipe))
     return kernel
+
+
+def _build_like(recipe: Recipe, program: PrimFunc, out_idx: list[int]) -> Kernel:
+    text = program.to_mlir().encode()
+    return build(recipe._replace(source=text, out_idx=out_idx, prim_func=program))
 
 
 def compile_lazily(text: str, out_idx: Sequence[int]) -> Kernel:

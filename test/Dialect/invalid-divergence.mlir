@@ -14,14 +14,15 @@ func.func @nested_parallel(%n: index) {
 
 // -----
 
-func.func @barrier_in_a_branch(%n: index) {
+func.func @barriers_on_both_sides(%n: index) {
   %c16 = arith.constant 16 : index
   tile.launch blocks(%block) in (%n) threads(32) {
     %thread = tile.thread_id
     %is_low = arith.cmpi ult, %thread, %c16 : index
-    // expected-note @below {{it is inside this}}
     scf.if %is_low {
-      // expected-error @below {{'tile.barrier' op is run by the whole block, so it cannot be inside control flow that differs by thread}}
+      tile.barrier
+    } else {
+      // expected-error @below {{threads cannot meet at barriers on both sides of a branch}}
       tile.barrier
     }
   }
@@ -129,14 +130,11 @@ func.func @differs_from_the_second_trip_on(%n: index) {
 
 // -----
 
-func.func @warp_reduce_in_a_branch(%n: index, %value: f32) {
-  %c16 = arith.constant 16 : index
+func.func @warp_reduce_in_a_parallel_loop(%n: index, %value: f32) {
   tile.launch blocks(%block) in (%n) threads(32) {
-    %thread = tile.thread_id
-    %is_low = arith.cmpi ult, %thread, %c16 : index
     // expected-note @below {{it is inside this}}
-    scf.if %is_low {
-      // expected-error @below {{'tile.warp_reduce' op is run by the whole block, so it cannot be inside control flow that differs by thread}}
+    tile.parallel (%i) in (16) {
+      // expected-error @below {{'tile.warp_reduce' op is run by the whole block, so it cannot be inside a parallel loop}}
       %total = tile.warp_reduce sum %value : f32
     }
   }

@@ -45,12 +45,12 @@ func.func @dynamic_extent(%n: index, %a: memref<?x32xf16> {tile.name = "a"},
 func.func @wide_operands(%n: index) {
   tile.launch blocks(%block) in (%n) threads(32) {
     // expected-note @below {{is allocated here}}
-    %a = tile.alloc : !tile.fragment<16x32xf32>
+    %a = tile.alloc : !tile.fragment<16x32xf64>
     %b = tile.alloc : !tile.fragment<32x8xf16>
     %c = tile.alloc : !tile.fragment<16x8xf32>
-    // expected-error @below {{'a' is of 'f32', but a gemm multiplies 'f16' or 'bf16'}}
+    // expected-error @below {{'a' is of 'f64', but a gemm multiplies 'i8', or floats of up to 32 bits}}
     tile.gemm %a, %b into %c
-        : !tile.fragment<16x32xf32>, !tile.fragment<32x8xf16>, !tile.fragment<16x8xf32>
+        : !tile.fragment<16x32xf64>, !tile.fragment<32x8xf16>, !tile.fragment<16x8xf32>
   }
   return
 }
@@ -72,15 +72,15 @@ func.func @mixed_operands(%n: index) {
 
 // -----
 
-func.func @narrow_accumulator(%n: index) {
+func.func @integer_accumulator(%n: index) {
   tile.launch blocks(%block) in (%n) threads(32) {
     %a = tile.alloc : !tile.fragment<16x32xf16>
     %b = tile.alloc : !tile.fragment<32x8xf16>
     // expected-note @below {{is allocated here}}
-    %c = tile.alloc : !tile.fragment<16x8xf16>
-    // expected-error @below {{'c' is of 'f16', but a gemm accumulates in 'f32'}}
+    %c = tile.alloc : !tile.fragment<16x8xi32>
+    // expected-error @below {{'c' is of 'i32', but this gemm accumulates in 'f32'}}
     tile.gemm %a, %b into %c
-        : !tile.fragment<16x32xf16>, !tile.fragment<32x8xf16>, !tile.fragment<16x8xf16>
+        : !tile.fragment<16x32xf16>, !tile.fragment<32x8xf16>, !tile.fragment<16x8xi32>
   }
   return
 }

@@ -9,9 +9,9 @@
 namespace mlir::tile {
 
 /// Whether an operand of a gemm needs no copy, layouts aside. The accumulator
-/// is then a whole fragment. For A and B, K is a whole number of instructions,
-/// and they lie in shared memory in rows of aligned 16-byte chunks; A may also
-/// be a whole fragment.
+/// is then a whole fragment of 32-bit elements. For A and B, K is a whole
+/// number of instructions, and they lie in shared memory: 16-bit floats in rows
+/// of aligned 16-byte chunks. A may also be a whole fragment.
 bool isUsedInPlace(OpOperand &operand);
 
 /// The layout that the gemm's policy gives its accumulator.

@@ -22,6 +22,9 @@ constexpr llvm::StringLiteral kCandidatesAttr = "tile.candidates";
 /// and waits for that before it touches memory.
 constexpr llvm::StringLiteral kStartsEarlyAttr = "tile.starts_early";
 
+/// On a launch and its kernel: all blocks run at once, so one may wait for any.
+constexpr llvm::StringLiteral kCooperativeAttr = "tile.cooperative";
+
 /// On an argument: what its elements start as, if a call allocates it.
 constexpr llvm::StringLiteral kInitialAttr = "tile.initial";
 

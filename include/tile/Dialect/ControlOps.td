@@ -95,15 +95,38 @@ def Tile_ThreadIdOp : Tile_Op<"thread_id", [
 
 def Tile_BarrierOp : Tile_Op<"barrier", [
     Tile_InLaunch, Tile_Collective, Tile_ClusterSafe, Tile_MayRelease]> {
-  let summary = "Waits for every thread of the block";
+  let summary = "Waits for the threads of the block that reach it";
   let description = [{
-    No program needs one, since the compiler orders statements itself.
+    No program needs one, since the compiler orders statements itself. Threads
+    meet only at one and the same op. With `among`, it asserts that those that
+    reach it make whole groups of that size.
 
     ```mlir
     tile.barrier
+    tile.barrier among 64
     ```
   }];
-  let assemblyFormat = "attr-dict";
+  let arguments = (ins OptionalAttr<ConfinedAttr<I64Attr, [IntPositive]>>:$among);
+  let builders = [OpBuilder<(ins), [{}]>];
+  let assemblyFormat = "(`among` $among^)? attr-dict";
+}
+
+def Tile_ShuffleOp : Tile_Op<"shuffle", [
+    Tile_InLaunch, AllTypesMatch<["value", "result"]>, Tile_ClusterSafe,
+    Tile_VariesByThread]> {
+  let summary = "Gives each thread the value of another in its warp";
+  let description = [{
+    The lane counts modulo 32. One that does not reach the op gives an
+    unspecified value. The op cannot stand in a parallel loop.
+
+    ```mlir
+    %first = tile.shuffle %zero from %c0 : f32
+    ```
+  }];
+  let arguments = (ins AnyTypeOf<[AnySignlessInteger, AnyFloat]>:$value,
+                       Index:$lane);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$value `from` $lane attr-dict `:` type($value)";
 }
 
 def Tile_AssertOp : Tile_Op<"assert", [

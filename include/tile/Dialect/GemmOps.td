@@ -11,8 +11,9 @@ def Tile_GemmOp : Tile_Op<"gemm", [
   let summary = "Adds a matrix product to a tile, on the tensor cores";
   let description = [{
     `a` is MxK and `b` is KxN, or the other way round under `transpose_a` and
-    `transpose_b`. Both are `f16` or both are `bf16`. `c` is MxN and `f32`, and
-    with `clear` its old contents are dropped. Extents are static, and need not
+    `transpose_b`. Both are `f16`, `bf16`, `f32`, `i8` or 8-bit floats. Of an
+    `f32` it takes the 19 high bits, as TF32. `c` is MxN, and is `i32` for `i8`
+    and otherwise `f32`, `f16` or `bf16`. With `clear` its old contents are dropped. Extents are static, and need not
     be multiples of anything.
 
     It is fastest with `a` in shared memory or a fragment, `b` in shared memory

@@ -257,8 +257,12 @@ def Tile_AtomicOp : Tile_Op<"atomic", [
     Outside the buffer it does nothing and gives 0.
 
     A parallel loop performs it once for each iteration. Anywhere else, each
-    thread of the block does. It orders no other access, and a float sum depends
-    on the order in which the threads arrive.
+    thread of the block does. A float sum depends on the order in which the
+    threads arrive.
+
+    With `release`, what the block did in earlier statements comes before it.
+    With `acquire`, later statements see all that came before the releases that
+    it reads. With neither, it orders no other access.
 
     ```mlir
     %old = tile.atomic add %zero, %y[%row] : memref<?xf32>
@@ -266,10 +270,11 @@ def Tile_AtomicOp : Tile_Op<"atomic", [
   }];
   let arguments = (ins StrAttr:$kind, AnyType:$value,
                        Arg<AnyStridedMemRef, "", [MemRead, MemWrite]>:$buffer,
-                       Variadic<Index>:$indices);
+                       Variadic<Index>:$indices, UnitAttr:$acquire,
+                       UnitAttr:$release);
   let results = (outs AnyType:$result);
   let assemblyFormat = [{
-    custom<Keyword>($kind) $value `,` $buffer `[` $indices `]` attr-dict
+    custom<Keyword>($kind) (`acquire` $acquire^)? (`release` $release^)? $value `,` $buffer `[` $indices `]` attr-dict
     `:` type($buffer)
   }];
   let hasVerifier = 1;

@@ -35,6 +35,9 @@ struct Collective : OpTrait::TraitBase<Op, Collective> {};
 /// an op unless it has a private operand.
 bool isCollective(Operation *op);
 
+/// Whether it works among those threads that reach it, which need not be all.
+bool takesActiveThreads(Operation *op);
+
 /// A reduce or a scan that stands in a function, for `tile-schedule` to place.
 bool isWholeTensorOp(Operation *op);
 

@@ -263,19 +263,19 @@ def Tile_WarpReduceOp : Tile_Op<"warp_reduce", [
     Tile_ClusterSafe, Tile_VariesByThread]> {
   let summary = "Reduces one value from each thread of a warp";
   let description = [{
-    Every thread gets its warp's result. All threads of the block must reach the
-    op, so it cannot stand in a parallel loop or under a condition that differs
-    by thread.
+    Every thread gets its warp's result, over the threads that reach the op and,
+    with `if`, for which that holds. It cannot stand in a parallel loop.
 
     ```mlir
     %total = tile.warp_reduce sum %zero : f32
     ```
   }];
   let arguments = !con((ins Tile_ReducerAttr:$reducer, AnyType:$value,
-                            TypeAttr:$element_type), Tile_ReducerOptions);
+                            Optional<I1>:$counts, TypeAttr:$element_type),
+                       Tile_ReducerOptions);
   let results = (outs AnyType:$result);
   let assemblyFormat = [{
-    custom<Reducer>($reducer) $value attr-dict `:`
+    custom<Reducer>($reducer) $value (`if` $counts^)? attr-dict `:`
     custom<ElementType>($element_type, type($value), type($result))
   }];
 }

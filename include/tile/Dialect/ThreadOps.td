@@ -251,37 +251,43 @@ def Tile_LdMatrixOp : Tile_Op<"ldmatrix", [Tile_ThreadLevel]> {
   let hasVerifier = 1;
 }
 
-def Tile_Accumulators
-    : Type<FixedVectorOfLengthAndType<[4], [F32]>.predicate, "vector<4xf32>",
-           "::mlir::VectorType">,
-      BuildableType<"::mlir::VectorType::get(4, $_builder.getF32Type())">;
+class Tile_SumsOfA<string name>
+    : TypesMatchWith<"sums are i32 for integers, and otherwise f32", "a", name,
+                     "MmaOp::getSumsType($_self)">;
 
 // Not `Pure`: it must not move to where some lanes would miss it.
 def Tile_MmaOp : Tile_Op<"mma", [
-    NoMemoryEffect, AllElementTypesMatch<["a", "b"]>, Tile_ThreadLevel]> {
-  let summary = "A 16x16 matrix times a 16x8 one, plus a 16x8 one (internal)";
+    NoMemoryEffect, AllElementTypesMatch<["a", "b"]>,
+    Tile_SumsOfA<"c">, Tile_SumsOfA<"result">, Tile_ThreadLevel]> {
+  let summary = "A 16xK matrix times a Kx8 one, plus a 16x8 one (internal)";
   let description = [{
     All 32 lanes run it. With `g = lane / 4` and `t = lane % 4`, element `e` of
     a lane's vector is at:
 
     | | Row | Column |
     |---|---|---|
-    | `a` | `g + 8 * (e / 2 % 2)` | `2 * t + e % 2 + 8 * (e / 4)` |
-    | `b` | `2 * t + e % 2 + 8 * (e / 2)` | `g` |
+    | `a` | `g + 8 * (e / r % 2)` | `r * t + e % r + 4 * r * (e / r / 2)` |
+    | `b` | `r * t + e % r + 4 * r * (e / r)` | `g` |
     | `c` and the result | `g + 8 * (e / 2)` | `2 * t + e % 2` |
 
-    The products are exact. They are summed with at least the precision of
-    `f32`, in an order and with a rounding that the GPU chooses.
+    Here `r` elements fill a register. K is 8 for `f32`, of which it takes the
+    19 high bits, and 16 for `f16`, `bf16` and `i8`. The products are exact.
+    Floats are summed with at least the precision of `f32`, in an order and with
+    a rounding that the GPU chooses. Integers are summed in `i32`, and wrap.
 
     ```mlir
     %d = tile.mma %a, %b, %c : vector<8xf16>, vector<4xf16>
     ```
   }];
-  let arguments = (ins FixedVectorOfLengthAndType<[8], Tile_Half>:$a,
-                       FixedVectorOfLengthAndType<[4], Tile_Half>:$b,
-                       Tile_Accumulators:$c);
-  let results = (outs Tile_Accumulators:$result);
+  let arguments = (ins FixedVectorOfRankAndType<[1], [F16, BF16, F32, I8]>:$a,
+                       FixedVectorOfRank<[1]>:$b, FixedVectorOfRank<[1]>:$c);
+  let results = (outs FixedVectorOfRank<[1]>:$result);
   let assemblyFormat = "$a `,` $b `,` $c attr-dict `:` type($a) `,` type($b)";
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    static Type getSumsType(Type operand);
+    int64_t getK() { return getA().getType().getElementType().isF32() ? 8 : 16; }
+  }];
 }
 
 //===----------------------------------------------------------------------===//

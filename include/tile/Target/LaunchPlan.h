@@ -146,6 +146,8 @@ struct PlanLaunch {
   int64_t sharedBytes = 0;
   /// The kernel waits for the one before, so its launch may overlap that.
   bool startsEarly = false;
+  /// All blocks must be resident at once, or the launch is refused.
+  bool isCooperative = false;
   SmallVector<KernelArgument> arguments;
 };
 

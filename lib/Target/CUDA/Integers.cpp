@@ -244,8 +244,14 @@ Expression printComparison(const Expression &lhs, StringRef symbol,
                            const Expression &rhs, unsigned width,
                            bool isUnsigned) {
   auto read = isUnsigned ? asUnsigned : asSigned;
-  return printInfix(read(lhs, width), symbol, read(rhs, width))
-      .with(Bool, Range::full(1));
+  std::array sides = {read(lhs, width), read(rhs, width)};
+  // C would convert it too, but with a warning.
+  for (int side : {0, 1})
+    if (IntegerType other = sides[1 - side].type;
+        (other == U64 || (other == Unsigned && sides[side].type == Int)) &&
+        sides[side].range.min != sides[side].range.max)
+      sides[side] = convert(sides[side], other);
+  return printInfix(sides[0], symbol, sides[1]).with(Bool, Range::full(1));
 }
 
 Expression printIntegerOp(Kind kind, ArrayRef<Expression> operands,

@@ -460,6 +460,14 @@ LogicalResult KernelPrinter::printOp(Operation *op) {
           source.line(target.text + " = " + get(value).text + ";");
         return success();
       })
+      .Case([&](gpu::PrintfOp op) {
+        SmallVector<Expression> operands = {{toStringLiteral(op.getFormat())}};
+        for (Value value : op.getArgs())
+          operands.push_back(
+              printCast(getTypeName(value.getType()), get(value)));
+        source.line(printCall("::printf", operands).text + ";");
+        return success();
+      })
       .Case([&](gpu::ThreadIdOp op) {
         return printCoordinate(op, "thread", op.getDimension());
       })

@@ -56,8 +56,8 @@ private:
                   function_ref<void(const PlanStep &)> print);
   void checkGrid(const PlanLaunch &launch);
   void printLaunch(const PlanLaunch &launch);
-  void printClusterLaunch(const PlanLaunch &launch, StringRef grid,
-                          ArrayRef<std::string> operands);
+  void printLaunchWithAttribute(const PlanLaunch &launch, StringRef grid,
+                                ArrayRef<std::string> operands);
   void check(const Twine &call);
   std::string printWorkspace(const PlanWorkspace &buffer);
   std::string printKernelArgument(KernelArgument argument);
@@ -334,21 +334,27 @@ std::string LauncherPrinter::printKernelArgument(KernelArgument argument) {
   return pointer.text;
 }
 
-void LauncherPrinter::printClusterLaunch(const PlanLaunch &launch,
-                                         StringRef grid,
-                                         ArrayRef<std::string> operands) {
+void LauncherPrinter::printLaunchWithAttribute(const PlanLaunch &launch,
+                                               StringRef grid,
+                                               ArrayRef<std::string> operands) {
   if (launch.clusterSize > kPortableClusterSize)
     check("cudaFuncSetAttribute(" + launch.kernel +
           ", cudaFuncAttributeNonPortableClusterSizeAllowed, 1)");
-  std::string cluster = source.takeName("cluster");
+  std::string attribute =
+      source.takeName(launch.isCooperative ? "cooperative" : "cluster");
   std::string config = source.takeName("config");
-  source.line("cudaLaunchAttribute " + cluster + " = {};");
-  source.line(cluster + ".id = cudaLaunchAttributeClusterDimension;");
-  source.line(cluster + ".val.clusterDim = {" + Twine(launch.clusterSize) +
-              ", 1, 1};");
+  source.line("cudaLaunchAttribute " + attribute + " = {};");
+  if (launch.isCooperative) {
+    source.line(attribute + ".id = cudaLaunchAttributeCooperative;");
+    source.line(attribute + ".val.cooperative = 1;");
+  } else {
+    source.line(attribute + ".id = cudaLaunchAttributeClusterDimension;");
+    source.line(attribute + ".val.clusterDim = {" + Twine(launch.clusterSize) +
+                ", 1, 1};");
+  }
   source.line("cudaLaunchConfig_t " + config + " = {" + grid + ", dim3(" +
               Twine(launch.threads) + "), " + Twine(launch.sharedBytes) + ", " +
-              stream + ", &" + cluster + ", 1};");
+              stream + ", &" + attribute + ", 1};");
   SmallVector<std::string> all = {"&" + config, launch.kernel};
   llvm::append_range(all, operands);
   check("cudaLaunchKernelEx(" + llvm::join(all, ", ") + ")");
@@ -377,8 +383,8 @@ void LauncherPrinter::printLaunch(const PlanLaunch &launch) {
           ", cudaFuncAttributeMaxDynamicSharedMemorySize, " +
           Twine(launch.sharedBytes) + ")");
   std::string blocks = printCall("dim3", grid).text;
-  if (launch.clusterSize > 1) {
-    printClusterLaunch(launch, blocks, operands);
+  if (launch.clusterSize > 1 || launch.isCooperative) {
+    printLaunchWithAttribute(launch, blocks, operands);
   } else {
     source.line(launch.kernel + "<<<" + blocks + ", " + Twine(launch.threads) +
                 ", " + Twine(launch.sharedBytes) + ", " + stream + ">>>(" +

@@ -10,7 +10,8 @@
 //                                      s[thread] = v
 //
 // Each part is then a statement, which `tile-insert-barriers` orders. A loop
-// makes as many trips as its busiest thread needs.
+// makes as many trips as its busiest thread needs. A shuffle or a barrier is
+// brought into the open in the same way.
 //
 //===----------------------------------------------------------------------===//
 
@@ -104,6 +105,10 @@ Conflicts::Conflicts(Operation *statement, const Uniformity &uniformity) {
 }
 
 bool Conflicts::areWithin(Operation *op) const {
+  if (op->walk([](Operation *it) {
+          return WalkResult(failure(takesActiveThreads(it)));
+        }).wasInterrupted())
+    return true;
   return llvm::any_of(Access::collect(op), [&](const Access &access) {
     return llvm::any_of(partners.lookup(access.op), [&](Operation *partner) {
       return partner == access.op ? repeatsIn(op, partner)
@@ -174,23 +179,24 @@ static void guard(ArrayRef<Operation *> ops, Value condition) {
   scf::YieldOp::create(b, createZeros(b, types));
 }
 
-/// Of integers that are not negative. The result is uniform.
-static Value findLargestInBlock(CodeBuilder &b, Value mine, StringRef name) {
+/// The "max" or the "sum" of integers that are not negative. It is uniform.
+static Value reduceInBlock(CodeBuilder &b, StringRef kind, Value mine,
+                           StringRef name) {
   Type type = mine.getType();
-  Value largest = AllocOp::create(b, FragmentType::get({1}, type), name);
+  Value total = AllocOp::create(b, FragmentType::get({1}, type), name);
   Value first = b.index(0);
-  StoreOp::create(b, createScalar(b, type, 0), largest, first);
-  AccumulateOp::create(b, b.getStringAttr("max"), mine, /*position=*/nullptr,
-                       largest, first, /*totals=*/ValueRange(),
+  StoreOp::create(b, createScalar(b, type, 0), total, first);
+  AccumulateOp::create(b, b.getStringAttr(kind), mine, /*position=*/nullptr,
+                       total, first, /*totals=*/ValueRange(),
                        /*partials=*/ValueRange(), b.getTypeArrayAttr(type),
                        /*unsupported=*/nullptr, /*accumulator=*/nullptr,
                        /*nan_propagate=*/false, /*correction=*/nullptr);
-  return LoadOp::create(b, type, largest, first, nullptr);
+  return LoadOp::create(b, type, total, first, nullptr);
 }
 
 static Value isAnyActive(CodeBuilder &b, Value active) {
   Value word = arith::ExtUIOp::create(b, b.getI32Type(), active);
-  return convertScalar(b, findLargestInBlock(b, word, "any_active"),
+  return convertScalar(b, reduceInBlock(b, "max", word, "any_active"),
                        b.getI32Type(), b.getI1Type());
 }
 
@@ -308,7 +314,7 @@ void Predicator::predicateUniformLoop(scf::ForOp loop, Value active) {
 void Predicator::predicateLoop(scf::ForOp loop, Value active) {
   CodeBuilder b(loop);
   Value trips = b.name(countTrips(b, loop, active), "trips");
-  Value most = findLargestInBlock(b, trips, "most_trips");
+  Value most = reduceInBlock(b, "max", trips, "most_trips");
   Value zero = createScalar(b, b.getI64Type(), 0);
   auto shared = scf::ForOp::create(
       b, zero, most, createScalar(b, b.getI64Type(), 1), loop.getInitArgs(),
@@ -373,8 +379,31 @@ void Predicator::predicateWhile(scf::WhileOp loop, Value active) {
   replaceOp(loop, shared.getResults().drop_back());
 }
 
+static void checkGroups(BarrierOp op, Value active) {
+  if (!op.getAmong())
+    return;
+  CodeBuilder b(op);
+  Type word = b.getI32Type();
+  Value count = reduceInBlock(b, "sum", b.resize(active, word), "arrived");
+  Value rest = b.wrap(count, b.integer(word, *op.getAmong()));
+  AssertOp::create(b, b.test(CmpIPredicate::eq, rest, b.integer(word, 0)),
+                   "a barrier among " + std::to_string(*op.getAmong()) +
+                       " threads is reached by another number; threads meet "
+                       "only at the same statement");
+  op.removeAmongAttr();
+}
+
 void Predicator::predicate(Operation *op, Value active) {
-  if (auto branch = dyn_cast<scf::IfOp>(op))
+  CodeBuilder b(op);
+  if (auto barrier = dyn_cast<BarrierOp>(op))
+    checkGroups(barrier, active);
+  else if (auto shuffle = dyn_cast<ShuffleOp>(op))
+    shuffle.getLaneMutable().set(
+        b.select(active, shuffle.getLane(), b.index(0)));
+  else if (auto reduce = dyn_cast<WarpReduceOp>(op))
+    reduce.getCountsMutable().assign(
+        reduce.getCounts() ? narrowTo(b, active, reduce.getCounts()) : active);
+  else if (auto branch = dyn_cast<scf::IfOp>(op))
     predicateBranch(branch, active);
   else if (auto loop = dyn_cast<scf::WhileOp>(op))
     predicateWhile(loop, active);
@@ -382,6 +411,28 @@ void Predicator::predicate(Operation *op, Value active) {
     predicateUniformLoop(cast<scf::ForOp>(op), active);
   else
     predicateLoop(cast<scf::ForOp>(op), active);
+}
+
+/// One thread releases and acquires for its block.
+static bool surroundOrderedAtomics(LaunchOp launch,
+                                   const Uniformity &uniformity) {
+  bool changed = false;
+  for (Operation *op : collectOps<AtomicOp>(launch)) {
+    Operation *statement = uniformity.getStatement(op);
+    CodeBuilder b(statement);
+    auto insertUnless = [&](Operation *neighbour) {
+      if (isa_and_nonnull<BarrierOp>(neighbour))
+        return;
+      BarrierOp::create(b);
+      changed = true;
+    };
+    if (cast<AtomicOp>(op).getRelease())
+      insertUnless(statement->getPrevNode());
+    b.setInsertionPointAfter(statement);
+    if (cast<AtomicOp>(op).getAcquire())
+      insertUnless(statement->getNextNode());
+  }
+  return changed;
 }
 
 namespace {
@@ -409,7 +460,7 @@ struct OrderThreads
       uniformity = Uniformity(launch);
       changed = true;
     }
-    return changed;
+    return surroundOrderedAtomics(launch, uniformity) || changed;
   }
 };
 } // namespace

@@ -102,7 +102,7 @@ static bool losesAValue(StoreOp store, ThreadAccesses::Collision collision,
     if (auto load = dyn_cast_or_null<LoadOp>(op);
         load && readsSameElement(load, store))
       return true;
-    if (op && !isa<WarpReduceOp>(op) && op->getNumRegions() == 0)
+    if (op && !takesActiveThreads(op) && op->getNumRegions() == 0)
       slice.insert_range(op->getOperands());
   }
   return false;

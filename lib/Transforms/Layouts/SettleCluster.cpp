@@ -58,6 +58,8 @@ static bool mapLayouts(LaunchOp launch,
 }
 
 static bool isSafeInCluster(Operation *op) {
+  if (auto atomic = dyn_cast<AtomicOp>(op))
+    return !atomic.getAcquire() && !atomic.getRelease();
   return op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() ||
          isMemoryEffectFree(op) || op->hasTrait<ClusterSafe>();
 }
@@ -124,7 +126,7 @@ static LogicalResult useOneBlock(LaunchOp launch) {
   bool hasLayouts = mapLayouts(launch, std::mem_fn(&Layout::inOneBlock));
   WalkResult seesThreads = launch.walk([](Operation *op) {
     bool sees =
-        (isa<ThreadIdOp, WarpReduceOp>(op) && !op->use_empty()) ||
+        (isa<ThreadIdOp, ShuffleOp, WarpReduceOp>(op) && !op->use_empty()) ||
         (isa<AtomicOp>(op) && !op->getParentOfType<ParallelOp>()) ||
         (isa<AllocOp>(op) && getScope(op->getResult(0)) == Scope::Private &&
          !op->getParentOfType<ParallelOp>());

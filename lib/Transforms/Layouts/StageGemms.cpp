@@ -49,8 +49,11 @@ static void stageOperand(GemmOp op, OpOperand &operand, int dimOfK) {
 static void stageAccumulator(GemmOp op) {
   CodeBuilder b(op);
   Value accumulator = op.getC();
+  Type type = getElementType(accumulator);
   Value staged = AllocOp::create(
-      b, FragmentType::get(getShape(accumulator), getElementType(accumulator)),
+      b,
+      FragmentType::get(getShape(accumulator),
+                        type.isInteger() ? type : b.getF32Type()),
       getBufferName(accumulator) + "_staged");
   if (!op.getClear())
     emitCopy(b, accumulator, {}, staged);

@@ -218,7 +218,8 @@ static LogicalResult convertFunction(func::FuncOp function) {
                      "--buffer-results-to-out-params does");
   if (failed(importTensors(function)))
     return failure();
-  if (collectLinalgOps(function).empty())
+  if (collectLinalgOps(function).empty() &&
+      function.getOps<memref::CopyOp>().empty())
     return success();
   if (failed(prepareBuffers(function)))
     return failure();

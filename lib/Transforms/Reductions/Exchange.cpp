@@ -261,11 +261,28 @@ void tile::lowerWarpReduce(WarpReduceOp op) {
   Value lane = b.evaluateOnThread(stage.place);
   states.store(
       b, b.index(0),
-      reducer->mapOrIdentity(b, {{op.getValue()}, lane, b.isUserThread()}));
+      reducer->mapOrIdentity(
+          b,
+          {{op.getValue()}, lane, b.both(b.isUserThread(), op.getCounts())}));
   SmallVector<Strand, 2> strands;
   addStrands(*reducer, states, stage, strands);
   mergeAcrossLanes(b, stage, strands);
   YieldOp::create(b, reducer->finish(b, states.load(b, b.index(0))));
+  op->replaceAllUsesWith(step);
+  op.erase();
+}
+
+/// The thread IR names the other lane by the bits in which it differs.
+void tile::lowerShuffle(ShuffleOp op) {
+  CodeBuilder b(op);
+  auto step = StepOp::create(b, op.getType(), /*varies=*/true);
+  b.createBlock(&step.getRegion());
+  Value apart = b.createOrFold<arith::AndIOp>(
+      b.createOrFold<arith::XOrIOp>(op.getLane(), b.getThread()),
+      b.index(kWarpSize - 1));
+  Value mask = arith::IndexCastOp::create(
+      b, b.getI32Type(), b.select(b.isUserThread(), apart, b.index(0)));
+  YieldOp::create(b, shuffle(b, {op.getValue()}, mask));
   op->replaceAllUsesWith(step);
   op.erase();
 }

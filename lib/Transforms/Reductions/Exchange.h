@@ -29,6 +29,7 @@ void emitAccumulation(const Partials &partials,
 
 /// Replaces the op.
 void lowerWarpReduce(WarpReduceOp op);
+void lowerShuffle(ShuffleOp op);
 
 } // namespace mlir::tile
 

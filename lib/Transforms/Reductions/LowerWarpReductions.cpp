@@ -232,6 +232,8 @@ static LogicalResult lowerReductions(LaunchOp launch) {
     op->erase();
   for (Operation *op : collectOps<WarpReduceOp>(launch))
     lowerWarpReduce(cast<WarpReduceOp>(op));
+  for (Operation *op : collectOps<ShuffleOp>(launch))
+    lowerShuffle(cast<ShuffleOp>(op));
   return success();
 }
 

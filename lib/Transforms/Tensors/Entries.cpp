@@ -36,7 +36,7 @@ public:
                           (isOnTensors(op) &&
                            (isNamed ||
                             isa_and_nonnull<TileDialect>(op->getDialect()))) ||
-                          (isNamed && isa<func::CallOp>(op));
+                          (isNamed && isa<func::CallOp, memref::CopyOp>(op));
                  }) &&
           !(isNamed && function.getNumResults() > 0)) {
         if (!findForeignOp(function))

@@ -16,6 +16,18 @@ using namespace mlir::tile;
 
 using arith::CmpIPredicate;
 
+/// Those that the host knows.
+static void guardIndices(TensorBuilder &b, Value tensor, ValueRange indices) {
+  for (auto [dim, index] : llvm::enumerate(indices)) {
+    if (isOnDevice(index))
+      continue;
+    Value holds =
+        b.compare(CmpIPredicate::ult, index, b.index(b.getExtent(tensor, dim)));
+    if (holds && !matchPattern(holds, m_One()))
+      cf::AssertOp::create(b, holds, "an index leaves its tensor");
+  }
+}
+
 namespace {
 
 /// Each method gives what replaces its op's result, or null if the op stays. A
@@ -89,6 +101,7 @@ public:
   }
 
   Value rewrite(tensor::InsertOp op) {
+    guardIndices(b, op.getDest(), op.getIndices());
     return update(op.getDest(), [&](ValueRange at, Value old) {
       Value isThere;
       for (auto [index, wanted] : llvm::zip_equal(at, op.getIndices()))
@@ -281,6 +294,10 @@ void tile::generalize(func::FuncOp function) {
       op.erase();
     }
   };
+  for (auto op : function.getOps<tensor::ExtractOp>()) {
+    TensorBuilder b(op);
+    guardIndices(b, op.getTensor(), op.getIndices());
+  }
   // These first, while the host can still read the tensors of their shapes.
   for (Operation *op : llvm::to_vector(function.getOps<tensor::ReshapeOp>()))
     replace(*op);

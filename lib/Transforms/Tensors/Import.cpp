@@ -3,9 +3,11 @@
 #include "Tensors/Import.h"
 
 #include "Fusion/TensorProgram.h"
+#include "Linalg/Host.h"
 #include "Linalg/Prepare.h"
 #include "Tensors/TensorBuilder.h"
 #include "mlir/IR/Dominance.h"
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/CSE.h"
 #include "tile/Dialect/Limits.h"
@@ -33,6 +35,13 @@ static LogicalResult checkType(Value value) {
 
 static LogicalResult checkTypes(func::FuncOp function) {
   WalkResult walk = function.walk<WalkOrder::PreOrder>([](Operation *op) {
+    if (auto constant = dyn_cast<arith::ConstantOp>(op);
+        constant && isa<TensorType>(constant.getType()) &&
+        succeeded(checkType(constant)) && !readElements(constant.getValue()))
+      return WalkResult(
+          op->emitError("this constant's elements are sparse, or missing from "
+                        "the file; write "
+                        "them as 'dense', or pass them as an argument"));
     SmallVector<Value> values = op->getResults();
     for (Region &region : op->getRegions())
       llvm::append_range(values, region.getArguments());
@@ -40,6 +49,31 @@ static LogicalResult checkTypes(func::FuncOp function) {
         values, [](Value it) { return succeeded(checkType(it)); })));
   });
   return failure(walk.wasInterrupted());
+}
+
+/// JAX calls its helpers on tensors of rank 0, even within a body.
+static Value computeElement(CodeBuilder &b, Value tensor) {
+  if (!isa<TensorType>(tensor.getType()))
+    return tensor;
+  if (auto wrapped = tensor.getDefiningOp<tensor::FromElementsOp>())
+    return wrapped.getElements().front();
+  auto op = tensor.getDefiningOp<linalg::LinalgOp>();
+  if (!op || op.getNumLoops() > 0 || !op->getParentOfType<linalg::LinalgOp>() ||
+      llvm::any_of(op.getIndexingMapsArray(),
+                   [](AffineMap it) { return it.getNumResults() > 0; })) {
+    Value uniform = findUniformElement(b, tensor);
+    return uniform ? uniform
+                   : tensor::ExtractOp::create(b, tensor, ValueRange());
+  }
+  IRMapping mapping;
+  for (OpOperand *operand : op.getOpOperandsMatchingBBargs())
+    if (op.payloadUsesValueFromOperand(operand))
+      mapping.map(op.getMatchingBlockArgument(operand),
+                  computeElement(b, operand->get()));
+  for (Operation &inner : op.getBlock()->without_terminator())
+    b.clone(inner, mapping);
+  return mapping.lookupOrDefault(op.getBlock()->getTerminator()->getOperand(
+      cast<OpResult>(tensor).getResultNumber()));
 }
 
 static Value foldExtract(tensor::ExtractOp op) {
@@ -51,6 +85,9 @@ static Value foldExtract(tensor::ExtractOp op) {
   if (Value element = findUniformElement(b, op.getTensor()))
     return element;
   Operation *source = op.getTensor().getDefiningOp();
+  if (op.getIndices().empty() && isa_and_nonnull<linalg::LinalgOp>(source) &&
+      source->getParentOfType<linalg::LinalgOp>())
+    return computeElement(b, op.getTensor());
   SmallVector<Value> folded;
   if (!isa_and_nonnull<tensor::FromElementsOp, arith::ConstantOp>(source) ||
       failed(b.tryFold(op, folded)) || folded.empty())

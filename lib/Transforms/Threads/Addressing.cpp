@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
 #include "tile/Analysis/LinearReader.h"
 #include "tile/Analysis/Slices.h"
 #include "tile/Dialect/Annotations.h"
@@ -237,13 +238,21 @@ static Value emitAtomic(CodeBuilder &b, AtomicOp op, const Address &at) {
   if (name == "max" || name == "min")
     name += isa<FloatType>(element) ? "f" : isUnsigned(element) ? "u" : "s";
   AtomicKind kind = *symbolizeAtomicKind(name);
-  if (kind == AtomicKind::Exchange && op->use_empty() && element.isInteger() &&
-      getScope(at.storage) == Scope::Global) {
-    AtomicStoreOp::create(b, Ordering::Relaxed, op.getValue(), at.storage,
-                          at.offset);
-    return nullptr;
+  Ordering ordering =
+      op.getAcquire()   ? op.getRelease() ? Ordering::AcqRel : Ordering::Acquire
+      : op.getRelease() ? Ordering::Release
+                        : Ordering::Relaxed;
+  if (element.isInteger() && getScope(at.storage) == Scope::Global) {
+    if (kind == AtomicKind::Exchange && op->use_empty() && !op.getAcquire()) {
+      AtomicStoreOp::create(b, ordering, op.getValue(), at.storage, at.offset);
+      return nullptr;
+    }
+    if (kind == AtomicKind::Or && matchPattern(op.getValue(), m_Zero()) &&
+        !op.getRelease())
+      return AtomicLoadOp::create(b, op.getType(), ordering, at.storage,
+                                  at.offset);
   }
-  return RmwOp::create(b, op.getType(), kind, Ordering::Relaxed, op.getValue(),
+  return RmwOp::create(b, op.getType(), kind, ordering, op.getValue(),
                        at.storage, at.offset);
 }
 

@@ -33,8 +33,9 @@ static LogicalResult checkReady(LaunchOp launch) {
   for (Operation *op : collectOps<GemmOp>(launch))
     if (!isReadyToDistribute(cast<GemmOp>(op)))
       return emitNeedsPass(op, "tile-infer-layout");
-  for (Operation *op : collectOps<ReduceOp, ReduceBeginOp, ScanOp, CumsumOp,
-                                  AccumulateOp, WarpReduceOp>(launch))
+  for (Operation *op :
+       collectOps<ReduceOp, ReduceBeginOp, ScanOp, CumsumOp, AccumulateOp,
+                  ShuffleOp, WarpReduceOp>(launch))
     return emitNeedsPass(op, "tile-lower-warp-reductions");
   return success();
 }
@@ -72,7 +73,8 @@ static Value getRunners(Operation *statement, const Uniformity &uniformity) {
   Value runs;
   if (!uniformity.isUniform(statement))
     runs = b.isUserThread();
-  else if (access && access->writes() && isInMemory(access->getBuffer()))
+  else if (isa<gpu::PrintfOp>(statement) ||
+           (access && access->writes() && isInMemory(access->getBuffer())))
     runs = b.isZero(b.getThread());
   if (b.getLaunch().getCluster() > 1 && writesTo(statement, Scope::Global))
     runs = b.both(runs, b.isZero(b.getRank()));
@@ -87,7 +89,8 @@ static void distributeStatements(LaunchOp launch,
   launch.walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (auto loop = dyn_cast<ParallelOp>(op))
       loops.push_back(loop);
-    else if (Access::get(op) || isa<AssertOp>(op) || uniformity.diverges(op))
+    else if (Access::get(op) || isa<AssertOp, gpu::PrintfOp>(op) ||
+             uniformity.diverges(op))
       statements.emplace_back(op, getRunners(op, uniformity),
                               !uniformity.isUniform(op));
     else if (!isa<StepOp>(op))

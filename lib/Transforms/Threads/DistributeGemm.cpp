@@ -7,6 +7,10 @@
 // An instruction takes each operand as one vector, so the registers of a
 // fragment are first gathered tile by tile. That only renames them.
 //
+// Other types than 16-bit floats are loaded an element at a time, into the same
+// places. Their instructions put other steps along K there, which does not
+// matter since both operands agree.
+//
 // In a pipeline, the products lag one step behind the loads, from one iteration
 // into the next. The tensor cores then have work while the first loads after a
 // barrier are under way.
@@ -109,6 +113,8 @@ public:
   }
 
 private:
+  bool hasHalves() { return getElementType(op.getA()).isFloat(16); }
+
   /// Whether nothing else in a pipeline sees the accumulator, and there are
   /// registers for a second set of operands.
   bool canLag() {
@@ -116,7 +122,7 @@ private:
     auto stages =
         loop ? loop->getAttrOfType<IntegerAttr>(kStagesAttr) : nullptr;
     if (!stages || stages.getInt() < 2 || op.getClear() ||
-        getScope(op.getA()) != Scope::Shared ||
+        getScope(op.getA()) != Scope::Shared || !hasHalves() ||
         !loop.isDefinedOutsideOfLoop(op.getC()))
       return false;
     int64_t threads = b.getLaunch().getWarpCount() * kWarpSize;
@@ -195,8 +201,62 @@ private:
   }
 
   Value allocateTiles(Value operand, int64_t elements, StringRef suffix) {
-    return b.allocatePrivate(elements, getElementType(operand),
+    // Every 8-bit float is an f16, and every target multiplies those.
+    Type type = getElementType(operand);
+    return b.allocatePrivate(elements, type.isFloat(8) ? b.getF16Type() : type,
                              getBufferName(operand) + suffix);
+  }
+
+  /// Moves an element of an operand to its tiles.
+  void place(Value operand, Value storage, Value offset, Value tiles,
+             Value at) {
+    Type type = getElementType(operand);
+    Value element = b.load(storage, offset, type);
+    if (type.isFloat(8))
+      element = arith::TruncFOp::create(
+          b, b.getF16Type(), arith::ExtFOp::create(b, b.getF32Type(), element));
+    b.store(element, tiles, at);
+  }
+
+  /// From an element of a tile of the left operand: its step along K, as
+  /// `first` and `second` count them, and its half of the rows, as `down` does.
+  Fields describeLeft(int64_t first, int64_t second, int64_t down) {
+    Type type = getElementType(op.getA());
+    if (type.isF32())
+      return makeFields({{1, 2, down}, {2, 2, first}, {4, 2, second}});
+    if (type.isInteger())
+      return makeFields({{1, 2, first}, {2, 2, second}, {4, 2, down}});
+    return makeFields({{1, 2, first}, {2, 2, down}, {4, 2, second}});
+  }
+
+  /// `across` and `along` take an element of a tile to its place in that.
+  void loadElements(Value buffer, int dimOfK, int sumDim, Value step,
+                    Value tiles, function_ref<Value(Value)> across,
+                    const Fields &along) {
+    Fields ofThread = makeFields({{4, kSquare, 1}});
+    for (const PlacedDigit &digit : layout.getPlacedDigits())
+      if (digit.level == Level::Warp && digit.dim == sumDim)
+        ofThread.add({digit.unit, digit.radix, digit.stride});
+    Value first = b.evaluateOnThread(ofThread);
+    Value k =
+        b.add(b.evaluateOnThread(makeFields({{1, 4, 2}})), b.mul(step, kMmaK));
+    int64_t width = sumDim == 0 ? kLeftElements : kRightElements;
+    int64_t localExtent = layout.getLocalExtent(sumDim);
+    int64_t extent = getShape(buffer)[1 - dimOfK];
+    b.unroll(localExtent / 2, "t", [&](Value number) {
+      Value origin = b.add(first, b.evaluate(layout.getLocalFields(sumDim),
+                                             b.mul(number, 2), localExtent));
+      b.unroll(width, "e", [&](Value element) {
+        Value outer = b.add(origin, across(element));
+        if (layout.getCoverage(sumDim) > extent)
+          outer = b.min(outer, b.index(extent - 1));
+        std::array indices = {outer, outer};
+        indices[dimOfK] = b.add(k, b.evaluate(along, element, width));
+        Address at = addressing.locate(b, buffer, indices, {});
+        place(buffer, at.storage, at.offset, tiles,
+              b.add(b.mul(number, width), element));
+      });
+    });
   }
 
   void forEachStep(function_ref<void(Value)> body) {
@@ -225,22 +285,28 @@ private:
     Layout held = getLayout(op.getA()).getValue();
     int64_t down = held.getLocalStride(op.getTransposeA() ? 1 : 0);
     int64_t along = held.getLocalStride(op.getTransposeA() ? 0 : 1);
-    Fields toRegister = makeFields({{1, 2, along},
-                                    {2, 2, down},
-                                    {4, 2, 2 * along},
-                                    {kLeftElements, tilesDown, 2 * down}});
+    Fields toRegister = describeLeft(along, 2 * along, down);
+    toRegister.add({kLeftElements, tilesDown, 2 * down});
     int64_t count = toRegister.getCount();
     Value registers = StorageOp::create(b, op.getA());
     Value first = b.mul(step, 4 * along);
     b.unroll(count, "r", [&](Value gathered) {
       Value reg = b.add(first, b.evaluate(toRegister, gathered, count));
-      b.store(b.load(registers, reg, getElementType(left)), left, gathered);
+      place(op.getA(), registers, reg, left, gathered);
     });
   }
 
   void loadLeft(Value step, Value left) {
     if (getScope(op.getA()) == Scope::Fragment)
       return gatherLeft(step, left);
+    if (!hasHalves())
+      return loadElements(
+          op.getA(), op.getTransposeA() ? 0 : 1, /*sumDim=*/0, step, left,
+          [&](Value element) {
+            return b.evaluate(describeLeft(0, 0, kSquare), element,
+                              kLeftElements);
+          },
+          describeLeft(1, kSquare, 0));
     load({op.getA(),
           op.getTransposeA() ? 0 : 1,
           /*sumDim=*/0,
@@ -252,6 +318,11 @@ private:
   }
 
   void loadRight(Value step, Value right) {
+    if (!hasHalves())
+      return loadElements(
+          op.getB(), op.getTransposeB() ? 1 : 0, /*sumDim=*/1, step, right,
+          [&](Value) { return b.index(0); },
+          makeFields({{1, 2, 1}, {2, 2, kSquare}}));
     SharedOperand operand{op.getB(),
                           op.getTransposeB() ? 1 : 0,
                           /*sumDim=*/1,
@@ -306,19 +377,28 @@ private:
   /// Odd rows go backwards, so that neighbouring products always share a
   /// operand.
   void multiply(const Operands &operands, Value sums) {
-    b.unroll(tilesDown, "m", [&](Value row) {
-      Value lhs = loadVector(b, operands.left, row, kLeftElements);
-      Value isEven = b.isZero(b.wrap(row, b.index(2)));
-      b.unroll(tilesAcross, "n", [&](Value turn) {
-        Value column = b.createOrFold<arith::SelectOp>(
-            isEven, turn, b.sub(b.index(tilesAcross - 1), turn));
-        Value number = b.add(b.mul(row, tilesAcross), column);
-        Value rhs = loadVector(b, operands.right, column, kRightElements);
-        Value sum = loadVector(b, sums, number, kSumElements);
-        sum = MmaOp::create(b, sum.getType(), lhs, rhs, sum);
-        storeVector(b, sum, sums, number);
+    // TF32 takes two instructions for a step.
+    int64_t parts = getElementType(op.getA()).isF32() ? 2 : 1;
+    auto loadTile = [&](Value tiles, Value number, int64_t part,
+                        int64_t width) {
+      return loadVector(b, tiles, b.add(b.mul(number, parts), part),
+                        width / parts);
+    };
+    for (int64_t part : llvm::seq(parts)) {
+      b.unroll(tilesDown, "m", [&](Value row) {
+        Value lhs = loadTile(operands.left, row, part, kLeftElements);
+        Value isEven = b.isZero(b.wrap(row, b.index(2)));
+        b.unroll(tilesAcross, "n", [&](Value turn) {
+          Value column = b.createOrFold<arith::SelectOp>(
+              isEven, turn, b.sub(b.index(tilesAcross - 1), turn));
+          Value number = b.add(b.mul(row, tilesAcross), column);
+          Value rhs = loadTile(operands.right, column, part, kRightElements);
+          Value sum = loadVector(b, sums, number, kSumElements);
+          sum = MmaOp::create(b, sum.getType(), lhs, rhs, sum);
+          storeVector(b, sum, sums, number);
+        });
       });
-    });
+    }
   }
 
   GemmOp op;

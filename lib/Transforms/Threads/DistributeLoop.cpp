@@ -15,6 +15,7 @@
 
 #include "Threads/Interior.h"
 #include "Threads/Iterations.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
@@ -318,7 +319,7 @@ private:
     // A replica skips the iteration's writes, so its conditions may be wrong.
     // And a line that is prefetched again and again comes slowly.
     loop.walk([&](Operation *original) {
-      if (!isa<AssertOp, PrefetchOp>(original))
+      if (!isa<AssertOp, PrefetchOp, gpu::PrintfOp>(original))
         return;
       Operation *copy = mapping.lookup(original);
       CodeBuilder here(copy);

@@ -223,8 +223,10 @@ static LogicalResult outline(LaunchOp launch, gpu::GPUModuleOp kernels,
       b.getFunctionType(ValueRange(*passed).getTypes(), {}));
   kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), b.getUnitAttr());
   kernel->setAttr(kSharedBytesAttr, sharedBytes);
-  if (launch->hasAttr(kStartsEarlyAttr) &&
-      Architecture::of(launch).hasClusters())
+  if (launch->hasAttr(kCooperativeAttr))
+    kernel->setAttr(kCooperativeAttr, b.getUnitAttr());
+  else if (launch->hasAttr(kStartsEarlyAttr) &&
+           Architecture::of(launch).hasClusters())
     kernel->setAttr(kStartsEarlyAttr, b.getUnitAttr());
   // No SM holds more than 1536 threads on every target.
   if (auto wanted = launch->getAttrOfType<IntegerAttr>(kResidentBlocksAttr))

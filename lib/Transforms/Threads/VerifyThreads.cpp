@@ -10,6 +10,7 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Architecture.h"
+#include "tile/Dialect/Format.h"
 #include "tile/Dialect/Host.h"
 #include "tile/Dialect/Limits.h"
 #include "tile/Dialect/Scalars.h"
@@ -85,6 +86,8 @@ static bool isThreadOp(Operation *op) {
            redux.getOp() != gpu::AllReduceOperation::MUL;
   if (isa<memref::ExtractAlignedPointerAsIndexOp>(op))
     return getScope(op->getOperand(0)) == Scope::Global;
+  if (auto print = dyn_cast<gpu::PrintfOp>(op))
+    return splitFormat(print).has_value();
   if (isa<TableOp>(op))
     return !mayWrite(op->getParentOp(), op->getResult(0));
   if (auto alloc = dyn_cast<AllocOp>(op))

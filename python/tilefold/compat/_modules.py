@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import tilefold
 from tilefold import autotuner, language, profiler
-from tilefold.compat import _testing, _utilities
+from tilefold.compat import _machine, _testing, _utilities
 
 
 def _take(source: ModuleType, *names: str) -> dict[str, Any]:
@@ -24,20 +24,35 @@ def _list_contents() -> dict[str, dict[str, Any]]:
     tensor = supply_type | _take(_utilities, "get_tensor_supply", "torch_assert_close")
     layout = _take(language, "Fragment", "Layout")
     top = _take(tilefold, "autotune") | _take(profiler, "Profiler")
+    data_type = {"DataType": language.dtype}
+    driver = _take(_machine, "get_device_name", "get_num_sms", "get_registers_per_block")
+    driver |= _take(_machine, "get_shared_memory_per_block", "get_max_dynamic_shared_size_bytes")
     return {
-        "tilelang": top | jit | cache | math | pass_config | supply_type | layout,
+        "tvm": data_type,
+        "tilelang": top | data_type | jit | cache | math | pass_config | supply_type | layout,
         "tilelang.autotuner": _take(autotuner),
         "tilelang.cache": cache,
+        "tilelang.carver": {},
+        "tilelang.carver.arch": {},
+        "tilelang.carver.arch.driver": driver,
+        "tilelang.contrib": {},
+        "tilelang.contrib.nvcc": _take(
+            _machine, "get_target_compute_version", "parse_compute_version"
+        ),
         "tilelang.engine": _take(tilefold, "KernelParam"),
         "tilelang.engine.param": _take(tilefold, "KernelParam"),
         "tilelang.jit": jit,
+        "tilelang.language.fp8": _take(_machine, "determine_fp8_type", "determine_torch_fp8_type"),
         "tilelang.layout": layout | _take(_utilities, "make_swizzled_layout"),
         "tilelang.math": math,
         "tilelang.profiler": _take(profiler, "Profiler", "do_bench") | tensor,
         "tilelang.profiler.bench": _take(profiler, "do_bench"),
         "tilelang.testing": _take(_testing) | _take(_utilities, "torch_assert_close"),
+        "tilelang.tileop": {},
+        "tilelang.tileop.base": _take(language, "GemmWarpPolicy"),
         "tilelang.transform": pass_config,
         "tilelang.utils": tensor,
+        "tilelang.utils.target": _take(_machine, "determine_target"),
         "tilelang.utils.tensor": tensor,
     }
 
@@ -53,7 +68,7 @@ def _build_module(name: str, contents: dict[str, Any]) -> ModuleType:
 
 def build_modules() -> dict[str, ModuleType]:
     modules = {name: _build_module(name, contents) for name, contents in _list_contents().items()}
-    modules["tilelang.language"] = language
+    modules["tilelang.language"], modules["tilelang.tvm"] = language, modules["tvm"]
     for name, module in modules.items():
         parent, _, child = name.rpartition(".")
         if parent:

@@ -1,14 +1,16 @@
 """Buffers that a kernel allocates."""
 
+import math
 from typing import Any
 
 from tilefold.language._buffers import Buffer
-from tilefold.language._builder import get_launch_builder
+from tilefold.language._builder import Builder, get_kernel_builder, get_launch_builder
 from tilefold.language._diagnostics import error, unsupported
-from tilefold.language._dtypes import DType
-from tilefold.language._indices import read_shape, to_static
+from tilefold.language._dtypes import DType, index_type
+from tilefold.language._indices import read_shape, to_static, to_term
 from tilefold.language._memory import Ref, Space, allocate
-from tilefold.language._scalars import Scalar
+from tilefold.language._scalars import Index, Scalar, hold_as
+from tilefold.language._views import Reshaped
 
 #: By TileLang's name for the scope.
 _SPACES: dict[str, Space] = {
@@ -41,6 +43,28 @@ def alloc_shared(shape: Any, dtype: object, scope: str = "shared.dyn") -> Buffer
 def alloc_local(shape: Any, dtype: object, scope: str = "local") -> Buffer:
     """Allocate a buffer of which each thread has its own."""
     return _allocate("T.alloc_local", shape, dtype, scope)
+
+
+def allocate_workspace(
+    builder: Builder, count: Index, dtype: DType, name: str | None = None, is_zeroed: bool = False
+) -> Buffer:
+    flat = Buffer([count], dtype, "global")
+    # Its type has no static extent.
+    flat.extents, flat.name = (hold_as(count, index_type),), name
+    parts = ["tile.workspace ", to_term(count), " zeroed" * is_zeroed, " : ", flat.get_type()]
+    builder.define(flat, builder.compute(*parts, block=builder.root))
+    return flat
+
+
+def alloc_global(shape: Any, dtype: object, scope: str = "global") -> Buffer:
+    """Allocate global memory that lasts for one call, so that its launches can share it."""
+    builder = get_kernel_builder("T.alloc_global")
+    if builder.block is not builder.root:
+        raise error("T.alloc_global must be outside T.Kernel")
+    if scope != "global":
+        raise unsupported(f"the scope {scope!r}")
+    extents = read_shape(shape)
+    return Reshaped(allocate_workspace(builder, math.prod(extents), DType(dtype)), extents)
 
 
 def alloc_var(dtype: object, *args: Any, scope: str = "local.var", init: Scalar = None) -> Ref:

@@ -179,6 +179,21 @@ class Builder:
         for each in (scratch, *reopened):
             each.is_open = False
 
+    @contextlib.contextmanager
+    def prepend(self, block: Block) -> Iterator[None]:
+        """Emit ops at the start of an open block. They can use only constants."""
+        current, later, block.ops = self.block, block.ops, []
+        self.block = block
+        yield
+        self.block, block.ops = current, block.ops + later
+
+    @contextlib.contextmanager
+    def draft(self) -> Iterator[None]:
+        """Take back, at the end, what is added to the function's own block."""
+        ops, values, symbols = list(self.root.ops), dict(self._values), dict(self.symbols)
+        yield
+        self.root.ops, self._values, self.symbols = ops, values, symbols
+
     def dissolve(self, block: Block, kind: BlockKind) -> None:
         """Give the ops of a closed block, which turned out not to be needed, to its parent."""
         block.kind = kind

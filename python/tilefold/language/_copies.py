@@ -1,11 +1,12 @@
 """Copies and fills of whole tiles."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tilefold.language._arithmetic import ceildiv, logical_and, logical_or, minimum, select
+from tilefold.language._assertions import device_assert
 from tilefold.language._builder import Builder, get_launch_builder
 from tilefold.language._diagnostics import error
 from tilefold.language._indices import (
@@ -225,6 +226,24 @@ def _spell_copy(transfer: Transfer) -> list[Any] | None:
     return parts
 
 
+def _store_pairs(
+    transfer: Transfer, lengths: Sequence[Index], get_value: Callable[[list[Any]], Scalar]
+) -> None:
+    dest = transfer.dest
+    if not transfer.axes or transfer.axes[-1].dest_dim != len(dest.extents) - 1:
+        raise error(
+            f"two elements of {dest.array!r} share a byte, so write an even number of a row"
+        )
+    is_aligned = logical_and(dest.origin[-1] % 2 == 0, lengths[-1] % 2 == 0)
+    message = f"two elements of {dest.array!r} share a byte, so a slice must have even ends"
+    if is_aligned is False:
+        raise error(message)
+    device_assert(is_aligned, message)
+    for *outer, pair in walk([*lengths[:-1], lengths[-1] // 2], transfer.source, dest):
+        first, second = ([*outer, 2 * pair + half] for half in (0, 1))
+        dest.array.store_pair(transfer.locate(first)[1], get_value(first), get_value(second))
+
+
 class _Copy:
     """One `T.copy`. What lies outside the source is `pad`, in the destination's type."""
 
@@ -246,7 +265,13 @@ class _Copy:
 
     def emit(self) -> None:
         transfer = self._transfer
-        has_op = not self._needs_select and _has_own_op(transfer.source, transfer.dest)
+        if self._dest.is_paired:
+            lengths = self._get_lengths()
+            _store_pairs(transfer, lengths, lambda indices: self._load(indices, lengths))
+            return
+        dtype = self._dest.dtype
+        converts = dtype is self._source.dtype or dtype is dtype.holder
+        has_op = converts and not self._needs_select and _has_own_op(transfer.source, transfer.dest)
         if has_op and (operands := _spell_copy(transfer)):
             padding = [] if self._source_pad is None else [" pad ", self._source_pad]
             types = [" : ", self._source.get_type, ", ", self._dest.get_type]
@@ -373,6 +398,10 @@ def fill(buffer: object, value: Scalar, annotations: object = None) -> None:
     if region.is_whole() and _has_own_op(region):
         op = builder.perform("tile.fill ", array, " with ", element, " : ", array.get_type)
         array.record(builder, "store", None, element, op)
+        return
+    if array.is_paired:
+        transfer = Transfer.pair(region, region, "T.fill")
+        _store_pairs(transfer, [extent for extent, _ in transfer.get_extents()], lambda _: element)
         return
     for place in walk_region(region):
         array.store(place, element)

@@ -13,6 +13,9 @@ from tilefold.language._indices import read_shape, to_static
 from tilefold.language._scalars import Index, Operand, Symbol
 from tilefold.language._static import StaticInt
 
+#: The name of the extent that `...` stands for.
+BATCH = "..."
+
 
 def _split_type(items: tuple[Any, ...], default: object) -> tuple[Any, object]:
     """Read a shape, as one item or as an item for each extent, which a type may follow."""
@@ -28,8 +31,15 @@ class Tensor:
     strides: tuple[Index, ...] | None = None
 
     def __init__(self, shape: Any, dtype: object = float32) -> None:
-        self.shape = read_shape(shape)
+        listed = list(shape) if isinstance(shape, tuple | list) else [shape]
+        #: Whether its first extent stands for all the leading dimensions of an array.
+        self.is_batched = bool(listed) and listed[0] is Ellipsis
+        self.shape = read_shape([dynamic(BATCH), *listed[1:]] if self.is_batched else shape)
         self.dtype = DType(dtype)
+
+    def __or__(self, other: None) -> "Tensor":
+        """`T.Tensor(...) | None` tells a reader that the argument is optional."""
+        return self if other is None else NotImplemented
 
     def __class_getitem__(cls, items: Any) -> "Tensor":
         return cls(*_split_type(items if isinstance(items, tuple) else (items,), float32))
@@ -40,6 +50,8 @@ class StridedTensor(Tensor):
 
     def __init__(self, shape: Any, strides: Any, dtype: object = float32) -> None:
         super().__init__(shape, dtype)
+        if self.is_batched:
+            raise error("an array with leading dimensions, '...', must be a dense T.Tensor")
         self.strides = read_shape(strides)
         if len(self.strides) != len(self.shape):
             raise error(f"expected {len(self.shape)} strides, but found {len(self.strides)}")
@@ -78,6 +90,8 @@ def const(name: str, dtype: object = "int32") -> Any:
         if each in constants:
             signature.used_constants.add(each)
             return StaticInt(to_static(constants[each], each), index_dtype)
+        if not signature.probes and signature.lacks_arrays:
+            return StaticInt(0, index_dtype)
         if not signature.probes:
             raise error(f"no parameter has '{each}' as an extent or a stride; pass {each}=...")
         signature.unknown_constants.append(each)

@@ -46,6 +46,11 @@ class DType(str):
         return self.kind == "float"
 
     @property
+    def holder(self) -> "DType":
+        """The type that holds its values on chip, which is wider for one that the dialect lacks."""
+        return _HOLDERS.get(self, self)
+
+    @property
     def is_unsigned(self) -> bool:
         return self.kind in ("uint", "bool")
 
@@ -114,6 +119,10 @@ uint32 = _define("uint32", "uint", 32, "ui32", "uint")
 uint64 = _define("uint64", "uint", 64, "ui64", "ulong")
 float8_e4m3fn = _define("float8_e4m3fn", "float", 8, "f8E4M3FN", "float8_e4m3")
 float8_e5m2 = _define("float8_e5m2", "float", 8, "f8E5M2")
+float4_e2m1fn = _define("float4_e2m1fn", "float", 4, "f8E4M3FN")
+float8_e4m3fnuz = _define("float8_e4m3fnuz", "float", 8, "bf16")
+float8_e5m2fnuz = _define("float8_e5m2fnuz", "float", 8, "bf16")
+float8_e8m0fnu = _define("float8_e8m0fnu", "float", 8, "bf16")
 float16 = _define("float16", "float", 16, "f16", "half")
 bfloat16 = _define("bfloat16", "float", 16, "bf16")
 float32 = _define("float32", "float", 32, "f32", "float")
@@ -121,7 +130,18 @@ float64 = _define("float64", "float", 64, "f64", "double")
 #: What holds an index, whichever integer type it has by name. No buffer has it.
 index_type = _make("index", "int", 64, "index")
 
+_HOLDERS = {
+    float4_e2m1fn: float8_e4m3fn,
+    float8_e4m3fnuz: bfloat16,
+    float8_e5m2fnuz: bfloat16,
+    float8_e8m0fnu: bfloat16,
+}
+
 _HIGHEST_FLOATS = {
+    float4_e2m1fn: 6.0,
+    float8_e4m3fnuz: 240.0,
+    float8_e5m2fnuz: 57344.0,
+    float8_e8m0fnu: 2.0**127,
     float8_e4m3fn: 448.0,
     float8_e5m2: 57344.0,
     float16: 65504.0,
@@ -134,6 +154,8 @@ _HIGHEST_FLOATS = {
 @functools.cache
 def get_limits(dtype: DType) -> tuple[Any, Any]:
     """Return the lowest and the highest finite value."""
+    if dtype is float8_e8m0fnu:
+        return 2.0**-127, _HIGHEST_FLOATS[dtype]
     if dtype.is_float:
         return -_HIGHEST_FLOATS[dtype], _HIGHEST_FLOATS[dtype]
     if dtype.is_unsigned:
@@ -143,7 +165,8 @@ def get_limits(dtype: DType) -> tuple[Any, Any]:
 
 def promote(a: DType, b: DType) -> DType:
     """A float beats an integer, then the wider type wins, then the unsigned one."""
-    if a.is_float and b.is_float and a.bits == b.bits and a is not b:
+    is_unordered = a.bits == b.bits or a.holder is not a or b.holder is not b
+    if a.is_float and b.is_float and a is not b and is_unordered and float64 not in (a, b):
         return float32
     return max(a, b, key=lambda dtype: (dtype.is_float, dtype.bits, dtype.is_unsigned))
 
@@ -198,6 +221,10 @@ def convert_number(number: int | float, dtype: DType) -> int | float:
     with np.errstate(over="ignore"):
         # NumPy rounds an integer once, where Python's `float` would make it twice.
         single = float(np.array(number).astype(np.float32))
-        if dtype.bits == 8:
+        if dtype is float4_e2m1fn and math.isnan(single):
+            return float(highest)
+        if dtype is float8_e8m0fnu:
+            single = abs(single)
+        if dtype.bits <= 8:
             single = min(max(single, lowest), highest)
         return float(dtype.as_numpy().type(single))

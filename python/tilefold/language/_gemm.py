@@ -9,6 +9,7 @@ from tilefold.language._copies import copy, is_inside, walk_region
 from tilefold.language._diagnostics import error
 from tilefold.language._indices import format_shape
 from tilefold.language._memory import Array, Region, to_region
+from tilefold.language._operands import check_result_type
 from tilefold.language._scalars import Scalar
 from tilefold.language._views import emit_slice
 
@@ -73,8 +74,9 @@ def gemm(
 ) -> None:
     """Add `A @ B` to `C`, or with `clear_accum` set `C` to it.
 
-    `A` and `B` are both float16 or both bfloat16, and `C` is float32. It is fastest with `A` in
-    shared memory or a fragment, `B` in shared memory and `C` a fragment. `annotations` is a hint.
+    `A` and `B` are floats of one width up to 32 bits, or int8, for which `C` is int32. Of a
+    float32 it takes the 19 high bits, as TF32. It is fastest with `A` in shared memory or a
+    fragment, `B` in shared memory and `C` a fragment. `annotations` is a hint.
     """
     builder = get_launch_builder("T.gemm")
     if not isinstance(policy, int) or policy not in _POLICIES:
@@ -83,6 +85,7 @@ def gemm(
         if not isinstance(flag, int):
             raise error(f"{name} must be True or False at compile time, but found {flag!r}")
     a, b, c = (to_region(operand, "T.gemm") for operand in (A, B, C))
+    check_result_type(c)
     if not isinstance(clear_accum, int):
         _clear_if(clear_accum, c)
         clear_accum = False

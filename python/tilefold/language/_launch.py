@@ -8,6 +8,7 @@ from tilefold.language._builder import Builder, get_builder, get_launch_builder
 from tilefold.language._diagnostics import error, unsupported
 from tilefold.language._indices import read_shape, show_extents, to_affine, to_static, to_term
 from tilefold.language._ir import Argument, Op, Value, separate
+from tilefold.language._jumps import Skippable
 from tilefold.language._memory import AccessLog
 from tilefold.language._private import check_private_buffers
 from tilefold.language._scalars import Index, LoopIndex, Scalar
@@ -22,7 +23,7 @@ _MOST_RESIDENT_BLOCKS = 16
 _MOST_BLOCKS = 2**31 - 1
 
 
-class Kernel:
+class Kernel(Skippable):
     """Runs the body of a `with` once for each block of a grid, and gives the block's indices."""
 
     def __init__(
@@ -39,8 +40,7 @@ class Kernel:
         builder.root.owner.check_complete()
         if prelude:
             raise unsupported("T.Kernel's 'prelude'")
-        self._builder = builder
-        self._location = builder.locate()
+        self.builder = builder
         self.grid = read_shape(blocks or 1)
         extents = read_shape(_DEFAULT_THREADS if threads is None else threads)
         self.threads = [to_static(extent, "the number of threads") for extent in extents]
@@ -51,14 +51,20 @@ class Kernel:
         sizes = read_shape(1 if cluster_dims is None else cluster_dims)
         self._cluster = math.prod(to_static(size, "the size of a cluster") for size in sizes)
         self.resident_blocks: int | None = None
+        #: The names of its attributes that have no value.
+        self.flags: set[str] = set()
+        #: Whether its blocks order their accesses to global memory themselves.
+        self.synchronizes = False
+        #: A return that every thread takes.
+        self.last_op: Op | None = None
 
     def __enter__(self) -> Any:
-        builder = self._builder
+        builder = self.builder
         self._extents = builder.resolve(*map(to_term, self.grid))
-        self._body = builder.open("launch", self)
+        self.open_body(builder, "launch")
         self._first_access = len(builder.get_state(AccessLog))
         self.block_ivs = [InductionVar(0, to_affine(n), most=_MOST_BLOCKS) for n in self.grid]
-        self._values = [builder.define(block, Value(self._body)) for block in self.block_ivs]
+        self._values = [builder.define(block, Value(self.body)) for block in self.block_ivs]
         self.blocks = list(map(LoopIndex, self.block_ivs))
         self._thread = InductionVar(0, self.thread_count)
         builder.define(self._thread, builder.compute("tile.thread_id"))
@@ -68,12 +74,15 @@ class Kernel:
     def __exit__(self, exception_type: object, *_: object) -> None:
         if exception_type is not None:
             return
-        self._builder.close(self._body)
-        log = self._builder.get_state(AccessLog)
-        accesses = log.keep_used(log[self._first_access :], self._body)
-        check_private_buffers(self._body, accesses)
-        settle_thread_updates(self._builder, self._body, self._thread, accesses)
-        check_blocks_keep_apart(log.keep_used(accesses, self._body))
+        if self.last_op:
+            del self.body.ops[self.body.ops.index(self.last_op) + 1 :]
+        self.close_body()
+        log = self.builder.get_state(AccessLog)
+        accesses = log.keep_used(log[self._first_access :], self.body)
+        check_private_buffers(self.body, accesses)
+        settle_thread_updates(self.builder, self.body, self._thread, accesses)
+        if not self.synchronizes:
+            check_blocks_keep_apart(log.keep_used(accesses, self.body))
         blocks = separate([Argument(value)] for value in self._values)
         grid = separate([extent] for extent in self._extents)
         parts = [
@@ -84,9 +93,11 @@ class Kernel:
             f") threads({self.thread_count}) ",
             *([f"cluster({self._cluster}) "] if self._cluster != 1 else []),
         ]
-        wanted = self.resident_blocks
-        options = [f" {{tile.resident_blocks = {wanted}}}"] if wanted else []
-        self._builder.append(Op([*parts, self._body, *options], self._location))
+        attributes = sorted(self.flags)
+        if self.resident_blocks:
+            attributes.append(f"tile.resident_blocks = {self.resident_blocks}")
+        options = [f" {{{', '.join(attributes)}}}"] if attributes else []
+        self.builder.append(Op([*parts, self.body, *options], self.location))
 
 
 class ClusterKernel(Kernel):
@@ -115,7 +126,7 @@ def get_launch(builder: Builder) -> Kernel:
     return launch
 
 
-def _get_launch(construct: str) -> Kernel:
+def find_launch(construct: str) -> Kernel:
     return get_launch(get_launch_builder(construct))
 
 
@@ -124,7 +135,7 @@ def annotate_min_blocks_per_sm(n: int) -> None:
     count = to_static(n, "the number of blocks")
     if count < 1:
         raise error(f"the number of blocks must be 1 or more, but found {count}")
-    _get_launch("T.annotate_min_blocks_per_sm").resident_blocks = min(count, _MOST_RESIDENT_BLOCKS)
+    find_launch("T.annotate_min_blocks_per_sm").resident_blocks = min(count, _MOST_RESIDENT_BLOCKS)
 
 
 def _pick(values: list[Any], dim: int) -> Any:
@@ -135,7 +146,7 @@ def _pick(values: list[Any], dim: int) -> Any:
 
 def get_thread_bindings() -> list[Index]:
     """The thread's x, y and z in its block."""
-    launch = _get_launch("a thread's index")
+    launch = find_launch("a thread's index")
     x, y, _ = launch.threads
     return [launch.thread % x, launch.thread // x % y, launch.thread // (x * y)]
 
@@ -145,7 +156,7 @@ def get_thread_binding(dim: int = 0) -> Any:
 
 
 def get_thread_extents() -> list[int]:
-    return list(_get_launch("a block's size").threads)
+    return list(find_launch("a block's size").threads)
 
 
 def get_thread_extent(dim: int = 0) -> Any:
@@ -153,7 +164,7 @@ def get_thread_extent(dim: int = 0) -> Any:
 
 
 def get_block_bindings() -> list[Index]:
-    return list(_get_launch("a block's index").blocks)
+    return list(find_launch("a block's index").blocks)
 
 
 def get_block_binding(dim: int = 0) -> Any:
@@ -161,7 +172,7 @@ def get_block_binding(dim: int = 0) -> Any:
 
 
 def get_block_extents() -> list[Index]:
-    return list(show_extents([*_get_launch("a grid's size").grid, 1, 1][:3]))
+    return list(show_extents([*find_launch("a grid's size").grid, 1, 1][:3]))
 
 
 def get_block_extent(dim: int = 0) -> Any:
@@ -169,16 +180,8 @@ def get_block_extent(dim: int = 0) -> Any:
 
 
 def get_lane_idx(warp_size: int | None = None) -> Any:
-    return _get_launch("T.get_lane_idx").thread % (warp_size or WARP_SIZE)
+    return find_launch("T.get_lane_idx").thread % (warp_size or WARP_SIZE)
 
 
 def get_warp_idx(warp_size: int | None = None) -> Any:
-    return _get_launch("T.get_warp_idx").thread // (warp_size or WARP_SIZE)
-
-
-def sync_threads(barrier_id: int | None = None, arrive_count: int | None = None) -> None:
-    """Wait for every thread of the block. No kernel needs it: the compiler places barriers."""
-    builder = get_launch_builder("T.sync_threads")
-    if arrive_count not in (None, get_launch(builder).thread_count):
-        raise unsupported("T.sync_threads among a part of the block")
-    builder.perform("tile.barrier")
+    return find_launch("T.get_warp_idx").thread // (warp_size or WARP_SIZE)

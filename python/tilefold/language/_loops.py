@@ -1,31 +1,27 @@
-"""Loops whose iterations run in order, and `break` and `continue` in any loop."""
+"""Loops whose iterations run in order."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from tilefold.language._arithmetic import ceildiv
+from tilefold.language._arithmetic import ceildiv, minimum
 from tilefold.language._builder import Builder, find_builder, get_launch_builder
 from tilefold.language._diagnostics import error
-from tilefold.language._dtypes import DType, boolean, int32, int64
-from tilefold.language._history import find_between
+from tilefold.language._dtypes import DType, int32, int64
 from tilefold.language._indices import is_same, to_affine, to_index, to_static, to_term
-from tilefold.language._ir import Block, BlockKind, Condition, Op, Part, Value
-from tilefold.language._memory import AccessLog
+from tilefold.language._ir import Block, Condition, Op, Part, Value
+from tilefold.language._jumps import Skippable
 from tilefold.language._nests import spell_for
-from tilefold.language._scalars import Index, LoopIndex, Scalar, get_dtype, make_constant, read
+from tilefold.language._scalars import Index, LoopIndex, Scalar, get_dtype, read
 from tilefold.language._static import StaticInt, is_written_negative
 from tilefold.language._terms import InductionVar, Term, as_term
 from tilefold.language._unrolling import Unrolling
 
-_FLAG_TYPE = "memref<i1, #gpu.address_space<private>>"
 _MOST_STAGES = 16
 
 
-class Loop:
+class Loop(Skippable):
     """A loop of the kernel. Iterating over it traces its body, once."""
-
-    builder: Builder
-    body: Block
 
     def __iter__(self) -> Iterator[Any]:
         yield self.begin()
@@ -37,67 +33,6 @@ class Loop:
 
     def end(self) -> None:
         raise NotImplementedError
-
-    def open_body(self, builder: Builder, kind: BlockKind) -> None:
-        self.builder = builder
-        self.location = builder.locate()
-        self.body = builder.open(kind, self)
-        self._jumps: set[Op] = set()
-        #: Flags that `break` clears, and that both `break` and `continue` clear.
-        self.is_looping: Value | None = None
-        self._is_iterating = Value(self.body, "is_iterating")
-
-    def jump(self, is_break: bool) -> None:
-        """The dialect has no jumps, so clear flags that will guard the rest of the body."""
-        if is_break:
-            self.is_looping = self.is_looping or Value(self.body, "is_looping")
-            self.builder.append(self._store(self.is_looping, False))
-        self._jumps.add(self.builder.append(self._store(self._is_iterating, False)))
-        self._note_skipping(is_break)
-
-    def _note_skipping(self, is_break: bool) -> None:
-        """What follows a jump runs only if its conditions fail. A `break` ends later trips too."""
-        now = len(self.builder.get_state(AccessLog))
-        branches = find_between(self.builder.block, self.body, "branch")
-        conditions = [each for branch in branches for each in branch.conditions]
-        if len(conditions) == 1:
-            self.body.conditions.append(Condition(conditions[0].term, not conditions[0].truth, now))
-        if is_break or len(conditions) > 1:
-            since = 0 if is_break else now
-            self.body.conditions += [Condition(each.term, None, since) for each in conditions]
-
-    def close_body(self) -> None:
-        self.builder.close(self.body)
-        if self._guard_after_jumps(self.body):
-            self.body.ops[:0] = self._allocate(self._is_iterating)
-        if self.is_looping:
-            self.builder.block.ops += self._allocate(self.is_looping)
-
-    def guard(self, flag: Value, ops: list[Op]) -> list[Op]:
-        """Return ops that run `ops` if the flag is set."""
-        is_set = Value(self.body)
-        return [
-            Op(["tile.load ", flag, f"[] : {_FLAG_TYPE}"], self.location, (is_set,)),
-            Op(["scf.if ", is_set, " ", Block("branch", ops=ops)], self.location),
-        ]
-
-    def _guard_after_jumps(self, block: Block) -> bool:
-        for position, op in enumerate(block.ops, 1):
-            inner_jumps = [self._guard_after_jumps(inner) for inner in op.get_blocks()]
-            if op in self._jumps or any(inner_jumps):
-                rest = Block("branch", ops=block.ops[position:])
-                if rest.ops:
-                    self._guard_after_jumps(rest)
-                    block.ops[position:] = self.guard(self._is_iterating, rest.ops)
-                return True
-        return False
-
-    def _allocate(self, flag: Value) -> list[Op]:
-        return [Op([f"tile.alloc : {_FLAG_TYPE}"], self.location, (flag,)), self._store(flag, True)]
-
-    def _store(self, flag: Value, truth: bool) -> Op:
-        value = self.builder.use(make_constant(truth, boolean))
-        return Op(["tile.store ", value, ", ", flag, f"[] : {_FLAG_TYPE}"], self.location)
 
 
 class SerialLoop(Loop):
@@ -248,6 +183,35 @@ def grid(*extents: Scalar) -> Iterator[Any]:
     yield indices[0] if len(indices) == 1 else indices
     for loop in reversed(loops):
         loop.end()
+
+
+def index_to_coordinates(index: Scalar, shape: Sequence[Scalar]) -> list[Any]:
+    """Return the place that is `index`th in row-major order."""
+    coordinates = []
+    for extent in shape[:0:-1]:
+        coordinates.append(index % extent)
+        index //= extent
+    return [index, *coordinates[::-1]]
+
+
+def Persistent(  # noqa: N802
+    domain: Sequence[Scalar], wave_size: Scalar, index: Scalar, group_size: Scalar = 8
+) -> Iterator[Any]:
+    """A serial loop over every `wave_size`th tile of a box, from tile `index` on.
+
+    The last dimension is gone through in strips of `group_size`, so that the tiles of a wave
+    share their operands in L2.
+    """
+    *outer, last = map(to_index, domain)
+    rows = math.prod(outer)
+    for tile in SerialLoop(index, rows * last, wave_size):
+        if not outer:
+            yield tile
+            continue
+        strip = last if group_size is None else group_size
+        first, place = tile // (rows * strip) * strip, tile % (rows * strip)
+        width = minimum(strip, last - first)
+        yield (*index_to_coordinates(place // width, outer), first + place % width)
 
 
 def loop_break() -> None:

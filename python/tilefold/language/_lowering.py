@@ -6,7 +6,7 @@ Bounds choose among ops that give the same value, such as an unsigned division f
 import operator
 from collections.abc import Callable
 
-from tilefold.language import _affine
+from tilefold.language import _affine, _minifloats
 from tilefold.language._dtypes import (
     DType,
     boolean,
@@ -17,6 +17,8 @@ from tilefold.language._dtypes import (
     index_type,
     int32,
     int64,
+    uint8,
+    uint32,
     widen,
 )
 from tilefold.language._terms import (
@@ -42,6 +44,10 @@ def cast(x: Term, dtype: DType) -> Term:
         return x
     if isinstance(x, Literal):
         return make_literal(x.get_number(), dtype)
+    if dtype.holder is not dtype:
+        return _cast_by("arith.truncf", _minifloats.round_to(cast(x, float32), dtype), dtype)
+    if x.dtype.holder is not x.dtype and dtype is not float32:
+        x = cast(x, float32)
     if dtype is boolean:
         return compare("ne", x, make_literal(0, x.dtype))
     if dtype is index_type:
@@ -60,7 +66,15 @@ def _cast_by(op: str, x: Term, dtype: DType, bounds: Bounds | None = None) -> Te
 
 
 def reinterpret(x: Term, dtype: DType) -> Term:
-    return x if x.dtype is dtype else _cast_by("arith.bitcast", x, dtype)
+    """A 4-bit float pairs with the low half of a byte."""
+    if x.dtype is dtype:
+        return x
+    if x.dtype.holder is not x.dtype:
+        return reinterpret(cast(_minifloats.encode(cast(x, float32), x.dtype), uint8), dtype)
+    if dtype.holder is not dtype:
+        code = cast(reinterpret(x, uint8), uint32)
+        return _cast_by("arith.truncf", _minifloats.decode(code, dtype), dtype)
+    return _cast_by("arith.bitcast", x, dtype)
 
 
 # Comparisons and choices

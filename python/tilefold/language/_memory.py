@@ -62,6 +62,8 @@ class Array(_Tile, Node):
 
     #: Whether ops can take it whole. Otherwise only its elements can be loaded and stored.
     is_operand = True
+    #: Whether neighbours share a byte, and so are only stored together.
+    is_paired = False
 
     def __init__(
         self, extents: Sequence[Index], dtype: DType, space: Space, source: "Array | None" = None
@@ -158,6 +160,10 @@ class Array(_Tile, Node):
         self.record(builder, "store", terms, element, builder.perform(*parts))
         if self._is_variable(terms):
             self._held = element.term, builder.block
+
+    def store_pair(self, indices: Sequence[Index], first: Scalar, second: Scalar) -> None:
+        """For one that `is_paired`. The last index is even."""
+        raise NotImplementedError
 
     def record(
         self,

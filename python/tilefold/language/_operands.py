@@ -42,6 +42,14 @@ def list_types(buffers: Sequence[Array]) -> list[Any]:
     return separate([buffer.get_type] for buffer in buffers)
 
 
+def check_result_type(region: Region) -> None:
+    """An op would write it as the wider type that holds it, and not round."""
+    if region.dtype.holder is not region.dtype:
+        raise error(
+            f"{region!r} is of {region.dtype}, which is only stored; T.copy the result to it"
+        )
+
+
 @contextlib.contextmanager
 def fit_results(
     regions: Sequence[Region], ranks: Sequence[int], is_read: bool, is_written: bool = True
@@ -50,6 +58,8 @@ def fit_results(
     operands: list[Array] = []
     staged = []
     for region in regions:
+        if is_written:
+            check_result_type(region)
         rank = len(region.extents)
         excess = 0 if rank in ranks and not region.points else rank - max(min(ranks), 1)
         dropped = region.points[:excess] if 0 < excess <= len(region.points) else ()

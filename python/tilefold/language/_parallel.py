@@ -1,9 +1,11 @@
 """`T.Parallel`. The dialect's parallel loops do not nest, so a nest is merged or made serial."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from tilefold.language import _affine
 from tilefold.language._builder import Builder, get_launch_builder
 from tilefold.language._diagnostics import error
 from tilefold.language._indices import read_shape, to_affine, to_index, to_term
@@ -15,7 +17,7 @@ from tilefold.language._nests import Nest, make_serial
 from tilefold.language._overruns import check_overruns
 from tilefold.language._races import RaceRemover
 from tilefold.language._scalars import Index, LoopIndex, Scalar
-from tilefold.language._terms import Affine, InductionVar
+from tilefold.language._terms import Affine, InductionVar, as_term, walk
 
 
 class ParallelLoop(Loop):
@@ -28,6 +30,35 @@ class ParallelLoop(Loop):
         self._inner: ParallelLoop | None = None
         #: Whether it is inside another, and has not merged with it.
         self.is_serial = False
+        #: What to trace after it.
+        self.epilogue: list[Callable[[], None]] = []
+
+    def number_iteration(self) -> tuple[Any, Any]:
+        """Return the place of the iteration in row-major order, and how many there are."""
+        number: Any = 0
+        for iv, extent in zip(self._ivs, self._extents, strict=True):
+            number = number * extent + LoopIndex(iv)
+        return number, math.prod(self._extents)
+
+    def find_tile(self, indices: Sequence[Index]) -> tuple[list[Index], list[Index]] | None:
+        """Return the origin and the extents of the box that the iterations' indices fill in order."""
+        ivs = list(zip(self._ivs, self._extents, strict=True))
+        origin: list[Index] = []
+        extents: list[Index] = []
+        for index in indices:
+            start = to_affine(index)
+            extent: Index = 1
+            if ivs and any(each is ivs[0][0] for each in walk([start])):
+                iv, extent = ivs.pop(0)
+                start = _affine.subtract(start, iv)
+            if any(
+                each.definition and each.definition.block.is_inside(self.body)
+                for each in walk([start])
+            ):
+                return None
+            origin.append(to_index(LoopIndex(as_term(start))))
+            extents.append(extent)
+        return None if ivs else (origin, extents)
 
     def begin(self) -> Any:
         builder = get_launch_builder("T.Parallel")
@@ -97,7 +128,7 @@ class ParallelLoop(Loop):
         with builder.at(self.location):
             remover.run()
             nest.emit(builder, "" if nest.is_reshaped() else self._spell_layout())
-            for emit in remover.epilogue:
+            for emit in (*remover.epilogue, *self.epilogue):
                 emit()
 
     def _spell_layout(self) -> str:

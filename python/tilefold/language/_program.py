@@ -7,18 +7,26 @@ import statistics
 import sys
 import traceback
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from tilefold._errors import CompileError
 from tilefold.language._builder import Builder, get_builder
 from tilefold.language._diagnostics import Location, error
 from tilefold.language._dtypes import DType, find_annotated_dtype
+from tilefold.language._encoded import Encoded
 from tilefold.language._function import SourceFunction
 from tilefold.language._ir import Op, Printer, drop_unused, quote
 from tilefold.language._memory import Element, Ref
 from tilefold.language._scalars import fit_annotation, get_dtype, is_scalar
 from tilefold.language._signature import AllDeclared, Signature, Undeclared
 from tilefold.language._sizes import Sizes
+
+
+class Recast(NamedTuple):
+    #: With leading dimensions, how many follow them.
+    trailing_rank: int | None
+    #: The name of a type that the program takes as bytes.
+    dtype: str | None
 
 
 class PrimFunc:
@@ -31,6 +39,10 @@ class PrimFunc:
         #: The arguments that `T.empty` made, in the order in which the kernel returns them.
         self.out_idx = out_idx
         self._mlir, self._sizes = mlir, sizes
+        #: The arrays that a call passes otherwise than the program takes them, by position.
+        self._recast: dict[int, Recast] = {}
+        #: If it has unused arrays: the program without them, and the positions that it keeps.
+        self._lean: tuple[PrimFunc, list[int]] | None = None
 
     def to_mlir(self) -> str:
         """Return the program in the tile dialect, with the locations of its Python source."""
@@ -50,7 +62,7 @@ def _run_body(
     signature: Signature = builder.root.owner
     arguments = dict(known)
     for name in signature.inputs:
-        arguments[name] = Undeclared(name)
+        arguments[name] = Undeclared(name, signature)
         if name in annotations:
             where = source.locate_parameter(name)
             arguments[name] = signature.declare(builder, name, annotations[name], where)
@@ -91,24 +103,45 @@ def trace(
     annotations: Mapping[str, object],
     known: Mapping[str, Any],
 ) -> PrimFunc:
-    name, location = source.function.__name__, source.locate()
     with Builder(signature).activate() as builder:
         returned = _run_body(source, builder, annotations, known)
         signature.check_complete()
         builder.close(builder.root)
-        arguments = signature.finish(builder)
+        needed = signature.keep_needed(builder)
+        with builder.draft():
+            program = _finish(source, builder, signature, returned)
+        if len(needed.inputs) < len(signature.inputs):
+            kept = list(map(id, needed.get_parameters()))
+            positions = [n for n, each in enumerate(signature.get_parameters()) if id(each) in kept]
+            program._lean = _finish(source, builder, needed, returned), positions
+    return program
+
+
+def _finish(
+    source: SourceFunction, builder: Builder, signature: Signature, returned: Any
+) -> PrimFunc:
+    name, location = source.function.__name__, source.locate()
+    arguments = signature.finish(builder, is_partial=signature is not builder.root.owner)
     builder.root.ops.append(Op(["return"], location))
     drop_unused(builder.root)
     function = Op([f"func.func @{quote(name)}(", *arguments, ") ", builder.root], location)
     text = "".join(Printer().print(op) for op in (*builder.reducers, function))
     sizes = Sizes([parameter.node for parameter in signature.get_parameters()])
-    return PrimFunc(name, text, _find_outputs(source, signature, returned), sizes)
+    program = PrimFunc(name, text, _find_outputs(source, signature, returned), sizes)
+    for position, parameter in enumerate(signature.get_parameters()):
+        if tensor := parameter.tensor:
+            rank = len(tensor.shape) - 1 if tensor.is_batched else None
+            dtype = None if tensor.dtype.holder is tensor.dtype else str(tensor.dtype)
+            if dtype or rank is not None:
+                program._recast[position] = Recast(rank, dtype)
+    return program
 
 
 def _find_outputs(source: SourceFunction, signature: Signature, returned: Any) -> list[int] | None:
     listed = (
         returned if isinstance(returned, tuple | list) else [] if returned is None else [returned]
     )
+    listed = [each.bytes if isinstance(each, Encoded) else each for each in listed]
     positions = {
         id(each.node): len(signature.inputs) + n for n, each in enumerate(signature.outputs)
     }

@@ -284,7 +284,7 @@ class Rewriter(ast.NodeTransformer):
         if not (isinstance(node.target, ast.Name) and node.target.id in self._parameters):
             return [ast.Pass()]
         name = node.target.id
-        declared = _call(SCOPE, "declare", name, _name(name), self.visit(node.annotation))
+        declared = _call(SCOPE, "declare", name, _name(name), _defer(self.visit(node.annotation)))
         return [_let(name, declared)]
 
     def visit_AugAssign(self, node: ast.AugAssign) -> Any:

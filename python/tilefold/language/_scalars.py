@@ -287,7 +287,7 @@ def _get_arithmetic_dtype(*values: Expr | int | float) -> DType:
     dtype = get_common_dtype(*values)
     if dtype is boolean:
         return int32
-    return float32 if dtype.is_float and dtype.bits == 8 else dtype
+    return float32 if dtype.is_float and dtype.bits <= 8 else dtype
 
 
 def is_index(value: object) -> bool:

@@ -90,12 +90,12 @@ class Scope:
         history.write(value, self._builder.block, self._builder.locate().line)
         return self._note_binding(name, history)
 
-    def declare(self, name: str, value: Any, annotation: object) -> Any:
+    def declare(self, name: str, value: Any, get_annotation: Deferred) -> Any:
         """Give a parameter of an eager kernel its type."""
         if not isinstance(value, Undeclared) or not self._builder.is_kernel:
             return value
         signature = self._builder.root.owner
-        return self.introduce(name, signature.declare(self._builder, value.name, annotation))
+        return self.introduce(name, signature.declare(self._builder, value.name, get_annotation()))
 
     @staticmethod
     def annotate(value: Any, get_annotation: Deferred) -> Any:

@@ -1,8 +1,9 @@
 """Collects a traced kernel's parameters, and reads and checks the extents that calls give."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 from tilefold.language._arithmetic import logical_or
 from tilefold.language._buffers import Buffer
@@ -10,20 +11,25 @@ from tilefold.language._builder import Builder
 from tilefold.language._declarations import Tensor
 from tilefold.language._diagnostics import Location, error
 from tilefold.language._dtypes import DType, boolean, get_limits, index_type, int64, widen
+from tilefold.language._encoded import Encoded
 from tilefold.language._indices import to_term
-from tilefold.language._ir import Argument, Op, Part, Value, quote, separate
+from tilefold.language._ir import Argument, Op, Part, Value, find_used, quote, separate
 from tilefold.language._scalars import Expr, hold_as
-from tilefold.language._terms import Size, Term
+from tilefold.language._static import StaticInt
+from tilefold.language._terms import Size, Term, walk
 
 
 class Undeclared:
     """A parameter of an eager kernel, before the statement that annotates it."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, signature: "Signature") -> None:
+        self.name, self._signature = name, signature
 
-    def __getattr__(self, attribute: str) -> NoReturn:
-        raise error(f"'{self.name}' is used before its annotation")
+    def __getattr__(self, attribute: str) -> Any:
+        if attribute not in ("dtype", "shape") or self._signature.inspect is None:
+            raise error(f"'{self.name}' is used before its annotation")
+        found = self._signature.inspect(self.name, attribute)
+        return DType(found) if attribute == "dtype" else tuple(map(StaticInt, found))
 
     def __repr__(self) -> str:
         return f"'{self.name}', which is not annotated yet"
@@ -34,6 +40,8 @@ class _Parameter:
     node: Buffer | Expr
     value: Value
     location: Location
+    #: Of an array, its type as it is written.
+    tensor: Tensor | None = None
 
 
 class Place(NamedTuple):
@@ -62,13 +70,17 @@ class Signature:
         self.probes = probes
         self.unknown_constants: list[str] = []
         self.used_constants: set[str] = set()
+        #: In an eager kernel, gives an attribute of an argument by their names.
+        self.inspect: Callable[[str, str], Any] | None = None
+        #: Whether a call left out optional arrays, and with them perhaps their constants.
+        self.lacks_arrays = False
 
     def declare(
         self, builder: Builder, name: str, annotation: object, where: Location | None = None
     ) -> Buffer | Expr:
         if isinstance(annotation, Tensor):
-            parameter = self._make_array(builder, annotation)
-            declared = parameter.node
+            declared: Buffer | Expr
+            parameter, declared = self._make_array(builder, annotation)
         elif isinstance(annotation, DType):
             # A call can pass no unsigned integer, and no float of under 32 bits.
             scalar = Expr(Term(int64 if annotation.kind == "uint" else widen(annotation)))
@@ -94,14 +106,43 @@ class Signature:
         return declared
 
     def add_output(self, builder: Builder, tensor: Tensor) -> Buffer:
-        self.outputs.append(self._make_array(builder, tensor))
-        assert isinstance(self.outputs[-1].node, Buffer)
-        return self.outputs[-1].node
+        parameter, declared = self._make_array(builder, tensor)
+        self.outputs.append(parameter)
+        return declared
 
-    def _make_array(self, builder: Builder, tensor: Tensor) -> _Parameter:
-        buffer = Buffer(tensor.shape, tensor.dtype, "global")
-        buffer.strided = None if tensor.strides is None else (tensor.strides, 0)
-        return _Parameter(buffer, builder.define(buffer, Value(builder.root)), builder.locate())
+    def _make_array(self, builder: Builder, tensor: Tensor) -> tuple[_Parameter, Buffer]:
+        """Also return the buffer that the kernel sees."""
+        declared: Buffer
+        if tensor.dtype.holder is tensor.dtype:
+            declared = buffer = Buffer(tensor.shape, tensor.dtype, "global")
+            buffer.strided = None if tensor.strides is None else (tensor.strides, 0)
+        else:
+            declared = Encoded(tensor.shape, tensor.dtype, tensor.strides)
+            buffer = declared.bytes
+        value = builder.define(buffer, Value(builder.root))
+        return _Parameter(buffer, value, builder.locate(), tensor), declared
+
+    def keep_needed(self, builder: Builder) -> "Signature":
+        """Return it without the arrays whose elements and extents the body does not use."""
+        used, needed = find_used(builder.root), copy.copy(self)
+        parameters = self.get_parameters()
+        kept = {
+            name
+            for name, each in self.inputs.items()
+            if each and (each.tensor is None or each.value in used)
+        }
+        while True:
+            needed.inputs = {name: each for name, each in self.inputs.items() if name in kept}
+            sizes = walk(size.term for _, size in needed._list_sizes())
+            symbols = {each.name for each in sizes if isinstance(each, Size)}
+            symbols |= {name for name, (value, _) in builder.symbols.items() if value in used}
+            lost = (
+                self.find_source(name) for name in sorted(symbols) if not needed.find_source(name)
+            )
+            source = next(filter(None, lost), None)
+            if source is None:
+                return needed
+            kept.add(parameters[source.position].node.name or "")
 
     def check_complete(self) -> None:
         for name, parameter in self.inputs.items():
@@ -128,7 +169,7 @@ class Signature:
         sizes = self._list_sizes()
         return next((at for at, size in sizes if _get_name(size) == name), None)
 
-    def finish(self, builder: Builder) -> list[Part]:
+    def finish(self, builder: Builder, is_partial: bool = False) -> list[Part]:
         """Add the code that reads and checks the sizes, and return the list of arguments."""
         # The runtime evaluates every guard before it launches anything, so these may come last.
         for place, size in self._list_sizes():
@@ -136,6 +177,8 @@ class Signature:
         body, builder.root.ops = builder.root.ops, []
         for name, (value, location) in builder.symbols.items():
             source = self.find_source(name)
+            if source is None and is_partial:
+                continue
             if source is None:
                 raise error(f"no parameter has '{name}' as an extent or a stride", location)
             self._read_size(builder, source, value)

@@ -81,7 +81,8 @@ class Literal(Term):
         if math.isfinite(self._number):
             digits, e, exponent = repr(self._number).partition("e")
             return digits + ("" if "." in digits else ".0") + e + exponent
-        bits = np.array(self._number, self.dtype.as_numpy()).view(f"u{self.dtype.bytes}")
+        holder = self.dtype.holder
+        bits = np.array(self._number, holder.as_numpy()).view(f"u{holder.bytes}")
         return f"0x{int(bits):X}"
 
 

@@ -163,7 +163,7 @@ def emit_accumulate(
 def emit_atomic(
     builder: Builder, kind: str, value: Scalar, array: Array, indices: Sequence[Term]
 ) -> tuple[Op, Expr]:
-    """Return the op, and the old value."""
+    """Return the op, and the old value. Its ordering may follow `kind`."""
     old, element = ThreadValue(array.dtype), hold_as(value, array.dtype)
     old.operands = (element.term,)
     parts = [

@@ -19,7 +19,7 @@ def tilelang(monkeypatch):
     monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
     tilefold.compat.install()
     yield importlib.import_module("tilelang")
-    for name in [name for name in sys.modules if name.partition(".")[0] == "tilelang"]:
+    for name in [name for name in sys.modules if name.partition(".")[0] in ("tilelang", "tvm")]:
         del sys.modules[name]
 
 
@@ -50,18 +50,32 @@ def test_imports_resolve_to_us(tilelang, statement, expected):
 
 
 @pytest.mark.parametrize(
-    ("statement", "error", "name"),
+    ("statement", "use", "name"),
     [
-        ("import tilelang.carver.arch", ImportError, "tilelang.carver"),
-        ("from tilelang import tvm", ImportError, "tilelang.tvm"),
-        ("from tilelang.layout import make_linear_layout", ImportError, "make_linear_layout"),
-        ("import tilelang.language.fp8", ImportError, "tilelang.language.fp8"),
-        ("import tilelang; tilelang.lower", AttributeError, "tilelang.lower"),
+        ("import tilelang.carver.template as it", "it.Matmul", "tilelang.carver.template.Matmul"),
+        ("from tilelang import tvm", "tvm.compile", "tvm.compile"),
+        ("from tvm.tirx import IndexMap", "class Map(IndexMap): pass", "IndexMap"),
+        ("from tilelang.layout import make_linear_layout as it", "it()", "make_linear_layout"),
+        ("from tilelang.engine.callback import register as it", "it(print)", "callback.register"),
+        ("import tilelang", "tilelang.lower", "tilelang.lower"),
     ],
 )
-def test_names_what_is_not_supported(tilelang, statement, error, name):
-    with pytest.raises(error, match=f"Tilefold does not support .*{name}"):
-        exec(statement, {})
+def test_what_is_not_supported_fails_where_it_is_used(tilelang, statement, use, name):
+    scope = {}
+    exec(statement, scope)
+    with pytest.raises((AttributeError, NotImplementedError), match=f"does not support .*{name}"):
+        exec(use, scope)
+
+
+def test_questions_about_the_machine(tilelang):
+    nvcc, target = tilelang.contrib.nvcc, tilelang.utils.target.determine_target
+    version = nvcc.get_target_compute_version(target("cuda -arch=sm_120a", return_object=True))
+    assert nvcc.parse_compute_version(version) == (12, 0)
+    assert nvcc.parse_compute_version(nvcc.get_target_compute_version()) >= (8, 0)
+    driver = tilelang.carver.arch.driver
+    assert driver.get_num_sms() > 1
+    assert driver.get_shared_memory_per_block(format="kb") == 48
+    assert importlib.import_module("tvm").DataType("float16").bits == 16
 
 
 def test_installing_again_changes_nothing(tilelang):

@@ -354,3 +354,48 @@ def test_extents_that_must_agree_have_one_name():
 def test_an_error_says_what_to_do(body, message):
     with pytest.raises(tilefold.CompileError, match=rf"<string>:\d+:\d+: error: .*{message}"):
         tilefold.compile(function("", "$M", f"{body}\nreturn %y : $M"))
+
+
+def test_a_body_calls_a_helper_on_tensors_of_rank_0(backend):
+    program = """
+    func.func private @larger(%a: tensor<i32>, %b: tensor<i32>) -> tensor<i32> {
+      %empty = tensor.empty() : tensor<i32>
+      %larger = linalg.max ins(%a, %b : tensor<i32>, tensor<i32>) outs(%empty : tensor<i32>) -> tensor<i32>
+      return %larger : tensor<i32>
+    }
+    func.func @main(%x: tensor<2x999xi32>, %start: tensor<2xi32>) -> tensor<2xi32> {
+      %y = linalg.reduce ins(%x : tensor<2x999xi32>) outs(%start : tensor<2xi32>) dimensions = [1]
+        (%new: i32, %old: i32) {
+          %a = tensor.from_elements %new : tensor<i32>
+          %b = tensor.from_elements %old : tensor<i32>
+          %larger = func.call @larger(%a, %b) : (tensor<i32>, tensor<i32>) -> tensor<i32>
+          %next = tensor.extract %larger[] : tensor<i32>
+          linalg.yield %next : i32
+        }
+      return %y : tensor<2xi32>
+    }"""
+    x = np.arange(1998, dtype=np.int32).reshape(2, 999)
+    assert evaluate(program, backend, x, np.int32([1000, 0])).tolist() == [1000, 1997]
+
+
+@pytest.mark.parametrize(("read", "written"), [(4, 0), (0, 4), (-1, 0)])
+def test_the_host_checks_the_indices_that_it_knows(read, written):
+    program = """
+    func.func @main(%x: tensor<?xf32>, %from: index, %to: index) -> tensor<?xf32> {
+      %element = tensor.extract %x[%from] : tensor<?xf32>
+      %y = tensor.insert %element into %x[%to] : tensor<?xf32>
+      return %y : tensor<?xf32>
+    }"""
+    x = np.float32([1, 2, 3, 4])
+    assert evaluate(program, "sim", x, 3, 0).tolist() == [4, 2, 3, 4]
+    with pytest.raises(ValueError, match="an index leaves its tensor"):
+        evaluate(program, "sim", x, read, written)
+
+
+def test_a_function_that_only_copies():
+    program = """
+    func.func @main(%x: memref<4xf32>, %y: memref<4xf32>) {
+      memref.copy %x, %y : memref<4xf32> to memref<4xf32>
+      return
+    }"""
+    assert tilefold.compile(program, out_idx=1)(np.float32([1, 2, 3, 4])).tolist() == [1, 2, 3, 4]

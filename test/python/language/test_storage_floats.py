@@ -1,0 +1,137 @@
+"""The small floats that are only stored."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import tilefold
+import tilefold.language as T
+from arrays import evaluate, run
+
+BYTES = ["float8_e4m3fnuz", "float8_e5m2fnuz", "float8_e8m0fnu"]
+TYPES = ["float4_e2m1fn", *BYTES]
+
+
+def convert(source, dest, count, allocate):
+    @T.prim_func
+    def main(x: T.Tensor(count, source), y: T.Tensor(count, dest)):
+        with T.Kernel(T.ceildiv(count, 256)) as block:
+            tile = allocate(256, dest)
+            T.copy(x[block * 256], tile)
+            T.copy(tile, y[block * 256])
+
+    return main
+
+
+def pack(values):
+    codes = values.view(np.uint8)
+    return codes[::2] | codes[1::2] << 4 if values.dtype == ml_dtypes.float4_e2m1fn else codes
+
+
+def list_values(name):
+    return np.arange(2 ** T.dtype(name).bits, dtype=np.uint8).view(getattr(ml_dtypes, name))
+
+
+@pytest.mark.parametrize("name", TYPES)
+def test_every_value_is_read(backend, name):
+    values = list_values(name)
+    y = np.zeros(values.size, np.float32)
+    run(convert(name, "float32", values.size, T.alloc_fragment), backend, pack(values), y)
+    np.testing.assert_array_equal(y, values.astype(np.float32))
+
+
+@pytest.mark.parametrize("allocate", [T.alloc_fragment, T.alloc_shared])
+@pytest.mark.parametrize("name", TYPES)
+def test_a_float_rounds_to_the_nearest_and_saturates(backend, name, allocate):
+    exact = np.unique(list_values(name).astype(np.float32))
+    exact = exact[~np.isnan(exact)]
+    ties = exact[:-1] / 2 + exact[1:] / 2
+    x = np.concatenate([exact, ties, np.nextafter(ties, np.inf), np.nextafter(ties, -np.inf)])
+    x = np.resize(np.concatenate([x, np.float32([np.inf, -np.inf, 0, np.nan])]), 1100)
+    y = pack(np.zeros(x.size, getattr(ml_dtypes, name)))
+    run(convert("float32", name, x.size, allocate), backend, x, y)
+    wanted = np.abs(x) if name == "float8_e8m0fnu" else x
+    wanted = np.nan_to_num(wanted, nan=6) if name == "float4_e2m1fn" else wanted
+    expected = np.clip(wanted, exact[0], exact[-1]).astype(getattr(ml_dtypes, name))
+    np.testing.assert_array_equal(y, pack(expected))
+
+
+@pytest.mark.parametrize("name", BYTES)
+def test_arrays_come_and_go_in_their_own_type(name):
+    @tilefold.jit
+    def reverse(x):
+        x: T.Tensor(256, name)
+        y = T.empty(256, dtype=name)
+        with T.Kernel(1):
+            for i in T.Parallel(256):
+                y[i] = x[255 - i]
+        return y
+
+    x = list_values(name)
+    y = reverse(x)
+    assert y.dtype == x.dtype
+    assert y.tobytes() == x[::-1].tobytes()
+
+
+def test_a_tile_of_them_is_reduced(backend):
+    @T.prim_func
+    def main(x: T.Tensor((2, 8), T.float4_e2m1fn)):
+        y = T.empty(2)
+        with T.Kernel(1):
+            tile = T.alloc_fragment((2, 8), T.float4_e2m1fn)
+            T.copy(x, tile)
+            T.reduce_sum(tile, y)
+        return y
+
+    x = pack(list_values("float4_e2m1fn")).reshape(2, 4).view(np.int8)
+    assert evaluate(main, backend, x).tolist() == [18, -18]
+
+
+def test_constants_round_too():
+    assert T.float4_e2m1fn(2.6).get_number() == 3
+    assert T.max_value(T.float4_e2m1fn).get_number() == 6
+    assert (T.float4_e2m1fn(6) * T.float4_e2m1fn(6)).dtype == "float32"
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        (lambda x, tile: x.__setitem__(0, 1), "cannot be stored alone"),
+        (lambda x, tile: T.copy(tile[:4], x[1:5]), "even ends"),
+        (lambda x, tile: T.reduce_sum(tile, tile[:1]), "only stored"),
+    ],
+)
+def test_what_would_not_round_or_would_race_is_refused(statement, message):
+    with pytest.raises(tilefold.CompileError, match=message):
+
+        @T.prim_func
+        def main(x: T.Tensor(8, T.float4_e2m1fn)):
+            with T.Kernel(1):
+                statement(x, T.alloc_fragment(8, T.float4_e2m1fn))
+
+
+def test_a_parallel_loop_stores_pairs(backend):
+    @T.prim_func
+    def main(x: T.Tensor((3, 16), "float32")):
+        y = T.empty((3, 16), dtype=T.float4_e2m1fn)
+        with T.Kernel(2, 2) as (row, column):
+            for i, j in T.Parallel(2, 8):
+                y[row * 2 + i, column * 8 + j] = x[row * 2 + i, column * 8 + j] / 2
+        return y
+
+    values = np.resize(list_values("float4_e2m1fn")[1:], 48)
+    y = evaluate(main, backend, 2 * values.astype(np.float32).reshape(3, 16))
+    np.testing.assert_array_equal(y.ravel(), pack(values))
+
+
+def test_an_intrinsic_rounds_towards_zero(backend):
+    @T.prim_func
+    def main(x: T.Tensor(6, "float32")):
+        y = T.empty(6, dtype="float16")
+        with T.Kernel(1):
+            for i in T.Parallel(6):
+                y[i] = T.call_extern("float16", "__float2half_rz", x[i])
+        return y
+
+    y = evaluate(main, backend, np.float32([2049.9, -2051.9, 1e9, -np.inf, 5e-8, 0.5]))
+    assert y.tolist() == [2048, -2050, 65504, -np.inf, 0, 0.5]
