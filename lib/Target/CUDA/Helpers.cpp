@@ -190,6 +190,10 @@ static void addClusterSupport(std::vector<Helper> &helpers) {
 }
 
 static void addAssertions(std::vector<Helper> &helpers) {
+  helpers.push_back({"printf", R"(#ifndef __CUDACC_RTC__
+extern "C" __host__ __device__ int printf(const char *, ...);
+#endif
+)"});
   helpers.push_back({"fail_assertion", R"(#ifndef __CUDACC_RTC__
 extern "C" __device__ void __assertfail(const char *, const char *, unsigned, const char *, size_t);
 #endif

@@ -465,7 +465,7 @@ LogicalResult KernelPrinter::printOp(Operation *op) {
         for (Value value : op.getArgs())
           operands.push_back(
               printCast(getTypeName(value.getType()), get(value)));
-        source.line(printCall("::printf", operands).text + ";");
+        source.line(printCall("printf", operands).text + ";");
         return success();
       })
       .Case([&](gpu::ThreadIdOp op) {
