@@ -9,6 +9,7 @@ import torch
 
 import tilefold
 from benchmarks.bench import describe_device, measure_repeats
+from benchmarks.reference import Call
 from benchmarks.summary import format_head, format_row
 from benchmarks.timing import count_copies
 from tilefold import ops
@@ -16,7 +17,7 @@ from tilefold import ops
 _PROGRAMS = Path(__file__).parents[1] / "test/python/compiler/front_ends"
 _ROWS, _LENGTH = 16384, 4096
 # Each is named as the programs are, and has its number of weights.
-_OPS = {
+_OPS: dict[str, tuple[Call, int]] = {
     "softmax": (ops.softmax, 0),
     "logsoftmax": (ops.log_softmax, 0),
     "layernorm": (lambda x, weight, bias: ops.layer_norm(x, weight, bias, eps=1e-5), 2),

@@ -228,6 +228,7 @@ PrimExpr = _scalars.Expr
 # TileLang's other spellings.
 short, int, long, uint, ulong = int16, int32, int64, uint32, uint64
 half, float, double, float8_e4m3 = float16, float32, float64, float8_e4m3fn
+tfloat32 = float32
 Buffer = FragmentBuffer = LocalBuffer = SharedBuffer = Tensor
 Serial, Unroll, Vectorized = serial, unroll, vectorized
 Select, cdiv, symbolic = if_then_else, ceildiv, dynamic
@@ -277,10 +278,11 @@ __all__ = [
     "reinterpret", "reshape", "rng_init", "rng_rand", "rng_rand_float", "round", "rsqrt", "scan",
     "serial", "shfl_down", "shfl_sync", "shfl_up", "shfl_xor", "shift_left", "shift_right", "short",
     "sigmoid", "sin", "sinh", "sort", "sqrt", "symbolic", "sync_grid", "sync_threads", "sync_warp",
-    "syncthreads_and", "syncthreads_count", "syncthreads_or", "tan", "tanh", "thread_return",
-    "topk", "trunc", "truncdiv", "truncmod", "uint", "uint8", "uint16", "uint32", "uint64", "ulong",
-    "unroll", "use_swizzle", "vectorized", "view", "warp_reduce_bitand", "warp_reduce_bitor",
-    "warp_reduce_bitxor", "warp_reduce_max", "warp_reduce_min", "warp_reduce_sum",
+    "syncthreads_and", "syncthreads_count", "syncthreads_or", "tan", "tanh", "tfloat32",
+    "thread_return", "topk", "trunc", "truncdiv", "truncmod", "uint", "uint8", "uint16", "uint32",
+    "uint64", "ulong", "unroll", "use_swizzle", "vectorized", "view", "warp_reduce_bitand",
+    "warp_reduce_bitor", "warp_reduce_bitxor", "warp_reduce_max", "warp_reduce_min",
+    "warp_reduce_sum",
 ]  # fmt: skip
 
 if not _typing.TYPE_CHECKING:

@@ -125,7 +125,7 @@ float8_e5m2fnuz = _define("float8_e5m2fnuz", "float", 8, "bf16")
 float8_e8m0fnu = _define("float8_e8m0fnu", "float", 8, "bf16")
 float16 = _define("float16", "float", 16, "f16", "half")
 bfloat16 = _define("bfloat16", "float", 16, "bf16")
-float32 = _define("float32", "float", 32, "f32", "float")
+float32 = _define("float32", "float", 32, "f32", "float", "tfloat32")
 float64 = _define("float64", "float", 64, "f64", "double")
 #: What holds an index, whichever integer type it has by name. No buffer has it.
 index_type = _make("index", "int", 64, "index")

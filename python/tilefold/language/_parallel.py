@@ -41,7 +41,7 @@ class ParallelLoop(Loop):
         return number, math.prod(self._extents)
 
     def find_tile(self, indices: Sequence[Index]) -> tuple[list[Index], list[Index]] | None:
-        """Return the origin and the extents of the box that the iterations' indices fill in order."""
+        """Return the origin and the extents of the box that these indices fill, in order."""
         ivs = list(zip(self._ivs, self._extents, strict=True))
         origin: list[Index] = []
         extents: list[Index] = []

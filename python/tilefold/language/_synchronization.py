@@ -46,7 +46,7 @@ def syncthreads_and(predicate: Scalar) -> Any:
     return cast(syncthreads_count(logical_not(predicate)) == 0, int32)
 
 
-@macro  # type: ignore[untyped-decorator]
+@macro
 def _meet(counter: Any, thread: Any, blocks: Any) -> None:
     """The counter goes up as blocks arrive, and again as they leave. The last resets it."""
     if thread == 0:

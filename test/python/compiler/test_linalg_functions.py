@@ -21,7 +21,7 @@ func.func private @sum(%x: $M) -> $V {
 
 
 def function(arguments, results, body):
-    """%x is a matrix, %rows by %columns, and `$M` and `$V` are the types of matrices and vectors."""
+    """%x has %rows and %columns. `$M` and `$V` are the types of matrices and vectors."""
     text = f"""func.func @main(%x: $M{arguments}) -> ({results}) {{
       %c0 = arith.constant 0 : index
       %c1 = arith.constant 1 : index
@@ -200,7 +200,8 @@ def test_math_that_threads_lack(backend, op, expected):
 
 def test_integer_powers(backend):
     program = """func.func @main(%x: tensor<?xi32>, %n: tensor<?xi32>) -> tensor<?xi32> {
-      %y = linalg.map { math.ipowi } ins(%x, %n : tensor<?xi32>, tensor<?xi32>) outs(%x : tensor<?xi32>)
+      %y = linalg.map { math.ipowi } ins(%x, %n : tensor<?xi32>, tensor<?xi32>)
+          outs(%x : tensor<?xi32>)
       return %y : tensor<?xi32>
     }"""
     x, n = np.int32([3, -2, 0, 5, -1, -1, 1]), np.int32([4, 5, 0, -1, -3, -2, -7])
@@ -281,7 +282,8 @@ def test_a_loop_on_memrefs(backend):
       scf.for %i = %c0 to %count step %c1 {
         %part = memref.subview %x[%i, 0, 0] [1, 4, 500] [1, 1, 1]
             : memref<?x4x500xf32> to memref<4x500xf32, strided<[500, 1], offset: ?>>
-        linalg.reduce { arith.maximumf } ins(%part : memref<4x500xf32, strided<[500, 1], offset: ?>>)
+        linalg.reduce { arith.maximumf }
+            ins(%part : memref<4x500xf32, strided<[500, 1], offset: ?>>)
             outs(%y : memref<4xf32>) dimensions = [1]
       }
       return
@@ -360,7 +362,8 @@ def test_a_body_calls_a_helper_on_tensors_of_rank_0(backend):
     program = """
     func.func private @larger(%a: tensor<i32>, %b: tensor<i32>) -> tensor<i32> {
       %empty = tensor.empty() : tensor<i32>
-      %larger = linalg.max ins(%a, %b : tensor<i32>, tensor<i32>) outs(%empty : tensor<i32>) -> tensor<i32>
+      %larger = linalg.max ins(%a, %b : tensor<i32>, tensor<i32>)
+          outs(%empty : tensor<i32>) -> tensor<i32>
       return %larger : tensor<i32>
     }
     func.func @main(%x: tensor<2x999xi32>, %start: tensor<2xi32>) -> tensor<2xi32> {

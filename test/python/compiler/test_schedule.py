@@ -117,7 +117,8 @@ def test_the_grid_follows_the_device():
         report_sum((1 << 20, 64), f"tile.multiprocessors = {count}")["grid"][0]
         for count in (14, 132)
     ]
-    assert 14 <= blocks[0] < blocks[1] and blocks[1] >= 132
+    assert 14 <= blocks[0] < blocks[1]
+    assert blocks[1] >= 132
 
 
 @pytest.mark.parametrize("arch", ["sm_80", "sm_86", "sm_89"])

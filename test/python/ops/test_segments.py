@@ -385,7 +385,7 @@ def test_only_segments_start_from_the_initial_state(initial, reverse):
 def test_explain_tells_segmented_scans_from_merges():
     x, offsets = np.empty(1 << 20, np.float32), np.empty(9, np.int64)
     scan = tilefold.fuse(lambda x, at: ops.cumsum(x, offsets=at)).explain(x, offsets)
-    assert "running @segmented_sum" in scan
+    assert "running segmented sum" in scan
     assert "each posts its total, and adds those of the earlier ones" in scan
     sums = tilefold.fuse(lambda x, at: ops.segment_reduce(x, at)).explain(x, offsets)
     assert sums.count("the merge of other blocks' states") == 1

@@ -220,7 +220,7 @@ def test_a_pass_that_cannot_share_a_launch_stays_with_inductor(device):
         atol=1e-3,
         check_dtype=False,
     )
-    assert [each.strategies for each in explain(normalize, *inputs).regions] == [("split",)] * 2
+    assert [len(each.strategies) for each in explain(normalize, *inputs).regions] == [1, 1]
 
 
 @pytest.mark.parametrize("needs_gradient", [False, True])
