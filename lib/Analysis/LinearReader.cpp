@@ -104,7 +104,7 @@ std::optional<LinearForm> LinearReader::readArithmetic(Value value) {
   auto form = LinearForm::infer(op, [&](Value it) { return read(it); });
   if (!form || failed(*form) || !hasSmallNumbers(**form))
     return std::nullopt;
-  return **form;
+  return *form;
 }
 
 LinearForm LinearReader::read(OpFoldResult index) {

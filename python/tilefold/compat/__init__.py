@@ -1,5 +1,6 @@
 """Runs programs written for TileLang: `install()`, or `python -m tilefold.compat script.py`."""
 
+import importlib.util
 import sys
 
 from tilefold.compat._missing import MissingFinder
@@ -14,5 +15,9 @@ def install() -> None:
         return
     if "tilelang" in sys.modules:
         raise RuntimeError("TileLang is already imported; call tilefold.compat.install() before")
-    sys.modules.update(build_modules())
-    sys.meta_path.insert(0, MissingFinder())
+    modules = build_modules()
+    if importlib.util.find_spec("tvm"):
+        # The program may have a use for TVM itself.
+        del modules["tvm"]
+    sys.modules.update(modules)
+    sys.meta_path.insert(0, MissingFinder({"tilelang", "tvm"} & modules.keys()))

@@ -21,8 +21,11 @@ class _Missing(ModuleType):
 class MissingFinder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     """Is asked only for the modules that we lack, since the others are in `sys.modules`."""
 
+    def __init__(self, packages: set[str]) -> None:
+        self._packages = packages
+
     def find_spec(self, fullname: str, path: object, target: object = None) -> ModuleSpec | None:
-        is_ours = fullname.startswith(("tilelang.", "tvm."))
+        is_ours = fullname.partition(".")[0] in self._packages
         return ModuleSpec(fullname, self, is_package=True) if is_ours else None
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:

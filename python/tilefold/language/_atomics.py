@@ -46,6 +46,8 @@ def _update(
     dest = to_region(dst, construct)
     if dest.array.space not in ("global", "shared"):
         raise error(f"{construct} updates global or shared memory, which {dest.array!r} is not in")
+    if dest.dtype.holder is not dest.dtype:
+        raise error(f"there is no atomic on {dest.dtype}")
     is_tile = isinstance(value, Array | Region)
     if isinstance(dst, Element | Ref) and not is_tile:
         old = _update_element(kind, dest.array, dest.origin, value)

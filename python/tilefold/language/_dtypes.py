@@ -224,7 +224,7 @@ def convert_number(number: int | float, dtype: DType) -> int | float:
         if dtype is float4_e2m1fn and math.isnan(single):
             return float(highest)
         if dtype is float8_e8m0fnu:
-            single = abs(single)
+            single = lowest if abs(single) < 1.5 * lowest else abs(single)
         if dtype.bits <= 8:
             single = min(max(single, lowest), highest)
         return float(dtype.as_numpy().type(single))

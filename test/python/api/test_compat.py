@@ -78,6 +78,12 @@ def test_questions_about_the_machine(tilelang):
     assert importlib.import_module("tvm").DataType("float16").bits == 16
 
 
+def test_an_installed_tvm_stays(tmp_path):
+    (tmp_path / "tvm.py").write_text("VERSION = 7")
+    (tmp_path / "script.py").write_text("import tilelang, tvm\nprint(tvm.VERSION)")
+    assert run_compat(tmp_path / "script.py").stdout == "7\n"
+
+
 def test_installing_again_changes_nothing(tilelang):
     tilefold.compat.install()
     assert sys.modules["tilelang"] is tilelang

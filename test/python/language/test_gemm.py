@@ -354,8 +354,7 @@ def test_two_policies_share_one_accumulator(backend):
 MISTAKES = {
     "cannot multiply 16x32 by 16x32": lambda a, c: T.gemm(a, a, c),  # here
     "but the product is 32x32": lambda a, c: T.gemm(a, a, c, transpose_A=True),  # here
-    "a gemm multiplies 'f16' or 'bf16'": lambda a, c: T.gemm(c, c, c),  # here
-    "a gemm accumulates in 'f32'": lambda a, c: T.gemm(a, a, a),  # here
+    "the other operand is of 'f32'": lambda a, c: T.gemm(c, a, c),  # here
     "but 'a' is 512": lambda a, c: T.gemm(T.reshape(a, 512), a, c),  # here
     "known at compile time": lambda a, c: T.gemm(a[: T.get_block_binding(), :], a, c),  # here
     "policy must be a T.GemmWarpPolicy": lambda a, c: T.gemm(a, a, c, policy="rows"),  # here

@@ -33,5 +33,5 @@ def test_the_names_in_the_manual_are_those_of_the_language():
         return set(re.findall(r"\bT\.([A-Za-z]\w*)", text))
 
     assert find_names(read("language") + before + after) == set(T.__all__)
-    partly_supported = {"Kernel", "PrimFunc", "cast", "gemm", "sync_threads"}
+    partly_supported = {"Kernel", "PrimFunc", "call_extern", "cast"}
     assert find_names(missing) & set(T.__all__) == partly_supported

@@ -283,8 +283,8 @@ def test_a_type_is_a_string():
     assert {"int32": 4}[T.int32] == T.int32.bytes
     assert T.dtype("float") is T.dtype(float) is T.dtype(np.float32) is T.dtype(np.dtype("f4"))
     assert copy.deepcopy(T.bfloat16) is pickle.loads(pickle.dumps(T.bfloat16)) is T.bfloat16
-    with refused("does not support the type 'float4_e2m1fn'"):
-        T.dtype("float4_e2m1fn")  # here
+    with refused("does not support the type 'float6_e2m3fn'"):
+        T.dtype("float6_e2m3fn")  # here
 
 
 def test_pytorchs_types(torch):

@@ -50,8 +50,10 @@ def test_a_float_rounds_to_the_nearest_and_saturates(backend, name, allocate):
     x = np.resize(np.concatenate([x, np.float32([np.inf, -np.inf, 0, np.nan])]), 1100)
     y = pack(np.zeros(x.size, getattr(ml_dtypes, name)))
     run(convert("float32", name, x.size, allocate), backend, x, y)
-    wanted = np.abs(x) if name == "float8_e8m0fnu" else x
-    wanted = np.nan_to_num(wanted, nan=6) if name == "float4_e2m1fn" else wanted
+    wanted = np.nan_to_num(x, nan=6) if name == "float4_e2m1fn" else x
+    if name == "float8_e8m0fnu":
+        # Versions of ml_dtypes differ in how they round to its least value.
+        wanted = np.where(np.isnan(x), x, exact[np.searchsorted(ties, np.abs(x), "right")])
     expected = np.clip(wanted, exact[0], exact[-1]).astype(getattr(ml_dtypes, name))
     np.testing.assert_array_equal(y, pack(expected))
 

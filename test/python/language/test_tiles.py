@@ -355,7 +355,7 @@ MISTAKES = {
     "with T.reduce_begin": lambda x, tile: T.reduce_l2(tile, x[0, :], clear=False),  # here
     "an integer, but found 0.5": lambda x, tile: T.reduce_sum(tile, x[0, :], dim=0.5),  # here
     "never reaches a T.reduce_finish": lambda x, tile: T.reduce_begin("sum"),  # here
-    "memory_order='release'": lambda x, tile: T.atomic_add(x[0, 0], 1, "release"),  # here
+    "but found 'strong'": lambda x, tile: T.atomic_add(x[0, 0], 1, "strong"),  # here
     "which 'tile' is not in": lambda x, tile: T.atomic_add(tile[0, 0], 1),  # here
     "T.atomic_max cannot pair": lambda x, tile: T.atomic_max(x[0, :], x[1, :4]),  # here
     "1 to 8 dimensions, but found 0": lambda x, tile: T.alloc_fragment((), "int8"),  # here
