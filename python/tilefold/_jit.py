@@ -24,6 +24,7 @@ from tilefold._torch import (
     is_dynamo_active,
     is_dynamo_tracing,
 )
+from tilefold.compat._hints import drop_hints
 from tilefold.language._declarations import Tensor
 from tilefold.language._dtypes import DType
 from tilefold.language._function import SourceFunction, find_definition
@@ -142,7 +143,7 @@ class JitFunction:
     __module__ = "tilefold"
 
     def __init__(self, func: Callable[..., Any], options: dict[str, Any]) -> None:
-        inspect.signature(compile).bind(None, **options)
+        inspect.signature(compile).bind(None, **drop_hints("jit", options))
         if not callable(func):
             raise TypeError(f"jit decorates a function, got {func!r}; compile takes a T.prim_func")
         self._wrap(func, options)
@@ -307,7 +308,7 @@ class JitFunction:
                 program = self._trace(call, variant, values)
             key = call.key, values, program.to_mlir(), repr(program.out_idx)
             if key not in self._compiled:
-                self._compiled[key] = compile(program, **self.options)
+                self._compiled[key] = compile(program, **drop_hints("jit", self.options))
             variant.kernels[values] = self._compiled[key]
         return variant.kernels[values]
 
@@ -419,7 +420,6 @@ def jit(func: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     The function is either the kernel itself, and then a call runs it, or a factory that returns a
     `T.prim_func`, and then a call returns the `Kernel`.
     """
-    options.pop("debug_root_path", None)
     if func is None:
         return functools.partial(JitFunction, options=options)
     return JitFunction(func, options)

@@ -6,7 +6,7 @@ import operator
 import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -25,6 +25,7 @@ from tilefold._torch import (
     is_dynamo_tracing,
     is_traced,
 )
+from tilefold.compat._hints import takes_hints
 from tilefold.language import PrimFunc
 from tilefold.language._diagnostics import quote_cells, respell
 from tilefold.language._sizes import Sizes
@@ -353,6 +354,7 @@ def compile_lazily(text: str, out_idx: Sequence[int]) -> Kernel:
     return build(recipe)
 
 
+@takes_hints("compile")
 def compile(
     program: PrimFunc | str | os.PathLike[str],
     out_idx: int | Sequence[int] | None = None,
@@ -360,11 +362,6 @@ def compile(
     backend: str | None = None,
     arch: str | None = None,
     target: str | None = None,
-    target_host: object = None,
-    execution_backend: str | None = None,
-    verbose: bool | None = None,
-    pass_configs: Mapping[Any, Any] | None = None,
-    compile_flags: Sequence[str] | str | None = None,
 ) -> Kernel:
     """Compile a tile program, or a function of linalg ops.
 
@@ -376,8 +373,6 @@ def compile(
             the one that TILEFOLD_BACKEND names, else on "nvvm".
         arch: The target, such as "sm_90". By default the GPU in use, else sm_90.
         target: TileLang's name for the target: "auto", "cuda" or "cuda -arch=sm_90".
-        target_host, execution_backend, verbose, pass_configs, compile_flags: TileLang's hints,
-            which change nothing.
 
     Raises:
         CompileError: The program or the architecture is refused.

@@ -4,13 +4,15 @@ import importlib.util
 import sys
 
 from tilefold.compat._missing import MissingFinder
-from tilefold.compat._modules import build_modules
 
 __all__ = ["install"]
 
 
 def install() -> None:
     """Make `import tilelang`, and its usual submodules, resolve to Tilefold in this process."""
+    # It needs the whole package, which itself takes its hints from here.
+    from tilefold.compat._modules import build_modules
+
     if any(isinstance(finder, MissingFinder) for finder in sys.meta_path):
         return
     if "tilelang" in sys.modules:

@@ -2,7 +2,8 @@
 
 import typing as _typing
 
-from tilefold.language import _arithmetic, _diagnostics, _dtypes, _hints, _math, _printing, _scalars
+from tilefold.compat import _hints
+from tilefold.language import _arithmetic, _diagnostics, _dtypes, _math, _printing, _scalars
 from tilefold.language._accumulators import (
     alloc_reducer,
     finalize_reducer,

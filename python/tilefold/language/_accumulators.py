@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tilefold.compat._hints import takes_hints
 from tilefold.language._allocation import alloc_fragment
 from tilefold.language._buffers import Buffer
 from tilefold.language._builder import get_launch_builder
@@ -16,9 +17,8 @@ from tilefold.language._terms import InductionVar, Term, walk
 from tilefold.language._updates import emit_accumulate
 
 
-def alloc_reducer(
-    shape: Any, dtype: object, op: str = "sum", replication: str | None = None
-) -> Buffer:
+@takes_hints("alloc_reducer")
+def alloc_reducer(shape: Any, dtype: object, op: str = "sum") -> Buffer:
     """Allocate a fragment that the iterations of `T.Parallel` loops reduce into."""
     if not isinstance(op, str) or op not in FOLDS:
         raise error(f"op must be one of {', '.join(FOLDS)}, but found {op!r}")
@@ -67,9 +67,8 @@ def _groups_iterations(term: Term) -> bool:
     return any(each and each.block.kind == "parallel" for each in ivs)
 
 
-def finalize_reducer(
-    reducer: Buffer, dst: object = None, batch: int = 1, annotations: object = None
-) -> None:
+@takes_hints("finalize_reducer")
+def finalize_reducer(reducer: Buffer, dst: object = None) -> None:
     """Copy a reducer's result to `dst`. The reducer holds it too, after each loop."""
     _get_kind(reducer, "T.finalize_reducer")
     if dst is not None:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from tilefold.compat._hints import takes_hints
 from tilefold.language._arithmetic import minimum
 from tilefold.language._builder import get_launch_builder
 from tilefold.language._choices import AtomicCalls
@@ -82,35 +83,25 @@ def _update_tile(construct: str, kind: str, transfer: Transfer) -> None:
         _update_element(kind, dest.array, to_place, source.array.load(from_place))
 
 
+@takes_hints("atomic_add")
 def atomic_add(
-    dst: object,
-    value: Any,
-    memory_order: str | None = None,
-    return_prev: bool = False,
-    use_tma: bool = False,
-    annotations: object = None,
+    dst: object, value: Any, memory_order: str | None = None, return_prev: bool = False
 ) -> Any:
     """Add to an element, or to each of a tile, atomically. `return_prev` gives the old value."""
     return _update("T.atomic_add", "add", dst, value, memory_order, return_prev)
 
 
+@takes_hints("atomic_max")
 def atomic_max(
-    dst: object,
-    value: Any,
-    memory_order: str | None = None,
-    return_prev: bool = False,
-    annotations: object = None,
+    dst: object, value: Any, memory_order: str | None = None, return_prev: bool = False
 ) -> Any:
     """As `T.atomic_add`, keeping the larger value."""
     return _update("T.atomic_max", "max", dst, value, memory_order, return_prev)
 
 
+@takes_hints("atomic_max")
 def atomic_min(
-    dst: object,
-    value: Any,
-    memory_order: str | None = None,
-    return_prev: bool = False,
-    annotations: object = None,
+    dst: object, value: Any, memory_order: str | None = None, return_prev: bool = False
 ) -> Any:
     """As `T.atomic_add`, keeping the smaller value."""
     return _update("T.atomic_min", "min", dst, value, memory_order, return_prev)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from tilefold.compat._hints import takes_hints
 from tilefold.language._arithmetic import ceildiv, logical_and, logical_or, minimum, select
 from tilefold.language._assertions import device_assert
 from tilefold.language._builder import Builder, get_launch_builder
@@ -359,22 +360,12 @@ class _Copy:
             self._dest.store(transfer.locate(shifted)[1], staged.load(indices))
 
 
-def copy(
-    src: object,
-    dst: object,
-    *,
-    pad: Scalar = None,
-    coalesced_width: int | None = None,
-    disable_tma: bool = False,
-    eviction_policy: str | None = None,
-    prefer_instruction: str | None = None,
-    annotations: object = None,
-    loop_layout: object = None,
-) -> None:
+@takes_hints("copy")
+def copy(src: object, dst: object, *, pad: Scalar = None) -> None:
     """Copy a tile and convert its type. An operand is a buffer, a slice, or the tile's origin.
 
     What lies outside the source gives `pad`, or else 0, and nothing is written outside the
-    destination. The other options are hints.
+    destination.
     """
     builder = get_launch_builder("T.copy")
     if isinstance(src, Element | Ref) and isinstance(dst, Element | Ref):
@@ -390,7 +381,8 @@ def copy(
     _Copy(builder, transfer, pad).emit()
 
 
-def fill(buffer: object, value: Scalar, annotations: object = None) -> None:
+@takes_hints("fill")
+def fill(buffer: object, value: Scalar) -> None:
     """Set every element of a buffer or a slice."""
     builder = get_launch_builder("T.fill")
     region = to_region(buffer, "T.fill")
@@ -407,6 +399,7 @@ def fill(buffer: object, value: Scalar, annotations: object = None) -> None:
         array.store(place, element)
 
 
-def clear(buffer: object, annotations: object = None) -> None:
+@takes_hints("clear")
+def clear(buffer: object) -> None:
     """Set every element of a buffer or a slice to 0."""
     fill(buffer, 0)

@@ -11,7 +11,13 @@ from typing import NamedTuple
 
 from tilefold._errors import CompileError
 
-_OUR_MODULES = ("tilefold.language", "tilefold._jit", "contextlib", "functools")
+_OUR_MODULES = (
+    "tilefold.language",
+    "tilefold._jit",
+    "tilefold.compat._hints",
+    "contextlib",
+    "functools",
+)
 _SPELLINGS = {
     "clear = false": "clear=False",
     "tile.atomic": "T.atomic_add or its kin",

@@ -2,6 +2,7 @@
 
 import enum
 
+from tilefold.compat._hints import takes_hints
 from tilefold.language._allocation import alloc_fragment, alloc_shared
 from tilefold.language._arithmetic import select
 from tilefold.language._builder import get_launch_builder
@@ -62,6 +63,7 @@ def _clear_if(condition: Scalar, region: Region) -> None:
         region.array.store(place, select(condition, 0, region.array.load(place)))
 
 
+@takes_hints("gemm")
 def gemm(
     A: object,  # noqa: N803
     B: object,  # noqa: N803
@@ -70,13 +72,12 @@ def gemm(
     transpose_B: bool = False,  # noqa: N803
     policy: GemmWarpPolicy = GemmWarpPolicy.Square,
     clear_accum: Scalar = False,
-    annotations: object = None,
 ) -> None:
     """Add `A @ B` to `C`, or with `clear_accum` set `C` to it.
 
     `A` and `B` are floats of one width up to 32 bits, or int8, for which `C` is int32. Of a
     float32 it takes the 19 high bits, as TF32. It is fastest with `A` in shared memory or a
-    fragment, `B` in shared memory and `C` a fragment. `annotations` is a hint.
+    fragment, `B` in shared memory and `C` a fragment.
     """
     builder = get_launch_builder("T.gemm")
     if not isinstance(policy, int) or policy not in _POLICIES:

@@ -2,19 +2,13 @@
 
 from typing import Any, Protocol
 
+from tilefold.compat._hints import takes_hints
 from tilefold.language._reductions import Dims, reduce, scan
 
 
 class _Reduce(Protocol):
     def __call__(
-        self,
-        buffer: object,
-        out: object,
-        dim: Dims = -1,
-        clear: bool = True,
-        batch: int = 1,
-        annotations: object = None,
-        **options: Any,
+        self, buffer: object, out: object, dim: Dims = -1, clear: bool = True, **options: Any
     ) -> None: ...
 
 
@@ -25,22 +19,14 @@ class _ReduceExtremum(Protocol):
         out: object,
         dim: Dims = -1,
         clear: bool = True,
-        batch: int = 1,
         nan_propagate: bool = False,
-        annotations: object = None,
         **options: Any,
     ) -> None: ...
 
 
 class _Scan(Protocol):
     def __call__(
-        self,
-        src: object,
-        dst: object = None,
-        dim: int = 0,
-        reverse: bool = False,
-        annotations: object = None,
-        **options: Any,
+        self, src: object, dst: object = None, dim: int = 0, reverse: bool = False, **options: Any
     ) -> None: ...
 
 
@@ -51,46 +37,36 @@ def _name(function: Any, name: str, summary: str) -> Any:
 
 
 def _define_reduce(kind: str) -> _Reduce:
+    @takes_hints("reduce_sum")
     def function(
-        buffer: object,
-        out: object,
-        dim: Dims = -1,
-        clear: bool = True,
-        batch: int = 1,
-        annotations: object = None,
-        **options: Any,
+        buffer: object, out: object, dim: Dims = -1, clear: bool = True, **options: Any
     ) -> None:
-        reduce(buffer, out, kind, dim, clear, batch, **options)
+        reduce(buffer, out, kind, dim, clear, **options)
 
     _name(function, f"reduce_{kind}", f"`T.reduce` with the kind '{kind}'.")
     return function
 
 
 def _define_extremum(kind: str) -> _ReduceExtremum:
+    @takes_hints("reduce_max")
     def function(
         buffer: object,
         out: object,
         dim: Dims = -1,
         clear: bool = True,
-        batch: int = 1,
         nan_propagate: bool = False,
-        annotations: object = None,
         **options: Any,
     ) -> None:
-        reduce(buffer, out, kind, dim, clear, batch, nan_propagate=nan_propagate, **options)
+        reduce(buffer, out, kind, dim, clear, nan_propagate=nan_propagate, **options)
 
     _name(function, f"reduce_{kind}", f"`T.reduce` with the kind '{kind}'. NaN is skipped.")
     return function
 
 
 def _define_scan(name: str, kind: str) -> _Scan:
+    @takes_hints("cumsum")
     def function(
-        src: object,
-        dst: object = None,
-        dim: int = 0,
-        reverse: bool = False,
-        annotations: object = None,
-        **options: Any,
+        src: object, dst: object = None, dim: int = 0, reverse: bool = False, **options: Any
     ) -> None:
         scan(src, dst, kind, dim, reverse, **options)
 
@@ -123,16 +99,10 @@ cummin = _define_scan("cummin", "min")
 logcumsumexp = _define_scan("logcumsumexp", "logsumexp")
 
 
-def reduce_abssum(
-    buffer: object,
-    out: object,
-    dim: Dims = -1,
-    batch: int = 1,
-    annotations: object = None,
-    **options: Any,
-) -> None:
+@takes_hints("reduce_abssum")
+def reduce_abssum(buffer: object, out: object, dim: Dims = -1, **options: Any) -> None:
     """`T.reduce` with the kind 'abssum'. As in TileLang, `clear` has no position here."""
-    reduce(buffer, out, "abssum", dim, batch=batch, **options)
+    reduce(buffer, out, "abssum", dim, **options)
 
 
 def reduce_welford(

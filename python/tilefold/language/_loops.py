@@ -1,9 +1,10 @@
 """Loops whose iterations run in order."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from tilefold.compat._hints import takes_hints
 from tilefold.language._arithmetic import ceildiv, minimum
 from tilefold.language._builder import Builder, find_builder, get_launch_builder
 from tilefold.language._diagnostics import error
@@ -119,31 +120,22 @@ class WhileLoop(Loop):
         return condition
 
 
-def serial(
-    start: Scalar, stop: Scalar = None, step: Scalar = None, *, annotations: object = None
-) -> SerialLoop:
+@takes_hints("loop")
+def serial(start: Scalar, stop: Scalar = None, step: Scalar = None) -> SerialLoop:
     """A loop over `range(start, stop, step)` whose iterations run in order."""
     return SerialLoop(start, stop, step)
 
 
-def Pipelined(  # noqa: N802
-    start: Scalar,
-    stop: Scalar = None,
-    num_stages: int = 0,
-    order: object = None,
-    stage: object = None,
-    annotations: object = None,
-) -> SerialLoop:
-    """A serial loop that fetches its shared tiles `num_stages - 1` iterations ahead.
-
-    The arguments after `num_stages` are hints.
-    """
+@takes_hints("Pipelined")
+def Pipelined(start: Scalar, stop: Scalar = None, num_stages: int = 0) -> SerialLoop:  # noqa: N802
+    """A serial loop that fetches its shared tiles `num_stages - 1` iterations ahead."""
     stages = to_static(num_stages, "num_stages")
     if not 0 <= stages <= _MOST_STAGES:
         raise error(f"num_stages must be from 0 to {_MOST_STAGES}, but it is {stages}")
     return SerialLoop(start, stop, None, f" {{tile.stages = {stages}}}" if stages else "")
 
 
+@takes_hints("loop")
 def unroll(
     start: Scalar,
     stop: Scalar = None,
@@ -151,7 +143,6 @@ def unroll(
     *,
     explicit: bool = False,
     unroll_factor: int | None = None,
-    annotations: Mapping[str, Any] | None = None,
 ) -> Iterable[Any]:
     """A serial loop that is unrolled `unroll_factor` times, or whole if its length is static.
 
@@ -171,7 +162,8 @@ def unroll(
     return loop if loop.has_static_count() else SerialLoop(start, stop, step)
 
 
-def vectorized(start: Scalar, stop: Scalar = None, *, annotations: object = None) -> Iterable[Any]:
+@takes_hints("loop")
+def vectorized(start: Scalar, stop: Scalar = None) -> Iterable[Any]:
     """An unrolled loop. The compiler chooses vector widths itself."""
     return unroll(start, stop)
 

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from tilefold.compat._hints import takes_hints
 from tilefold.language import _affine
 from tilefold.language._builder import Builder, get_launch_builder
 from tilefold.language._diagnostics import error
@@ -143,20 +144,16 @@ def _is_visible(builder: Builder, value: Affine) -> bool:
     return not value.definition and all(_is_visible(builder, each) for each in value.operands)
 
 
-def Parallel(  # noqa: N802
-    *extents: Scalar,
-    coalesced_width: int | None = None,
-    loop_layout: object = None,
-    prefer_async: bool | None = None,
-    annotations: object = None,
-) -> ParallelLoop:
+@takes_hints("Parallel")
+def Parallel(*extents: Scalar, loop_layout: object = None) -> ParallelLoop:  # noqa: N802
     """A loop over a box of indices, whose iterations the block's threads share."""
     if not extents:
         raise error("T.Parallel needs at least one extent")
     return ParallelLoop(read_shape(extents), loop_layout)
 
 
-def parallel(start: Scalar, stop: Scalar = None, *, annotations: object = None) -> Iterator[Index]:
+@takes_hints("loop")
+def parallel(start: Scalar, stop: Scalar = None) -> Iterator[Index]:
     """`T.Parallel` over `range(start, stop)`."""
     first, last = map(to_index, (0, start) if stop is None else (start, stop))
     length = last - first

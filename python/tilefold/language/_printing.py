@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from tilefold.compat._hints import takes_hints
 from tilefold.language._builder import get_launch_builder
 from tilefold.language._diagnostics import error
 from tilefold.language._dtypes import float64, int64, uint64
@@ -36,10 +37,11 @@ def _print_line(label: str, indices: Sequence[Scalar], values: Sequence[Scalar])
     builder.perform(f"gpu.printf {quote(line)}, ", *listed, f" : {types}")
 
 
-def print_value(obj: Any = None, msg: str = "", warp_group_id: int = 0, warp_id: int = 0) -> None:
+@takes_hints("print")
+def print_value(obj: Any = None, msg: str = "") -> None:
     """Print a message, a scalar, or each element of a buffer or a slice.
 
-    What is the same in all threads is printed once for each block. The last two are hints.
+    What is the same in all threads is printed once for each block.
     """
     if isinstance(obj, str) and not msg:
         obj, msg = None, obj

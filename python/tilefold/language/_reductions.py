@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+from tilefold.compat._hints import takes_hints
 from tilefold.language._builder import Builder, Key, Node, get_kernel_builder, get_launch_builder
 from tilefold.language._diagnostics import error
 from tilefold.language._dtypes import DType
@@ -73,14 +74,13 @@ def _get_result_ranks(source: Array | Region, dims: list[int]) -> tuple[int, int
     return len(source.extents) - len(dims), len(source.extents)
 
 
+@takes_hints("reduce")
 def reduce(
     buffer: object,
     out: object,
     reduce_type: str | Reducer,
     dim: Dims = -1,
     clear: bool = True,
-    batch: int = 1,
-    annotations: object = None,
     *,
     across: object = None,
     merge: str | None = None,
@@ -97,7 +97,6 @@ def reduce(
         buffer, out: A buffer or a slice, or a tuple of them if the reducer takes or gives several.
         reduce_type: A kind, such as "sum", or a `T.Reducer`.
         clear: Whether `out` is overwritten. Otherwise its old value is combined in, once.
-        batch, annotations: Hints.
         across: An index of the block, or several: the blocks that differ only in those share `out`.
         merge: How they do: "ordered", the default with `across`; "atomic"; or "store".
         position: That of the tile's first element, for a reducer that uses positions.
@@ -111,8 +110,6 @@ def reduce(
     dims = _read_dims(dim)
     if all(dest.is_single() for dest in dests):
         dims = skip_points(sources[0], dims)
-    if to_static(batch, "batch") < 1:
-        raise error(f"batch must be at least 1, but found {batch}")
     clause = [*_spell_position(position), spell_merge(across, merge)]
     arrangement = spell_arrangement(threads, read_width, write_width)
     if offsets is not None:
@@ -156,13 +153,13 @@ def _spell_carry(keyword: str, buffers: list[Array]) -> list[Any]:
     )
 
 
+@takes_hints("scan")
 def scan(
     src: object,
     dst: object,
     reduce_type: str | Reducer,
     dim: int = 0,
     reverse: bool = False,
-    annotations: object = None,
     *,
     exclusive: bool = False,
     carry_in: object = None,
