@@ -12,6 +12,7 @@ from tilefold.language._dtypes import boolean
 from tilefold.language._effects import only_traces
 from tilefold.language._ir import Block, Condition, Op, Part
 from tilefold.language._memory import AccessLog
+from tilefold.language._roles import give_to_block
 from tilefold.language._scalars import (
     Expr,
     Operand,
@@ -67,10 +68,17 @@ class Branch:
         return True
 
     def end(self) -> None:
-        if self._arms:
-            self._builder.close(self._arms[-1])
-            arms: list[Part] = [part for arm in self._arms for part in (" else ", arm)]
-            self._builder.append(Op(self._parts + arms[1:], self._location))
+        if isinstance(self._condition, bool):
+            return
+        builder = self._builder
+        builder.close(self._arms[-1])
+        if (taken := give_to_block(builder, self._condition.term, self._arms)) is not None:
+            for arm in taken:
+                parts = builder.resolve("scf.if ", hold_as(True, boolean), " ", arm)
+                builder.append(Op(parts, self._location))
+            return
+        arms: list[Part] = [part for arm in self._arms for part in (" else ", arm)]
+        builder.append(Op(self._parts + arms[1:], self._location))
 
 
 def choose(

@@ -8,7 +8,7 @@ from tilefold.language._ir import Block, BlockKind, Condition, Op, Value
 from tilefold.language._memory import AccessLog
 from tilefold.language._scalars import make_constant
 
-_FLAG_TYPE = "memref<i1, #gpu.address_space<private>>"
+FLAG_TYPE = "memref<i1, #gpu.address_space<private>>"
 
 
 class Skippable:
@@ -59,7 +59,7 @@ class Skippable:
         """Return ops that run `ops` if the flag is set."""
         is_set = Value(self.body)
         return [
-            Op(["tile.load ", flag, f"[] : {_FLAG_TYPE}"], self.location, (is_set,)),
+            Op(["tile.load ", flag, f"[] : {FLAG_TYPE}"], self.location, (is_set,)),
             Op(["scf.if ", is_set, " ", Block("branch", ops=ops)], self.location),
         ]
 
@@ -76,11 +76,11 @@ class Skippable:
         return False
 
     def _allocate(self, flag: Value) -> list[Op]:
-        return [Op([f"tile.alloc : {_FLAG_TYPE}"], self.location, (flag,)), self._store(flag, True)]
+        return [Op([f"tile.alloc : {FLAG_TYPE}"], self.location, (flag,)), self._store(flag, True)]
 
     def _store(self, flag: Value, truth: bool) -> Op:
         value = self.builder.use(make_constant(truth, boolean))
-        return Op(["tile.store ", value, ", ", flag, f"[] : {_FLAG_TYPE}"], self.location)
+        return Op(["tile.store ", value, ", ", flag, f"[] : {FLAG_TYPE}"], self.location)
 
 
 def thread_return() -> None:

@@ -7,7 +7,7 @@ import pytest
 
 import tilefold
 import tilefold.language as T
-from arrays import evaluate, random
+from arrays import evaluate, integers, random
 
 THREADS = np.arange(64)
 LANES = THREADS % 32
@@ -221,3 +221,49 @@ def test_printing(backend, capfd):
         "thread = 5",
     ]
     assert sorted(capfd.readouterr().out.splitlines()) == sorted(f"block (0): {x}" for x in lines)
+
+
+def test_warps_take_roles(backend):
+    @T.prim_func
+    def main(x: T.Tensor((3, 100), "float32")):
+        y = T.empty(4)
+        with T.Kernel(1, threads=96):
+            thread = T.get_thread_binding()
+            if thread < 32:
+                total = T.alloc_fragment(1, "float32")
+                T.reduce_sum(x[0, :], total)
+                total[0] += 1
+                T.copy(total, y[0:1])
+            elif thread < 96:
+                T.reduce_max(x[1, :], y[1])
+                if thread < 32:
+                    T.reduce_max(x[2, :], y[2])
+            else:
+                T.reduce_max(x[2, :], y[3])
+        return y
+
+    x = integers((3, 100), low=1)
+    assert evaluate(main, backend, x).tolist() == [x[0].sum() + 1, x[1].max(), 0, 0]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        lambda y, variable: y.__setitem__(T.get_thread_binding(), 1),
+        lambda y, variable: T.atomic_add(y[0], 1),
+        lambda y, variable: variable.write(1),
+        lambda y, variable: T.thread_return(),
+        lambda y, variable: T.sync_threads(1, 32),
+    ],
+)
+def test_a_role_that_could_tell_its_threads_is_refused(statement):
+    @T.prim_func
+    def main(x: T.Tensor(100), y: T.Tensor(64)):
+        with T.Kernel(1, threads=64):
+            variables = [T.alloc_var("int32")]
+            if T.get_thread_binding() < 32:
+                T.reduce_max(x, y[63])
+                statement(y, *variables)
+
+    with pytest.raises(tilefold.CompileError, match="differs by thread"):
+        tilefold.compile(main)
