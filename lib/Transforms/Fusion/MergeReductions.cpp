@@ -177,6 +177,18 @@ private:
         arith::IndexCastOp::create(b, b.getI64Type(), count));
   }
 
+  /// The largest power of two up to 1 / n, so that scaling by it is exact.
+  Value getShare() {
+    auto type = cast<FloatType>(current.getType(0));
+    unsigned width = type.getWidth(), digits = type.getFPMantissaWidth() - 1;
+    Type word = b.getIntegerType(width);
+    Value bits = make<arith::BitcastOp>(
+        word, make<arith::DivFOp>(getConstant(1), getCount()));
+    Value mask = arith::ConstantOp::create(
+        b, b.getIntegerAttr(word, APInt::getBitsSetFrom(width, digits)));
+    return make<arith::BitcastOp>(type, make<arith::AndIOp>(bits, mask));
+  }
+
   bool hasMaximum(Value value) const {
     return findFold("max", value) || findFold("logsumexp", value);
   }
@@ -287,14 +299,14 @@ private:
     Value x = terms->varying[0].value;
     ValueRange plain = addFold("logsumexp", x, 3).drop_front();
     Value sum = plain[1];
-    if (weight && isEarly(weight)) {
+    if (weight) {
       // The exponentials are not normalised yet, so n of them could overflow.
-      Value share = make<arith::DivFOp>(getConstant(1), getCount());
-      sum = addFold("expsum_weighted", {x, make<arith::MulFOp>(weight, share)},
-                    3)[2];
+      Value share = getShare();
+      sum = isEarly(weight)
+                ? addFold("expsum_weighted",
+                          {x, make<arith::MulFOp>(weight, share)}, 3)[2]
+                : sumWeightedTerms(x, plain[1], weight, share);
       constants.push_back({share, /*isInverse=*/true});
-    } else if (weight) {
-      sum = sumWeightedTerms(x, plain[1], weight);
     }
     if (!sum)
       return nullptr;
@@ -328,23 +340,33 @@ private:
     });
   }
 
-  /// The sum of exp(x - max(x)) * weight. That of the exponentials is `total`.
-  Value sumWeightedTerms(Value x, Value total, Value weight) {
+  /// The sum of exp(x - max(x)) * weight * share. That of the exponentials is
+  /// `total`.
+  Value sumWeightedTerms(Value x, Value total, Value weight, Value share) {
     std::optional<Parts> terms = getTerms(weight);
     if (!terms)
       return nullptr;
     SmallVector<Part> sums, &constants = terms->constant;
     Value offset = getConstant(0);
     for (auto [y, isInverse] : terms->varying) {
+      Value scaled = make<arith::MulFOp>(y, share);
       if (!hasMaximum(y)) {
         // Such a constant may cancel most of each element.
         if (isUsedBy(y, constants))
           return nullptr;
-        sums.push_back({addFold("expsum_weighted", {x, y}, 3)[2], isInverse});
+        sums.push_back(
+            {addFold("expsum_weighted", {x, scaled}, 3)[2], isInverse});
         continue;
       }
-      ValueRange centred = addFold("expsum_centred", {x, y}, 4);
-      sums.push_back({centred[2], isInverse});
+      // exp(d) * d is small, and its two maxima are then one.
+      ValueRange centred =
+          addFold("expsum_centred", {x, y == x ? x : scaled}, 4);
+      Value sum = centred[2], largest = centred[3];
+      if (y == x)
+        sum = make<arith::MulFOp>(sum, share);
+      else
+        largest = make<arith::DivFOp>(largest, share);
+      sums.push_back({sum, isInverse});
       // Each maximum meets its own shift before the sum of the others.
       SmallVector<Part> own;
       Part *shift = llvm::find_if(constants, [&, y = y](const Part &it) {
@@ -355,8 +377,9 @@ private:
         own.push_back({shift->value, shift->isInverse != isInverse});
         constants.erase(shift);
       }
-      offset = addUp(offset, {{addUp(centred[3], own), isInverse}});
+      offset = addUp(offset, {{addUp(largest, own), isInverse}});
     }
+    total = make<arith::MulFOp>(total, share);
     return addUp(make<arith::MulFOp>(addUp(offset, constants), total), sums);
   }
 

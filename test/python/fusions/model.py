@@ -237,7 +237,15 @@ def _scan_extremes(take, x, dim, reverse, exclusive):
     latest = along(np.maximum, np.where(is_record, steps, -1), -1)
     positions = np.where(reverse & (latest >= 0), along.length - 1 - latest, latest)
     is_open = along(np.logical_or, (x.low < x.high), False)
-    return take(x, along), Value.between(positions, positions, I64, is_open)
+    extremes = take(x, along)
+    if exclusive and x.element.name == "f8E4M3FN":
+        # An array of this type starts from its own limit, and a computed value from an infinity.
+        limited = np.clip([extremes.low, extremes.high], *x.element.limits)
+        is_start = latest < 0
+        low = np.where(is_start, np.minimum(extremes.low, limited[0]), extremes.low)
+        high = np.where(is_start, np.maximum(extremes.high, limited[1]), extremes.high)
+        extremes = Value.between(low, high, x.element, _find_unknown(x, along))
+    return extremes, Value.between(positions, positions, I64, is_open)
 
 
 def cummax(x, dim=-1, reverse=False, exclusive=False):

@@ -86,3 +86,13 @@ def test_an_infinite_shift_of_an_infinite_element(backend, centre, length):
     x = np.zeros((2, length), np.float32)
     x[0, 5] = -np.inf
     np.testing.assert_array_equal(call_formula(backend, total, x), [np.nan, length])
+
+
+def test_a_divergence_from_a_huge_logit_stays_in_range(backend):
+    x, y = draw(0) / 10, draw(1)
+    y[0, 7] = 3e35
+
+    def function(x, y):
+        return ops.sum(ops.softmax(x) * (ops.log_softmax(x) - ops.log_softmax(y)), -1)
+
+    assert_allclose(run(function, backend, x, y), 3e35 * (1 - softmax(x)[0, 7]), rtol=1e-5)
