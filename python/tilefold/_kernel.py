@@ -109,7 +109,7 @@ class Kernel(_native.Caller):
         except (TypeError, RuntimeError):
             if kwargs or not any(map(is_traced, args)):
                 raise
-        return self._launch_or_trace(*args)
+        return self._trace(args)
 
     def _launch_or_trace(self, *args: Any) -> Any:
         try:
@@ -118,6 +118,9 @@ class Kernel(_native.Caller):
             # Asking first would slow every call.
             if not any(map(is_traced, args)):
                 raise
+        return self._trace(args)
+
+    def _trace(self, args: tuple[Any, ...]) -> Any:
         from tilefold.torch._kernels import call_traced
 
         return call_traced(self, args)

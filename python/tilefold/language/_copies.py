@@ -199,6 +199,13 @@ def walk_region(region: Region) -> Iterator[list[Index]]:
         yield transfer.locate(indices)[0]
 
 
+def walk_in_order(region: Region) -> Iterator[list[Index]]:
+    """Trace serial loops over all of a slice, which each thread runs whole."""
+    for steps in grid(*region.extents):
+        listed = steps if isinstance(steps, tuple) else (steps,)
+        yield [start + step for start, step in zip(region.origin, listed, strict=True)]
+
+
 def _has_own_op(*regions: Region) -> bool:
     builder = get_launch_builder("a copy or a fill")
     return all(each.array.is_operand for each in regions) and not builder.get_enclosing("parallel")

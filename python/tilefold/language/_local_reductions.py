@@ -1,17 +1,15 @@
 """Reductions that each thread does alone, in a serial loop."""
 
-import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tilefold.language._allocation import alloc_var
 from tilefold.language._arithmetic import logical_and, logical_or, select
-from tilefold.language._copies import walk
+from tilefold.language._copies import walk, walk_in_order
 from tilefold.language._diagnostics import error, unsupported
 from tilefold.language._dtypes import DType, promote, widen
 from tilefold.language._folds import FOLDS
 from tilefold.language._indices import format_shape
-from tilefold.language._loops import grid
 from tilefold.language._memory import Region, to_region
 from tilefold.language._views import clip_length
 
@@ -19,11 +17,8 @@ from tilefold.language._views import clip_length
 def _test_each(construct: str, operand: object, start: bool, join: Callable[..., Any]) -> Any:
     region = to_region(operand, construct)
     result = alloc_var("bool", start)
-    for offsets in grid(*region.extents):
-        listed = offsets if isinstance(offsets, tuple) else (offsets,)
-        result.write(
-            join(result, region.array.load(list(map(operator.add, region.origin, listed))))
-        )
+    for place in walk_in_order(region):
+        result.write(join(result, region.array.load(place)))
     return result.read()
 
 

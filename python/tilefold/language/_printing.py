@@ -5,11 +5,11 @@ from typing import Any
 
 from tilefold.compat._hints import takes_hints
 from tilefold.language._builder import get_launch_builder
+from tilefold.language._copies import walk_in_order
 from tilefold.language._diagnostics import error
 from tilefold.language._dtypes import float64, int64, uint64
 from tilefold.language._ir import quote, separate
 from tilefold.language._launch import get_launch
-from tilefold.language._loops import grid
 from tilefold.language._memory import Array, Region, to_region
 from tilefold.language._scalars import Expr, Scalar, get_dtype, hold_as, read
 
@@ -51,7 +51,5 @@ def print_value(obj: Any = None, msg: str = "") -> None:
         _print_line(msg, [], [] if obj is None else [obj])
         return
     region = to_region(obj, "T.print")
-    for steps in grid(*region.extents):
-        listed = steps if isinstance(steps, tuple) else (steps,)
-        place = [start + step for start, step in zip(region.origin, listed, strict=True)]
+    for place in walk_in_order(region):
         _print_line(msg or region.array.name or "", place, [region.array.load(place)])

@@ -121,7 +121,7 @@ def _finish(
     source: SourceFunction, builder: Builder, signature: Signature, returned: Any
 ) -> PrimFunc:
     name, location = source.function.__name__, source.locate()
-    arguments = signature.finish(builder, is_partial=signature is not builder.root.owner)
+    arguments = signature.finish(builder)
     builder.root.ops.append(Op(["return"], location))
     drop_unused(builder.root)
     function = Op([f"func.func @{quote(name)}(", *arguments, ") ", builder.root], location)

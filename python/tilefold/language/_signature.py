@@ -59,15 +59,13 @@ class AllDeclared(Exception):  # noqa: N818
 class Signature:
     """Collects a function's parameters while it is traced."""
 
-    def __init__(
-        self, names: Sequence[str], constants: Mapping[str, int] | None = None, probes: bool = False
-    ) -> None:
+    def __init__(self, names: Sequence[str], constants: Mapping[str, int] | None = None) -> None:
         self.inputs: dict[str, _Parameter | None] = dict.fromkeys(names)
         self.outputs: list[_Parameter] = []
         #: The values for `T.const`; None where it is not allowed.
         self.constants = constants
         #: A probe makes symbols of the constants that have no value, and lists them here.
-        self.probes = probes
+        self.probes = False
         self.unknown_constants: list[str] = []
         self.used_constants: set[str] = set()
         #: In an eager kernel, gives an attribute of an argument by their names.
@@ -169,7 +167,7 @@ class Signature:
         sizes = self._list_sizes()
         return next((at for at, size in sizes if _get_name(size) == name), None)
 
-    def finish(self, builder: Builder, is_partial: bool = False) -> list[Part]:
+    def finish(self, builder: Builder) -> list[Part]:
         """Add the code that reads and checks the sizes, and return the list of arguments."""
         # The runtime evaluates every guard before it launches anything, so these may come last.
         for place, size in self._list_sizes():
@@ -177,7 +175,8 @@ class Signature:
         body, builder.root.ops = builder.root.ops, []
         for name, (value, location) in builder.symbols.items():
             source = self.find_source(name)
-            if source is None and is_partial:
+            # One that `keep_needed` gave has no use for the symbols that it lacks.
+            if source is None and self is not builder.root.owner:
                 continue
             if source is None:
                 raise error(f"no parameter has '{name}' as an extent or a stride", location)

@@ -20,6 +20,7 @@ from tilefold.language._indices import (
     to_index,
 )
 from tilefold.language._ir import Value, separate
+from tilefold.language._loops import index_to_coordinates
 from tilefold.language._memory import Array, Element, Region, get_dense_strides
 from tilefold.language._scalars import Index, Scalar, hold_as, make_constant
 
@@ -99,11 +100,7 @@ class Remapped(Buffer):
         )
 
     def _unflatten(self, position: Index) -> list[Index]:
-        indices = []
-        for extent in self._source.extents[:0:-1]:
-            indices.append(position % extent)
-            position //= extent
-        return [position, *indices[::-1]]
+        return index_to_coordinates(position, self._source.extents)
 
 
 def _get_word(bits: int) -> DType:
