@@ -13,7 +13,7 @@ from tilefold import ops
 Array = Any
 
 #: The seeds of `benchmarks.cases.draw_cases`. Figures are reported for others.
-SEEDS = (0, 1)
+SEEDS = (0, 1, 20261231)
 _WIDTHS = (64, 320, 1024, 1536, 2560, 4096, 5120, 8192, 16384)
 _CLASSES = (1000, 8192, 32000, 50257, 262144)
 # The shapes that models really have count for more than those that are drawn.
