@@ -1,15 +1,15 @@
-"""Checks and times matrix products beside cuBLAS, and attention beside PyTorch's."""
+"""Checks and times products beside cuBLAS, and attention and a linear loss beside PyTorch's."""
 
 import argparse
 import functools
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from statistics import median
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from statistics import geometric_mean, median
 from typing import Any
 
 import torch
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import cross_entropy, scaled_dot_product_attention
 
 import tilefold
 from benchmarks.bench import describe_device
@@ -20,6 +20,21 @@ from tilefold import ops
 
 #: M, N and K.
 PRODUCTS = [(65536, 768, 256), (32768, 1024, 1024), (8192, 4096, 4096)]
+#: M, N and K of linear layers, whose weights are N×K.
+LAYERS = {
+    "Llama 3 8B, QKV": (8192, 6144, 4096),
+    "Llama 3 8B, up": (4096, 14336, 4096),
+    "Llama 3 8B, down": (4096, 4096, 14336),
+    "Llama 3 8B, head": (2048, 128256, 4096),
+    "Llama 3 8B, down, decoding": (64, 4096, 14336),
+    "Llama 3 70B, output": (2048, 8192, 8192),
+    "Qwen3 0.6B, up": (8192, 3072, 1024),
+    "GPT-2, up": (8192, 3072, 768),
+    "BERT large, down": (16384, 1024, 4096),
+    "ViT-B/16, QKV": (12608, 2304, 768),
+}
+#: The tokens, the width and the classes.
+LOSS = (8192, 4096, 128256)
 #: The batch, the length, the heads and their width.
 ATTENTIONS = [(8, 4096, 32, 64), (4, 4096, 16, 128)]
 _KINDS = ("mean", "sumsquare")
@@ -104,6 +119,65 @@ def measure_product(shape: Sequence[int], backends: Sequence[str], compiles: boo
         )
 
 
+def measure_layers(backends: Sequence[str]) -> Iterator[str]:
+    def transposing(call: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda x, weight: call(x, weight.T)
+
+    ratios = []
+    for name, (m, n, k) in LAYERS.items():
+        x, weight = _draw(m, k), _draw(n, k)
+        ours = {backend: functools.partial(_fuse, backend, ()) for backend in backends}
+        for call in ours.values():
+            _check_product(call, x, weight.T)
+        calls = {name: transposing(call) for name, call in {"cuBLAS": torch.mm, **ours}.items()}
+        cublas, *times = _time(calls, (x, weight), 2 * m * n, rounds=3).values()
+        ratios.append([each / cublas for each in times])
+        yield f"| {name} | {m}x{n}x{k} | {cublas:.1f} | {_format_ratios(ratios[-1])} |"
+    means = map(geometric_mean, zip(*ratios, strict=True))
+    yield f"| Geometric mean | | | {_format_ratios(means)} |"
+
+
+def _format_ratios(ratios: Iterable[float]) -> str:
+    return ", ".join(f"{ratio:.2f}" for ratio in ratios)
+
+
+def _find_plain_loss(x: torch.Tensor, head: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+    return cross_entropy((x @ head.T).float(), target)
+
+
+def measure_loss() -> Iterator[str]:
+    """Both passes. The memory is the peak beyond the arguments and their gradients."""
+    tokens, width, classes = LOSS
+    inputs = [_draw(tokens, width), _draw(classes, width) / width**0.5]
+    inputs = [each.requires_grad_() for each in inputs]
+    target = torch.randint(classes, (tokens,), device="cuda")
+    functions = {
+        "Inductor": torch.compile(_find_plain_loss, dynamic=False),
+        "`linear_cross_entropy`": ops.linear_cross_entropy,
+    }
+
+    def step(function: Callable[..., torch.Tensor]) -> tuple[torch.Tensor, ...]:
+        loss = function(*inputs, target)
+        return loss.detach(), *torch.autograd.grad(loss, inputs)
+
+    for found, expected in zip(*map(step, reversed(functions.values())), strict=True):
+        _check(found, expected.double(), 16 * _BF16_ROUNDING)
+
+    def measure(function: Callable[..., torch.Tensor]) -> tuple[float, int]:
+        time.sleep(5 * _REST_SECONDS)
+        torch.cuda.reset_peak_memory_stats()
+        held = torch.cuda.memory_allocated() + sum(each.nbytes for each in inputs)
+        start = time.perf_counter()
+        step(function)
+        torch.cuda.synchronize()
+        return time.perf_counter() - start, torch.cuda.max_memory_allocated() - held
+
+    rounds = [[measure(each) for each in functions.values()] for _ in range(5)]
+    for name, results in zip(functions, zip(*rounds, strict=True), strict=True):
+        seconds, peak = map(median, zip(*results, strict=True))
+        yield f"| {name} | {seconds * 1e6:.0f} | {peak / 2**20:.0f} |"
+
+
 def measure_attention(shape: Sequence[int], causal: bool, backends: Sequence[str]) -> Iterator[str]:
     def attend(*inputs: torch.Tensor) -> torch.Tensor:
         q, k, v = (each.transpose(1, 2) for each in inputs)
@@ -137,7 +211,7 @@ def _parse_product(text: str) -> tuple[int, int, int]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gemm", description=__doc__)
-    suites = ("products", "attention")
+    suites = ("products", "layers", "attention", "loss")
     parser.add_argument("--suites", nargs="+", choices=suites, default=suites)
     parser.add_argument("--shapes", nargs="+", type=_parse_product, default=PRODUCTS, help="MxNxK")
     parser.add_argument("--backends", nargs="+", choices=BACKENDS, default=BACKENDS)
@@ -153,6 +227,10 @@ def main() -> None:
         for shape in arguments.shapes:
             for row in measure_product(shape, arguments.backends, not arguments.no_torch_compile):
                 print(row, flush=True)
+    if "layers" in arguments.suites:
+        _print_heading("Layer", "MxNxK", "cuBLAS", f"{', '.join(arguments.backends)} / cuBLAS")
+        for row in measure_layers(arguments.backends):
+            print(row, flush=True)
     if "attention" in arguments.suites:
         _print_heading(
             "Batch, length, heads, width", "Causal", "Back end", "PyTorch", "Ours", "Ours / PyTorch"
@@ -161,6 +239,9 @@ def main() -> None:
             for causal in (False, True):
                 for row in measure_attention(attention, causal, arguments.backends):
                     print(row, flush=True)
+    if "loss" in arguments.suites:
+        _print_heading("Loss and gradients", "Time", "Memory, MiB")
+        print(*measure_loss(), sep="\n")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import tilefold.language as T
 
 @tilefold.jit
 def flash_attention(
-    q, k, v, causal=False, block_q=128, block_k=64, stages=2, threads=128, dtype=T.float16
+    q, k, v, causal=False, block_q=None, block_k=None, stages=2, threads=None, dtype=T.float16
 ):
     """softmax(q kᵀ / √dim) v for each head. If `causal`, query i sees the keys up to i."""
     batch, queries, keys, heads, dim = T.const("batch, queries, keys, heads, dim")
@@ -18,6 +18,10 @@ def flash_attention(
     k: T.Tensor((batch, keys, heads, dim), dtype)
     v: T.Tensor((batch, keys, heads, dim), dtype)
     out = T.empty((batch, queries, heads, dim), dtype)
+    # While one warpgroup of 64 rows takes its exponentials, two others keep the tensor cores busy.
+    block_q = block_q or (192 if dim <= 128 else 128)
+    block_k = block_k or (128 if dim <= 128 else 64)
+    threads = threads or 128 * math.ceil(block_q / 64)
     scale = math.log2(math.e) / math.sqrt(dim)
     # A warp that has whole rows reduces them alone, and multiplies them again where they are.
     by_rows = T.GemmWarpPolicy.FullRow

@@ -65,7 +65,7 @@ using ZerosOf = function_ref<int(OpFoldResult)>;
 static ViewFacts describe(Value buffer, ZerosOf zerosOf) {
   if (auto cast = buffer.getDefiningOp<memref::CastOp>())
     return describe(cast.getSource(), zerosOf);
-  if (buffer.getDefiningOp<ReshapeOp>()) {
+  if (isa_and_nonnull<ReshapeOp, SlotOp>(buffer.getDefiningOp())) {
     ViewFacts facts = describeRoot(buffer);
     facts.rootAlignment = describeRoot(getRoot(buffer)).rootAlignment;
     return facts;
@@ -105,16 +105,17 @@ static ViewFacts describe(Value buffer, ZerosOf zerosOf) {
   return facts;
 }
 
-bool tile::hasAlignedRows(Value buffer) {
+bool tile::hasAlignedRows(Value buffer, std::optional<size_t> along) {
   IndexAnalysis indices;
   ViewFacts facts = describe(buffer, [&](OpFoldResult index) {
     return indices.getTrailingZeros(index);
   });
   int zeros = countZeros(kMaxAccessBytes / getStorageBytes(buffer.getType()));
+  size_t row = along.value_or(facts.dims.size() - 1);
   return facts.rootAlignment >= kMaxAccessBytes && facts.offsetZeros >= zeros &&
-         facts.dims.back().stride == 1 &&
-         llvm::all_of(llvm::drop_end(facts.dims), [&](const auto &dim) {
-           return dim.strideZeros >= zeros;
+         llvm::all_of(llvm::seq(facts.dims.size()), [&](size_t dim) {
+           return dim == row ? facts.dims[dim].stride == 1
+                             : facts.dims[dim].strideZeros >= zeros;
          });
 }
 

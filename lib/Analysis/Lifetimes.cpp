@@ -22,10 +22,13 @@ SmallVector<Lifetime> tile::getLifetimes(LaunchOp launch, Scope scope) {
     if (getScope(alloc) != scope)
       return;
     Lifetime &life = lifetimes.emplace_back(Lifetime{alloc});
-    for (Operation *user : alloc->getUsers()) {
-      Operation *span = user;
+    SmallVector<Operation *> users(alloc->getUsers());
+    while (!users.empty()) {
+      Operation *user = users.pop_back_val(), *span = user;
+      if (isa<ViewLikeOpInterface>(user))
+        llvm::append_range(users, user->getUsers());
       for (Operation *op = user; op != launch; op = op->getParentOp())
-        if (isa<StepOp>(op) ||
+        if (isa<StepOp, ParallelOp>(op) ||
             (isa<LoopLikeOpInterface>(op) && !op->isAncestor(alloc)))
           span = op;
       life.first = std::min(life.first, positions[span].first);

@@ -94,6 +94,8 @@ private:
     std::string constraints = InlinePTX::getConstraints(role, type);
     if (role == Role::Data)
       return splitData(b, from[0], constraints);
+    if (role == Role::Map)
+      return {from[0]};
     if (role == Role::Word && type.isIndex())
       return {LLVM::TruncOp::create(b, b.getI32Type(), from[0])};
     if (role == Role::Word)
@@ -106,6 +108,32 @@ private:
     if (constraints == "r")
       address = LLVM::PtrToIntOp::create(b, b.getI32Type(), address);
     return {address};
+  }
+
+  struct Word {
+    Value address;
+    Type type;
+    bool isRead;
+  };
+
+  SmallVector<Word> listHeldWords(ImplicitLocOpBuilder &b, Operation *op,
+                                  const InlinePTX &ptx,
+                                  ArrayRef<Value> converted) const {
+    SmallVector<Word> words;
+    for (const InlinePTX::Held &held : ptx.held) {
+      Type element = getElementType(op->getOperand(held.position));
+      Value first = converted[held.position];
+      if (held.hasOffset)
+        first =
+            createAddress(b, b.getLoc(), element, first,
+                          converted[held.position + 1], /*isAccessed=*/true);
+      Type type = element.isF32() ? element : b.getI32Type();
+      for (int32_t word : llvm::seq<int32_t>(held.words))
+        words.push_back({LLVM::GEPOp::create(b, first.getType(), type, first,
+                                             ArrayRef<LLVM::GEPArg>{word}),
+                         type, held.isRead});
+    }
+    return words;
   }
 
   /// Returns the result, if the assembly has one.
@@ -121,6 +149,16 @@ private:
         constraints.push_back({'=', letter});
       results.push_back(getOutputType(b, type, letters));
     }
+    SmallVector<Word> held = listHeldWords(b, op, ptx, converted);
+    for (const Word &word : held)
+      constraints.push_back(word.type.isF32() ? "=f" : "=r");
+    if (!held.empty())
+      results.push_back(
+          held.size() == 1
+              ? held.front().type
+              : LLVM::LLVMStructType::getLiteral(
+                    b.getContext(),
+                    llvm::map_to_vector(held, std::mem_fn(&Word::type))));
     SmallVector<Value> registers;
     for (auto [name, role, position] : ptx.operands) {
       Type type = op->getOperand(position).getType();
@@ -128,6 +166,12 @@ private:
         constraints.emplace_back(1, letter);
       registers.append(
           getRegisters(b, type, role, converted.drop_front(position)));
+    }
+    for (auto [number, word] : llvm::enumerate(held)) {
+      if (word.isRead) {
+        constraints.push_back(std::to_string(number));
+        registers.push_back(LLVM::LoadOp::create(b, word.type, word.address));
+      }
     }
     if (ptx.clobbersMemory)
       constraints.push_back("~{memory}");
@@ -138,6 +182,14 @@ private:
         b, results, registers, text, llvm::join(constraints, ","),
         /*has_side_effects=*/true, /*is_align_stack=*/false,
         LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr());
+    for (auto [number, word] : llvm::enumerate(held))
+      LLVM::StoreOp::create(
+          b,
+          held.size() == 1
+              ? assembly.getRes()
+              : LLVM::ExtractValueOp::create(b, assembly.getRes(),
+                                             static_cast<int64_t>(number)),
+          word.address);
     if (!ptx.hasResult)
       return nullptr;
     return joinData(b, assembly.getRes(), op->getResult(0).getType());
@@ -157,5 +209,8 @@ void tile::populateAssemblyPatterns(const LLVMTypeConverter &converter,
   addLowerings<RmwOp, AtomicLoadOp, AtomicStoreOp, FenceOp, PrefetchOp,
                ClusterArriveOp, ClusterWaitOp, ClusterStoreOp, ClusterSendOp,
                MBarrierInitOp, MBarrierWaitOp, AsyncCopyOp, AsyncCommitOp,
-               AsyncWaitOp, LdMatrixOp, MmaOp>(converter, patterns);
+               AsyncWaitOp, LdMatrixOp, MmaOp, MBarrierArriveOp, WgmmaOp,
+               WgmmaFenceOp, WgmmaWaitOp, ProxyFenceOp, PartialBarrierOp,
+               SetRegistersOp, TensorLoadOp, TensorStoreOp, TensorWaitOp>(
+      converter, patterns);
 }

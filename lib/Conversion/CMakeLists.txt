@@ -4,6 +4,7 @@ tile_component(TileConversion
     Assembly.cpp
     Assertions.cpp
     Flags.cpp
+    HopperPTX.cpp
     Host.cpp
     InlinePTX.cpp
     Memory.cpp

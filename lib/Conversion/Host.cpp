@@ -196,6 +196,10 @@ static LogicalResult guardLaunch(gpu::LaunchFuncOp op) {
   if (kernel && kernel->hasAttr(kCooperativeAttr))
     return op.emitOpError("is cooperative, which upstream's runtime cannot "
                           "launch; use the launcher in CUDA C");
+  if (llvm::any_of(op.getKernelOperands().getTypes(),
+                   llvm::IsaPred<TensorMapType>))
+    return op.emitOpError("takes a tensor map, which upstream's runtime cannot "
+                          "make; lower with portable=true");
   if (op.hasClusterSize() &&
       getConstantIntValue(op.getClusterSizeX()).value_or(0) >
           kPortableClusterSize)

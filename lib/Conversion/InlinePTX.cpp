@@ -2,6 +2,7 @@
 
 #include "tile/Conversion/InlinePTX.h"
 
+#include "HopperPTX.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "tile/Dialect/Ops.h"
 #include "tile/Dialect/Scalars.h"
@@ -20,8 +21,8 @@ std::string InlinePTX::getConstraints(Role role, Type type) {
                cast<MemRefType>(type))
                ? "r"
                : "l";
-  if (role == Word)
-    return "r";
+  if (role == Word || role == Map)
+    return role == Word ? "r" : "l";
   unsigned bits = getBitWidth(type);
   if (isa<VectorType>(type))
     return std::string(bits / 32, 'r');
@@ -288,26 +289,6 @@ static InlinePTX describe(ClusterSendOp op) {
                        {"value", Data, 0}}};
 }
 
-/// The one arrival is made at once, so that only the bytes are missing.
-static InlinePTX describe(MBarrierInitOp op) {
-  return {.name = formatv("mbarrier_expect_{0}_bytes", op.getBytes()),
-          .lines = {"mbarrier.init.shared::cta.b64 [%0], 1;",
-                    "fence.mbarrier_init.release.cluster;",
-                    formatv("mbarrier.arrive.expect_tx.shared::cta.b64 _, "
-                            "[%0], {0};",
-                            op.getBytes())},
-          .operands = {{"mbarrier", Address, 0}}};
-}
-
-static InlinePTX describe(MBarrierWaitOp) {
-  return {.name = "mbarrier_wait",
-          .lines = {"{ .reg .pred p;",
-                    "retry: mbarrier.try_wait.parity.acquire.cluster.shared::"
-                    "cta.b64 p, [%0], 0;",
-                    "@!p bra retry; }"},
-          .operands = {{"mbarrier", Address, 0}}};
-}
-
 static InlinePTX describe(ClusterArriveOp op) {
   std::string step = op.getRelaxed() ? "arrive.relaxed" : "arrive";
   return {.name = toName("cluster." + step),
@@ -321,13 +302,65 @@ static InlinePTX describe(ClusterWaitOp) {
           .operands = {}};
 }
 
+//===----------------------------------------------------------------------===//
+// Mbarriers
+//===----------------------------------------------------------------------===//
+
+static InlinePTX expectBytes(uint64_t bytes) {
+  return {.name = formatv("mbarrier_expect_{0}_bytes", bytes),
+          .lines = {formatv("mbarrier.arrive.expect_tx.shared::cta.b64 _, "
+                            "[%0], {0};",
+                            bytes)},
+          .operands = {{"mbarrier", Address, 0}}};
+}
+
+static InlinePTX describe(MBarrierInitOp op) {
+  InlinePTX ptx{.name = formatv("mbarrier_init_{0}", op.getArrivals()),
+                .lines = {formatv("mbarrier.init.shared::cta.b64 [%0], {0};",
+                                  op.getArrivals()),
+                          "fence.mbarrier_init.release.cluster;"},
+                .operands = {{"mbarrier", Address, 0}}};
+  if (std::optional<uint64_t> bytes = op.getBytes()) {
+    ptx.name += formatv("_expect_{0}_bytes", *bytes);
+    ptx.lines.append(expectBytes(*bytes).lines);
+  }
+  return ptx;
+}
+
+static InlinePTX describe(MBarrierArriveOp op) {
+  if (std::optional<uint64_t> bytes = op.getBytes())
+    return expectBytes(*bytes);
+  return {.name = "mbarrier_arrive",
+          .lines = {"{ .reg .pred p; bar.warp.sync 0xffffffff;",
+                    "elect.sync _|p, 0xffffffff;",
+                    "@p mbarrier.arrive.shared::cta.b64 _, [%0]; }"},
+          .operands = {{"mbarrier", Address, 0}}};
+}
+
+static InlinePTX describe(MBarrierWaitOp op) {
+  InlinePTX ptx{.name = "mbarrier_wait",
+                .lines = {"{ .reg .pred p;",
+                          "retry: mbarrier.try_wait.parity.acquire.cluster."
+                          "shared::cta.b64 p, [%0], 0;",
+                          "@!p bra retry; }"},
+                .operands = {{"mbarrier", Address, 0}}};
+  if (op.getPhase()) {
+    ptx.name += "_for_phase";
+    ptx.lines[1] =
+        "retry: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1;";
+    ptx.operands.push_back({"phase", Word, 2});
+  }
+  return ptx;
+}
+
 std::optional<InlinePTX> InlinePTX::get(Operation *op,
                                         const Architecture &arch) {
   return TypeSwitch<Operation *, std::optional<InlinePTX>>(op)
       .Case([&](RmwOp op) { return describe(op, arch.sm); })
       .Case<AtomicLoadOp, AtomicStoreOp, FenceOp, PrefetchOp, ClusterStoreOp,
-            ClusterSendOp, MBarrierInitOp, MBarrierWaitOp, ClusterArriveOp,
-            ClusterWaitOp, AsyncCopyOp, AsyncCommitOp, AsyncWaitOp, LdMatrixOp,
-            MmaOp>([](auto op) { return describe(op); })
-      .Default([](Operation *) { return std::nullopt; });
+            ClusterSendOp, MBarrierInitOp, MBarrierArriveOp, MBarrierWaitOp,
+            ClusterArriveOp, ClusterWaitOp, AsyncCopyOp, AsyncCommitOp,
+            AsyncWaitOp, LdMatrixOp, MmaOp>(
+          [](auto op) { return describe(op); })
+      .Default(describeHopperOp);
 }

@@ -8,6 +8,7 @@
 #include "Patterns.h"
 #include "mlir/Conversion/LLVMCommon/Pattern.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "tile/Conversion/Flags.h"
@@ -48,15 +49,36 @@ static NamedAttrList getPointerAttributes(gpu::GPUFuncOp kernel,
   return attributes;
 }
 
+/// A tensor map is 128 bytes that stay where the parameters are. No other
+/// parameter is a generic pointer.
+void tile::passMapsByValue(LLVM::LLVMFuncOp kernel) {
+  using LLVM::LLVMDialect;
+  Builder builder(kernel);
+  for (auto [index, type] : llvm::enumerate(kernel.getArgumentTypes())) {
+    if (type != builder.getType<LLVM::LLVMPointerType>())
+      continue;
+    kernel.setArgAttr(
+        index, LLVMDialect::getByValAttrName(),
+        TypeAttr::get(LLVM::LLVMArrayType::get(builder.getI8Type(), 128)));
+    kernel.setArgAttr(index, LLVMDialect::getAlignAttrName(),
+                      builder.getI64IntegerAttr(64));
+    kernel.setArgAttr(index, NVVM::NVVMDialect::getGridConstantAttrName(),
+                      builder.getUnitAttr());
+  }
+}
+
 void tile::passBarePointers(gpu::GPUFuncOp kernel) {
   Block &body = kernel.front();
   auto builder = OpBuilder::atBlockBegin(&body);
   for (BlockArgument argument : body.getArguments()) {
     unsigned index = argument.getArgNumber();
     NamedAttrList attributes;
-    if (auto type = dyn_cast<MemRefType>(argument.getType())) {
-      attributes = getPointerAttributes(kernel, index);
-      argument.setType(getPointerType(type));
+    if (Type type = argument.getType(); isa<MemRefType, TensorMapType>(type)) {
+      auto flat = dyn_cast<MemRefType>(type);
+      if (flat)
+        attributes = getPointerAttributes(kernel, index);
+      argument.setType(flat ? getPointerType(flat)
+                            : builder.getType<LLVM::LLVMPointerType>());
       auto buffer = UnrealizedConversionCastOp::create(
           builder, argument.getLoc(), type, argument);
       argument.replaceAllUsesExcept(buffer.getResult(0), buffer);
@@ -77,7 +99,7 @@ static LLVM::GlobalOp getSharedMemory(OpBuilder &builder, Operation *user) {
       builder, module.getLoc(),
       LLVM::LLVMArrayType::get(builder.getI8Type(), 0),
       /*isConstant=*/false, LLVM::Linkage::External, kSharedSymbol, Attribute(),
-      kMaxAccessBytes, ADDRESS_SPACE_SHARED);
+      getSharedAlignment(module), ADDRESS_SPACE_SHARED);
 }
 
 /// Every access is aligned to its own size.
@@ -218,6 +240,9 @@ struct AccessLowering : ConvertOpToLLVMPattern<Op> {
 void tile::populateMemoryPatterns(LLVMTypeConverter &converter,
                                   RewritePatternSet &patterns) {
   converter.addConversion(getPointerType);
+  converter.addConversion([](TensorMapType type) -> Type {
+    return LLVM::LLVMPointerType::get(type.getContext());
+  });
   // Upstream's way back from a pointer would build a descriptor.
   converter.addSourceMaterialization(
       [](OpBuilder &builder, MemRefType type, ValueRange inputs, Location loc) {

@@ -6,6 +6,7 @@
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/PatternMatch.h"
 
 namespace mlir::tile {
@@ -17,6 +18,8 @@ constexpr unsigned kOwnBenefit = 3;
 
 /// Makes each buffer parameter a pointer that carries what is known of it.
 void passBarePointers(gpu::GPUFuncOp kernel);
+/// Upstream's conversion of the kernel would drop the attributes for this.
+void passMapsByValue(LLVM::LLVMFuncOp kernel);
 
 /// The address of an element, from the converted buffer and offset. Unless it
 /// `isAccessed`, it may lie outside the buffer.

@@ -136,6 +136,9 @@ struct ConvertToNVVMPass
       lowerAssertions(module);
       if (failed(convert(module)))
         return signalPassFailure();
+      for (auto function : module.getOps<LLVM::LLVMFuncOp>())
+        if (function->hasAttr(NVVM::NVVMDialect::getKernelFuncAttrName()))
+          passMapsByValue(function);
     }
   }
 };
@@ -208,6 +211,7 @@ void tile::registerConversions() {
         pm.addPass(createConvertLinalgToTilePass());
         PipelineOptions portable;
         portable.copyOptionValuesFrom(options);
+        portable.portable = true;
         if (options.largestCluster == 0)
           portable.largestCluster = kPortableClusterSize;
         buildTileToNVVMPipeline(pm, portable);

@@ -84,6 +84,11 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op,
       return emitExpected(loc, attribute) << "a positive number";
     return success();
   }
+  if (name == kPortableAttr && isa<ModuleOp>(op)) {
+    if (!isa<UnitAttr>(value))
+      return emitExpected(loc, attribute) << "no value";
+    return success();
+  }
   if (name == kCandidatesAttr && isa<ModuleOp>(op)) {
     if (!isa<DenseI64ArrayAttr>(value))
       return emitExpected(loc, attribute) << "an array<i64>";

@@ -4,7 +4,9 @@
 
 #include "mlir/IR/Operation.h"
 #include "tile/Dialect/Annotations.h"
+#include "tile/Dialect/CallAnnotations.h"
 #include "tile/Dialect/Limits.h"
+#include "tile/Dialect/Ops.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -38,10 +40,28 @@ llvm::Expected<Architecture> Architecture::parse(StringRef name) {
 }
 
 Architecture Architecture::of(Operation *op) {
-  for (; op; op = op->getParentOp())
-    if (auto name = op->getAttrOfType<StringAttr>(kArchAttr))
-      return llvm::cantFail(parse(name), "the verifier checks the name");
-  return llvm::cantFail(parse(kDefaultArch));
+  StringRef name;
+  bool isPortable = false;
+  for (; op; op = op->getParentOp()) {
+    if (auto own = op->getAttrOfType<StringAttr>(kArchAttr);
+        own && name.empty())
+      name = own;
+    isPortable |= op->hasAttr(kPortableAttr);
+  }
+  Architecture arch =
+      llvm::cantFail(parse(name.empty() ? StringRef(kDefaultArch) : name),
+                     "the verifier checks the name");
+  arch.isPortable = isPortable;
+  return arch;
+}
+
+StringRef tile::getInstructionSet(Operation *module) {
+  WalkResult walk = module->walk([](Operation *op) {
+    return isa<WgmmaOp, WgmmaFenceOp, WgmmaWaitOp, SetRegistersOp>(op)
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
+  });
+  return walk.wasInterrupted() ? "sm_90a" : Architecture::of(module).name;
 }
 
 /// Only the largest GPUs of a generation take more than the portable 8.

@@ -130,6 +130,14 @@ int64_t tile::getAllocatedBytes(Value root) {
          getStorageBytes(root.getType());
 }
 
+int64_t tile::getSharedAlignment(Operation *op) {
+  uint64_t bytes = kMaxAccessBytes;
+  op->walk([&](AllocOp alloc) {
+    bytes = std::max(bytes, alloc.getAlignment().value_or(0));
+  });
+  return static_cast<int64_t>(bytes);
+}
+
 MemRefType tile::getFlatType(Value root) {
   auto type = cast<ShapedType>(root.getType());
   Scope scope = getScope(root);

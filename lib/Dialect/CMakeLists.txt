@@ -29,11 +29,13 @@ tile_component(TileDialect
     SelectOps.cpp
     StatisticKinds.cpp
     Syntax.cpp
+    TensorCopyOps.cpp
     ThreadArithmetic.cpp
     ThreadOps.cpp
     Types.cpp
     Uniformity.cpp
     UserReducer.cpp
+    WarpgroupOps.cpp
   LINK
     TileLayout
     MLIRArithDialect MLIRControlFlowDialect MLIRFuncDialect MLIRGPUDialect

@@ -117,6 +117,8 @@ void FusionStructure::add(Operation *op) {
     stores.push_back(store);
   if (auto locate = dyn_cast<LocateOp>(op))
     locates.push_back(locate);
+  if (auto dot = dyn_cast<DotOp>(op))
+    dots.push_back(dot);
   if (runsAlongDims(op)) {
     DimSet dims = getNamedDims(op);
     bool isPrefix = isa<PrefixOp>(op);

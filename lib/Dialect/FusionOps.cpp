@@ -4,6 +4,7 @@
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
+#include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Fusion.h"
 #include "tile/Dialect/Limits.h"
 #include "tile/Dialect/ThreadArithmetic.h"
@@ -57,13 +58,13 @@ static LogicalResult verifyArithmetic(Operation *outer) {
   return failure(walk.wasInterrupted());
 }
 
-static LogicalResult verifyStore(StoreOp store) {
+static LogicalResult verifyOwnIndices(Operation *op, ValueRange indices) {
   llvm::SmallDenseSet<Value> seen;
-  for (Value index : store.getIndices()) {
-    bool isOwn = isa<BlockArgument>(index) &&
-                 index.getParentBlock() == store->getBlock();
+  for (Value index : indices) {
+    bool isOwn =
+        isa<BlockArgument>(index) && index.getParentBlock() == op->getBlock();
     if (isOwn ? !seen.insert(index).second : !isZeroInteger(index))
-      return store.emitOpError(
+      return op->emitOpError(
           "takes distinct indices of its fusion, or 0, as indices");
   }
   return success();
@@ -74,9 +75,9 @@ LogicalResult FusionOp::verifyRegions() {
     return emitOpError("has no results to yield");
   for (Operation &op : getBody()->without_terminator()) {
     auto store = dyn_cast<StoreOp>(op);
-    if (store ? failed(verifyStore(store))
-              : !isa<LoadOp, CheckedOp, LocateOp>(op) && !runsAlongDims(&op) &&
-                    failed(verifyArithmetic(&op)))
+    if (store ? failed(verifyOwnIndices(store, store.getIndices()))
+              : !isa<LoadOp, CheckedOp, LocateOp, DotOp>(op) &&
+                    !runsAlongDims(&op) && failed(verifyArithmetic(&op)))
       return failure();
   }
   FusionStructure structure(*this);
@@ -100,6 +101,54 @@ LogicalResult PrefixOp::verify() {
   return success();
 }
 
+static LogicalResult verifyRows(DotOp op, Value buffer, ValueRange indices) {
+  if (!isa<MemRefType>(buffer.getType()) || getScope(buffer) != Scope::Global ||
+      getShape(buffer).size() != indices.size() + 1)
+    return op.emitOpError("expects a global memref, with an index for each "
+                          "dimension but the last");
+  return success(succeeded(verifyBuffer(op, buffer)) &&
+                 succeeded(verifyOwnIndices(op, indices)));
+}
+
+static LogicalResult verifyOnTensors(DotOp op) {
+  if (op->getNumOperands() != 2 ||
+      !llvm::all_of(
+          llvm::concat<Value>(op->getOperands(), op->getResults()),
+          [](Value it) { return isa<RankedTensorType>(it.getType()); }))
+    return op.emitOpError("takes two tensors and gives one, outside a fusion");
+  ArrayRef<int64_t> a = getShape(op.getA()), b = getShape(op.getB());
+  ArrayRef<int64_t> product = getShape(op.getResult());
+  if (b.size() < 2 || a.size() < b.size() || product.size() != a.size() ||
+      !llvm::equal(a.drop_back(), product.drop_back(), mayBeEqual) ||
+      !mayBeEqual(b[b.size() - 2], product.back()) ||
+      !llvm::equal(a.take_back(b.size()).drop_back(2), b.drop_back(2),
+                   mayBeEqual))
+    return op.emitOpError() << "cannot make " << formatShape(product) << " of "
+                            << formatShape(a) << " and " << formatShape(b);
+  return success();
+}
+
+LogicalResult DotOp::verify() {
+  Type element = getElementType(getA());
+  if (!element.isFloat(16) || getElementType(getB()) != element ||
+      !getElementTypeOrSelf(getType()).isF32())
+    return emitOpError("multiplies two operands of f16 or of bf16, into f32");
+  if (!isa<FusionOp>((*this)->getParentOp())
+          ? failed(verifyOnTensors(*this))
+          : failed(verifyRows(*this, getA(), getAIndices())) ||
+                failed(verifyRows(*this, getB(), getBIndices())))
+    return failure();
+  if (isa<MemRefType>(getA().getType()) && !getType().isF32())
+    return emitOpError("gives an f32 in a fusion");
+  if (!mayBeEqual(getShape(getA()).back(), getShape(getB()).back()))
+    return emitOpError("expects operands whose last extents are equal");
+  if (getPart() && (!getParts() || getPartsAttr().getInt() < 1))
+    return emitOpError("expects a positive number of parts");
+  if (getPart() && failed(verifyOwnIndices(*this, getPart())))
+    return failure();
+  return verifyOptionNames(*this);
+}
+
 LogicalResult CheckedOp::verify() { return verifyOptionNames(*this); }
 
 LogicalResult FoldOp::verifySymbolUses(SymbolTableCollection &) {
@@ -110,14 +159,14 @@ LogicalResult PrefixOp::verifySymbolUses(SymbolTableCollection &) {
   return success(FoldLike{*this}.getReducer() != nullptr);
 }
 
-LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
-                                   Strategy, DenseI64ArrayAttr tile,
-                                   int64_t threads, int64_t cluster,
-                                   int64_t split, int64_t steps,
-                                   int64_t leastBlocks, int64_t mostBlocks,
-                                   int64_t bundle, int64_t piece,
-                                   DenseI64ArrayAttr windows, int64_t lookahead,
-                                   int64_t residentBlocks) {
+LogicalResult
+ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError, Strategy,
+                     DenseI64ArrayAttr tile, int64_t threads, int64_t cluster,
+                     int64_t split, int64_t steps, int64_t leastBlocks,
+                     int64_t mostBlocks, int64_t bundle, int64_t piece,
+                     DenseI64ArrayAttr windows, int64_t lookahead,
+                     int64_t residentBlocks, int64_t depth, int64_t stages,
+                     int64_t blocks, int64_t band) {
   constexpr int64_t kLarge = int64_t{1} << 24;
   constexpr int64_t kMostResidentBlocks = 16;
   struct Range {
@@ -137,7 +186,10 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
         Range{"bundle", bundle, 1, kLarge}, Range{"piece", piece, 0, kLarge},
         Range{"windows", members, 1, kMaxThreads},
         Range{"lookahead", lookahead, 0, kLarge},
-        Range{"resident_blocks", residentBlocks, 0, kMostResidentBlocks}}) {
+        Range{"resident_blocks", residentBlocks, 0, kMostResidentBlocks},
+        Range{"depth", depth, 0, kMaxThreads},
+        Range{"stages", stages, 1, kMaxStages},
+        Range{"blocks", blocks, 0, kLarge}, Range{"band", band, 1, kLarge}}) {
     uint64_t product = 1;
     for (int64_t number : numbers) {
       if (number < least || number > most)

@@ -53,6 +53,10 @@ LogicalResult AllocOp::verify() {
                        << "but found " << getType();
   if (scope != Scope::Shared && (getOffset() || getScratch()))
     return emitError("only a shared buffer has an offset or is scratch");
+  if (uint64_t bytes = getAlignment().value_or(1);
+      !llvm::isPowerOf2_64(bytes) || bytes > kSwizzlePeriodBytes)
+    return emitError() << "an alignment is a power of two, up to "
+                       << kSwizzlePeriodBytes;
   if ((*this)->getParentOfType<gpu::GPUFuncOp>())
     return success();
 

@@ -292,6 +292,9 @@ ParseResult AllocOp::parse(OpAsmParser &parser, OperationState &result) {
   if (succeeded(parser.parseOptionalKeyword("swizzle")) &&
       parser.parseAttribute(properties.swizzle, builder.getI64Type()))
     return failure();
+  if (succeeded(parser.parseOptionalKeyword("alignment")) &&
+      parser.parseAttribute(properties.alignment, builder.getI64Type()))
+    return failure();
   if (succeeded(parser.parseOptionalKeyword("offset")) &&
       parser.parseAttribute(properties.offset, builder.getI64Type()))
     return failure();
@@ -306,6 +309,8 @@ void AllocOp::print(OpAsmPrinter &printer) {
     printer << " scratch";
   if (std::optional<uint64_t> span = getSwizzle())
     printer << " swizzle " << *span;
+  if (std::optional<uint64_t> bytes = getAlignment())
+    printer << " alignment " << *bytes;
   if (std::optional<uint64_t> offset = getOffset())
     printer << " offset " << *offset;
   printer.printOptionalAttrDict(

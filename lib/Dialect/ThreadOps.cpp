@@ -159,6 +159,10 @@ LogicalResult MBarrierInitOp::verify() {
   return verifyMBarriers(*this, getBuffer());
 }
 
+LogicalResult MBarrierArriveOp::verify() {
+  return verifyMBarriers(*this, getBuffer());
+}
+
 LogicalResult MBarrierWaitOp::verify() {
   return verifyMBarriers(*this, getBuffer());
 }

@@ -21,7 +21,7 @@ using namespace mlir::tile;
 
 void TileDialect::registerTypesAndAttributes() {
   addAttributes<LayoutAttr, ScheduleAttr>();
-  addTypes<FragmentType, ReductionType>();
+  addTypes<FragmentType, ReductionType, TensorMapType>();
 }
 
 static ParseResult parsePositive(AsmParser &parser, int64_t &number) {

@@ -80,3 +80,20 @@ Layout tile::getOperandALayout(const Layout &accumulator, int64_t k) {
   return {registers, Digits(kLanes.begin(), kLanes.end()),
           Digits(rows.getDigits(Level::Warp))};
 }
+
+std::optional<Layout> tile::getWarpgroupLayout(int64_t rows, int64_t columns,
+                                               int64_t down, int64_t across) {
+  if (rows % (down * kWgmmaRows) != 0 || columns % (across * kMmaColumns) != 0)
+    return std::nullopt;
+  rows /= down;
+  columns /= across;
+  if (columns > kMostWgmmaColumns)
+    return std::nullopt;
+  return Layout(
+      {kColumnPair,
+       {columns / kMmaColumns, 1, kMmaColumns},
+       kRowPair,
+       {rows / kWgmmaRows, 0, kWgmmaRows}},
+      Digits(kLanes.begin(), kLanes.end()),
+      {{kWarpgroupWarps, 0, kMmaRows}, {across, 1, columns}, {down, 0, rows}});
+}

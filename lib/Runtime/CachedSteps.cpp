@@ -80,18 +80,19 @@ FailureOr<std::string> cached::emitPTX(Cache *cache, ModuleOp lowered) {
 
 llvm::Expected<std::string> cached::compileWithNVRTC(Cache *cache,
                                                      const std::string &source,
-                                                     int sm, bool toPTX) {
+                                                     StringRef target,
+                                                     bool toPTX) {
   if (!cache)
-    return tile::compileWithNVRTC(source, sm, toPTX);
+    return tile::compileWithNVRTC(source, target, toPTX);
   llvm::Expected<std::string> version = getNVRTCVersion();
   if (!version)
     return version;
-  Cache::Key key(
-      {"nvrtc", *version, std::to_string(sm), toPTX ? "ptx" : "cubin", source});
+  Cache::Key key({"nvrtc", *version, target, toPTX ? "ptx" : "cubin", source});
   if (std::optional<std::string> image = cache->find(key))
     return std::move(*image);
 
-  llvm::Expected<std::string> image = tile::compileWithNVRTC(source, sm, toPTX);
+  llvm::Expected<std::string> image =
+      tile::compileWithNVRTC(source, target, toPTX);
   if (image)
     cache->store(key, *image);
   return image;

@@ -21,7 +21,8 @@ LogicalResult runPasses(Cache *cache, PassManager &passes, ModuleOp module);
 FailureOr<std::string> emitPTX(Cache *cache, ModuleOp lowered);
 
 llvm::Expected<std::string> compileWithNVRTC(Cache *cache,
-                                             const std::string &source, int sm,
+                                             const std::string &source,
+                                             StringRef target,
                                              bool toPTX = false);
 
 } // namespace mlir::tile::cached

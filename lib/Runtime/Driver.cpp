@@ -69,6 +69,7 @@ Error Driver::load() {
   bindOptional(*library, moduleUnload, "cuModuleUnload");
   bindOptional(*library, occupancyMaxPotentialClusterSize,
                "cuOccupancyMaxPotentialClusterSize");
+  bindOptional(*library, tensorMapEncodeTiled, "cuTensorMapEncodeTiled");
   bindOptional(*library, memcpyDtoDAsync, "cuMemcpyDtoDAsync_v2");
   bindOptional(*library, memsetD16Async, "cuMemsetD16Async");
   bindOptional(*library, memsetD32Async, "cuMemsetD32Async");

@@ -103,6 +103,11 @@ struct Driver {
   Result (*moduleUnload)(Handle);
   Result (*occupancyMaxPotentialClusterSize)(int *, Handle,
                                              const LaunchConfig *);
+  Result (*tensorMapEncodeTiled)(void *map, int type, unsigned rank, Address,
+                                 const uint64_t *extents,
+                                 const uint64_t *strides, const unsigned *box,
+                                 const unsigned *steps, int interleave,
+                                 int swizzle, int promotion, int fill);
   Result (*memcpyDtoDAsync)(Address, const void *, size_t, Handle stream);
   Result (*memsetD16Async)(Address, uint16_t, size_t, Handle stream);
   Result (*memsetD32Async)(Address, uint32_t, size_t, Handle stream);

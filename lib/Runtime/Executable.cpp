@@ -38,9 +38,12 @@ static Expected<std::string> buildImage(Source &source, ModuleOp lowered,
   if (!code)
     return code;
   // Unlike PTX, a cubin does not run on later architectures than its own.
-  int sm = llvm::cantFail(getNearestArch(gpu.getSM())).sm;
-  return cached::compileWithNVRTC(cache, *code, sm,
-                                  /*toPTX=*/sm != gpu.getSM());
+  Architecture nearest = llvm::cantFail(getNearestArch(gpu.getSM()));
+  StringRef target = nearest.sm == Architecture::of(lowered).sm
+                         ? getInstructionSet(lowered)
+                         : nearest.name;
+  return cached::compileWithNVRTC(cache, *code, target,
+                                  /*toPTX=*/nearest.sm != gpu.getSM());
 }
 
 Expected<Executable> Executable::build(Source &source, ModuleOp lowered,
@@ -248,6 +251,13 @@ Error Executable::simulate(Call &call, MutableArrayRef<int64_t> values,
       return sim::Scalar{static_cast<uint64_t>(values[argument.index])};
     if (argument.kind == KernelArgument::Kind::Workspace)
       return buffers[argument.index].getBuffer();
+    if (argument.kind == KernelArgument::Kind::TensorMap) {
+      const PlanTensorMap &map = plan.tensorMaps[argument.index];
+      auto get = [&](ExpressionId id) { return values[id]; };
+      return sim::TensorMap{get(map.offset),
+                            llvm::map_to_vector<4>(map.extents, get),
+                            llvm::map_to_vector<4>(map.strides, get)};
+    }
     const BoundArgument &array = call.arguments[argument.index];
     llvm::BitVector &known = written[argument.index];
     return sim::Buffer{
@@ -278,6 +288,7 @@ Error Executable::launch(const Call &call, MutableArrayRef<int64_t> values,
   for (const PlanWorkspace &workspace : plan.workspaces)
     addresses.push_back(memory[workspace.isZeroed] + values[workspace.offset]);
 
+  std::vector<Gpu::TensorMap> maps(plan.tensorMaps.size());
   // The driver reads as many bytes as each parameter has: the low ones.
   static_assert(llvm::endianness::native == llvm::endianness::little);
   auto getArgument = [&](KernelArgument argument) -> const void * {
@@ -285,10 +296,21 @@ Error Executable::launch(const Call &call, MutableArrayRef<int64_t> values,
       return &values[argument.index];
     if (argument.kind == KernelArgument::Kind::Workspace)
       return static_cast<const void *>(&addresses[argument.index]);
+    if (argument.kind == KernelArgument::Kind::TensorMap)
+      return &maps[argument.index];
     return &call.arguments[argument.index].bits;
   };
-  return forEachLaunch(values, [&](unsigned index, Grid grid) {
+  return forEachLaunch(values, [&](unsigned index, Grid grid) -> Error {
     const PlanLaunch &launch = plan.launches[index];
+    for (auto [kind, number] : launch.arguments) {
+      if (kind != KernelArgument::Kind::TensorMap)
+        continue;
+      const PlanTensorMap &map = plan.tensorMaps[number];
+      if (Error error = gpu->encode(
+              map, *static_cast<const uint64_t *>(getArgument(map.array)),
+              values, maps[number]))
+        return error;
+    }
     auto arguments = llvm::map_to_vector<32>(launch.arguments, getArgument);
     return gpu->launch(loaded[index], launch, grid, stream, arguments.data());
   });

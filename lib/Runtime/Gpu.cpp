@@ -25,6 +25,9 @@ static constexpr int kJitErrorLogBuffer = 5;
 static constexpr int kJitErrorLogBufferSizeBytes = 6;
 static constexpr int kFuncMaxDynamicSharedSizeBytes = 8;
 static constexpr int kFuncNonPortableClusterSizeAllowed = 14;
+static constexpr int kTensorMapL2Promotion256 = 3;
+/// By the binary logarithm of the bytes.
+static constexpr std::array kTensorMapUnsignedTypes = {0, 1, 2, 4};
 
 /// CUDA 12.3
 static constexpr int kFirstToCaptureEarlyStarts = 12030;
@@ -218,6 +221,31 @@ int64_t Gpu::getAllowedCluster(Function function,
       })))
     return wanted;
   return std::clamp(allowed, 1, wanted);
+}
+
+Error Gpu::encode(const PlanTensorMap &description, uint64_t address,
+                  ArrayRef<int64_t> values, TensorMap &map) const {
+  // The driver's lists start with the innermost dimension.
+  std::array<uint64_t, 5> extents = {}, strides = {};
+  std::array<unsigned, 5> box = {}, steps = {1, 1, 1, 1, 1};
+  for (auto [to, id] : zip(extents, reverse(description.extents)))
+    to = values[id];
+  for (auto [to, id] : zip(strides, reverse(description.strides)))
+    to = values[id] * description.elementBytes;
+  llvm::copy(reverse(description.box), box.begin());
+  // An empty array may lie anywhere, and is never reached.
+  address += values[description.offset] * description.elementBytes;
+  address = std::max<uint64_t>(alignDown(address, 16), 16);
+  int swizzle = description.swizzle
+                    ? static_cast<int>(Log2_64(description.swizzle / 16))
+                    : 0;
+  return call("describing an array to TMA", [&] {
+    return driver.tensorMapEncodeTiled(
+        &map, kTensorMapUnsignedTypes[Log2_64(description.elementBytes)],
+        description.box.size(), llvm::bit_cast<void *>(address), extents.data(),
+        strides.data(), box.data(), steps.data(), /*interleave=*/0, swizzle,
+        kTensorMapL2Promotion256, /*fill=*/0);
+  });
 }
 
 void Gpu::noteUse(Module &module, void *stream) const {

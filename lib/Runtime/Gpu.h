@@ -3,6 +3,7 @@
 #ifndef TILE_LIB_RUNTIME_GPU_H
 #define TILE_LIB_RUNTIME_GPU_H
 
+#include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/Error.h"
@@ -19,6 +20,7 @@ namespace mlir::tile {
 
 struct Driver;
 struct PlanLaunch;
+struct PlanTensorMap;
 
 /// A device and one of its contexts. Each method leaves the calling thread's
 /// current context as it was, and fails with a CudaError.
@@ -30,6 +32,10 @@ public:
   struct Capture {
     uint64_t id;
     void *graph;
+  };
+
+  struct alignas(64) TensorMap {
+    std::array<uint64_t, 16> bits;
   };
 
   /// A loaded image. It may be unloaded once nothing refers to it.
@@ -59,6 +65,10 @@ public:
                                        const PlanLaunch &launch) const;
   /// The launch's own, unless this context has no room for so large a cluster.
   int64_t getAllowedCluster(Function function, const PlanLaunch &launch) const;
+
+  /// Of the array at `address`. `values` are those of the plan's expressions.
+  llvm::Error encode(const PlanTensorMap &description, uint64_t address,
+                     llvm::ArrayRef<int64_t> values, TensorMap &map) const;
 
   /// Comes before the launches of a module's functions.
   void noteUse(Module &module, void *stream) const;

@@ -41,6 +41,8 @@ static OwningOpRef<ModuleOp> copyFor(const Source &source,
                                      const Architecture &arch) {
   OwningOpRef<ModuleOp> copy = source.getModule().clone();
   (*copy)->setAttr(kArchAttr, StringAttr::get(copy->getContext(), arch.name));
+  if (arch.isPortable)
+    (*copy)->setAttr(kPortableAttr, UnitAttr::get(copy->getContext()));
   return copy;
 }
 
@@ -171,7 +173,9 @@ Error Kernel::Impl::parse(StringRef text, const CompileOptions &options) {
   this->options = options;
   if (Error error = restoreSource())
     return error;
-  return chooseArch(options.arch);
+  Error error = chooseArch(options.arch);
+  arch.isPortable = options.isPortable;
+  return error;
 }
 
 Expected<Signature> Kernel::Impl::readSignature() {
@@ -279,13 +283,18 @@ Expected<std::string> Kernel::Impl::emit(Artifact artifact,
 
 Expected<Architecture> Kernel::Impl::chooseTarget(const Call &call,
                                                   const Gpu *gpu) const {
-  if (gpu && !isArchFixed)
-    return getNearestArch(gpu->getSM());
-  if (gpu && arch.sm > gpu->getSM())
+  if (!gpu)
+    return arch;
+  Expected<Architecture> target =
+      isArchFixed ? arch : getNearestArch(gpu->getSM());
+  if (!target)
+    return target;
+  if (target->sm > gpu->getSM())
     return llvm::make_error<ArgumentValueError>(llvm::formatv(
         "'{0}' is compiled for {1}, but GPU {2} is sm_{3}", signature.getName(),
         arch.name, call.device, gpu->getSM()));
-  return arch;
+  target->isPortable = arch.isPortable || target->sm < gpu->getSM();
+  return target;
 }
 
 OwningOpRef<ModuleOp> Kernel::Impl::specialize(const Recipe &recipe) const {
@@ -305,8 +314,9 @@ Expected<Executable> Kernel::Impl::build(const Recipe &recipe, Backend backend,
   bool isAsDeclared =
       llvm::all_of(recipe.specialization,
                    [](const Traits &traits) { return traits == Traits(); });
-  if (isAsDeclared && recipe.target.sm == arch.sm && !recipe.largestCluster &&
-      !recipe.multiprocessors) {
+  if (isAsDeclared && recipe.target.sm == arch.sm &&
+      recipe.target.hasWarpgroups() == arch.hasWarpgroups() &&
+      !recipe.largestCluster && !recipe.multiprocessors) {
     if (Error error = restoreLowered())
       return error;
     return Executable::build(*source, *lowered, backend, gpu, cache);

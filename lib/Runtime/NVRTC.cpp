@@ -115,7 +115,8 @@ static std::string getLog(const NVRTC &nvrtc, NVRTC::Program program) {
 }
 
 Expected<std::string> mlir::tile::compileWithNVRTC(const std::string &source,
-                                                   int sm, bool toPTX) {
+                                                   StringRef target,
+                                                   bool toPTX) {
   Expected<NVRTC> nvrtc = Loader::get().load();
   if (!nvrtc)
     return nvrtc.takeError();
@@ -131,10 +132,11 @@ Expected<std::string> mlir::tile::compileWithNVRTC(const std::string &source,
     return fail(result);
   scope_exit destroy([&] { nvrtc->destroyProgram(&program); });
 
-  std::string target =
-      (Twine("--gpu-architecture=") + (toPTX ? "compute_" : "sm_") + Twine(sm))
+  std::string architecture =
+      (Twine("--gpu-architecture=") + (toPTX ? "compute_" : "sm_") +
+       target.split('_').second)
           .str();
-  const char *options[] = {target.c_str(), "--std=c++17"};
+  const char *options[] = {architecture.c_str(), "--std=c++17"};
   if (NVRTC::Result result =
           nvrtc->compileProgram(program, std::size(options), options))
     return fail(result);

@@ -7,9 +7,10 @@
 
 namespace mlir::tile {
 
-/// Loads NVRTC if need be, and compiles `source` for `sm`, such as 90: to a
-/// cubin, or to PTX, which also runs on later architectures.
-llvm::Expected<std::string> compileWithNVRTC(const std::string &source, int sm,
+/// Loads NVRTC if need be, and compiles `source` for a `target` such as
+/// "sm_90": to a cubin, or to PTX, which also runs on later architectures.
+llvm::Expected<std::string> compileWithNVRTC(const std::string &source,
+                                             llvm::StringRef target,
                                              bool toPTX = false);
 
 /// Loads NVRTC if need be, and returns a version such as "13.0".

@@ -113,10 +113,18 @@ static bool takesVectorAsRow(func::FuncOp source,
          llvm::any_of(llvm::make_pointer_range(source.getOps()), spreadsTotal);
 }
 
+static bool hasProducts(func::FuncOp source) {
+  WalkResult walk = source.walk([](Operation *op) {
+    return WalkResult(failure(isa<GemmOp, DotOp>(op)));
+  });
+  return walk.wasInterrupted();
+}
+
 Specializer::Specializer(func::FuncOp source, ArrayRef<PlanArgument> parameters,
                          bool isLowered)
     : parameters(parameters), open(parameters.size()),
-      streamed(StreamedPair::collect(source)), isLowered(isLowered) {
+      streamed(StreamedPair::collect(source)), isLowered(isLowered),
+      multiplies(hasProducts(source)) {
   bool isVectorRow = takesVectorAsRow(source, parameters);
   for (unsigned index = 0; index < parameters.size(); ++index) {
     const PlanArgument &array = parameters[index];
@@ -138,7 +146,7 @@ Specializer::Specializer(func::FuncOp source, ArrayRef<PlanArgument> parameters,
       for (auto [dim, declared] : llvm::enumerate(array.dims))
         if (declared.extent == PlanArgument::kDynamic)
           open[index].classSteps[dim] =
-              dim == length && (isVectorRow || !isVector(array))
+              multiplies || (dim == length && (isVectorRow || !isVector(array)))
                   ? 1
                   : kRowClassStep;
     if (!along)
@@ -155,7 +163,9 @@ Specializer::Specializer(func::FuncOp source, ArrayRef<PlanArgument> parameters,
           array.dims[dim].stride == PlanArgument::kDynamic)
         open[index].strides |= 1U << dim;
   }
-  findLengths();
+  // A product's tiles are chosen by all of its extents.
+  if (!multiplies)
+    findLengths();
 }
 
 void Specializer::findLengths() {
@@ -235,7 +245,9 @@ Error Specializer::observeArray(unsigned index, const BoundArgument &array,
           bits >= kFirstHalvedClass && extent <= int64_t{3} << (bits - 2))
         traits.sizeClasses[dim] |= kThreeQuarters;
     }
-    if (dim < kMaxOpenStrides && isMultiple(stride, vector))
+    // TMA takes no negative stride.
+    if (dim < kMaxOpenStrides && isMultiple(stride, vector) &&
+        (stride >= 0 || !multiplies))
       traits.wholeStrides |= unknown.strides & (1U << dim);
   }
   traits.wholeExtent =

@@ -73,6 +73,8 @@ private:
   SmallVector<std::pair<unsigned, unsigned>> lengths;
   SmallVector<StreamedPair, 1> streamed;
   bool isLowered;
+  /// Whether it has matrix products.
+  bool multiplies;
 };
 
 } // namespace mlir::tile

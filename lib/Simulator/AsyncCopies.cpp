@@ -108,6 +108,13 @@ void Warp::land(const Copy &copy) {
     cell.isInFlight = false;
   }
 
+  // Whatever came before was checked at its start.
+  if (program.usesAsyncProxy)
+    shared.proxy.record(
+        copy.sharedOffset,
+        stamp(program.instructions[copy.instruction], copy.lane, Queue::Writes),
+        clock);
+
   GlobalHistory *history = getHistory(read);
   Access now = getAccess(read, copy.lane);
   for (uint64_t cell = copy.firstRead; cell < copy.endRead; ++cell) {
@@ -125,6 +132,10 @@ void Warp::land(const Copy &copy) {
 }
 
 Error Warp::checkCopiesLanded() const {
+  if (lastStore)
+    return launch.report(Kind::Protocol, *lastStore,
+                         describeLanes() +
+                             " end without having waited for this copy");
   if (copies.empty())
     return Error::success();
   return launch.report(Kind::Protocol, copies.front().instruction,

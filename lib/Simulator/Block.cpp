@@ -26,6 +26,8 @@ void ResidentBlock::start(uint32_t number) {
   state.incoming.clear();
   state.mbarriers.clear();
   llvm::fill(state.shared.cells, SharedMemory::Cell());
+  if (launch.program.usesAsyncProxy)
+    state.shared.proxy.reset(launch.program.sharedBytes);
   for (AccessLog &log : state.shared.logs)
     log.clear();
   for (Warp &warp : warps)
@@ -37,8 +39,25 @@ bool ResidentBlock::all(Status status) const {
       warps, [&](const Warp &warp) { return warp.getStatus() == status; });
 }
 
+size_t ResidentBlock::countMeeting(const Warp &waiting) const {
+  uint32_t threads = launch.program.instructions[waiting.getPosition()].count;
+  return threads > 0 ? std::min<size_t>(threads / kLanes, warps.size())
+                     : warps.size();
+}
+
+bool ResidentBlock::isPartialBarrierFull() const {
+  auto waits = [](const Warp &warp) {
+    return warp.getStatus() == Status::AtBarrier;
+  };
+  if (!waits(warps.front()))
+    return false;
+  size_t count = countMeeting(warps.front());
+  return count < warps.size() &&
+         llvm::all_of(ArrayRef(warps).take_front(count), waits);
+}
+
 bool ResidentBlock::canRun() const {
-  if (llvm::any_of(warps, std::mem_fn(&Warp::canRun)))
+  if (isPartialBarrierFull() || llvm::any_of(warps, std::mem_fn(&Warp::canRun)))
     return true;
   bool waits = llvm::any_of(warps, [](const Warp &warp) {
     return warp.getStatus() == Status::Spinning ||
@@ -53,7 +72,7 @@ Error ResidentBlock::step(Random &random) {
   for (Warp &warp : warps)
     if (warp.canRun())
       ready.push_back(&warp);
-  if (ready.empty())
+  if (ready.empty() || isPartialBarrierFull())
     return releaseBarrier();
 
   Warp &warp = *ready[random() % ready.size()];
@@ -89,15 +108,20 @@ Error ResidentBlock::releaseBarrier() {
   const Warp &waiting = *llvm::find_if(warps, [](const Warp &warp) {
     return warp.getStatus() == Status::AtBarrier;
   });
-  for (const Warp &warp : warps) {
+  auto meeting = MutableArrayRef(warps).take_front(countMeeting(waiting));
+  Clock known;
+  for (Warp &warp : meeting) {
+    if (launch.program.usesAsyncProxy)
+      known.join(warp.publish());
     bool ended = warp.getStatus() == Status::Done;
     if (!ended && warp.getPosition() == waiting.getPosition())
       continue;
     return launch
         .report(Kind::Divergence, waiting.getPosition(),
-                formatv("in {0}, this 'gpu.barrier' is reached by {1} but not "
-                        "by {2}",
+                formatv("in {0}, this '{1}' is reached by {2} but not "
+                        "by {3}",
                         launch.describeBlock(state.number),
+                        launch.program.sources[waiting.getPosition()].op,
                         waiting.describeLanes(), warp.describeLanes()))
         .note(warp.getPosition(),
               warp.describeLanes() + (ended ? " have left this kernel"
@@ -110,8 +134,8 @@ Error ResidentBlock::releaseBarrier() {
   } else {
     ++state.epoch;
   }
-  for (Warp &warp : warps)
-    warp.passBarrier();
+  for (Warp &warp : meeting)
+    warp.passBarrier(known);
   return Error::success();
 }
 

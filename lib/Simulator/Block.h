@@ -31,6 +31,9 @@ public:
 
 private:
   bool all(Warp::Status status) const;
+  /// The warps that the barrier is for at which this one waits.
+  size_t countMeeting(const Warp &waiting) const;
+  bool isPartialBarrierFull() const;
   llvm::Error releaseBarrier();
   llvm::Error end();
   Knowledge getKnowledge() const;

@@ -2,6 +2,7 @@ tile_component(TileSimulator
   SOURCES
     Arithmetic.cpp
     AsyncCopies.cpp
+    AsyncProxy.cpp
     Atomics.cpp
     Block.cpp
     Causality.cpp
@@ -10,9 +11,12 @@ tile_component(TileSimulator
     DecodeThreadOps.cpp
     Footprint.cpp
     Launch.cpp
+    MBarriers.cpp
     Matrices.cpp
     Memory.cpp
     Simulator.cpp
+    TensorCopies.cpp
     Warp.cpp
+    Wgmma.cpp
   LINK
     TileDialect)

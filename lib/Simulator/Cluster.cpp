@@ -126,80 +126,6 @@ Error Warp::storeToPeers(const Instruction &instruction) {
   return Error::success();
 }
 
-//===----------------------------------------------------------------------===//
-// Mbarriers
-//===----------------------------------------------------------------------===//
-
-Error Warp::initMBarriers(const Instruction &instruction) {
-  if (Error error = access(instruction))
-    return error;
-  SharedMemory &shared = block.shared;
-  for (unsigned lane : LanesOf{active}) {
-    uint64_t offset = getSharedOffset(instruction, lane);
-    for (unsigned byte = 0; byte < sizeof(uint64_t); byte += shared.cellBytes)
-      shared.logs[(offset + byte) / shared.cellBytes].isMBarrier = true;
-    block.mbarriers[offset] = {getAccess(instruction, lane), arrivals,
-                               instruction.bytes};
-  }
-  return Error::success();
-}
-
-Expected<MBarrier &> Warp::getMBarrier(const Instruction &instruction,
-                                       unsigned lane, BlockState &owner) const {
-  auto found = owner.mbarriers.find(getSharedOffset(instruction, lane));
-  if (found != owner.mbarriers.end() &&
-      (waits > found->second.arrivals || follows(found->second.init, lane)))
-    return found->second;
-  return Error(
-      launch.report(Kind::Protocol, instruction.index,
-                    formatv("{0} of {1}, but no 'tile.mbarrier_init' is "
-                            "ordered before",
-                            describeAccess(instruction, lane),
-                            launch.describeBlock(owner.number))));
-}
-
-/// The second half of a send, whose stores were made at the present time.
-Error Warp::signal(const Instruction &instruction) {
-  if (Error error = checkAddresses(instruction))
-    return error;
-  uint32_t sent = launch.causality.now();
-  for (unsigned lane : LanesOf{active}) {
-    BlockState &peer =
-        *block.cluster.blocks[registers[instruction.operands[2]].get(lane)];
-    Expected<MBarrier &> barrier = getMBarrier(instruction, lane, peer);
-    if (!barrier)
-      return barrier.takeError();
-    if (barrier->missingBytes < instruction.bytes)
-      return launch
-          .report(Kind::Protocol, instruction.index,
-                  formatv("{0} of {1} with more bytes than it expects",
-                          describeAccess(instruction, lane),
-                          launch.describeBlock(peer.number)))
-          .note(barrier->init.instruction, "it is initialised here");
-    barrier->delivered = launch.causality.state(
-        barrier->delivered, {block.number, firstThread + lane, 1, true, sent});
-    barrier->missingBytes -= instruction.bytes;
-    block.cluster.completions += barrier->missingBytes == 0;
-  }
-  return Error::success();
-}
-
-Error Warp::waitForMBarriers(const Instruction &instruction) {
-  if (Error error = checkAddresses(instruction))
-    return error;
-  for (unsigned lane : LanesOf{active}) {
-    Expected<MBarrier &> barrier = getMBarrier(instruction, lane, block);
-    if (!barrier)
-      return barrier.takeError();
-    if (barrier->missingBytes != 0) {
-      waitAt(instruction);
-      break;
-    }
-    acquire(laneBit(lane), barrier->delivered);
-  }
-  return Error::success();
-}
-
 Error Warp::reportEndlessWait() const {
   bool isClusterWait = program.instructions[next].opcode == Opcode::ClusterWait;
   return launch.report(
@@ -208,5 +134,5 @@ Error Warp::reportEndlessWait() const {
               describeLanes(active), launch.describeBlock(block.number),
               isClusterWait
                   ? "some threads of the cluster never arrive"
-                  : "fewer bytes are sent than the mbarrier expects"));
+                  : "fewer bytes or arrivals come than the mbarrier expects"));
 }

@@ -136,6 +136,8 @@ private:
         BufferInfo &buffer = addBuffer(argument, info.name);
         buffer.start = argument.getArgNumber();
         buffer.readOnly = info.readOnly;
+      } else if (isa<TensorMapType>(type)) {
+        program.parameters.push_back({.name = info.name, .isTensorMap = true});
       } else {
         return refuseOp(function, formatv(" with a parameter of {0}", type));
       }

@@ -4,6 +4,7 @@
 
 #include "Arithmetic.h"
 #include "Matrices.h"
+#include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Ops.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -66,7 +67,7 @@ static void decode(ProgramBuilder &b, AsyncCopyOp op) {
   read.result = write.operands[1] = b.allocate(op.getCount());
   read.operands[1] = valid ? b.getSlot(valid) : b.constant(op.getCount());
   read.operandWidth = valid ? getWidth(valid.getType()) : 64;
-  read.bytes = op.getBytes();
+  read.bytes = read.alignment = op.getBytes();
   b.emit(op, read);
   b.emit(op, write);
 }
@@ -138,13 +139,122 @@ static void decode(ProgramBuilder &b, MBarrierInitOp op) {
       b.getAccess(Opcode::MBarrierInit, op.getBuffer(), op.getOffset());
   // Nothing can read what it stores, so any slot will do.
   init.operands[1] = Program::kThreadIdSlot;
-  init.bytes = op.getBytes();
-  b.emitSynchronizing(op, init);
+  init.bytes = op.getBytes().value_or(0);
+  init.target = op.getArrivals();
+  if (op.getBytes())
+    b.emitSynchronizing(op, init);
+  else
+    b.emit(op, init);
+}
+
+static void decode(ProgramBuilder &b, MBarrierArriveOp op) {
+  Instruction arrival =
+      b.getAccess(Opcode::MBarrierArrive, op.getBuffer(), op.getOffset());
+  arrival.bytes = op.getBytes().value_or(0);
+  if (!op.getBytes())
+    b.emit(op, {.opcode = Opcode::Converge});
+  b.emit(op, arrival);
 }
 
 static void decode(ProgramBuilder &b, MBarrierWaitOp op) {
-  b.emitSynchronizing(
-      op, b.getAccess(Opcode::MBarrierWait, op.getBuffer(), op.getOffset()));
+  Instruction wait =
+      b.getAccess(Opcode::MBarrierWait, op.getBuffer(), op.getOffset());
+  wait.operands[1] = op.getPhase() ? b.getSlot(op.getPhase()) : b.constant(0);
+  b.emit(op, wait);
+}
+
+static void emitForWarp(ProgramBuilder &b, Operation *op,
+                        Instruction instruction) {
+  b.emit(op, {.opcode = Opcode::Converge});
+  b.emit(op, instruction);
+}
+
+static void decode(ProgramBuilder &b, WgmmaOp op) {
+  auto describe = [&](Value buffer, Value offset, uint64_t swizzle,
+                      std::optional<uint64_t> panel) {
+    Instruction access = b.getAccess(Opcode::Load, buffer, offset);
+    return WgmmaOperand{access.operands[0], access.buffer, uint32_t(swizzle),
+                        uint32_t(panel.value_or(0))};
+  };
+  Instruction sums = b.getAccess(Opcode::Wgmma, op.getC(), op.getCOffset());
+  sums.count = op.getColumns() / 2;
+  sums.alignment = sizeof(float);
+  std::vector<Wgmma> &products = b.useAsyncProxy().products;
+  sums.target = products.size();
+  products.push_back(
+      {op.getAOffset() ? describe(op.getA(), op.getAOffset(), *op.getASwizzle(),
+                                  op.getAPanel())
+                       : WgmmaOperand{b.getSlot(op.getA())},
+       describe(op.getB(), op.getBOffset(), op.getBSwizzle(), op.getBPanel()),
+       getElementType(op.getB()).isBF16(), op.getClear()});
+  emitForWarp(b, op, sums);
+}
+
+static void decode(ProgramBuilder &b, WgmmaFenceOp op) {
+  emitForWarp(b, op, {.opcode = Opcode::WgmmaFence});
+}
+
+static void decode(ProgramBuilder &b, WgmmaWaitOp op) {
+  b.useAsyncProxy();
+  emitForWarp(
+      b, op,
+      {.opcode = Opcode::WgmmaWait, .buffer = b.getBuffer(op.getBuffer())});
+}
+
+static void decode(ProgramBuilder &b, ProxyFenceOp op) {
+  emitForWarp(b, op, {.opcode = Opcode::ProxyFence});
+}
+
+static void decode(ProgramBuilder &b, PartialBarrierOp op) {
+  emitForWarp(b, op,
+              {.opcode = Opcode::Barrier, .count = uint32_t(op.getThreads())});
+}
+
+static void decode(ProgramBuilder &b, SetRegistersOp op) {
+  b.emit(op, {.opcode = Opcode::Converge});
+}
+
+template <typename Op>
+static TensorCopy &emitTensorCopy(ProgramBuilder &b, Op op, Opcode opcode) {
+  TensorMapType map = op.getMap().getType();
+  std::vector<TensorCopy> &copies = b.useAsyncProxy().tensorCopies;
+  Instruction box = b.getAccess(opcode, op.getBuffer(), op.getOffset());
+  box.count = ShapedType::getNumElements(map.getBox());
+  box.alignment = kMaxAccessBytes;
+  box.target = copies.size();
+
+  TensorCopy &copy = copies.emplace_back();
+  copy.map = cast<BlockArgument>(op.getMap()).getArgNumber();
+  for (Value coordinate : op.getCoordinates())
+    copy.coordinates.push_back(b.getSlot(coordinate));
+  copy.box = map.getBox();
+  copy.swizzle = map.getSwizzle();
+  auto count =
+      uint32_t(kMaxAccessBytes / getStorageBytes(map.getElementType()));
+  Slot data = b.allocate(count);
+  copy.array = {.opcode =
+                    opcode == Opcode::TensorLoad ? Opcode::Load : Opcode::Store,
+                .index = b.emit(op, box),
+                .result = data,
+                .operands = {b.allocate(1), data},
+                .count = count,
+                .buffer = b.getBuffer(op.getArray()),
+                .alignment = kMaxAccessBytes};
+  return copy;
+}
+
+static void decode(ProgramBuilder &b, TensorLoadOp op) {
+  TensorCopy &copy = emitTensorCopy(b, op, Opcode::TensorLoad);
+  copy.barrier = b.getAccess(Opcode::Signal, op.getBarriers(), op.getBarrier());
+  copy.barrier.index = copy.array.index;
+}
+
+static void decode(ProgramBuilder &b, TensorStoreOp op) {
+  emitTensorCopy(b, op, Opcode::TensorStore);
+}
+
+static void decode(ProgramBuilder &b, TensorWaitOp op) {
+  b.emit(op, {.opcode = Opcode::TensorWait});
 }
 
 bool sim::decodeThreadOp(ProgramBuilder &builder, Operation *op) {
@@ -152,9 +262,12 @@ bool sim::decodeThreadOp(ProgramBuilder &builder, Operation *op) {
       .Case<RmwOp, AtomicLoadOp, AtomicStoreOp, FenceOp, PrefetchOp, AssertOp,
             ClusterArriveOp, ClusterWaitOp, ClusterStoreOp, ClusterSendOp,
             MBarrierInitOp, MBarrierWaitOp, AsyncCopyOp, AsyncCommitOp,
-            AsyncWaitOp, LdMatrixOp, MmaOp>([&](auto known) {
-        decode(builder, known);
-        return true;
-      })
+            AsyncWaitOp, LdMatrixOp, MmaOp, MBarrierArriveOp, WgmmaOp,
+            WgmmaFenceOp, WgmmaWaitOp, ProxyFenceOp, PartialBarrierOp,
+            SetRegistersOp, TensorLoadOp, TensorStoreOp, TensorWaitOp>(
+          [&](auto known) {
+            decode(builder, known);
+            return true;
+          })
       .Default(false);
 }

@@ -48,6 +48,13 @@ Error Launch::bind(ArrayRef<Argument> arguments) {
           formatv("argument '{0}' of '{1}' must be {2}", parameter.name,
                   program.name, expected));
     };
+    const auto *map = std::get_if<TensorMap>(&argument);
+    if (parameter.isTensorMap != (map != nullptr))
+      return refuse(map ? "no tensor map" : "a tensor map");
+    if (map) {
+      tensorMaps[&argument - arguments.begin()] = *map;
+      continue;
+    }
     global.array = std::get_if<Buffer>(&argument);
     if (parameter.isBuffer != (global.array != nullptr))
       return refuse(parameter.isBuffer ? "a buffer" : "a scalar");

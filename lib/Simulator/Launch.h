@@ -88,6 +88,8 @@ struct Launch {
   std::vector<Constant> scalars;
   /// By parameter, and empty for a scalar. The tables follow.
   std::vector<GlobalBuffer> globals;
+  /// By parameter.
+  llvm::DenseMap<unsigned, TensorMap> tensorMaps;
   /// Rises whenever a store may have changed any memory. A loop that comes back
   /// to the same state at the same version goes round until the version rises.
   uint64_t memoryVersion = 1;

@@ -28,7 +28,11 @@ static StringRef getVerb(const Instruction &instruction) {
   case Opcode::AsyncWrite:
     return "copies to";
   case Opcode::Signal:
+  case Opcode::MBarrierArrive:
     return "signals";
+  case Opcode::TensorLoad:
+  case Opcode::TensorStore:
+    return "copies";
   case Opcode::MBarrierWait:
     return "waits on";
   default:
@@ -76,7 +80,7 @@ Error Warp::access(const Instruction &instruction) {
   if (program.buffers[instruction.buffer].space != Space::Private)
     return accessMemory(instruction);
   accessPrivate(instruction);
-  return Error::success();
+  return program.usesAsyncProxy ? useRegisters(instruction) : Error::success();
 }
 
 Error Warp::accessMemory(const Instruction &instruction) {
@@ -96,8 +100,8 @@ Error Warp::checkAddresses(const Instruction &instruction) const {
       buffer.space == Space::Global ? &launch.globals[buffer.start] : nullptr;
   // Every allocation is aligned to the widest access.
   auto base = global ? reinterpret_cast<uintptr_t>(global->array->data) : 0;
-  uint64_t bytes = instruction.opcode == Opcode::AsyncRead
-                       ? instruction.bytes
+  uint64_t bytes = instruction.alignment > 0
+                       ? instruction.alignment
                        : instruction.count * buffer.elementBytes;
   const Register &indices = registers[indexSlot];
   LaneMask distinct = indices.isUniform() ? laneBit(firstLane(active)) : active;
@@ -193,6 +197,11 @@ Error Warp::accessShared(const Instruction &instruction, LaneMask lanes,
   for (unsigned lane : LanesOf{lanes}) {
     uint64_t offset = getSharedOffset(instruction, lane);
     Access now = getAccess(instruction, lane);
+    if (program.usesAsyncProxy)
+      if (Error error = recordInProxy(
+              offset,
+              stamp(instruction, lane, writes ? Queue::Writes : Queue::Reads)))
+        return error;
     SharedMemory::Cell *cell = &shared.cells[offset >> cellShift];
     for (unsigned i = 0; i < instruction.count; ++i) {
       Register &data = registers[getData(instruction) + i];

@@ -54,7 +54,7 @@ enum class Opcode : uint8_t {
   /// Checks the address of a Load.
   Prefetch,
   /// A Load of the first operands[1] elements, or of all or none if that is a
-  /// boolean. The rest are zeros. It is aligned to `bytes`.
+  /// boolean. The rest are zeros, of `bytes` in all.
   AsyncRead,
   /// A Store of what the AsyncRead before it gave. Both last until a wait.
   AsyncWrite,
@@ -69,9 +69,22 @@ enum class Opcode : uint8_t {
   ClusterSend,
   /// Counts `bytes` at an mbarrier in the block of rank operands[2].
   Signal,
-  /// A Store that makes an mbarrier expect `bytes`.
+  /// A Store that makes an mbarrier of `target` arrivals. With `bytes`, it also
+  /// arrives and expects them.
   MBarrierInit,
+  /// Each lane arrives and expects `bytes`; without any, the warp arrives once.
+  MBarrierArrive,
+  /// For the phase of parity operands[1].
   MBarrierWait,
+  /// These three do what the program's lists say at `target`.
+  Wgmma,
+  TensorLoad,
+  TensorStore,
+  WgmmaFence,
+  /// Frees the registers of `buffer`.
+  WgmmaWait,
+  TensorWait,
+  ProxyFence,
   ClusterArrive,
   ClusterWait,
   /// Pushes the active mask.
@@ -96,6 +109,7 @@ enum class Opcode : uint8_t {
   PrintOperand,
   /// Prints the `count` PrintOperands before it, and then its own message.
   Print,
+  /// Of the first `count` threads, or else of all.
   Barrier,
   /// result = operands[0] of the lane whose number differs by operands[1].
   Shuffle,
@@ -135,6 +149,8 @@ struct Instruction {
   uint32_t buffer = 0;
   uint32_t target = 0;
   uint32_t bytes = 0;
+  /// In bytes, of an access that is not aligned to its own size.
+  uint32_t alignment = 0;
   Evaluator evaluate = nullptr;
   Combiner combine = nullptr;
 };
@@ -170,9 +186,40 @@ struct BufferInfo {
 struct Parameter {
   std::string name;
   bool isBuffer = false;
+  bool isTensorMap = false;
   /// Where a scalar goes, and how many bits it has.
   Slot slot = 0;
   unsigned width = 0;
+};
+
+/// An operand of a `tile.wgmma`.
+struct WgmmaOperand {
+  /// Of its offset; or of its first element, if it has no swizzle.
+  Slot slot = 0;
+  uint32_t buffer = 0;
+  uint32_t swizzle = 0;
+  /// In elements; 0 if its rows run along K.
+  uint32_t panel = 0;
+};
+
+/// Its instruction is an access to the accumulator.
+struct Wgmma {
+  WgmmaOperand a, b;
+  bool isBF16 = false;
+  bool clears = false;
+};
+
+/// Its instruction is an access to the shared buffer.
+struct TensorCopy {
+  /// Among the parameters.
+  uint32_t map = 0;
+  std::vector<Slot> coordinates;
+  std::vector<int64_t> box;
+  uint32_t swizzle = 0;
+  /// An access to 16 bytes of the array, whose index and data are scratch.
+  Instruction array;
+  /// An access to the mbarrier of a load.
+  Instruction barrier;
 };
 
 struct Constant {
@@ -196,6 +243,8 @@ struct Program {
   uint64_t sharedBytes = 0;
   /// It has atomics, fences or ops of clusters.
   bool synchronizes = false;
+  /// It has `tile.wgmma` or copies by TMA.
+  bool usesAsyncProxy = false;
   /// For a cooperative kernel, the most blocks that its target runs at once.
   std::optional<uint64_t> residentBlocks;
   Slot slots = kFirstFreeSlot;
@@ -203,6 +252,8 @@ struct Program {
   std::vector<BufferInfo> buffers;
   std::vector<Constant> constants;
   std::vector<Instruction> instructions;
+  std::vector<Wgmma> products;
+  std::vector<TensorCopy> tensorCopies;
   /// One for each instruction.
   std::vector<Source> sources;
 };

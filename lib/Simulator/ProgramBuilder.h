@@ -58,6 +58,7 @@ public:
   }
 
   Slot getSlot(Value value) const { return slots.at(value); }
+  uint32_t getBuffer(Value value) const { return buffers.at(value); }
 
   Slot compute(Operation *op, Evaluator evaluator, Slot result,
                uint8_t resultWidth, std::array<Slot, 3> operands,
@@ -110,6 +111,12 @@ public:
   void emitSynchronizing(Operation *op, Instruction instruction) {
     program.synchronizes = true;
     emit(op, instruction);
+  }
+
+  /// For an op that does, or orders, accesses of the asynchronous proxy.
+  Program &useAsyncProxy() {
+    program.usesAsyncProxy = true;
+    return program;
   }
 
   /// Makes `jump` go to the next instruction.

@@ -40,6 +40,10 @@ void Warp::restart() {
   threads = {};
   arrivals = waits = 0;
   awaited = nullptr;
+  clock = {};
+  fences = 0;
+  registerUses.assign(program.usesAsyncProxy ? program.slots : 0, 0);
+  lastStore.reset();
   next = 0;
   status = Status::Ready;
 }
@@ -139,6 +143,23 @@ Error Warp::resume() {
     case Opcode::AsyncWait:
       waitForCopies(instruction);
       break;
+    case Opcode::Wgmma:
+      if (Error error = multiply(instruction))
+        return error;
+      break;
+    case Opcode::WgmmaFence:
+      ++fences;
+      break;
+    case Opcode::WgmmaWait:
+      waitForProducts(instruction);
+      break;
+    case Opcode::TensorWait:
+      clock.tick(getOwnAgent(Queue::Stores));
+      lastStore.reset();
+      break;
+    case Opcode::ProxyFence:
+      clock.tick(getOwnAgent(Queue::Writes));
+      break;
     case Opcode::Address:
       registers[instruction.result].setUniform(reinterpret_cast<uintptr_t>(
           launch.globals[program.buffers[instruction.buffer].start]
@@ -171,6 +192,11 @@ Error Warp::synchronize(const Instruction &instruction) {
     return signal(instruction);
   case Opcode::MBarrierInit:
     return initMBarriers(instruction);
+  case Opcode::MBarrierArrive:
+    return arriveAtMBarriers(instruction);
+  case Opcode::TensorLoad:
+  case Opcode::TensorStore:
+    return copyBoxes(instruction);
   case Opcode::MBarrierWait:
     return waitForMBarriers(instruction);
   case Opcode::ClusterArrive:

@@ -3,6 +3,7 @@
 #ifndef TILE_LIB_SIMULATOR_WARP_H
 #define TILE_LIB_SIMULATOR_WARP_H
 
+#include "AsyncProxy.h"
 #include "Launch.h"
 
 namespace mlir::tile::sim {
@@ -27,14 +28,22 @@ struct SharedMemory {
   std::vector<Cell> cells;
   /// In a kernel that synchronizes, these stand in for the cells' readers.
   std::vector<AccessLog> logs;
+  ProxyHistory proxy;
 };
 
 struct MBarrier {
   Access init;
   /// How often the warp that made it had arrived at the cluster's barrier.
-  uint32_t arrivals = 0;
-  uint32_t missingBytes = 0;
+  uint32_t clusterArrivals = 0;
+  Agent agent = 0;
+  uint32_t arrivalsEach = 1;
+  /// Of the phase under way.
+  uint32_t missingArrivals = 0, missingBytes = 0;
+  /// How many have ended.
+  uint32_t phases = 0;
   Knowledge delivered = kNothing;
+  /// What the arrivals so far knew, and those of the phases that have ended.
+  Clock arriving = {}, arrived = {};
 };
 
 struct BlockState;
@@ -53,7 +62,7 @@ struct ClusterState {
   /// The same as a vector clock, which answers most questions with no search.
   ReleaseTimes arrivingTimes = {};
   std::shared_ptr<const ReleaseTimes> arrivedTimes = nullptr;
-  /// Rises when its barrier opens, or an mbarrier has all its bytes.
+  /// Rises when its barrier opens, or a phase of an mbarrier ends.
   uint64_t completions = 0;
 };
 
@@ -97,7 +106,13 @@ public:
   void restart();
   /// Runs until the warp ends, has to wait, or has had its turn.
   llvm::Error resume();
-  void passBarrier() { status = Status::Ready; }
+  /// `known` is what the warps at the barrier have published.
+  void passBarrier(const Clock &known) {
+    status = Status::Ready;
+    clock = known;
+  }
+  /// What it knows of the asynchronous proxy, its own reads so far included.
+  const Clock &publish();
 
   Status getStatus() const { return status; }
   bool canRun() const {
@@ -229,16 +244,55 @@ private:
   /// The number, in its cluster, of a thread's warp.
   unsigned getWarpInCluster(uint32_t blockNumber, unsigned thread) const;
   llvm::Error storeToPeers(const Instruction &instruction);
-  llvm::Error initMBarriers(const Instruction &instruction);
-  llvm::Error signal(const Instruction &instruction);
-  llvm::Error waitForMBarriers(const Instruction &instruction);
   llvm::Expected<BlockState &> getPeer(const Instruction &instruction,
                                        unsigned lane) const;
+  /// Sleeps until something in the cluster completes, and then tries again.
+  void waitAt(const Instruction &instruction);
+
+  // MBarriers.cpp
+  llvm::Error initMBarriers(const Instruction &instruction);
   llvm::Expected<MBarrier &> getMBarrier(const Instruction &instruction,
                                          unsigned lane,
                                          BlockState &owner) const;
-  /// Sleeps until something in the cluster completes, and then tries again.
-  void waitAt(const Instruction &instruction);
+  llvm::Error deliver(const Instruction &instruction, unsigned lane,
+                      MBarrier &barrier, uint32_t bytes, BlockState &owner);
+  llvm::Error signal(const Instruction &instruction);
+  llvm::Error arriveAtMBarriers(const Instruction &instruction);
+  llvm::Error waitForMBarriers(const Instruction &instruction);
+
+  // AsyncProxy.cpp
+  Agent getOwnAgent(Queue queue) const {
+    return getAgent(queue, firstThread / kLanes);
+  }
+  ProxyAccess stamp(const Instruction &instruction, unsigned lane,
+                    Queue queue) const;
+  llvm::Error recordInProxy(uint64_t byte, ProxyAccess access);
+  llvm::Error checkAligned(const Instruction &instruction, uint64_t byte,
+                           uint64_t multiple) const;
+  llvm::Error checkInside(const Instruction &instruction, uint32_t buffer,
+                          uint64_t byte) const;
+  /// Checks an asynchronous read of 16 bytes, and gives its elements' origins.
+  llvm::Error readChunk(const Instruction &instruction, unsigned lane,
+                        Queue queue, uint32_t buffer, uint64_t byte,
+                        MutableArrayRef<Origin> origins);
+
+  // Wgmma.cpp
+  struct Lines;
+  llvm::Error readLines(const Instruction &instruction,
+                        const WgmmaOperand &operand, unsigned first,
+                        Lines &lines);
+  llvm::Error multiply(const Instruction &instruction);
+  void waitForProducts(const Instruction &instruction);
+  /// Checks a load or a store of a private buffer.
+  llvm::Error useRegisters(const Instruction &instruction);
+
+  // TensorCopies.cpp
+  llvm::Error
+  forEachChunk(const Instruction &instruction, unsigned lane,
+               function_ref<llvm::Error(uint64_t, const Instruction &)> move);
+  llvm::Error loadBox(const Instruction &instruction, unsigned lane);
+  llvm::Error storeBox(const Instruction &instruction, unsigned lane);
+  llvm::Error copyBoxes(const Instruction &instruction);
 
   Launch &launch;
   const Program &program;
@@ -261,6 +315,15 @@ private:
   uint32_t arrivals = 0, waits = 0;
   std::shared_ptr<const ReleaseTimes> awaited;
   uint64_t waitingSince = 0;
+
+  Clock clock;
+  /// How many `tile.wgmma_fence` ops it has run; and by slot, how many it had
+  /// when it last used that, or else kInFlight.
+  uint32_t fences = 0;
+  std::vector<uint32_t> registerUses;
+  static constexpr uint32_t kInFlight = UINT32_MAX;
+  /// A `tile.tensor_store` that it has not waited for.
+  std::optional<uint32_t> lastStore;
 };
 
 } // namespace mlir::tile::sim

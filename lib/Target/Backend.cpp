@@ -33,7 +33,8 @@ static const Target &initializeTarget(const Triple &triple) {
 }
 
 static std::unique_ptr<TargetMachine>
-createTargetMachine(const Architecture &architecture) {
+createTargetMachine(const Architecture &architecture,
+                    StringRef instructionSet) {
   static const Triple kTriple("nvptx64-nvidia-cuda");
   static const Target &kTarget = initializeTarget(kTriple);
 
@@ -42,10 +43,10 @@ createTargetMachine(const Architecture &architecture) {
   // The f8 conversions need PTX 8.1. Later GPUs start from a later version.
   StringRef features = architecture.sm <= 90 ? "+ptx81" : "";
   return std::unique_ptr<TargetMachine>(kTarget.createTargetMachine(
-      kTriple, architecture.name, features, options, std::nullopt));
+      kTriple, instructionSet, features, options, std::nullopt));
 }
 
-/// An `.aligned` instruction needs its whole warp, so no pass may copy it into
+/// A `.sync` instruction needs its whole warp, so no pass may copy it into
 /// the arms of a branch. MLIR's inline assembly has no way to say so.
 static void markConvergent(Module &module) {
   for (Function &function : module)
@@ -54,7 +55,7 @@ static void markConvergent(Module &module) {
           call && call->isInlineAsm() &&
           cast<InlineAsm>(call->getCalledOperand())
               ->getAsmString()
-              .contains(".aligned"))
+              .contains(".sync"))
         call->setConvergent();
 }
 
@@ -95,11 +96,13 @@ struct ErrorCollector : DiagnosticHandler {
 
 Expected<std::string> mlir::tile::runBackend(Module &module,
                                              const Architecture &architecture,
+                                             StringRef instructionSet,
                                              BackendOutput output) {
   auto collector = std::make_unique<ErrorCollector>();
   const std::string &errors = collector->errors;
   module.getContext().setDiagnosticHandler(std::move(collector));
-  std::unique_ptr<TargetMachine> machine = createTargetMachine(architecture);
+  std::unique_ptr<TargetMachine> machine =
+      createTargetMachine(architecture, instructionSet);
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
   markConvergent(module);

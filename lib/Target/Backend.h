@@ -18,6 +18,7 @@ enum class BackendOutput : uint8_t { LLVMIR, PTX };
 /// Links `module` with libdevice, optimises it, and prints it.
 llvm::Expected<std::string> runBackend(llvm::Module &module,
                                        const Architecture &architecture,
+                                       llvm::StringRef instructionSet,
                                        BackendOutput output);
 
 } // namespace mlir::tile

@@ -66,8 +66,7 @@ FailureOr<std::string> tile::emitCubin(ModuleOp module) {
   FailureOr<std::string> ptx = emitPTX(module);
   if (failed(ptx))
     return failure();
-  llvm::Expected<std::string> cubin =
-      assemble(*ptx, Architecture::of(module).name);
+  llvm::Expected<std::string> cubin = assemble(*ptx, getInstructionSet(module));
   if (!cubin)
     return emitError(module.getLoc(), llvm::toString(cubin.takeError()));
   return std::move(*cubin);

@@ -43,8 +43,8 @@ static FailureOr<std::string> emit(ModuleOp module, BackendOutput output) {
   std::unique_ptr<llvm::Module> translated = translate(module, context);
   if (!translated)
     return failure();
-  llvm::Expected<std::string> text =
-      runBackend(*translated, Architecture::of(module), output);
+  llvm::Expected<std::string> text = runBackend(
+      *translated, Architecture::of(module), getInstructionSet(module), output);
   if (!text)
     return emitError(module.getLoc(), llvm::toString(text.takeError()));
   return std::move(*text);

@@ -99,6 +99,7 @@ private:
   LogicalResult read(memref::ExtractStridedMetadataOp op);
   LogicalResult read(StorageOp op);
   LogicalResult read(WorkspaceOp op);
+  LogicalResult read(TensorMapOp op);
   LogicalResult read(cf::AssertOp op);
   LogicalResult read(LoopBeginOp op);
   LogicalResult read(LoopEndOp op);
@@ -115,7 +116,7 @@ private:
   LaunchPlan &plan;
   PlanBuilder b;
   DenseMap<Value, ExpressionId> expressions;
-  /// The results of `tile.storage` and `tile.workspace`.
+  /// The results of `tile.storage`, `tile.workspace` and `tile.tensor_map`.
   DenseMap<Value, KernelArgument> pointers;
 };
 
@@ -208,6 +209,28 @@ LogicalResult PlanReader::read(WorkspaceOp op) {
                               static_cast<unsigned>(plan.workspaces.size())};
   b.addWorkspace({*ElementType::get(op.getType().getElementType()),
                   op.getZeroed(), *count});
+  return success();
+}
+
+LogicalResult PlanReader::read(TensorMapOp op) {
+  SmallVector<ExpressionId> numbers;
+  for (Value operand : op->getOperands().drop_front()) {
+    FailureOr<ExpressionId> id = getExpression(op, operand);
+    if (failed(id))
+      return failure();
+    numbers.push_back(*id);
+  }
+  if (!pointers.contains(op.getArray()))
+    return op.emitOpError("expects a 'tile.storage' or a 'tile.workspace'");
+  TensorMapType type = op.getType();
+  size_t rank = type.getBox().size();
+  plan.tensorMaps.push_back(
+      {pointers[op.getArray()], getStorageBytes(type.getElementType()),
+       numbers.front(), llvm::to_vector(ArrayRef(numbers).slice(1, rank)),
+       llvm::to_vector(ArrayRef(numbers).drop_front(1 + rank)),
+       llvm::to_vector(type.getBox()), type.getSwizzle()});
+  pointers[op] = {KernelArgument::Kind::TensorMap,
+                  static_cast<unsigned>(plan.tensorMaps.size() - 1)};
   return success();
 }
 
@@ -357,8 +380,9 @@ LogicalResult PlanReader::readBody(Block &body) {
         TypeSwitch<Operation *, LogicalResult>(&op)
             .Case<arith::ConstantOp, memref::DimOp,
                   memref::ExtractStridedMetadataOp, StorageOp, WorkspaceOp,
-                  cf::AssertOp, LoopBeginOp, LoopEndOp, ResultExtentOp,
-                  gpu::LaunchFuncOp>([&](auto op) { return read(op); })
+                  TensorMapOp, cf::AssertOp, LoopBeginOp, LoopEndOp,
+                  ResultExtentOp, gpu::LaunchFuncOp>(
+                [&](auto op) { return read(op); })
             .Default([&](Operation *op) { return readArithmetic(op); });
     if (failed(result))
       return failure();

@@ -79,7 +79,8 @@ int KernelOptions::runTool(int argc, char **argv, StringRef overview,
     Error error = tool({(*file)->getBuffer(),
                         {.fileName = (*file)->getBufferIdentifier().str(),
                          .function = function,
-                         .arch = arch}});
+                         .arch = arch,
+                         .isPortable = portable}});
     return error ? std::move(error) : flush(outs(), "standard output");
   };
   Error error = run();

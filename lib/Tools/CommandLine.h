@@ -36,6 +36,11 @@ struct KernelOptions {
       "arch",
       llvm::cl::desc("The target (default: the GPU in use, else sm_90)"),
       llvm::cl::value_desc("sm_NN"), llvm::cl::cat(category)};
+  llvm::cl::opt<bool> portable{
+      "portable",
+      llvm::cl::desc("Use neither wgmma nor TMA, so that code for sm_90 runs "
+                     "on later GPUs too"),
+      llvm::cl::cat(category)};
 };
 
 /// Returns a failed write as an error; left in the stream, it would be fatal.

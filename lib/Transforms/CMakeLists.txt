@@ -85,6 +85,8 @@ tile_component(TileTransforms
     Schedule/Cutoff.cpp
     Schedule/Demands.cpp
     Schedule/Device.cpp
+    Schedule/DotRules.cpp
+    Schedule/Dots.cpp
     Schedule/Faults.cpp
     Schedule/FusedLaunch.cpp
     Schedule/FusedMerge.cpp
@@ -127,6 +129,7 @@ tile_component(TileTransforms
     Threads/DistributeCopy.cpp
     Threads/DistributeGemm.cpp
     Threads/DistributeLoop.cpp
+    Threads/DistributeWgmma.cpp
     Threads/Fetches.cpp
     Threads/InsertBarriers.cpp
     Threads/Interior.cpp
@@ -134,8 +137,13 @@ tile_component(TileTransforms
     Threads/NarrowFloats.cpp
     Threads/OutlineKernels.cpp
     Threads/PipelineLoops.cpp
+    Threads/Producer.cpp
+    Threads/ProxyFences.cpp
     Threads/Reach.cpp
+    Threads/Rings.cpp
     Threads/Simplify.cpp
+    Threads/SpecializeWarps.cpp
+    Threads/TensorCopies.cpp
     Threads/VerifyThreads.cpp
   LINK
     TileAnalysis MLIRAffineUtils MLIRArithTransforms MLIRBufferizationDialect

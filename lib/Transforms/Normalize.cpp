@@ -29,7 +29,7 @@ static LogicalResult checkConverted(func::FuncOp function) {
     if (isFormula && isOnTensors(op))
       return WalkResult::skip();
     if (op->getName().getDialectNamespace() == "linalg" || runsAlongDims(op) ||
-        isa<LocateOp>(op))
+        isa<LocateOp, DotOp>(op))
       return WalkResult(emitNeedsPass(op, "convert-linalg-to-tile"));
     return isa<FusionOp, LaunchOp>(op) ? WalkResult::skip()
                                        : WalkResult::advance();

@@ -31,6 +31,9 @@ struct SetTarget : tile::impl::SetTargetPassBase<SetTarget> {
     }
     getOperation()->setAttr(tile::kArchAttr,
                             StringAttr::get(&getContext(), name));
+    if (portable)
+      getOperation()->setAttr(tile::kPortableAttr,
+                              UnitAttr::get(&getContext()));
     auto known =
         getOperation()->getAttrOfType<IntegerAttr>(tile::kLargestClusterAttr);
     if (largestCluster > 0 && (!known || largestCluster < known.getInt()))
@@ -53,7 +56,8 @@ void tile::buildSchedulePipeline(OpPassManager &pm) {
 
 void tile::buildTileToLayoutsPipeline(OpPassManager &pm,
                                       const PipelineOptions &options) {
-  pm.addPass(createSetTargetPass({options.arch, options.largestCluster}));
+  pm.addPass(createSetTargetPass(
+      {options.arch, options.largestCluster, options.portable}));
   pm.addPass(createNormalizePass());
   buildSchedulePipeline(pm);
   pm.addPass(createExpandSortsPass());
@@ -66,6 +70,7 @@ void tile::buildTileToThreadsPipeline(OpPassManager &pm,
   buildTileToLayoutsPipeline(pm, options);
   pm.addPass(createAssignPartialsPass());
   pm.addPass(createLowerWarpReductionsPass());
+  pm.addPass(createSpecializeWarpsPass());
   pm.addPass(createDistributePass());
   pm.addPass(createPipelineLoopsPass());
   pm.addPass(createAllocateSharedPass());

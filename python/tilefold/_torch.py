@@ -31,6 +31,8 @@ class Context(enum.IntFlag):
     AUTOCAST = 2
     #: A tracer or a mode must see the call, or the tensor has no values.
     DISPATCH = 4
+    #: Autocast's type is float16, and not bfloat16.
+    TO_FLOAT16 = 8
 
 
 def is_symbolic(value: object) -> bool:
@@ -68,13 +70,21 @@ def is_traced(value: Any) -> bool:
     return bool(is_recorded or is_stand_in(tensor.__class__) or tensor.is_meta)
 
 
+def add_autocast_type(context: int, tensor: Any) -> int:
+    torch = sys.modules["torch"]
+    if context & Context.AUTOCAST.value:
+        if torch.get_autocast_dtype("cuda" if tensor.is_cuda else "cpu") is torch.float16:
+            return context | Context.TO_FLOAT16.value
+    return context
+
+
 def read_context(tensor: Any) -> Context:
     """Refuse a tensor that no op takes."""
     torch = sys.modules["torch"]
     _check_kind(tensor)
     context = Context.GRADIENT if tensor.requires_grad and torch.is_grad_enabled() else Context(0)
     if not tensor.is_meta and torch.is_autocast_enabled(tensor.device.type):
-        context |= Context.AUTOCAST
+        context = Context(add_autocast_type(context | Context.AUTOCAST, tensor))
     if is_traced(tensor):
         return context | Context.DISPATCH
     _check_storage(tensor)

@@ -41,7 +41,8 @@ struct AccessPattern {
 };
 
 /// Whether each row of a memref is contiguous and starts on a 16-byte boundary.
-bool hasAlignedRows(Value buffer);
+/// Rows run `along` this dimension, by default the last.
+bool hasAlignedRows(Value buffer, std::optional<size_t> along = std::nullopt);
 
 /// The operands of an access that say where it goes and what it reads outside.
 SmallVector<Value> getAddressOperands(const Access &access);

@@ -18,9 +18,9 @@ struct Lifetime {
   int64_t last = -1;
 };
 
-/// Of the buffers of one scope, in a launch that has been distributed. A buffer
-/// lives through all of a step that uses it, since no barrier can go inside,
-/// and through all of a loop that it comes into.
+/// Of the buffers of one scope. A buffer lives through all of a step or a
+/// parallel loop that uses it, since no barrier can go inside, and through all
+/// of a loop that it comes into.
 SmallVector<Lifetime> getLifetimes(LaunchOp launch, Scope scope);
 
 } // namespace mlir::tile

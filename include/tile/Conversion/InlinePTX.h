@@ -23,6 +23,19 @@ struct InlinePTX {
     Data,
     /// An index or a boolean, as 32 bits.
     Word,
+    /// The address of a tensor map.
+    Map,
+  };
+
+  /// A run of a private buffer's 32-bit words, which the instruction updates.
+  struct Held {
+    StringRef name;
+    /// Among the operands of the op.
+    unsigned position;
+    /// The run starts at the op's next operand, or else with the buffer.
+    bool hasOffset;
+    int64_t words;
+    bool isRead = true;
   };
 
   struct Operand {
@@ -41,12 +54,14 @@ struct InlinePTX {
 
   /// An identifier. Ops of one name have one text.
   std::string name;
-  /// `%0`, `%1` and so on are the result's registers, then the operands'.
+  /// `%0`, `%1` and so on are the result's registers or those that are held,
+  /// then the operands'.
   SmallVector<std::string> lines;
   SmallVector<Operand, 4> operands;
   bool hasResult = false;
   /// Otherwise accesses to memory may move across it.
   bool clobbersMemory = true;
+  SmallVector<Held, 2> held = {};
 };
 
 } // namespace mlir::tile

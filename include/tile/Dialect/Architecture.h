@@ -26,6 +26,8 @@ struct Architecture {
   static Architecture of(Operation *op);
 
   bool hasClusters() const { return sm >= 90; }
+  /// Whether wgmma and TMA are to be used.
+  bool hasWarpgroups() const { return sm == 90 && !isPortable; }
   /// In blocks; 1 where there are no clusters.
   int64_t getLargestCluster() const;
 
@@ -43,7 +45,14 @@ struct Architecture {
   /// What its memory delivers to a kernel that only reads.
   double bytesPerMicrosecond;
   double cyclesPerMicrosecond;
+
+  /// See `kPortableAttr`.
+  bool isPortable = false;
 };
+
+/// What NVIDIA's tools are to compile a module's thread IR for: its target, or
+/// "sm_90a" if it has instructions that only that has.
+StringRef getInstructionSet(Operation *module);
 
 } // namespace mlir::tile
 

@@ -108,6 +108,9 @@ def Tile_ScheduleAttr : AttrDef<Tile_Dialect, "Schedule"> {
     | `windows` | How many members each level of a look-back has, the smallest first. |
     | `lookahead` | How many tiles ahead a block prefetches. |
     | `resident_blocks` | How many blocks must fit a multiprocessor together. |
+    | `depth`, `stages` | A `tile.dot` takes so many steps of its sum at a time, in a pipeline of so many stages. |
+    | `blocks` | Unless it is 0, so many blocks take the work of all in turn. |
+    | `band` | Such blocks go down so many tiles of rows before they move along them, to share operands in L2. |
 
     ```mlir
     #tile.schedule<cluster, tile = [1, 65536], threads = 256, cluster = 8>
@@ -125,11 +128,16 @@ def Tile_ScheduleAttr : AttrDef<Tile_Dialect, "Schedule"> {
       DefaultValuedParameter<"int64_t", "0">:$piece,
       OptionalParameter<"DenseI64ArrayAttr">:$windows,
       DefaultValuedParameter<"int64_t", "0">:$lookahead,
-      DefaultValuedParameter<"int64_t", "0">:$resident_blocks);
+      DefaultValuedParameter<"int64_t", "0">:$resident_blocks,
+      DefaultValuedParameter<"int64_t", "0">:$depth,
+      DefaultValuedParameter<"int64_t", "1">:$stages,
+      DefaultValuedParameter<"int64_t", "0">:$blocks,
+      DefaultValuedParameter<"int64_t", "1">:$band);
   let assemblyFormat = [{
     `<` $strategy `,` struct($tile, $threads, $cluster, $split, $steps,
         $least_blocks, $most_blocks, $bundle, $piece,
-        $windows, $lookahead, $resident_blocks) `>`
+        $windows, $lookahead, $resident_blocks, $depth, $stages, $blocks,
+        $band) `>`
   }];
   let genVerifyDecl = 1;
 }
@@ -171,6 +179,27 @@ def Tile_FragmentType : TypeDef<Tile_Dialect, "Fragment",
 def Tile_ReductionType : TypeDef<Tile_Dialect, "Reduction"> {
   let mnemonic = "reduction";
   let summary = "A reduction in progress, from `tile.reduce_begin`";
+}
+
+def Tile_TensorMapType : TypeDef<Tile_Dialect, "TensorMap"> {
+  let mnemonic = "tensor_map";
+  let summary = "What TMA knows of an array (internal)";
+  let description = [{
+    It has the extents of the box that one copy moves, the type of the elements,
+    and the bytes that the box's swizzle spans, or 0. A kernel takes it by value.
+
+    ```mlir
+    !tile.tensor_map<[128, 64], f16, 128>
+    ```
+  }];
+  let parameters = (ins ArrayRefParameter<"int64_t">:$box,
+                        "::mlir::Type":$elementType, "int64_t":$swizzle);
+  let assemblyFormat = "`<` `[` $box `]` `,` $elementType `,` $swizzle `>`";
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    static constexpr size_t kMostDims = 5;
+    static constexpr int64_t kLongestSide = 256;
+  }];
 }
 
 def Tile_Buffer : AnyTypeOf<[Tile_FragmentType, AnyStridedMemRef],

@@ -10,6 +10,12 @@ namespace mlir::tile {
 
 enum class Scope : uint8_t { Fragment, Private, Shared, Global };
 
+/// The 32 banks hold this many bytes side by side, and no swizzle spans more.
+constexpr int64_t kWidestSwizzle = 128;
+/// A swizzle repeats after so many rows.
+constexpr int64_t kSwizzleRows = 8;
+constexpr int64_t kSwizzlePeriodBytes = kSwizzleRows * kWidestSwizzle;
+
 Scope getScope(Type buffer);
 inline Scope getScope(Value buffer) { return getScope(buffer.getType()); }
 /// Whether threads can see each other's writes to it.
@@ -41,6 +47,8 @@ Type getStorageType(Type bufferOrElement);
 int64_t getStorageBytes(Type bufferOrElement);
 /// Of a shared or a private allocation.
 int64_t getAllocatedBytes(Value root);
+/// The most that any shared allocation in `op` is aligned to.
+int64_t getSharedAlignment(Operation *op);
 /// The type of `tile.storage` on a root.
 MemRefType getFlatType(Value root);
 

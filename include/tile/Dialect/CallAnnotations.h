@@ -10,6 +10,10 @@ namespace mlir::tile {
 /// On a module: the GPU or its context takes no larger cluster than this.
 constexpr llvm::StringLiteral kLargestClusterAttr = "tile.largest_cluster";
 
+/// On a module: its kernels must also run on later GPUs, and take only pointers
+/// and scalars. That rules out wgmma and TMA.
+constexpr llvm::StringLiteral kPortableAttr = "tile.portable";
+
 /// On a module: how many the GPU has, if not as many as is usual for its
 /// architecture.
 constexpr llvm::StringLiteral kMultiprocessorsAttr = "tile.multiprocessors";

@@ -186,7 +186,8 @@ def Tile_LocalIndexOp : Tile_Op<"local_index", [Tile_InLaunch, Pure]> {
 
 def Tile_YieldOp : Tile_Op<"yield", [
     Pure, Terminator,
-    ParentOneOf<["FusionOp", "LaunchOp", "ParallelOp", "StepOp", "ReducerOp"]>]> {
+    ParentOneOf<["FusionOp", "LaunchOp", "ParallelOp", "ProducerOp", "StepOp",
+                 "ReducerOp"]>]> {
   let summary = "Ends a region, and gives its results";
   let arguments = (ins Variadic<AnyType>:$values);
   let builders = [OpBuilder<(ins), [{ build($_builder, $_state, ValueRange()); }]>];

@@ -92,6 +92,7 @@ public:
   SmallVector<Operation *> compactions;
   SmallVector<CutoffOp> cutoffs;
   SmallVector<LocateOp> locates;
+  SmallVector<DotOp> dots;
   SmallVector<StoreOp> stores;
   /// Unless it is null, this op keeps the fusion from being valid.
   Operation *obstacle = nullptr;

@@ -100,6 +100,42 @@ def Tile_PrefixOp : Tile_FormulaOp<"prefix",
   }];
 }
 
+def Tile_DotOp : Tile_Op<"dot", [AttrSizedOperandSegments]> {
+  let summary = "A matrix product of tensors, or an element of one in a fusion";
+  let description = [{
+    It sums products along the last dimension of both operands, on the tensor
+    cores and [as `tile.gemm` does](../guide/gemm.md#operands). They are both
+    `f16` or both `bf16`, and the result is `f32`.
+
+    On tensors, `a` is MxK, `b` is NxK and the result is MxN. `a` may have
+    further dimensions in front, which the result has too, and `b` the last few
+    of those.
+
+    In a fusion the operands are memrefs, and distinct indices of the fusion
+    pick a row of each. With `part %p of 4`, the sum is cut into so many parts,
+    at places that the schedule chooses, and it takes that one.
+
+    ```mlir
+    %a = tensor.empty() : tensor<512x96xbf16>
+    %b = tensor.empty() : tensor<768x96xbf16>
+    %product = tile.dot %a, %b
+        : tensor<512x96xbf16>, tensor<768x96xbf16> -> tensor<512x768xf32>
+    ```
+  }];
+  let arguments = (ins Arg<AnyShaped, "", [MemRead]>:$a,
+                       Variadic<Index>:$a_indices,
+                       Arg<AnyShaped, "", [MemRead]>:$b,
+                       Variadic<Index>:$b_indices, Optional<Index>:$part,
+                       OptionalAttr<I64Attr>:$parts);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = [{
+    $a (`[` $a_indices^ `]`)? `,` $b (`[` $b_indices^ `]`)?
+    (`part` $part^ `of` $parts)? attr-dict
+    `:` type($a) `,` type($b) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
 def Tile_CheckedOp : Tile_Op<"checked", [
     HasParent<"FusionOp">, NoMemoryEffect, AllTypesMatch<["value", "result"]>]> {
   let summary = "Gives a value of a fusion, and asserts a condition on the way";

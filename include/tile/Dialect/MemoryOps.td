@@ -37,15 +37,18 @@ def Tile_AllocOp : Tile_Op<"alloc", [
     It also gives `swizzle 32`, `64` or `128` to a shared buffer that is read or
     written down its columns. Within each span of that many bytes along the last
     dimension, the 16-byte chunks are then permuted by the row's number, so that
-    eight rows of a column lie in different banks. Only addresses change.
+    eight rows of a column lie in different banks. Each span of all rows is a
+    panel, and the panels lie one after another. Only addresses change. A buffer
+    that `tile.wgmma` or TMA goes over gets an `alignment` in bytes.
   }];
   let arguments = (ins OptionalAttr<StrAttr>:$name,
                        OptionalAttr<I64Attr>:$offset, UnitAttr:$scratch,
-                       OptionalAttr<I64Attr>:$swizzle);
+                       OptionalAttr<I64Attr>:$swizzle,
+                       OptionalAttr<I64Attr>:$alignment);
   let results = (outs Res<Tile_Buffer, "", [MemAlloc<DefaultResource>]>:$result);
   let builders = [OpBuilder<(ins "Type":$type, "const Twine &":$name), [{
     build($_builder, $_state, type, $_builder.getStringAttr(name), nullptr,
-          /*scratch=*/false, nullptr);
+          /*scratch=*/false, nullptr, nullptr);
   }]>];
   let hasCustomAssemblyFormat = 1;
   let hasVerifier = 1;

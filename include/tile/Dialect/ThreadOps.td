@@ -338,28 +338,6 @@ def Tile_ClusterStoreOp : Tile_Op<"cluster_store", [
   let hasVerifier = 1;
 }
 
-def Tile_MBarrierInitOp : Tile_Op<"mbarrier_init", [
-    Tile_ThreadLevel, Tile_NeedsCluster]> {
-  let summary = "Makes a shared `i64` count the bytes sent to its block (internal)";
-  let description = [{
-    One thread runs it, once: an mbarrier is not reused, and nor is its memory.
-    Others may use it after a cluster's barrier, even a `relaxed` one.
-
-    ```mlir
-    tile.mbarrier_init %arrivals[%c0] expect 64
-        : memref<1xi64, #gpu.address_space<workgroup>>
-    ```
-  }];
-  let arguments = (ins Arg<Tile_FlatBuffer, "", [MemWrite]>:$buffer,
-                       Index:$offset,
-                       ConfinedAttr<I64Attr, [IntMinValue<1>,
-                                              IntMaxValue<1048575>]>:$bytes);
-  let assemblyFormat = [{
-    $buffer `[` $offset `]` `expect` $bytes attr-dict `:` type($buffer)
-  }];
-  let hasVerifier = 1;
-}
-
 def Tile_ClusterSendOp : Tile_Op<"cluster_send", [
     Tile_ThreadLevel, Tile_NeedsCluster]> {
   let summary = "A `tile.cluster_store` that an mbarrier counts (internal)";
@@ -386,11 +364,67 @@ def Tile_ClusterSendOp : Tile_Op<"cluster_send", [
   let hasVerifier = 1;
 }
 
+//===----------------------------------------------------------------------===//
+// Mbarriers
+//===----------------------------------------------------------------------===//
+
+defvar Tile_ByteCount = ConfinedAttr<I64Attr, [IntMinValue<1>,
+                                               IntMaxValue<1048575>]>;
+
+def Tile_MBarrierInitOp : Tile_Op<"mbarrier_init", [
+    Tile_ThreadLevel, Tile_NeedsCluster]> {
+  let summary = "Makes a shared `i64` an mbarrier (internal)";
+  let description = [{
+    A phase of it ends once it has had so many `arrivals`, by default one, and
+    all the bytes that those expect. With `expect`, the thread arrives at once.
+
+    One thread runs it, once, and the memory is not reused. Others may use it
+    after a barrier, or a cluster's, even a `relaxed` one.
+
+    ```mlir
+    tile.mbarrier_init %arrivals[%c0] expect 64
+        : memref<1xi64, #gpu.address_space<workgroup>>
+    ```
+  }];
+  let arguments = (ins Arg<Tile_FlatBuffer, "", [MemWrite]>:$buffer,
+                       Index:$offset, OptionalAttr<Tile_ByteCount>:$bytes,
+                       DefaultValuedAttr<Tile_ByteCount, "1">:$arrivals);
+  let assemblyFormat = [{
+    $buffer `[` $offset `]` oilist(`expect` $bytes | `arrivals` $arrivals)
+    attr-dict `:` type($buffer)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_MBarrierArriveOp : Tile_Op<"mbarrier_arrive", [
+    Tile_Volatile, Tile_ThreadLevel, Tile_NeedsCluster]> {
+  let summary = "Counts one arrival at an mbarrier (internal)";
+  let description = [{
+    All 32 lanes run it together, and arrive as one. What the warp has done with
+    shared memory then comes before a `tile.tensor_load` that follows the wait.
+    With `expect`, one thread runs it, and the phase needs so many more bytes.
+
+    ```mlir
+    tile.mbarrier_arrive %empty[%slot]
+        : memref<4xi64, #gpu.address_space<workgroup>>
+    ```
+  }];
+  let arguments = (ins Arg<Tile_FlatBuffer, "", [MemRead]>:$buffer,
+                       Index:$offset, OptionalAttr<Tile_ByteCount>:$bytes);
+  let assemblyFormat = [{
+    $buffer `[` $offset `]` (`expect` $bytes^)? attr-dict `:` type($buffer)
+  }];
+  let hasVerifier = 1;
+}
+
 def Tile_MBarrierWaitOp : Tile_Op<"mbarrier_wait", [
     Tile_Volatile, Tile_ThreadLevel, Tile_NeedsCluster, Tile_MayAcquire]> {
-  let summary = "Waits for all the bytes that an mbarrier expects (internal)";
+  let summary = "Waits for a phase of an mbarrier to end (internal)";
   let description = [{
-    The thread may then read them. Any threads of the block may wait.
+    The thread may then read the bytes that it counted. Any threads of the block
+    may wait. `phase` is 0 or 1, the parity of the phase's number, and the one
+    before the first counts as ended. Without it, the wait is for the first
+    phase, and also acquires what other blocks have sent.
 
     ```mlir
     tile.mbarrier_wait %arrivals[%c0]
@@ -398,8 +432,10 @@ def Tile_MBarrierWaitOp : Tile_Op<"mbarrier_wait", [
     ```
   }];
   let arguments = (ins Arg<Tile_FlatBuffer, "", [MemRead]>:$buffer,
-                       Index:$offset);
-  let assemblyFormat = "$buffer `[` $offset `]` attr-dict `:` type($buffer)";
+                       Index:$offset, Optional<Index>:$phase);
+  let assemblyFormat = [{
+    $buffer `[` $offset `]` (`phase` $phase^)? attr-dict `:` type($buffer)
+  }];
   let hasVerifier = 1;
 }
 

@@ -37,6 +37,17 @@ Layout getAccumulatorLayout(int64_t rows, int64_t columns, int64_t warps,
 
 bool isAccumulatorLayout(const Layout &layout);
 
+/// A warpgroup's instruction has these rows, and up to these columns.
+constexpr int64_t kWarpgroupWarps = 4;
+constexpr int64_t kWarpgroupThreads = kWarpgroupWarps * kWarpSize;
+constexpr int64_t kWgmmaRows = kWarpgroupWarps * kMmaRows;
+constexpr int64_t kMostWgmmaColumns = 256;
+
+/// The accumulator layout in which a grid of warpgroups, `down` by `across`,
+/// have a rectangle each. Nothing unless those are whole instructions.
+std::optional<Layout> getWarpgroupLayout(int64_t rows, int64_t columns,
+                                         int64_t down, int64_t across);
+
 /// Of an operand A with `k` columns, of which each warp holds the rows
 /// that it has of `accumulator`.
 Layout getOperandALayout(const Layout &accumulator, int64_t k);

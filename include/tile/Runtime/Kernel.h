@@ -43,6 +43,8 @@ struct CompileOptions {
   /// arrays, and everything else for that of the thread's current context, else
   /// for sm_90.
   std::string arch;
+  /// Use neither wgmma nor TMA, so that code for sm_90 runs on later GPUs too.
+  bool isPortable = false;
   /// With no current context, take GPU 0 if there is one. This starts the CUDA
   /// driver, after which a forked process cannot use it.
   bool looksForGpu = false;

@@ -48,7 +48,13 @@ struct Scalar {
   uint64_t bits = 0;
 };
 
-using Argument = std::variant<Buffer, Scalar>;
+/// The operands of a `tile.tensor_map`, but for its array.
+struct TensorMap {
+  int64_t offset = 0;
+  SmallVector<int64_t, 4> extents, strides;
+};
+
+using Argument = std::variant<Buffer, Scalar, TensorMap>;
 
 /// The number of blocks along x, y and z.
 using Grid = std::array<int64_t, 3>;

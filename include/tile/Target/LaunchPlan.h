@@ -125,10 +125,23 @@ struct KernelArgument {
     Array,
     /// The address of workspace `index`.
     Workspace,
+    /// Tensor map `index`, by value.
+    TensorMap,
   };
 
   Kind kind = Kind::Scalar;
   unsigned index = 0;
+};
+
+/// A `tile.tensor_map`. Its lists start with the outermost dimension.
+struct PlanTensorMap {
+  KernelArgument array;
+  int64_t elementBytes = 0;
+  /// In elements. The last dimension's stride is 1, and is not listed.
+  ExpressionId offset = 0;
+  SmallVector<ExpressionId> extents, strides;
+  SmallVector<int64_t> box;
+  int64_t swizzle = 0;
 };
 
 struct PlanLaunch {
@@ -198,6 +211,7 @@ struct LaunchPlan {
   std::vector<PlanWorkspace> workspaces;
   /// If there are workspaces: the bytes that they take, by `isZeroed`.
   std::array<ExpressionId, 2> workspaceBytes = {};
+  std::vector<PlanTensorMap> tensorMaps;
   /// They run in order, on one stream.
   std::vector<PlanLaunch> launches;
   std::vector<PlanStep> steps;

@@ -20,7 +20,9 @@ def SetTargetPass : Pass<"tile-set-target", "::mlir::ModuleOp"> {
   let options = [Option<"arch", "arch", "std::string", "",
                         "The target, such as sm_90. By default the module's own, else sm_90">,
                  Option<"largestCluster", "largest-cluster", "int64_t", "0",
-                        "The most blocks in a cluster. By default, as many as the target takes">];
+                        "The most blocks in a cluster. By default, as many as the target takes">,
+                 Option<"portable", "portable", "bool", "false",
+                        "Use neither wgmma nor TMA, which need sm_90a and tensor maps">];
 }
 
 def NormalizePass : Pass<"tile-normalize", "::mlir::ModuleOp"> {
@@ -250,6 +252,19 @@ def LowerWarpReductionsPass : Pass<"tile-lower-warp-reductions"> {
     and warps exchange once through the shared partials. Independent reductions
     next to each other share their shuffle rounds and their barrier.
   }];
+}
+
+def SpecializeWarpsPass : Pass<"tile-specialize-warps"> {
+  let summary = "Has an added warp fetch the tiles of products, by TMA";
+  let description = [{
+    In a launch whose gemms run on warpgroups, each shared buffer that is only
+    filled by copies which TMA can make becomes a ring of `tile.stages` slots. A
+    `tile.producer` gets the copies, and the control flow around them. Where a
+    copy was, the block waits for its slot, and frees it after the last use. A
+    tile that is written out whole leaves by TMA too.
+  }];
+  let options = [Option<"remarks", "remarks", "bool", "false",
+                        "Report each buffer's stages, or why TMA does not fetch it">];
 }
 
 def DistributePass : Pass<"tile-distribute"> {

@@ -18,6 +18,10 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
       llvm::cl::desc("The most blocks in a cluster. By default, as many as the "
                      "target takes"),
       llvm::cl::init(0)};
+  Option<bool> portable{
+      *this, "portable",
+      llvm::cl::desc("Use neither wgmma nor TMA, which need sm_90a and tensor "
+                     "maps")};
 };
 
 /// `--tile-schedule`: makes launches of formulas on tensors, of fusions and of

@@ -50,6 +50,8 @@ static void addTypes(std::vector<Helper> &helpers) {
     helpers.push_back(
         {name, llvm::formatv("struct {0} {{ {1} bits; };", name, bits)});
 
+  helpers.push_back(
+      {"TensorMap", "struct alignas(64) TensorMap { u64 bits[16]; };"});
   helpers.push_back({"as", R"(// The aligned vector that starts at an element.
 template <class V, class T> __device__ inline V &as(T &first) { return (V &)first; })"});
   helpers.push_back(
@@ -206,6 +208,25 @@ __device__ inline void fail_assertion(const char *message, const char *file, uns
 }
 
 static void addLauncherSupport(std::vector<Helper> &helpers) {
+  helpers.push_back({"encode_map", R"(#ifndef __CUDACC_RTC__
+#include <cuda.h>
+// Its lists start with the innermost dimension, and strides count bytes.
+template <int rank, class T>
+inline cudaError_t encode_map(TensorMap &map, const T *first, const cuuint64_t (&extents)[rank],
+                              const cuuint64_t (&strides)[rank], const cuuint32_t (&box)[rank], int swizzle) {
+  void *encode = nullptr;
+  if (cudaError_t error = cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &encode, 12000, cudaEnableDefault))
+    return error;
+  const cuuint32_t steps[] = {1, 1, 1, 1, 1};
+  CUtensorMap made;
+  CUresult result = ((decltype(&cuTensorMapEncodeTiled))encode)(
+      &made, CUtensorMapDataType(sizeof(T) == 8 ? 4 : sizeof(T) / 2), rank, first ? (void *)first : (void *)256, extents,
+      strides + 1, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CUtensorMapSwizzle(swizzle == 128 ? 3 : swizzle / 32),
+      CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  memcpy(&map, &made, sizeof map);
+  return result ? cudaErrorInvalidValue : cudaSuccess;
+}
+#endif)"});
   helpers.push_back(
       {"same_bits",
        R"(template <class To, class From> __host__ __device__ inline To same_bits(From from) {

@@ -199,7 +199,10 @@ LogicalResult KernelPrinter::print(AllocOp op) {
   StringRef element = getTypeName(type.getElementType());
   bool isShared = gpu::GPUDialect::hasWorkgroupMemoryAddressSpace(type);
   if (isShared && !std::exchange(hasSharedMemory, true))
-    source.line("extern __shared__ __align__(16) char shared_memory[];");
+    source.line(
+        "extern __shared__ __align__(" +
+        Twine(getSharedAlignment(op->getParentOfType<gpu::GPUModuleOp>())) +
+        ") char shared_memory[];");
 
   std::string name = source.takeName(op.getName().value_or("buffer"));
   expressions[op.getResult()] = {name};
@@ -424,7 +427,7 @@ static LogicalResult checkType(Value value) {
   Type type = value.getType();
   if (auto buffer = dyn_cast<MemRefType>(type); buffer && buffer.getRank() == 1)
     type = buffer.getElementType();
-  if (getTypeName(type).empty())
+  if (!isa<TensorMapType>(type) && getTypeName(type).empty())
     return emitError(value.getLoc())
            << value.getType() << " is not a type of the thread IR";
   return success();
@@ -497,10 +500,12 @@ std::string KernelPrinter::declareParameter(gpu::GPUFuncOp kernel,
                                             BlockArgument parameter) {
   ArgumentInfo info = ArgumentInfo::get(parameter);
   auto buffer = dyn_cast<MemRefType>(parameter.getType());
-  if (!buffer)
+  if (!buffer && !isa<TensorMapType>(parameter.getType()))
     return declare(parameter, getRange(parameter), info.name);
   std::string name = source.takeName(info.name);
   expressions[parameter] = {name};
+  if (!buffer)
+    return "const __grid_constant__ TensorMap " + name;
   return ((info.readOnly ? "const " : "") +
           getTypeName(buffer.getElementType()) +
           (isRestricted(kernel, parameter.getArgNumber()) ? " *__restrict__ "

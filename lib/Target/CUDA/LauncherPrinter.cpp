@@ -60,6 +60,7 @@ private:
                                 ArrayRef<std::string> operands);
   void check(const Twine &call);
   std::string printWorkspace(const PlanWorkspace &buffer);
+  std::string printTensorMap(const PlanTensorMap &map);
   std::string printKernelArgument(KernelArgument argument);
   void refuseIf(const Twine &condition, StringRef reason = {});
 
@@ -320,7 +321,30 @@ std::string LauncherPrinter::printWorkspace(const PlanWorkspace &buffer) {
   return printCast(getTypeName(buffer.type) + " *", address).text;
 }
 
+std::string LauncherPrinter::printTensorMap(const PlanTensorMap &map) {
+  SmallVector<std::string> extents, strides = {"0"}, box;
+  for (ExpressionId id : llvm::reverse(map.extents))
+    extents.push_back(printCast("u64", get(id)).text);
+  for (ExpressionId id : llvm::reverse(map.strides))
+    strides.push_back(printCast("u64", get(id)).text + " * " +
+                      std::to_string(map.elementBytes));
+  for (int64_t length : llvm::reverse(map.box))
+    box.push_back(std::to_string(length));
+  std::string first = printKernelArgument(map.array);
+  if (Expression offset = get(map.offset); offset.text != "0")
+    first = printInfix({first}, "+", offset).text;
+  std::string name = source.takeName("map");
+  source.line("TensorMap " + name + ";");
+  check(llvm::formatv("encode_map<{0}>({1}, {2}, {{{3}}, {{{4}}, {{{5}}, {6})",
+                      box.size(), name, first, llvm::join(extents, ", "),
+                      llvm::join(strides, ", "), llvm::join(box, ", "),
+                      map.swizzle));
+  return name;
+}
+
 std::string LauncherPrinter::printKernelArgument(KernelArgument argument) {
+  if (argument.kind == KernelArgument::Kind::TensorMap)
+    return printTensorMap(plan.tensorMaps[argument.index]);
   if (argument.kind == KernelArgument::Kind::Workspace)
     return printWorkspace(plan.workspaces[argument.index]);
   if (argument.kind == KernelArgument::Kind::Scalar)

@@ -82,6 +82,34 @@ void Draft::addWalk(Operation *op, Operation *origin,
   walks.push_back({op, origin, index});
 }
 
+std::optional<Draft::Factor> Draft::takeRow(Value element,
+                                            const TensorIndex &along) {
+  Use *load = std::ranges::find(loads, element.getDefiningOp(), &Use::op);
+  AxisList leaves = getAxes(along);
+  if (load == loads.end() || isGather(load->at) || leaves.size() != 1)
+    return std::nullopt;
+  Factor factor{element, {}};
+  for (TensorIndex &index : load->at) {
+    index = axes.expand(index);
+    auto *term = std::ranges::find(index.terms, leaves.front(),
+                                   &TensorIndex::Term::axis);
+    factor.steps.push_back(term == index.terms.end() ? 0 : term->step);
+    if (term != index.terms.end())
+      index.terms.erase(term);
+    if (llvm::is_contained(getAxes(index), leaves.front()))
+      return std::nullopt;
+  }
+  return factor;
+}
+
+Value Draft::addDot(Operation *origin, const Factor &left, const Factor &right,
+                    const Product &depth) {
+  auto op = UnrealizedConversionCastOp::create(
+      b, b.getF32Type(), ValueRange{left.first, right.first});
+  dots.push_back({op, origin, {left, right}, depth});
+  return op.getResult(0);
+}
+
 AxisList Draft::getAxes(ArrayRef<TensorIndex> indices) const {
   AxisList found;
   for (const TensorIndex &index : indices) {
@@ -127,6 +155,8 @@ SetVector<Operation *> Draft::getFolded() const {
   SetVector<Operation *> origins;
   for (const Fold &fold : folds)
     origins.insert(fold.origin);
+  for (const Dot &dot : dots)
+    origins.insert(dot.origin);
   return origins;
 }
 
@@ -402,6 +432,42 @@ Value Draft::createView(Value buffer, const Use &use) {
                                extents, steps);
 }
 
+/// Each operand is the view of its load, with the row as a last dimension.
+void Draft::commitDot(const Dot &dot) {
+  CodeBuilder &host = program.host;
+  auto getRows = [&](const Factor &factor) -> std::pair<Value, ValueRange> {
+    auto load = factor.first.getDefiningOp<LoadOp>();
+    Value tensor = std::ranges::find(loads, load, &Use::op)->tensor;
+    Value stride = host.index(0);
+    for (auto [step, own] : llvm::zip_equal(
+             factor.steps, program.getView(program.getBuffer(tensor)).strides))
+      stride = host.add(stride, host.index((step * own).emit(host)));
+    auto firsts = load.getBuffer().getDefiningOp<StridedViewOp>();
+    SmallVector<OpFoldResult> extents = firsts.getExtents();
+    SmallVector<OpFoldResult> strides = firsts.getStrides();
+    extents.push_back(dot.depth.emit(host));
+    strides.push_back(getAsOpFoldResult(stride));
+    // Equal products then become one.
+    auto *twin = llvm::find_if(rows, [&](const auto &other) {
+      return other.firsts == firsts && other.steps == factor.steps &&
+             other.depth == dot.depth;
+    });
+    if (twin == rows.end())
+      twin = &rows.emplace_back(firsts, factor.steps, dot.depth,
+                                StridedViewOp::create(host, firsts.getSource(),
+                                                      firsts.getOffset(),
+                                                      extents, strides));
+    return {twin->view, load.getIndices()};
+  };
+  auto [left, leftIndices] = getRows(dot.factors[0]);
+  auto [right, rightIndices] = getRows(dot.factors[1]);
+  b.setInsertionPoint(dot.op);
+  dot.op->replaceAllUsesWith(
+      DotOp::create(b, dot.op->getLoc(), b.getF32Type(), left, leftIndices,
+                    right, rightIndices, /*part=*/nullptr, /*parts=*/nullptr));
+  dot.op->erase();
+}
+
 void Draft::dropStores(const DenseSet<Value> &tensors) {
   llvm::erase_if(stores, [&](const Use &store) {
     if (store.buffer || !tensors.contains(store.tensor))
@@ -426,6 +492,8 @@ FusionOp Draft::commit() {
                                       : createView(buffer, load);
     cast<LoadOp>(load.op).getBufferMutable().set(load.buffer);
   }
+  for (const Dot &dot : dots)
+    commitDot(dot);
   for (const Walk &walk : walks)
     if (OpOperand *offsets = getOffsets(walk.op))
       offsets->set(program.getBuffer(offsets->get()));

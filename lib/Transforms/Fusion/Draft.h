@@ -35,11 +35,24 @@ public:
   /// up as one of the fusion's own.
   void addWalk(Operation *op, Operation *origin, const TensorIndex &index);
 
+  /// A load of a row's first element, and how its indices move along the row.
+  struct Factor {
+    Value first;
+    SmallVector<Product> steps;
+  };
+
+  /// Takes the row's axis, `along`, out of a load. Nothing unless `element` is
+  /// a load that goes along it at one stride.
+  std::optional<Factor> takeRow(Value element, const TensorIndex &along);
+  Value addDot(Operation *origin, const Factor &left, const Factor &right,
+               const Product &depth);
+
   /// The index that `addIndex` made a value of, if it did.
   std::optional<TensorIndex> findIndex(Value value) const;
   /// The axes that any of them changes along.
   AxisList getAxes(ArrayRef<TensorIndex> indices) const;
-  /// The tensors that it reads from memory, and the ops that it has folds for.
+  /// The tensors that it reads from memory, and the ops that it has folds or
+  /// dots for.
   SetVector<Value> getLoaded() const;
   SetVector<Operation *> getFolded() const;
 
@@ -70,6 +83,20 @@ private:
     TensorIndex index;
   };
 
+  struct Dot {
+    Operation *op, *origin;
+    std::array<Factor, 2> factors;
+    Product depth;
+  };
+
+  /// An operand of a dot, and what it was made from.
+  struct Rows {
+    Value firsts;
+    SmallVector<Product> steps;
+    Product depth;
+    Value view;
+  };
+
   bool isCut(const Fold &fold) const;
   Cut cutFold(const Fold *fold, StringRef reason) const;
   void mergeCompactions();
@@ -81,12 +108,15 @@ private:
   void bindAxes();
   void separateColumns();
   Value createView(Value buffer, const Use &use);
+  void commitDot(const Dot &dot);
 
   TensorProgram &program;
   OwningOpRef<FusionOp> fusion;
   SmallVector<Use, 0> loads, stores, positions;
   SmallVector<Fold, 0> folds;
   SmallVector<Walk, 0> walks;
+  SmallVector<Dot, 0> dots;
+  SmallVector<Rows, 0> rows;
   /// The leaves, in the order of the fusion's dimensions.
   AxisList space;
 };

@@ -60,12 +60,15 @@ SmallVector<StoreOp> tile::findOverwritingStores(FusionOp fusion) {
                  ? other.op->isBeforeInBlock(store)
                  : !feedsOnlyItself(fusion, cast<LoadOp>(other.op), store);
     };
-    auto readsAsOffsets = [&](Operation &op) {
+    auto readsWhole = [&](Operation &op) {
       OpOperand *offsets = getOffsets(&op);
-      return offsets && mayAlias(offsets->get(), store.getBuffer());
+      auto dot = dyn_cast<DotOp>(op);
+      return (offsets && mayAlias(offsets->get(), store.getBuffer())) ||
+             (dot && (mayAlias(dot.getA(), store.getBuffer()) ||
+                      mayAlias(dot.getB(), store.getBuffer())));
     };
     if (llvm::any_of(accesses, isEndangered) ||
-        llvm::any_of(*fusion.getBody(), readsAsOffsets))
+        llvm::any_of(*fusion.getBody(), readsWhole))
       found.push_back(store);
   }
   return found;

@@ -9,6 +9,7 @@
 
 #include "Fusion/Checks.h"
 #include "mlir/Dialect/Affine/Utils.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/IRMapping.h"
@@ -26,7 +27,20 @@ static constexpr size_t kMostPlaces = 64;
 static bool reduces(Operation *op) {
   auto structured = dyn_cast<linalg::LinalgOp>(op);
   return structured ? !getReducedLoops(structured).empty()
-                    : isa<FoldOp, CutoffOp, linalg::SoftmaxOp>(op);
+                    : isa<FoldOp, CutoffOp, DotOp, linalg::SoftmaxOp>(op);
+}
+
+/// Whether each element of its result is one of its first operand.
+static bool onlyMoves(Operation *op) {
+  auto structured = dyn_cast<linalg::LinalgOp>(op);
+  if (!structured)
+    return isa<tensor::ExtractSliceOp, tensor::ExpandShapeOp,
+               tensor::CollapseShapeOp, tensor::CastOp>(op);
+  Block *body = structured.getBlock();
+  return !reduces(op) && isa<TensorType>(op->getOperand(0).getType()) &&
+         structured.getNumDpsInputs() == 1 &&
+         llvm::equal(body->getTerminator()->getOperands(),
+                     body->getArguments().take_front());
 }
 
 /// Those of its results along which it must have an axis, even of extent 1.
@@ -70,6 +84,8 @@ public:
       b.setLoc(CodeBuilder(tensor.getDefiningOp()).getLoc());
       draft.addStore(element, tensor, buffer, at);
     }
+    if (!cut && multiplies)
+      cutAssertions();
     return cut ? cut : draft.settle();
   }
 
@@ -86,6 +102,13 @@ private:
     TensorIndices indices;
     AxisList axes;
   };
+
+  /// ptxas runs the products of a kernel that makes a call one at a time.
+  void cutAssertions() {
+    for (Value tensor : asserting)
+      if (results.size() > 1 || tensor != results.front().tensor)
+        giveUp(tensor, "an assertion would slow a matrix product");
+  }
 
   bool isLoaded(Value tensor) const {
     return TensorProgram::isInput(tensor) ||
@@ -143,10 +166,14 @@ private:
     if ((reduces(op) || getSlot(op)) &&
         llvm::any_of(at, [](const TensorIndex &it) { return it.computed; }))
       return giveUp(tensor, "what follows gathers from its result");
+    multiplies |= isa<DotOp>(op);
+    op->walk([&](cf::AssertOp) { asserting.push_back(tensor); });
     if (auto structured = dyn_cast<linalg::LinalgOp>(op))
       return computeLinalg(structured, tensor.getResultNumber(), at);
     if (auto softmax = dyn_cast<linalg::SoftmaxOp>(op))
       return computeSoftmax(softmax, at);
+    if (auto dot = dyn_cast<DotOp>(op))
+      return computeDot(dot, at);
     if (runsAlongDims(op))
       return computeAlongDims(tensor, at);
     if (auto locate = dyn_cast<LocateOp>(op))
@@ -366,6 +393,36 @@ private:
     return op->getResult(tensor.getResultNumber());
   }
 
+  Value skipViews(Value tensor) const {
+    while (!isLoaded(tensor) && onlyMoves(tensor.getDefiningOp()))
+      tensor = tensor.getDefiningOp()->getOperand(0);
+    return tensor;
+  }
+
+  Value computeDot(DotOp op, const TensorIndices &at) {
+    Product depth = program.getExtents(op.getA()).back();
+    TensorIndices left(ArrayRef(at).drop_back());
+    TensorIndices right(
+        ArrayRef(at).take_back(getShape(op.getB()).size()).drop_back(2));
+    right.push_back(at.back());
+    SmallVector<Draft::Factor, 2> factors;
+    for (auto [operand, indices] :
+         {std::pair<Value, TensorIndices>{op.getA(), left},
+          {op.getB(), right}}) {
+      indices.push_back(axes.add(depth));
+      std::optional<Draft::Factor> factor =
+          draft.takeRow(get(operand, indices), indices.back());
+      if (!factor) {
+        Value base = skipViews(operand);
+        giveUp(isLoaded(base) ? operand : base,
+               "a matrix product reads its operands from memory");
+        return getZero(op);
+      }
+      factors.push_back(*factor);
+    }
+    return draft.addDot(op, factors[0], factors[1], depth);
+  }
+
   FoldOp addFold(StringRef kind, Value term, Operation *origin,
                  const AxisList &along, const TensorIndices &at) {
     auto op = FoldOp::create(b, term.getType(), term,
@@ -572,6 +629,8 @@ private:
   DenseSet<Value> operands;
   int depth = 0;
   std::optional<Cut> cut;
+  SmallVector<Value> asserting;
+  bool multiplies = false;
 };
 
 } // namespace

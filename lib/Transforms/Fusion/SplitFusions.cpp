@@ -3,8 +3,10 @@
 #include "Extents.h"
 #include "Fusion/Editing.h"
 #include "Linalg/Host.h"
+#include "Schedule/DotRules.h"
 #include "Schedule/FusedRules.h"
 #include "Schedule/Views.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Transforms/Passes.h"
@@ -112,8 +114,8 @@ struct Spill {
 };
 } // namespace
 
-/// The folds and cut-offs of the row that wait for nothing, or else its first
-/// scan, or else its selection.
+/// Its first product; or else the folds and cut-offs of the row that wait for
+/// nothing, or else its first scan, or else its selection.
 static SmallVector<Spill> chooseSpills(const FusionStructure &structure) {
   SmallVector<Spill> spills;
   auto addResults = [&](Operation *op) {
@@ -121,6 +123,13 @@ static SmallVector<Spill> chooseSpills(const FusionStructure &structure) {
       if (!result.use_empty())
         spills.push_back({result, structure.getDims(result)});
   };
+  if (!structure.dots.empty()) {
+    Operation *dot = structure.dots.front();
+    bool isRounded =
+        dot->hasOneUse() && isa<arith::TruncFOp>(*dot->user_begin());
+    addResults(isRounded ? *dot->user_begin() : dot);
+    return spills;
+  }
   auto waits = [&](Value it) { return structure.getReducedDims(it) != 0; };
   for (FoldLike fold : structure.folds)
     if (fold.getDims() == structure.row &&
@@ -144,16 +153,66 @@ static SmallVector<Spill> chooseSpills(const FusionStructure &structure) {
   return isAll ? SmallVector<Spill>() : spills;
 }
 
+/// Has a fusion of its own compute the parts of a product's sum, which `fusion`
+/// then adds in order.
+static FusionOp cutSum(FusionOp fusion, DotOp dot, int64_t parts) {
+  DimSet dims = FusionStructure(fusion).getDims(dot);
+  CodeBuilder b(fusion);
+  SmallVector<OpFoldResult> extents = getExtents(fusion, dims);
+  extents.insert(extents.begin(), b.getIndexAttr(parts));
+  Value sums = allocateTemporary(b, extents, dot.getType(), "partial_sums");
+  SmallVector<OpFoldResult> strides = getStrides(b, sums);
+  auto slices =
+      llvm::map_to_vector(llvm::seq(parts), [&](int64_t part) -> Value {
+        return StridedViewOp::create(
+            b, getRoot(sums),
+            getAsOpFoldResult(b.mul(b.index(strides.front()), part)),
+            ArrayRef(extents).drop_front(), ArrayRef(strides).drop_front());
+      });
+
+  auto first = FusionOp::create(b, extents);
+  setReason(first, "the product is small, so blocks share its sum");
+  b.setInsertionPointToStart(first.getBody());
+  IRMapping mapping;
+  mapping.map(getIndices(fusion, dims), first.getIndices().drop_front());
+  for (Operation *op : getSlice(fusion, dot.getResult()))
+    b.clone(*op, mapping);
+  auto part = mapping.lookup(dot.getResult()).getDefiningOp<DotOp>();
+  part.getPartMutable().assign(first.getIndices().front());
+  part.setParts(parts);
+  StoreOp::create(b, part, sums, first.getIndices());
+
+  b.setInsertionPoint(dot);
+  Value total;
+  for (Value slice : slices) {
+    Value term = b.read(slice, getIndices(fusion, dims));
+    total = total ? arith::AddFOp::create(b, total, term) : term;
+  }
+  dot.replaceAllUsesWith(total);
+  dot.erase();
+  return first;
+}
+
 /// Gives the fusions that replace it, if any do.
 static SmallVector<FusionOp> split(FusionOp fusion) {
   StringRef reason;
   std::optional<FusionStructure> structure;
+  int64_t sumParts = 1;
   {
     ScratchScope scratch(fusion);
     CodeBuilder b(fusion);
     FusedProblem problem(b, fusion);
     reason = findReasonToSplit(problem);
     structure = problem.structure;
+    if (reason.empty() && !problem.dots.empty())
+      sumParts = countDotParts(problem);
+  }
+  if (sumParts > 1) {
+    auto parts = llvm::map_to_vector(structure->dots, [&](DotOp dot) {
+      return cutSum(fusion, dot, sumParts);
+    });
+    parts.push_back(fusion);
+    return parts;
   }
   SmallVector<Spill> spills;
   if (!reason.empty())
@@ -168,12 +227,20 @@ static SmallVector<FusionOp> split(FusionOp fusion) {
   };
   SmallVector<StoreOp> early, late;
   for (StoreOp store : structure->stores) {
-    bool isReady = structure->getDomain(store) == spills.front().dims &&
-                   llvm::none_of(getSlice(fusion, store.getValue(), isSpilled),
-                                 runsAlongDims) &&
-                   llvm::none_of(fusion.getOps<LoadOp>(), [&](LoadOp load) {
-                     return mayAlias(load.getBuffer(), store.getBuffer());
-                   });
+    bool isReady =
+        structure->getDomain(store) == spills.front().dims &&
+        llvm::none_of(getSlice(fusion, store.getValue(), isSpilled),
+                      [](Operation *op) {
+                        return runsAlongDims(op) || isa<DotOp>(op);
+                      }) &&
+        llvm::none_of(structure->dots,
+                      [&](DotOp dot) {
+                        return mayAlias(dot.getA(), store.getBuffer()) ||
+                               mayAlias(dot.getB(), store.getBuffer());
+                      }) &&
+        llvm::none_of(fusion.getOps<LoadOp>(), [&](LoadOp load) {
+          return mayAlias(load.getBuffer(), store.getBuffer());
+        });
     (isReady ? early : late).push_back(store);
   }
   CodeBuilder host(fusion), b(fusion.getBody()->getTerminator());

@@ -236,6 +236,15 @@ void TensorProgram::readAlongDims(Operation *op) {
     define(result, shape);
 }
 
+void TensorProgram::readDot(DotOp op) {
+  SmallVector<Product> a = getExtents(op.getA()), b = getExtents(op.getB());
+  equate(a.back(), b.back());
+  equateAll(ArrayRef(a).take_back(b.size()).drop_back(2),
+            ArrayRef(b).drop_back(2));
+  a.back() = b[b.size() - 2];
+  define(op, a);
+}
+
 LogicalResult TensorProgram::read(Operation *op) {
   for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults())) {
     auto type = dyn_cast<TensorType>(value.getType());
@@ -287,6 +296,8 @@ LogicalResult TensorProgram::read(Operation *op) {
   } else if (auto locate = dyn_cast<LocateOp>(op)) {
     for (Value result : op->getResults())
       define(result, parse(locate.getIndex()));
+  } else if (auto dot = dyn_cast<DotOp>(op)) {
+    readDot(dot);
   } else if (runsAlongDims(op)) {
     readAlongDims(op);
   } else if (auto structured = dyn_cast<linalg::LinalgOp>(op)) {

@@ -61,6 +61,7 @@ private:
   LogicalResult readLinalg(linalg::LinalgOp op);
   void readView(Operation *op);
   void readAlongDims(Operation *op);
+  void readDot(DotOp op);
   Product resolve(const Product &product) const;
   /// Has the host refuse a call unless they are equal.
   void equate(const Product &first, const Product &second);

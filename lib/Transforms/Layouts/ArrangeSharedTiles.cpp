@@ -11,6 +11,7 @@
 #include "PassOrder.h"
 #include "mlir/IR/IRMapping.h"
 #include "tile/Analysis/AccessPattern.h"
+#include "tile/Analysis/GemmOperands.h"
 #include "tile/Analysis/LayoutAnalysis.h"
 #include "tile/Analysis/Slices.h"
 #include "tile/Dialect/Annotations.h"
@@ -25,15 +26,25 @@ namespace mlir::tile {
 using namespace mlir;
 using namespace mlir::tile;
 
-/// The 32 banks hold this many bytes side by side.
-static constexpr int64_t kWidestSwizzle = 128;
+/// Whether it goes over a matrix under an accumulator's layout. Dimensions of
+/// extent 1 may come before the columns.
+static bool isAccumulatorLoop(ParallelOp loop) {
+  SmallVector<int64_t> bounds = loop.getBounds();
+  int columns = static_cast<int>(bounds.size()) - 1;
+  if (columns < 1)
+    return false;
+  auto rows = static_cast<int>(
+      std::max_element(bounds.begin(), bounds.end() - 1) - bounds.begin());
+  return ShapedType::getNumElements(ArrayRef(bounds).drop_back()) ==
+             bounds[rows] &&
+         isAccumulatorLayout(
+             loop.getLayoutAttr().getValue().project({rows, columns}));
+}
 
 static SmallVector<ParallelOp> getAccumulatorLoops(LaunchOp launch) {
   SmallVector<ParallelOp> loops;
   for (Operation *op : collectOps<ParallelOp>(launch))
-    if (auto loop = cast<ParallelOp>(op);
-        loop.getIndices().size() == 2 &&
-        isAccumulatorLayout(loop.getLayoutAttr().getValue()))
+    if (auto loop = cast<ParallelOp>(op); isAccumulatorLoop(loop))
       loops.push_back(loop);
   return loops;
 }
@@ -58,7 +69,8 @@ static bool wastesSectors(const AccessPattern &pattern, const Layout &layout) {
   Value buffer = pattern.access.getBuffer();
   return pattern.access.writes() && getScope(buffer) == Scope::Global &&
          kMmaColumns * getStorageBytes(buffer.getType()) < kSectorBytes &&
-         pattern.steps[1].nominalWidth > layout.getRunLength(1);
+         pattern.steps.back().nominalWidth >
+             layout.getRunLength(static_cast<int>(pattern.steps.size()) - 1);
 }
 
 /// Sends the store to a shared tile, which a loop of its own then writes out.
@@ -98,7 +110,7 @@ static void widenAccumulatorStores(LaunchOp launch) {
     SmallVector<int64_t> shape = loop.getBounds();
     if (llvm::is_contained(shape, 0))
       continue;
-    shape[1] = llvm::alignTo(shape[1], kMaxAccessBytes);
+    shape.back() = llvm::alignTo(shape.back(), kMaxAccessBytes);
     for (const AccessPattern &pattern : AccessPattern::collect(loop)) {
       if (!wastesSectors(pattern, loop.getLayoutAttr().getValue()))
         continue;
@@ -112,18 +124,11 @@ static void widenAccumulatorStores(LaunchOp launch) {
   }
 }
 
-/// Rows of an odd number of chunks are staggered as they are.
 static void swizzle(Value buffer) {
   if (getScope(buffer) != Scope::Shared)
     return;
   auto alloc = getRoot(buffer).getDefiningOp<AllocOp>();
-  ArrayRef<int64_t> shape = getShape(alloc);
-  if (alloc.getSwizzle() || shape.size() < 2 ||
-      ShapedType::getNumElements(shape.drop_back()) == 1)
-    return;
-  int64_t span =
-      std::gcd(shape.back() * getStorageBytes(alloc.getType()), kWidestSwizzle);
-  if (span > kMaxAccessBytes)
+  if (int64_t span = getSwizzleBytes(alloc))
     alloc.setSwizzle(span);
 }
 
@@ -137,8 +142,15 @@ struct ArrangeSharedTiles
     if (gemms.empty() && getAccumulatorLoops(launch).empty())
       return false;
     widenAccumulatorStores(launch);
-    for (Operation *gemm : gemms)
+    for (Operation *gemm : gemms) {
       llvm::for_each(gemm->getOperands(), swizzle);
+      // The hardware's swizzle goes by the address.
+      if (runsOnWarpgroups(cast<GemmOp>(gemm)))
+        for (Value operand :
+             llvm::make_filter_range(gemm->getOperands(), isInMemory))
+          getRoot(operand).getDefiningOp<AllocOp>().setAlignment(
+              kSwizzlePeriodBytes);
+    }
     for (ParallelOp loop : getAccumulatorLoops(launch))
       for (const Access &access : Access::collect(loop))
         swizzle(access.getBuffer());

@@ -26,8 +26,10 @@ void Partials::allocateMBarriers() {
     int64_t bytes =
         stage.slots * stage.scratch.slotStride * info->getSharedStateBytes();
     b.step([&] {
-      b.when(b.isZero(b.getThread()),
-             [&] { MBarrierInitOp::create(b, mbarrier, b.index(0), bytes); });
+      b.when(b.isZero(b.getThread()), [&] {
+        MBarrierInitOp::create(b, mbarrier, b.index(0),
+                               b.getI64IntegerAttr(bytes));
+      });
     });
   }
 }
@@ -81,7 +83,9 @@ void Partials::awaitPeers(CodeBuilder &b, const ReductionStage &stage) const {
   if (stage.level != Level::Block)
     return;
   if (Value mbarrier = mbarriers.lookup(stage.scratch.offset))
-    return b.step([&] { MBarrierWaitOp::create(b, mbarrier, b.index(0)); });
+    return b.step([&] {
+      MBarrierWaitOp::create(b, mbarrier, b.index(0), /*phase=*/nullptr);
+    });
   // Exchanges that run side by side share one barrier.
   if (isa<ClusterWaitOp>(*std::prev(b.getInsertionPoint())))
     return;

@@ -89,7 +89,9 @@ static void addTotals(KernelSummary &kernel, Operation *lowered) {
   auto bytes = lowered->getAttrOfType<IntegerAttr>(kSharedBytesAttr);
   kernel.sharedBytes = bytes ? bytes.getInt() : 0;
   int64_t barriers = 0;
-  lowered->walk([&](gpu::BarrierOp) { ++barriers; });
+  lowered->walk([&](Operation *op) {
+    barriers += isa<gpu::BarrierOp, PartialBarrierOp>(op);
+  });
   lowered->walk([&](ClusterArriveOp op) { barriers += !op.getRelaxed(); });
   kernel.barriers = barriers;
 }
@@ -120,7 +122,8 @@ public:
     if (failed(lower(createAssignPartialsPass({.acceptBounds = true}))))
       return failure();
     show(Phase::Placed);
-    if (failed(lower(createLowerWarpReductionsPass(), createDistributePass(),
+    if (failed(lower(createLowerWarpReductionsPass(),
+                     createSpecializeWarpsPass(), createDistributePass(),
                      createPipelineLoopsPass(), createAllocateSharedPass(),
                      createInsertBarriersPass())))
       return failure();

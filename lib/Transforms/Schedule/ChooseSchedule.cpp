@@ -39,7 +39,7 @@ static Schedule choose(FusionOp fusion, DenseI64ArrayAttr forced,
   ScratchScope scratch(fusion);
   CodeBuilder b(fusion);
   FusedProblem problem(b, fusion);
-  if (!forced || problem.slots || problem.selects())
+  if (!forced || problem.slots || problem.selects() || !problem.dots.empty())
     return chooseSchedule(problem);
   if (forced.empty())
     describeCandidates(Demands(problem));

@@ -2,6 +2,7 @@
 
 #include "Schedule/Faults.h"
 
+#include "Schedule/DotRules.h"
 #include "Schedule/Handoff.h"
 #include "Schedule/SelectRules.h"
 
@@ -63,6 +64,12 @@ StringRef tile::findFault(const FusedProblem &problem,
   bool isShared = strategy == Strategy::Split || problem.column;
   if (problem.slots && schedule.tile[llvm::countr_zero(problem.slots)] != 1)
     return "the tile has 1 for the slots";
+  if (StringRef fault =
+          problem.dots.empty() ? "" : findDotFault(problem, schedule);
+      !fault.empty())
+    return fault;
+  if (schedule.blocks > 0 && schedule.piece > 0)
+    return "blocks that share a merge take no work in turn";
   if (problem.selects())
     return findSelectFault(problem, schedule);
   if (strategy == Strategy::RadixSelect || strategy == Strategy::MergeSort)

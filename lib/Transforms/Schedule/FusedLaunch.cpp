@@ -37,9 +37,37 @@ public:
       return emitShared(groups);
     if (schedule.strategy == Strategy::LookBack)
       return emitLookBack(groups);
-    Value block = schedule.enterLaunch(b, problem.op, groups);
+    DimSet last = rows.kept & getDimSet(problem.getRank() - 1);
+    forEachItem(rows.countTiles(rows.kept & ~last), rows.countTiles(last),
+                [&](Value block) { emitOwn(block, groups); });
+  }
+
+private:
+  /// Opens the launch. `body` gets the number, in row-major order, of each of
+  /// the block's items of work.
+  void forEachItem(Value down, Value across, function_ref<void(Value)> body) {
+    Value count = b.mul(down, across);
+    auto visit = [&](Value turn) {
+      if (schedule.band == 1)
+        return body(turn);
+      Value band = b.index(schedule.band), each = b.mul(band, across);
+      Value top = b.mul(b.divide(turn, each), band),
+            within = b.wrap(turn, each);
+      Value height = b.min(b.sub(down, top), band);
+      body(b.add(b.mul(b.add(top, b.wrap(within, height)), across),
+                 b.divide(within, height)));
+    };
+    if (schedule.blocks == 0)
+      return visit(schedule.enterLaunch(b, problem.op, count));
+    Value block = schedule.enterLaunch(b, problem.op,
+                                       b.min(count, b.index(schedule.blocks)));
+    b.loop(b.sub(count, block), schedule.blocks, "done",
+           [&](Value done) { visit(b.add(done, block)); });
+  }
+
+  void emitOwn(Value block, Value groups) {
     FusedTile tile(b, problem, schedule.tile);
-    if (schedule.strategy == Strategy::Elementwise)
+    if (schedule.strategy == Strategy::Elementwise && problem.dots.empty())
       // What was read or written last is the likeliest to be in the cache.
       block = b.max(b.sub(b.add(groups, -1), block), b.index(0));
     else if (schedule.lookahead > 0 && spans(problem, schedule.tile, rows.own))
@@ -48,7 +76,6 @@ public:
     rows.emit(tile, {});
   }
 
-private:
   /// Part p takes tiles p, p + parts and so on, so that the blocks that run
   /// together read neighbouring memory. To keep an order, it takes one range.
   void emitShared(Value groups) {
@@ -58,16 +85,33 @@ private:
         rows.sharedFolds, [&](FoldLike it) { return problem.isPairwise(it); });
     if (isPairwise || problem.keepsOrder(rows.shared))
       steps = schedule.countSteps(b, groups, some, isPairwise);
-    Value parts = b.min(
-        steps ? b.divideCeil(some, steps)
-              : b.min(schedule.countParts(b, groups, some), some),
-        b.index(isPairwise ? schedule.countMostParts(problem.getRowDim().bound,
-                                                     problem.getRank() - 1)
-                           : schedule.mostBlocks));
+    Value parts =
+        b.min(steps ? b.divideCeil(some, steps)
+                    : b.min(schedule.countParts(b, groups, some), some),
+              b.index(countMostParts(isPairwise)));
     FusedMerge merge(b, problem, schedule, rows.shared, groups, parts);
+    forEachItem(groups, parts, [&](Value block) {
+      emitPart(merge, b.divide(block, parts), b.wrap(block, parts), parts,
+               tiles, steps);
+    });
+  }
 
-    Value block = schedule.enterLaunch(b, problem.op, b.mul(groups, parts));
-    Value group = b.divide(block, parts), part = b.wrap(block, parts);
+  int64_t countMostParts(bool isPairwise) const {
+    int last = problem.getRank() - 1;
+    int64_t bound = problem.dims[last].bound;
+    if (isPairwise)
+      return schedule.countMostParts(bound, last);
+    if (problem.dots.empty() || rows.shared != getDimSet(last) ||
+        schedule.leastBlocks > 0 || ShapedType::isDynamic(bound))
+      return schedule.mostBlocks;
+    return std::clamp<int64_t>(
+        llvm::divideCeilSigned(bound, schedule.tile[last] * schedule.steps), 1,
+        schedule.mostBlocks);
+  }
+
+  /// `steps` is null unless a part is one range.
+  void emitPart(FusedMerge &merge, Value group, Value part, Value parts,
+                Value tiles, Value steps) {
     merge.begin(group);
     FusedTile tile(b, problem, schedule.tile);
     rows.select(tile, rows.kept, group);
@@ -105,7 +149,7 @@ private:
   /// need no masks.
   bool peelsLastTile() const {
     int dim = llvm::countr_zero(rows.shared);
-    return schedule.strategy == Strategy::Split &&
+    return schedule.strategy == Strategy::Split && problem.dots.empty() &&
            llvm::has_single_bit(rows.shared) &&
            !spans(problem, schedule.tile, rows.shared) &&
            getConstantIntValue(problem.dims[dim].extent).value_or(1) %

@@ -18,45 +18,81 @@ struct Walk {
   Value offset;
   SmallVector<Product> strides;
   DimSet dims = 0;
+  /// Which operand of a dot it is.
+  int factor = 0;
 };
 
 } // namespace
 
-/// A load that may leave its buffer is a gather, and gives its pad there.
-static std::optional<Walk> readWalk(ViewReader &reader, const Access &access,
+/// A load that may leave its buffer is a gather, and gives its pad there. Other
+/// ops get a guard.
+static std::optional<Walk> readWalk(ViewReader &reader, Operation *op,
+                                    Value buffer, ValueRange indices,
                                     ArrayRef<Product> extents) {
-  View view = reader.read(access.getBuffer());
-  Walk walk{access.op, view.root, view.offset,
+  View view = reader.read(buffer);
+  Walk walk{op, view.root, view.offset,
             SmallVector<Product>(extents.size(), 0)};
-  for (auto [dim, index, extent, stride] :
-       llvm::enumerate(access.indices, view.extents, view.strides)) {
+  for (auto [dim, index] : llvm::enumerate(indices)) {
     auto own = dyn_cast<BlockArgument>(index);
-    if (own && own.getOwner() != access.op->getBlock())
+    if (own && own.getOwner() != op->getBlock())
       own = nullptr;
     if (own ? contains(walk.dims, own.getArgNumber()) : !isZeroInteger(index))
       return std::nullopt;
     Product needed = own ? extents[own.getArgNumber()] : 1;
-    if (needed != extent && !access.writes())
+    if (needed != view.extents[dim] && isa<LoadOp>(op))
       return std::nullopt;
-    if (needed != extent)
-      reader.guard(arith::CmpIPredicate::sle, needed, extent,
-                   access.getBuffer(), dim,
-                   "is shorter than the fusion that writes it");
+    if (needed != view.extents[dim])
+      reader.guard(arith::CmpIPredicate::sle, needed, view.extents[dim], buffer,
+                   dim,
+                   Twine("is shorter than the fusion that ") +
+                       (isa<DotOp>(op) ? "reads it" : "writes it"));
     if (own) {
-      walk.strides[own.getArgNumber()] = stride;
+      walk.strides[own.getArgNumber()] = view.strides[dim];
       walk.dims |= getDimSet(own.getArgNumber());
     }
   }
   return walk;
 }
 
+static FusedProblem::Dot readDot(CodeBuilder &b, ViewReader &reader, DotOp op,
+                                 ArrayRef<Product> extents,
+                                 SmallVectorImpl<Walk> &walks) {
+  FusedProblem::Dot dot;
+  Product depth = reader.read(op.getA()).extents.back();
+  dot.depth = {depth.emit(b), reader.getBound(depth)};
+  for (int factor : {0, 1}) {
+    Value buffer = factor == 0 ? op.getA() : op.getB();
+    View view = reader.read(buffer);
+    if (view.extents.back() != depth)
+      reader.guard(arith::CmpIPredicate::eq, view.extents.back(), depth, buffer,
+                   view.extents.size() - 1,
+                   "is not as long as the other operand's");
+    walks.push_back(*readWalk(reader, op, buffer,
+                              factor == 0 ? op.getAIndices() : op.getBIndices(),
+                              extents));
+    walks.back().factor = factor;
+    dot.factors[factor] = {{view.root, getAsOpFoldResult(view.offset), {}},
+                           view.strides.back().emit(b)};
+  }
+  return dot;
+}
+
 /// The strides of the access that spans most, by which dimensions are ordered.
-static SmallVector<Product> getGuide(ArrayRef<Walk> walks, size_t rank) {
+static SmallVector<Product> getGuide(ArrayRef<Walk> walks,
+                                     const FusionStructure &structure) {
+  int rank = llvm::popcount(structure.all);
   SmallVector<Product> strides(rank, 0);
   if (walks.empty())
     return strides;
   const Walk &guide = *std::ranges::max_element(
       walks, {}, [](const Walk &it) { return llvm::popcount(it.dims); });
+  // A product lies in registers, where folds are cheapest along its rows.
+  if (!structure.dots.empty() &&
+      (guide.dims != structure.all || isa<DotOp>(guide.op))) {
+    for (int dim : llvm::seq(rank))
+      strides[dim] = rank - dim + (contains(structure.row, dim) ? 0 : rank);
+    return strides;
+  }
   // A dimension that it lacks, or repeats along, goes first.
   Product far = INT64_MAX;
   for (const Product &stride : guide.strides)
@@ -101,17 +137,26 @@ FusedProblem::FusedProblem(CodeBuilder &b, FusionOp op)
       op.getExtents(), [&](OpFoldResult it) { return reader.parse(it); });
   SmallVector<Walk, 0> walks;
   for (const Access &access : Access::collect(op))
-    if (std::optional<Walk> walk = readWalk(reader, access, extents)) {
+    if (std::optional<Walk> walk = readWalk(
+            reader, access.op, access.getBuffer(), access.indices, extents)) {
       walks.push_back(*walk);
       operands[access.op] = {walk->root, getAsOpFoldResult(walk->offset), {}};
     }
+  for (DotOp dot : structure.dots)
+    dots[dot] = readDot(b, reader, dot, extents, walks);
+  auto getOperand = [&](const Walk &walk) -> Operand & {
+    return isa<DotOp>(walk.op) ? dots[walk.op].factors[walk.factor].rows
+                               : operands[walk.op];
+  };
 
   SmallVector<Axis> axes;
   for (auto [dim, extent, stride] :
-       llvm::enumerate(extents, getGuide(walks, extents.size()))) {
-    bool isOnlyWalked =
-        llvm::all_of(op.getIndices()[dim].getUsers(),
-                     [&](Operation *user) { return operands.contains(user); });
+       llvm::enumerate(extents, getGuide(walks, structure))) {
+    Value index = op.getIndices()[dim];
+    bool isOnlyWalked = llvm::all_of(index.getUsers(), [&](Operation *user) {
+      auto dot = dyn_cast<DotOp>(user);
+      return dot ? dot.getPart() != index : operands.contains(user);
+    });
     axes.push_back(
         {extent, Kept, {stride}, {static_cast<int>(dim)}, isOnlyWalked});
   }
@@ -141,10 +186,10 @@ FusedProblem::FusedProblem(CodeBuilder &b, FusionOp op)
     for (int source : axis.sources)
       places[source] = static_cast<int>(dim);
     for (auto [walk, stride] : llvm::zip_equal(walks, axis.strides))
-      operands[walk.op].strides.push_back(stride.emit(b));
+      getOperand(walk).strides.push_back(stride.emit(b));
   }
   for (const Walk &walk : walks)
-    operands[walk.op].dims = map(walk.dims);
+    getOperand(walk).dims = map(walk.dims);
   slots = map(structure.slots);
   all = map(structure.all) & ~slots;
   row = map(structure.row);
@@ -193,7 +238,8 @@ bool FusedProblem::hasWideColumns() const {
 
 bool FusedProblem::isPairwise(FoldLike fold) const {
   return row == getDimSet(getRank() - 1) && getDims(fold) == row && !slots &&
-         structure.locates.empty() && fold.getReducer()->getTraits().rounds;
+         dots.empty() && structure.locates.empty() &&
+         fold.getReducer()->getTraits().rounds;
 }
 
 bool FusedProblem::keepsOrder(DimSet along) const { return along & ordered; }

@@ -28,6 +28,17 @@ public:
     DimSet dims = 0;
   };
 
+  /// An operand of a `tile.dot`: its rows, and the stride along them.
+  struct Factor {
+    Operand rows;
+    OpFoldResult stride;
+  };
+
+  struct Dot {
+    std::array<Factor, 2> factors;
+    Dim depth;
+  };
+
   /// Emits the host's arithmetic and guards.
   FusedProblem(CodeBuilder &b, FusionOp op);
 
@@ -67,6 +78,7 @@ public:
   /// The slots are not among `all`, and come just before the row.
   DimSet all = 0, row = 0, column = 0, slots = 0;
   llvm::MapVector<Operation *, Operand> operands;
+  llvm::MapVector<Operation *, Dot> dots;
 
 private:
   DimSet map(DimSet original) const;

@@ -159,8 +159,12 @@ void FusedRows::emitPass(FusedTile &tile, ArrayRef<FoldLike> folds,
   walk(
       tile, inputs,
       [&](FusedTile &current) {
+        // A product's tile leaves while it is reduced.
+        if (!problem.dots.empty())
+          current.store(written);
         current.update(folds, states);
-        current.store(written);
+        if (problem.dots.empty())
+          current.store(written);
       },
       folds.empty() ? b.integer(b.getI1Type(), 1) : nullptr);
   auto results = llvm::map_to_vector(
@@ -229,6 +233,10 @@ void FusedRows::forEachTile(const FusedTile &tile, ArrayRef<int> dims,
       visit(b.max(b.sub(last, done), b.index(0)), /*isWhole=*/false);
     });
   }
+  // A second copy of a product would need shared memory of its own.
+  if (!problem.dots.empty())
+    return b.loop(extent, length, "start",
+                  [&](Value start) { visit(start, /*isWhole=*/false); });
   Value end = b.mul(b.divide(extent, b.index(length)), length);
   b.loop(end, length, "start", [&](Value start) {
     if (turnsBack)

@@ -4,6 +4,7 @@
 
 #include "Schedule/Candidates.h"
 #include "Schedule/CostModel.h"
+#include "Schedule/DotRules.h"
 #include "Schedule/Faults.h"
 #include "Schedule/SegmentRules.h"
 #include "Schedule/SelectRules.h"
@@ -17,6 +18,8 @@ using namespace mlir::tile;
 static constexpr int64_t kLeastRunBytes = 32, kLeastStraddlingBytes = 256;
 
 bool tile::keepsRowsOnChip(const FusedProblem &problem) {
+  if (!problem.dots.empty())
+    return canSpanRowWithDots(problem);
   Demands demands(problem);
   int64_t threads = kManyThreads;
   if (problem.structure.locates.empty() &&
@@ -65,6 +68,8 @@ static double estimateSharing(const CostModel &model, const Demands &demands) {
 }
 
 StringRef tile::findReasonToSplit(const FusedProblem &problem) {
+  if (!problem.dots.empty())
+    return findReasonToSpillDot(problem);
   if (problem.selects())
     return findReasonToSplitSelect(problem);
   if (!problem.row || problem.slots || canSplitRows(problem) ||
@@ -90,6 +95,8 @@ StringRef tile::findReasonToSplit(const FusedProblem &problem) {
 }
 
 Schedule tile::chooseSchedule(const FusedProblem &problem) {
+  if (!problem.dots.empty())
+    return chooseDotSchedule(problem);
   if (problem.selects())
     return chooseSelectSchedule(problem);
   Demands demands(problem);

@@ -3,6 +3,7 @@
 #include "Schedule/FusedTile.h"
 
 #include "Reducers.h"
+#include "Schedule/Dots.h"
 #include "Schedule/LookBack.h"
 #include "Schedule/Prefetch.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -41,8 +42,12 @@ FusedTile::FusedTile(CodeBuilder &b, const FusedProblem &problem,
   for (BlockArgument index : body->getArguments())
     if (problem.getPlace(index) == kNoDim)
       mapping.map(index, zero);
+  auto isKnown = [&](Value value) {
+    return value.getParentBlock() != body || mapping.contains(value);
+  };
   for (Operation &op : *body)
-    if (op.getNumResults() > 0 && !isa<LocateOp>(op) &&
+    if (op.getNumResults() > 0 && !isa<LocateOp, DotOp>(op) &&
+        llvm::all_of(getUsedValues(&op), isKnown) &&
         !problem.getDims(op.getResult(0)) &&
         !problem.structure.getReducedDims(op.getResult(0)))
       emitOp(&op, SmallVector<Value>(shape.size(), zero), mapping);
@@ -144,6 +149,14 @@ Value FusedTile::view(const FusedProblem::Operand &operand) {
 }
 
 void FusedTile::load(ValueRange values) {
+  // Products come first, while their accumulators have the registers.
+  for (Operation *op : getPending(values))
+    if (auto dot = dyn_cast<DotOp>(op))
+      fragments[dot] =
+          emitDot(b, problem, dot,
+                  Schedule::read(
+                      problem.op->getAttrOfType<ScheduleAttr>(kScheduleAttr)),
+                  getShape(problem.getDims(dot)), origins);
   for (Operation *op : getPending(values)) {
     if (!isWholeLoad(op))
       continue;
@@ -189,7 +202,11 @@ void FusedTile::prepare(ValueRange values, DimSet skipped) {
       continue;
     }
     bool isGather = isa<LoadOp>(op) && !problem.operands.contains(op);
-    if (!isGather && !isa<math::MathDialect>(op->getDialect()) &&
+    // A masked load for each element would keep a product's epilogue from
+    // staying in registers.
+    bool isOfRow = isa<LoadOp>(op) && !problem.dots.empty() &&
+                   !contains(dims, problem.getRank() - 1);
+    if (!isGather && !isOfRow && !isa<math::MathDialect>(op->getDialect()) &&
         !isa<arith::DivFOp, arith::RemFOp, CheckedOp>(op) &&
         llvm::none_of(op->getOperands(),
                       [&](Value it) { return costly.contains(it); }))
@@ -449,11 +466,30 @@ Value FusedTile::begin(FoldLike fold, bool keepsState) {
 }
 
 void FusedTile::update(ArrayRef<FoldLike> folds, ValueRange states) {
-  for (auto [fold, sources, state] :
-       llvm::zip_equal(folds, computeSources(folds), states)) {
-    SmallVector<Value> trimmed = trim(fold, sources);
-    ReduceUpdateOp::create(b, trimmed, state, getPosition(fold));
+  auto addTo = [&](FusedTile &tile) {
+    for (auto [fold, sources, state] :
+         llvm::zip_equal(folds, tile.computeSources(folds), states)) {
+      SmallVector<Value> trimmed = tile.trim(fold, sources);
+      ReduceUpdateOp::create(b, trimmed, state, getPosition(fold));
+    }
+  };
+  if (problem.dots.empty())
+    return addTo(*this);
+  // The tensor cores wait for an epilogue, so whole tiles skip the masks.
+  for (FoldLike fold : folds)
+    load(fold.op->getOperands());
+  FusedTile whole = *this, edge = *this;
+  Value isWhole;
+  for (int dim : listDims(problem.row)) {
+    whole.extents[dim] = b.getIndexAttr(shape[dim]);
+    if (!isConstantIntValue(extents[dim], shape[dim]))
+      isWhole =
+          b.both(isWhole, b.test(arith::CmpIPredicate::eq,
+                                 b.index(extents[dim]), b.index(shape[dim])));
   }
+  if (!isWhole)
+    return addTo(*this);
+  b.when(isWhole, [&] { addTo(whole); }, [&] { addTo(edge); });
 }
 
 void FusedTile::carryPrefixes(ValueRange values) {
@@ -583,9 +619,23 @@ void FusedTile::store(ArrayRef<StoreOp> stores) {
                    getElementType(store.getBuffer()),
                    getBufferName(store.getBuffer()) + "_tile"};
   });
-  for (auto [store, fragment] : llvm::zip_equal(stores, compute(requests)))
-    CopyOp::create(b, fragment, ValueRange(),
-                   view(problem.operands.find(store)->second),
-                   SmallVector<Value>(shape.size(), b.index(0)),
-                   /*pad=*/nullptr, /*shape=*/nullptr);
+  for (auto [store, fragment] : llvm::zip_equal(stores, compute(requests))) {
+    const FusedProblem::Operand &operand = problem.operands.find(store)->second;
+    SmallVector<Value> corner(shape.size(), b.index(0));
+    Value dest;
+    if (problem.dots.empty() || operand.dims != problem.all) {
+      dest = view(operand);
+    } else {
+      // TMA takes a view that the host knows.
+      dest = StridedViewOp::create(
+          b, operand.root, operand.offset,
+          llvm::map_to_vector(problem.dims,
+                              std::mem_fn(&FusedProblem::Dim::extent)),
+          operand.strides);
+      corner = llvm::map_to_vector(
+          origins, [&](Value origin) { return b.max(origin, b.index(0)); });
+    }
+    CopyOp::create(b, fragment, ValueRange(), dest, corner, /*pad=*/nullptr,
+                   /*shape=*/nullptr);
+  }
 }

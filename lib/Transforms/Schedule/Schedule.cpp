@@ -22,7 +22,11 @@ Schedule Schedule::read(ScheduleAttr attribute) {
           attribute.getPiece(),
           llvm::to_vector(windows ? windows : ArrayRef<int64_t>()),
           attribute.getLookahead(),
-          attribute.getResidentBlocks()};
+          attribute.getResidentBlocks(),
+          attribute.getDepth(),
+          attribute.getStages(),
+          attribute.getBlocks(),
+          attribute.getBand()};
 }
 
 ScheduleAttr Schedule::getAttribute(MLIRContext *context) const {
@@ -30,11 +34,11 @@ ScheduleAttr Schedule::getAttribute(MLIRContext *context) const {
       context, strategy, DenseI64ArrayAttr::get(context, tile), threads,
       cluster, splitDim, steps, leastBlocks, mostBlocks, bundle, piece,
       windows.empty() ? nullptr : DenseI64ArrayAttr::get(context, windows),
-      lookahead, residentBlocks);
+      lookahead, residentBlocks, depth, stages, blocks, band);
 }
 
-Value Schedule::enterLaunch(CodeBuilder &b, Operation *op, Value blocks) const {
-  Value block = b.enterLaunch(blocks, threads);
+Value Schedule::enterLaunch(CodeBuilder &b, Operation *op, Value grid) const {
+  Value block = b.enterLaunch(grid, threads);
   LaunchOp launch = b.getLaunch();
   if (cluster > 1)
     launch.setCluster(cluster);

@@ -14,7 +14,7 @@ struct Schedule {
 
   /// Opens the launch for `op`, and builds in it from now on. Gives the block's
   /// number.
-  Value enterLaunch(CodeBuilder &b, Operation *op, Value blocks) const;
+  Value enterLaunch(CodeBuilder &b, Operation *op, Value grid) const;
   /// Into how many parts each of `groups` is split, if it has so many `tiles`.
   Value countParts(CodeBuilder &b, Value groups, Value tiles) const;
   /// Of dimension `dim`, whose extent has this bound.
@@ -34,6 +34,8 @@ struct Schedule {
   SmallVector<int64_t> windows;
   int64_t lookahead = 0;
   int64_t residentBlocks = 0;
+  int64_t depth = 0, stages = 1;
+  int64_t blocks = 0, band = 1;
 };
 
 } // namespace mlir::tile

@@ -144,22 +144,23 @@ static Terms splitPeriods(CodeBuilder &b, Value index, int64_t period) {
           b.mul(b.divide(fixed, b.index(period)), period)};
 }
 
-/// The offset of an element of a swizzled buffer, or of a reshape of one. The
-/// pattern repeats, so whole periods pass by the xor and become a last term,
-/// which an instruction takes for nothing.
-static Value getSwizzledOffset(CodeBuilder &b, AllocOp root, Value buffer,
-                               ValueRange indices) {
+/// The offset of an element of a swizzled tile, whose shape is `whole`. The
+/// indices are into another `shape` of the same elements. The pattern repeats,
+/// so whole periods pass by the xor and become a last term, which an
+/// instruction takes for nothing.
+static Value getSwizzledOffset(CodeBuilder &b, AllocOp root,
+                               ArrayRef<int64_t> whole, Value start,
+                               ArrayRef<int64_t> shape, ValueRange indices) {
   auto divide = [&](Value value, int64_t by) {
     return b.divide(value, b.index(by));
   };
   auto wrap = [&](Value value, int64_t at) {
     return b.wrap(value, b.index(at));
   };
-  ArrayRef<int64_t> shape = getShape(buffer);
   Value row = b.index(0), column = indices.back();
   for (auto [index, extent] : llvm::zip(indices.drop_back(), shape))
     row = b.add(b.mul(row, extent), index);
-  int64_t pitch = getShape(root).back();
+  int64_t pitch = whole.back();
   if (shape.back() != pitch) {
     Value position = b.add(b.mul(row, shape.back()), column);
     row = divide(position, pitch);
@@ -169,14 +170,21 @@ static Value getSwizzledOffset(CodeBuilder &b, AllocOp root, Value buffer,
   // Eight rows are told apart; those that share a 128-byte line already are.
   int64_t chunks = root.getSwizzleAttr().getInt() / kMaxAccessBytes;
   int64_t chunk = kMaxAccessBytes / getStorageBytes(root.getType());
-  Terms down = splitPeriods(b, row, 8);
-  Terms along = chunks * chunk == pitch
-                    ? Terms{column, b.index(0)}
-                    : splitPeriods(b, column, chunks * chunk);
-  Value mask = b.mul(wrap(divide(down.varying, 8 / chunks), chunks), chunk);
-  Value swizzled = b.add(b.mul(down.varying, pitch),
+  int64_t span = chunks * chunk;
+  int64_t rows = ShapedType::getNumElements(whole.drop_back());
+  Terms down = splitPeriods(b, row, kSwizzleRows);
+  Terms along{column, b.index(0)};
+  if (span != pitch) {
+    along = splitPeriods(b, column, span);
+    start = b.add(start, b.mul(divide(along.varying, span), rows * span));
+    along.varying = wrap(along.varying, span);
+  }
+  Value mask =
+      b.mul(wrap(divide(down.varying, kSwizzleRows / chunks), chunks), chunk);
+  Value swizzled = b.add(b.add(start, b.mul(down.varying, span)),
                          b.createOrFold<arith::XOrIOp>(along.varying, mask));
-  return b.add(swizzled, b.add(b.mul(down.fixed, pitch), along.fixed));
+  return b.add(swizzled,
+               b.add(b.mul(down.fixed, span), b.mul(along.fixed, rows)));
 }
 
 Value Addressing::getOffset(CodeBuilder &b, Value buffer,
@@ -195,13 +203,19 @@ Value Addressing::getOffset(CodeBuilder &b, Value buffer,
     }
     return getOffset(b, view.getSource(), inSource);
   }
-  if (auto root = getRoot(buffer).getDefiningOp<AllocOp>();
-      root && root.getSwizzle())
-    return getSwizzledOffset(b, root, buffer, indices);
+  auto root = getRoot(buffer).getDefiningOp<AllocOp>();
+  bool isSwizzled = root && root.getSwizzle();
+  auto slot = buffer.getDefiningOp<SlotOp>();
+  auto view = buffer.getDefiningOp<StridedViewOp>();
+  Value start = slot ? b.mul(slot.getNumber(), slot.getType().getNumElements())
+                     : b.index(0);
+  if (isSwizzled && !view)
+    return getSwizzledOffset(b, root, slot ? getShape(slot) : getShape(root),
+                             start, getShape(buffer), indices);
 
   SmallVector<OpFoldResult> strides = arguments.lookup(buffer).strides;
   Value offset = b.index(0);
-  if (auto view = buffer.getDefiningOp<StridedViewOp>()) {
+  if (view) {
     strides = view.getStrides();
     offset = b.index(view.getOffset());
   }
@@ -209,7 +223,10 @@ Value Addressing::getOffset(CodeBuilder &b, Value buffer,
     offset = strides.empty()
                  ? b.add(b.mul(offset, b.index(extent)), index)
                  : b.add(offset, b.mul(index, b.index(strides[dim])));
-  return offset;
+  if (!isSwizzled)
+    return b.add(start, offset);
+  return getSwizzledOffset(b, root, getShape(root), start,
+                           ShapedType::getNumElements(getShape(root)), offset);
 }
 
 Value Addressing::getStorage(CodeBuilder &b, Value buffer) const {

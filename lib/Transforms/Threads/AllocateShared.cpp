@@ -48,7 +48,8 @@ static int64_t place(MutableArrayRef<Buffer> buffers, bool reusesAll) {
       if (!canShare && other->offset < buffer->offset + buffer->bytes)
         buffer->offset = std::max<int64_t>(
             buffer->offset,
-            llvm::alignTo(other->offset + other->bytes, kMaxAccessBytes));
+            llvm::alignTo(other->offset + other->bytes,
+                          getSharedAlignment(buffer->life.alloc)));
     }
     placed.insert(
         std::ranges::upper_bound(placed, buffer->offset, {}, &Buffer::offset),
@@ -58,15 +59,30 @@ static int64_t place(MutableArrayRef<Buffer> buffers, bool reusesAll) {
   return total;
 }
 
-int64_t tile::placeSharedBuffers(LaunchOp launch) {
+static SmallVector<Buffer> listBuffers(LaunchOp launch) {
   SmallVector<Buffer> buffers;
   for (Lifetime life : getLifetimes(launch, Scope::Shared)) {
-    // A peer may be at any other point of the program when it writes.
-    if (llvm::any_of(life.alloc->getUsers(),
-                     llvm::IsaPred<ClusterStoreOp, ClusterSendOp>))
+    // A peer, or a producer, may be at any other point of the program.
+    if (llvm::any_of(
+            life.alloc->getUsers(),
+            llvm::IsaPred<ClusterStoreOp, ClusterSendOp, MBarrierInitOp>))
       life = {life.alloc, 0, INT64_MAX};
     buffers.push_back({life, getAllocatedBytes(life.alloc)});
   }
+  return buffers;
+}
+
+int64_t
+tile::measureSharedBytes(LaunchOp launch,
+                         function_ref<void(Lifetime &, int64_t &)> adjust) {
+  SmallVector<Buffer> buffers = listBuffers(launch);
+  for (Buffer &buffer : buffers)
+    adjust(buffer.life, buffer.bytes);
+  return place(buffers, /*reusesAll=*/true);
+}
+
+int64_t tile::placeSharedBuffers(LaunchOp launch) {
+  SmallVector<Buffer> buffers = listBuffers(launch);
   int64_t total = place(buffers, /*reusesAll=*/false);
   if (total > Architecture::of(launch).maxSharedBytes)
     total = place(buffers, /*reusesAll=*/true);

@@ -5,6 +5,7 @@
 #include "Threads/DistributeCopy.h"
 #include "Threads/DistributeGemm.h"
 #include "Threads/DistributeLoop.h"
+#include "Threads/DistributeWgmma.h"
 #include "Threads/Iterations.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -103,10 +104,12 @@ static void distributeStatements(LaunchOp launch,
       distributeLoop(loop, addressing, uniformity);
     loop.erase();
   }
-  for (Operation *gemm : collectOps<GemmOp>(launch)) {
-    distributeGemm(cast<GemmOp>(gemm), addressing);
+  SmallVector<Operation *> gemms = collectOps<GemmOp>(launch);
+  for (auto gemm : llvm::map_range(gemms, llvm::CastTo<GemmOp>))
+    (runsOnWarpgroups(gemm) ? distributeWgmma : distributeGemm)(gemm,
+                                                                addressing);
+  for (Operation *gemm : gemms)
     gemm->erase();
-  }
   SmallVector<std::pair<Access, std::optional<LayoutConstraint>>> accesses;
   for (const Access &access : Access::collect(launch)) {
     accesses.emplace_back(access, std::nullopt);

@@ -14,17 +14,15 @@ using namespace mlir::tile;
 
 static constexpr int64_t kMostUnrolledCopies = 32;
 
-/// Whether the loop stores to shared memory the bits that it loads from global
-/// memory, and does nothing else.
-static bool isPlainCopy(ParallelOp loop, ArrayRef<AccessPattern> patterns) {
+bool tile::isPlainCopy(ParallelOp loop, ArrayRef<AccessPattern> patterns,
+                       Scope from, Scope to) {
   if (patterns.size() != 2)
     return false;
   auto load = dyn_cast<LoadOp>(patterns[0].access.op);
   auto store = dyn_cast<StoreOp>(patterns[1].access.op);
   return load && store && store.getValue() == load.getResult() &&
-         load->hasOneUse() && getScope(load.getBuffer()) == Scope::Global &&
-         getScope(store.getBuffer()) == Scope::Shared &&
-         !load.getType().isInteger(1) &&
+         load->hasOneUse() && getScope(load.getBuffer()) == from &&
+         getScope(store.getBuffer()) == to && !load.getType().isInteger(1) &&
          llvm::all_of(*loop.getBody(), [&](Operation &op) {
            return &op == load || &op == store ||
                   (op.getNumRegions() == 0 && isPure(&op) &&
@@ -194,7 +192,7 @@ private:
 LogicalResult tile::distributeAsyncCopy(ParallelOp loop,
                                         const Addressing &addressing) {
   SmallVector<AccessPattern, 2> patterns = AccessPattern::collect(loop);
-  if (!isPlainCopy(loop, patterns))
+  if (!isPlainCopy(loop, patterns, Scope::Global, Scope::Shared))
     return failure();
   CopyDistributor copy(loop, addressing, patterns[0], patterns[1]);
   // Narrow copies beat loads and stores only by running ahead.

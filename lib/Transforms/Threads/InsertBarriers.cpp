@@ -11,6 +11,7 @@
 
 #include "Launches.h"
 #include "PassOrder.h"
+#include "Threads/ProxyFences.h"
 #include "Threads/Reach.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -87,8 +88,9 @@ static bool conflict(const Effects &earlier, const Effects &later) {
 static Effects getEffects(Operation *step) {
   Effects effects;
   step->walk([&](MemoryEffectOpInterface op) {
-    // An exchange between blocks orders itself.
-    if (isa<ClusterStoreOp, ClusterSendOp, MBarrierInitOp, MBarrierWaitOp>(*op))
+    // An exchange through an mbarrier, or between blocks, orders itself.
+    if (isa<ClusterStoreOp, ClusterSendOp, MBarrierInitOp, MBarrierArriveOp,
+            MBarrierWaitOp>(*op))
       return;
     if (auto atomic = dyn_cast<RmwOp>(*op);
         atomic && atomic.getKind() == AtomicKind::Add && atomic->use_empty()) {
@@ -142,6 +144,8 @@ Summary BarrierInserter::summarizeRegions(Operation *op) {
 }
 
 Summary BarrierInserter::summarize(Operation *op) {
+  if (isa<ProducerOp>(op))
+    return {};
   if (isa<gpu::BarrierOp>(op))
     return {{}, {}, !ordersCluster};
   if (auto arrive = dyn_cast<ClusterArriveOp>(op))
@@ -251,6 +255,7 @@ static LogicalResult insertBarriers(LaunchOp launch) {
     gpu::BarrierOp::create(b, op->getLoc());
     op->erase();
   }
+  insertProxyFences(launch);
   if (launch.getCluster() > 1)
     BarrierInserter(/*ordersCluster=*/true).order(*launch.getBody(), {});
   BarrierInserter(/*ordersCluster=*/false).order(*launch.getBody(), {});

@@ -3,6 +3,7 @@
 #include "KernelNames.h"
 #include "Launches.h"
 #include "PassOrder.h"
+#include "Threads/Producer.h"
 #include "Threads/Simplify.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -67,7 +68,8 @@ static FailureOr<SmallVector<Value>> sinkHostValues(LaunchOp launch) {
   SmallVector<Value> passed;
   for (size_t next = 0; next < used.size(); ++next) {
     Operation *op = used[next].getDefiningOp();
-    if (getSubject(used[next]) || isa<WorkspaceOp, LoopBeginOp>(op) ||
+    if (getSubject(used[next]) ||
+        isa<WorkspaceOp, LoopBeginOp, TensorMapOp>(op) ||
         isCostly(used[next])) {
       passed.push_back(used[next]);
     } else if (op && (isSourceArithmetic(op) || isa<TableOp>(op))) {
@@ -197,7 +199,7 @@ static void emitLaunch(LaunchOp launch, gpu::GPUFuncOp kernel,
     grid[0] = b.createOrFold<arith::MulIOp>(grid[0], cluster->x);
   }
   Value threads =
-      arith::ConstantIndexOp::create(b, launch.getWarpCount() * kWarpSize);
+      arith::ConstantIndexOp::create(b, kernel.getKnownBlockSize()->front());
   gpu::LaunchFuncOp::create(
       b, kernel, gpu::KernelDim3{grid[0], grid[1], grid[2]},
       gpu::KernelDim3{threads, one, one},
@@ -212,6 +214,7 @@ static LogicalResult outline(LaunchOp launch, gpu::GPUModuleOp kernels,
   if (!sharedBytes)
     return emitNeedsPass(launch, "tile-allocate-shared");
   inlineSteps(launch);
+  int64_t threads = forkProducer(launch, sharedBytes.getInt());
   FailureOr<SmallVector<Value>> passed = sinkHostValues(launch);
   if (failed(passed))
     return failure();
@@ -230,11 +233,10 @@ static LogicalResult outline(LaunchOp launch, gpu::GPUModuleOp kernels,
     kernel->setAttr(kStartsEarlyAttr, b.getUnitAttr());
   // No SM holds more than 1536 threads on every target.
   if (auto wanted = launch->getAttrOfType<IntegerAttr>(kResidentBlocksAttr))
-    kernel->setAttr(kResidentBlocksAttr,
-                    b.getI64IntegerAttr(
-                        std::min(wanted.getInt(), 48 / launch.getWarpCount())));
-  kernel.setKnownBlockSizeAttr(b.getDenseI32ArrayAttr(
-      {static_cast<int32_t>(launch.getWarpCount() * kWarpSize), 1, 1}));
+    kernel->setAttr(kResidentBlocksAttr, b.getI64IntegerAttr(std::min(
+                                             wanted.getInt(), 1536 / threads)));
+  kernel.setKnownBlockSizeAttr(
+      b.getDenseI32ArrayAttr({static_cast<int32_t>(threads), 1, 1}));
 
   moveBody(launch, kernel, *passed);
   simplifyKernel(kernel);

@@ -15,6 +15,7 @@
 #include "tile/Dialect/Limits.h"
 #include "tile/Dialect/Scalars.h"
 #include "tile/Dialect/ThreadArithmetic.h"
+#include "tile/Layout/Mma.h"
 
 namespace mlir::tile {
 #define GEN_PASS_DEF_VERIFYTHREADSPASS
@@ -29,6 +30,8 @@ static bool isStoredType(Type type) {
 }
 
 static bool isThreadType(Type type) {
+  if (isa<TensorMapType>(type))
+    return true;
   if (auto buffer = dyn_cast<MemRefType>(type))
     return buffer.getRank() == 1 && buffer.getLayout().isIdentity() &&
            isScalarType(buffer.getElementType()) &&
@@ -132,6 +135,9 @@ static LogicalResult verifyKernel(gpu::GPUFuncOp kernel) {
     if (isClusterOp(op) && !arch.hasClusters())
       return op->emitOpError("needs sm_90 or later, but the target is ")
              << arch.name;
+    if (isa<WgmmaOp, SetRegistersOp, TensorLoadOp, TensorStoreOp>(op) &&
+        (!arch.hasWarpgroups() || (*block)[0] % kWarpgroupThreads != 0))
+      return op->emitOpError("needs whole warpgroups, on sm_90 alone");
     return WalkResult::advance();
   });
   if (walk.wasInterrupted())

@@ -10,7 +10,7 @@ import numpy as np
 
 from tilefold._arrays import ELEMENT_TYPES, is_array
 from tilefold._torch import is_symbolic, is_symbolic_class
-from tilefold.formula import _arithmetic, _views
+from tilefold.formula import _arithmetic, _products, _views
 from tilefold.formula._arithmetic import Operator, convert
 from tilefold.formula._graph import Node, make_literal, make_scalar
 from tilefold.formula._libraries import read_dtype
@@ -116,6 +116,12 @@ def autocast(name: str, *values: Any) -> list[Any]:
     if name not in _IN_FLOAT32.get(get_trace().autocast, ()):
         return list(values)
     return [x.astype(widen(x.element_type)) if isinstance(x, TracedArray) else x for x in values]
+
+
+def choose_product_type(a: "TracedArray", b: "TracedArray") -> DType:
+    """Return what the operands of a matrix product are rounded to, and the result too."""
+    dtype, trace = find_common_type([a.element_type, b.element_type], [], []), get_trace()
+    return trace.autocast_type if trace.autocast and widen(dtype) is float32 else dtype
 
 
 def _forward(rule: Rule, operator: Operator) -> Callable[[Any, Any], "TracedArray"]:
@@ -260,6 +266,16 @@ class TracedArray:
     def __rpow__(self, other: Any) -> "TracedArray":
         return apply(Rule.SAME, _arithmetic.power, *autocast("pow", other, self))
 
+    def __matmul__(self, other: Any) -> "TracedArray":
+        if not isinstance(read_operand(other), TracedArray):
+            raise TypeError("a matrix product takes two arrays, and no number")
+        dtype = choose_product_type(self, other)
+        if dtype is boolean:
+            raise TypeError("a matrix product does not take booleans")
+        return TracedArray(_products.matmul(self.node, other.node, dtype), dtype)
+
+    __rmatmul__ = __matmul__
+
     def __neg__(self) -> "TracedArray":
         return apply(Rule.SAME, _arithmetic.negative, self)
 
@@ -291,7 +307,6 @@ class TracedArray:
     __setitem__ = _refuse("a formula cannot assign to an array; make a new one with ops.where")
     __delitem__ = _refuse("a formula cannot delete from an array; slice it")
     __divmod__ = __rdivmod__ = _refuse("a formula cannot call divmod; use // and %")
-    __matmul__ = __rmatmul__ = _refuse("a formula cannot hold a matrix product")
 
     def __format__(self, spec: str) -> str:
         if spec:

@@ -34,6 +34,8 @@ class Kind(enum.Enum):
     #: An op along dimensions: its `Reduction`. It is read through `RESULT`s, each with its number.
     REDUCTION = enum.auto()
     RESULT = enum.auto()
+    #: A `tile.dot`: each row of the first operand times each of the second.
+    DOT = enum.auto()
     #: A result of `tile.locate`, on the offsets that are its operand: that result's number.
     LOCATE = enum.auto()
     #: The first operand, with an assertion of the second: its message.

@@ -80,7 +80,7 @@ class ArrayType:
     @property
     def is_watched(self) -> bool:
         """Whether PyTorch must know of an op on it."""
-        return bool(self.context & ~_torch.Context.AUTOCAST)
+        return bool(self.context & (_torch.Context.GRADIENT | _torch.Context.DISPATCH))
 
     @property
     def is_contiguous(self) -> bool:
@@ -173,6 +173,7 @@ class _PyTorch(Library):
         if array.__class__ in READERS:
             context = get_tensor_context(READERS[array.__class__], array)
             if context is not None:
+                context = context and _torch.add_autocast_type(context, array)
                 return self, array.dtype, array.shape, array.stride(), array.get_device(), context
         context = _torch.read_context(array)
         # A lazy negation is not in the memory that a kernel reads.

@@ -4,6 +4,7 @@ import functools
 import math
 import sys
 from collections.abc import Callable, Container, Sequence
+from types import FrameType
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from tilefold._arrays import HOST, MAX_RANK, allocate_like
@@ -20,7 +21,7 @@ from tilefold.formula._ranks import limit_ranks
 from tilefold.formula._shapes import choose_static_extents
 from tilefold.formula._trace import Trace, tracing
 from tilefold.formula._views import regroup, reshape
-from tilefold.language._dtypes import DType
+from tilefold.language._dtypes import DType, float16
 
 #: Takes the arrays, and returns what a kernel does: one array, or a list of several.
 Call: TypeAlias = Callable[..., Any]
@@ -38,10 +39,13 @@ class AnyPlan(Protocol):
     def bind(self) -> Call: ...
 
 
-def get_autocast(types: Sequence[ArrayType]) -> str:
-    if not types[0].context & Context.AUTOCAST:
-        return ""
-    return "cpu" if types[0].device == HOST else "cuda"
+def make_trace(first: ArrayType, caller: FrameType, *, is_differentiable: bool = False) -> Trace:
+    trace = Trace(first.library, caller, is_differentiable=is_differentiable)
+    if first.context & Context.AUTOCAST:
+        trace.autocast = "cpu" if first.device == HOST else "cuda"
+    if first.context & Context.TO_FLOAT16:
+        trace.autocast_type = float16
+    return trace
 
 
 def _limit_rank(shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -121,7 +125,7 @@ class Plan:
         steady_sizes: Container[int] = (),
     ) -> None:
         self._types, self._passed_types = types, [_make_addressable(each) for each in types]
-        with tracing(Trace(types[0].library, sys._getframe(), get_autocast(types))):
+        with tracing(make_trace(types[0], sys._getframe())):
             arguments = [
                 Node(Kind.ARGUMENT, DType(each.dtype), make_argument_dims(each.shape))
                 for each in self._passed_types

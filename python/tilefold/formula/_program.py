@@ -251,6 +251,10 @@ class _Writer:
                 self._tensors[node] = self._write_view(node)
             case Kind.REDUCTION:
                 self._reductions[node] = self._write_reduction(node)
+            case Kind.DOT:
+                a, b = map(self._get_tensor, node.operands)
+                words: list[str | Value] = ["tile.dot", a, ",", b]
+                (self._tensors[node],) = builder.run(words, (), [a, b], [self._get_type(node)])
             case Kind.LOCATE:
                 located = self._write_locate(node.operands[0], node.dims[0])
                 self._tensors[node] = located[node.detail]

@@ -187,6 +187,14 @@ class _Rewriter:
         detail = reduction._replace(dims=along)
         return Node(node.kind, node.dtype, _make_dims(sizes), sources + others, detail)
 
+    def _rewrite_dot(self, node: Node, operands: list[Node]) -> Node:
+        batch = math.prod(node.operands[1].shape[:-2])
+        a, b = (
+            self._split(x, [batch, math.prod(old.shape[:-1]) // batch, old.shape[-1]])
+            for x, old in zip(operands, node.operands, strict=True)
+        )
+        return self._join(Node(node.kind, node.dtype, [*a.dims[:2], b.dims[1]], (a, b)))
+
     def _rewrite(self, node: Node, operands: list[Node]) -> Node:
         match node.kind:
             case Kind.LITERAL | Kind.SCALAR:
@@ -206,6 +214,8 @@ class _Rewriter:
                 return _rewrite_gather(node, operands[0], operands[1:])
             case Kind.REDUCTION:
                 return self._rewrite_reduction(node, operands)
+            case Kind.DOT:
+                return self._rewrite_dot(node, operands)
             case Kind.LOCATE:
                 return Node(node.kind, node.dtype, _make_dims(node.shape), operands, node.detail)
             case Kind.RESULT:

@@ -14,6 +14,7 @@ from types import CodeType, FrameType
 from tilefold._errors import CompileError
 from tilefold.formula._libraries import Library
 from tilefold.language._diagnostics import Location, describe
+from tilefold.language._dtypes import DType, bfloat16
 
 _LIBRARIES = ("tilefold", "numpy", "torch", "cupy")
 
@@ -26,6 +27,8 @@ class Trace:
     caller: FrameType
     #: The type of the device on which PyTorch's autocast is on, if it is.
     autocast: str = ""
+    #: What it has products take.
+    autocast_type: DType = bfloat16
     #: Whether the graph keeps the rules that only its gradient needs.
     is_differentiable: bool = False
     #: The place of the nodes to come, where no user's frame tells it.

@@ -71,6 +71,7 @@ from tilefold.ops._elementwise import (
     trunc,
     where,
 )
+from tilefold.ops._linear_loss import linear_cross_entropy
 from tilefold.ops._losses import cross_entropy
 from tilefold.ops._manipulation import (
     arange,
@@ -85,7 +86,7 @@ from tilefold.ops._manipulation import (
     take_along_axis,
     zeros_like,
 )
-from tilefold.ops._matmul import matmul_reduce
+from tilefold.ops._matmul import matmul, matmul_reduce
 from tilefold.ops._normalizations import group_norm, layer_norm, log_softmax, rms_norm, softmax
 from tilefold.ops._reductions import (
     all,
@@ -173,6 +174,7 @@ __all__ = [
     "layer_norm",
     "less",
     "less_equal",
+    "linear_cross_entropy",
     "linear_recurrence",
     "log",
     "log1p",
@@ -187,6 +189,7 @@ __all__ = [
     "logical_or",
     "logical_xor",
     "logsumexp",
+    "matmul",
     "matmul_reduce",
     "maximum",
     "mean",

@@ -7,7 +7,7 @@ from tilefold.formula import TracedArray
 from tilefold.formula._array import autocast
 from tilefold.formula._folds import fold
 from tilefold.formula._graph import stop_gradient
-from tilefold.language._dtypes import widen
+from tilefold.language._dtypes import DType, widen
 from tilefold.ops._checks import read_array, read_floats, read_indices, read_integer, read_number
 from tilefold.ops._dispatch import Array, op
 from tilefold.ops._elementwise import isfinite, isinf, log, where
@@ -16,6 +16,28 @@ from tilefold.ops._normalizations import log_softmax
 from tilefold.ops._reductions import sum
 
 _NAME = "cross_entropy"
+
+
+def read_options(
+    name: str, ignore_index: int, reduction: str, label_smoothing: float
+) -> tuple[int, float]:
+    ignored = read_integer(name, "ignore_index", ignore_index)
+    smoothing = read_number(name, "label_smoothing", label_smoothing)
+    if reduction not in ("none", "mean", "sum"):
+        raise ValueError(
+            f"{name}: expected 'none', 'mean' or 'sum' for reduction, found {reduction!r}"
+        )
+    if not 0 <= smoothing <= 1:
+        raise ValueError(f"{name}: expected a label_smoothing from 0 to 1, found {smoothing}")
+    return ignored, smoothing
+
+
+def read_weight(name: str, weight: Any, classes: int, dtype: DType) -> Any:
+    if weight is None:
+        return None
+    if read_floats(name, "weight", weight).shape != (classes,):
+        raise ValueError(f"{name}: expected a weight of shape {(classes,)}, found {weight.shape}")
+    return weight.astype(dtype)
 
 
 def _of_probabilities(x: Array, axis: int, target: Array, weight: Any, smoothing: float) -> Array:
@@ -69,25 +91,14 @@ def cross_entropy(
     """The loss of logits of shape (C,) or (N, C, ...), against labels or probabilities."""
     x, target = read_floats(_NAME, "logits", logits), read_array(_NAME, "target", target)
     (x,) = autocast(_NAME, x)
-    ignored = read_integer(_NAME, "ignore_index", ignore_index)
-    smoothing = read_number(_NAME, "label_smoothing", label_smoothing)
-    if reduction not in ("none", "mean", "sum"):
-        raise ValueError(
-            f"{_NAME}: expected 'none', 'mean' or 'sum' for reduction, found {reduction!r}"
-        )
-    if not 0 <= smoothing <= 1:
-        raise ValueError(f"{_NAME}: expected a label_smoothing from 0 to 1, found {smoothing}")
+    ignored, smoothing = read_options(_NAME, ignore_index, reduction, label_smoothing)
     if not x.ndim:
         raise ValueError(f"{_NAME}: expected logits of rank 1 or more, found rank 0")
     axis = min(1, x.ndim - 1)
     classes, rows = x.shape[axis], x.shape[:axis] + x.shape[axis + 1 :]
+    weight = read_weight(_NAME, weight, classes, widen(x.element_type))
     if weight is not None:
-        if read_floats(_NAME, "weight", weight).shape != (classes,):
-            raise ValueError(
-                f"{_NAME}: expected a weight of shape {(classes,)}, found {weight.shape}"
-            )
-        along_classes = [classes if dim == axis else 1 for dim in range(x.ndim)]
-        weight = weight.astype(widen(x.element_type)).reshape(along_classes)
+        weight = weight.reshape([classes if dim == axis else 1 for dim in range(x.ndim)])
 
     count: Any = math.prod(rows)
     if target.element_type.is_float:

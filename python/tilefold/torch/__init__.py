@@ -3,7 +3,7 @@
 Importing it defines the operators that an exported program may hold.
 """
 
-from tilefold.torch import _formulas, _kernels, _matmul  # noqa: F401
+from tilefold.torch import _formulas, _kernels, _linear_loss  # noqa: F401
 from tilefold.torch._custom_op import custom_op
 from tilefold.torch.compiler import Explanation, Region, Skipped, backend, explain
 

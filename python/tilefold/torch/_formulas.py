@@ -14,8 +14,8 @@ from tilefold.formula._arithmetic import round_result
 from tilefold.formula._extents import make_argument_dims
 from tilefold.formula._graph import Kind, Node
 from tilefold.formula._libraries import ArrayType
-from tilefold.formula._plan import Call, Formula, Plan, Result, as_list, get_autocast
-from tilefold.formula._trace import Trace, tracing
+from tilefold.formula._plan import Call, Formula, Plan, Result, as_list, make_trace
+from tilefold.formula._trace import tracing
 from tilefold.language._dtypes import DType
 from tilefold.ops._dispatch import TENSOR_CALLS, find_call
 from tilefold.torch._autograd import Derivative
@@ -119,7 +119,7 @@ class WatchedPlan:
         self, name: str, formula: Formula, types: Sequence[ArrayType], names: Sequence[str]
     ) -> None:
         self._types = list(types)
-        with tracing(Trace(types[0].library, sys._getframe(), get_autocast(types), True)):
+        with tracing(make_trace(types[0], sys._getframe(), is_differentiable=True)):
             arguments = [
                 Node(Kind.ARGUMENT, DType(each.dtype), make_argument_dims(each.shape))
                 for each in types

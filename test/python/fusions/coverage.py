@@ -12,6 +12,7 @@ GOALS = {
     "operator": [*steps.ARITHMETIC, "/", *steps.BITWISE],
     "reduction": list(steps.REDUCTIONS),
     "scan": [*steps.SCANS, "reverse", "exclusive"],
+    "product": ["bf16", "f16", "f32", "epilogue"],
     "dims": ["last", "another", "several", "all"],
     "operand": ["earlier value", "broadcast", "captured scalar"],
     "results": ["several", "used again"],

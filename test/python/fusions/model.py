@@ -177,6 +177,18 @@ any = _over(_Reduction, lambda x, along: _take_greatest(x.astype(BOOL), along))
 all = _over(_Reduction, lambda x, along: _take_least(x.astype(BOOL), along))
 
 
+def matmul(a, b):
+    """Tensor cores cut each sum short, so their errors all have one sign."""
+    terms = a[..., None] * b[..., None, :, :]
+    total = sum(terms, -2)
+    if not total.element.is_float:
+        return total
+    size = np.where(np.isfinite(terms.magnitude), terms.magnitude, 0).sum(-2)
+    error = (a.shape[-1] / 4 + 4) * get_roundoff(total.element) * size
+    is_exact = total.low == total.high
+    return Value.around(total.low, total.high, total.element, total.unknown, 0, error, is_exact)
+
+
 def _square(x):
     x = abs(x) if x.element.is_float else _widen_integers(x)
     return x * x

@@ -379,6 +379,26 @@ def sample(draft, x):
     return draft.let(f"ops.sample({x}, {draft.draw_shares(rows)}{text})")
 
 
+def product(draft, x):
+    """Either operand may be computed, transposed or batched. Most often a reduction follows."""
+    shape = draft.values[x].shape
+    require(len(shape) in (2, 3, 4) and draft.values[x].size < 20_000)
+    element = ELEMENTS[draft.reach("product", draft.pick({"bf16": 4, "f16": 4, "f32": 1}))]
+    own, is_left = cast(draft, x, element), draft.chance(0.7)
+    other = [shape[-1 if is_left else -2], draft.pick([1, 3, 8, 16, 40, 64, 136, 300])]
+    batch = [draft.pick([1, n, n]) for n in shape[:-2]] if draft.chance(0.4) else []
+    is_transposed = draft.chance(0.5)
+    partner = draft.draw_array((*batch, *other[:: 1 if is_left != is_transposed else -1]), element)
+    if is_transposed:
+        order = (*range(len(batch)), len(batch) + 1, len(batch))
+        partner = draft.let_view(f"{partner}.transpose{order}")
+    result = draft.let("ops.matmul({}, {})".format(*[own, partner][:: 1 if is_left else -1]))
+    if draft.chance(0.3):
+        return result
+    draft.reach("product", "epilogue")
+    return draft.pick([reduce, reduce, reduce_and_use, softmax, cross_entropy])(draft, result)
+
+
 REDUCING_STEPS = {
     **{segment_reduce: 5, segment_scan: 3, segment_softmax: 1, with_lengths: 2, recurrence: 3},
     **{select: 7, top_p_mask: 2, sample: 2},
@@ -389,6 +409,6 @@ REDUCING_STEPS = {
 LARGE_STEPS = REDUCING_STEPS | {select: 20}
 STEPS = {
     **{function: 6, arithmetic: 12, where: 3, compare: 1, astype: 3, gather: 3, iota: 1},
-    **{transpose: 3, slicing: 4, reshape: 4, outer: 2},
+    **{transpose: 3, slicing: 4, reshape: 4, outer: 2, product: 8},
     **REDUCING_STEPS,
 }

@@ -5,7 +5,7 @@ import numpy as np
 import tilefold
 from arrays import assert_guards_intact, guarded, on_backend
 
-from .coverage import count_levels
+from .coverage import GOALS, count_levels
 from .generate import generate
 from .scene import Argument
 
@@ -79,6 +79,9 @@ def check(case, backends):
     kernel = tilefold.compile(case.text, backend="sim", arch=case.arch)
     simulated = run_case(case, kernel, "sim")
     _count_shared_work(case, kernel)
+    if case.reached["pipeline", "gemm"]:
+        text = kernel.get_mlir(*_make_arguments(case).values())
+        case.reached.update(("Hopper", name) for name in GOALS["Hopper"] if name in text)
     for backend in backends:
         if backend != "sim":
             on_gpu = tilefold.compile(case.text, backend=backend, arch=case.arch)

@@ -25,7 +25,8 @@ GOALS = {
         *("transpose_a", "transpose_b", "clear", "chain"),
         *(f"{scope} operand" for scope in SCOPES),
     ],
-    "pipeline": ["gemm", "any step", "pad", "last tile kept", "source written"],
+    "pipeline": ["gemm", "chain", "any step", "pad", "last tile kept", "source written"],
+    "Hopper": ["tile.wgmma", "tile.tensor_load", "tile.tensor_store"],
     "outside a launch": ["reduce", "scan", "reduce across blocks", "scan across blocks"],
     "feature": [
         *("accumulator", "correction", "fast_div", "nan_propagate", "clear = false"),

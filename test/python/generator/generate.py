@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from . import accumulating_steps, elementwise_steps, gemm_steps, pipeline_steps, reducing_steps
 from .draws import Draws
 from .reference import Bounds, UnpredictableError
-from .scene import Argument, Scene, WholeTensorScene
+from .scene import Argument, Scene, WarpgroupScene, WholeTensorScene
 
 
 @dataclass
@@ -94,6 +94,19 @@ def _draw_launch(draws):
     return scene
 
 
+def _draw_product(draws):
+    """A product that wgmma may take, at times in a loop, and what goes on from it."""
+    scene = WarpgroupScene(draws)
+    with contextlib.ExitStack() as stack:
+        if draws.chance(0.3):
+            trip = stack.enter_context(scene.program.loop(0, scene.hide(2)))
+            stack.enter_context(scene.region(trip, 2))
+        pipeline_steps.multiply_tiles(scene)
+        _add_steps(scene, draws.choice([0, 1, 1, 2]))
+    scene.publish_all()
+    return scene
+
+
 def _draw_whole_tensor_ops(draws):
     scene = WholeTensorScene(draws)
     for _ in range(draws.choice([1, 1, 1, 2, 3])):
@@ -121,7 +134,9 @@ def _finish_case(scene):
 
 def generate(seed):
     # Settled once, or the kind of program that is more often drawn again would be rare.
-    draw = _draw_whole_tensor_ops if Draws(seed).chance(0.1) else _draw_launch
+    (draw,) = Draws(seed).choices(
+        [_draw_whole_tensor_ops, _draw_product, _draw_launch], [10, 7, 83]
+    )
     attempts = itertools.count()
     while True:
         with contextlib.suppress(UnpredictableError):

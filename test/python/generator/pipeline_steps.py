@@ -3,7 +3,7 @@
 import contextlib
 
 from . import buffers, scalars
-from .elements import ELEMENTS
+from .elements import ELEMENTS, F32
 from .gemm_steps import EXTENTS, POLICIES, WHOLE_NUMBERS, emit_gemm
 
 
@@ -16,13 +16,12 @@ def _staged_loop(scene, trips):
         yield trip
 
 
-def _make_source(scene, tile, dim, trips):
+def _make_source(scene, tile, dim, trips, overhangs=(0, 0, 0, 1, 8)):
     """An array that the tile runs through along `dim`, and at times hangs over."""
-    draws = scene.draws
     shape = list(tile.shape)
     shape[dim] *= trips
-    shape = [max(extent - draws.choice([0, 0, 0, 1, 8]), 1) for extent in shape]
-    return scene.make(shape, tile.element, WHOLE_NUMBERS, scopes=["global"])
+    shape = [max(extent - scene.draws.choice(overhangs), 1) for extent in shape]
+    return scene.make_tiled(shape, tile.element, WHOLE_NUMBERS)
 
 
 def _fetch(scene, source, tile, dim, trip, pad=None):
@@ -31,11 +30,42 @@ def _fetch(scene, source, tile, dim, trip, pad=None):
     buffers.copy(scene.program, source, tile, source_origin=origin, pad=pad)
 
 
+def _draw_for_warpgroups(scene):
+    """Rows, columns and K that wgmma takes, with few enough registers."""
+    draws, groups = scene.draws, scene.warps // 4
+    rows = 64 * draws.choice([1, groups, groups, 2])
+    fitting = [n for n in (8, 16, 24, 32, 48, 64, 96, 128) if rows * n <= 48 * 128 * groups]
+    return rows, draws.choice(fitting), draws.choice([16, 32, 48, 64])
+
+
+def _multiply_again(scene, total, element, trip, trips):
+    """The product is the next one's left operand, as attention's scores are."""
+    draws = scene.draws
+    rounded = scene.allocate("fragment", total.shape, element)
+    right = scene.allocate("shared", [total.shape[1], draws.choice([16, 32])], element)
+    second = rounded and right and scene.allocate("fragment", [total.shape[0], right.shape[1]], F32)
+    if second:
+        scene.reach("pipeline", "chain")
+        _fetch(scene, _make_source(scene, right, 0, trips, [0, 8]), right, 0, trip)
+        buffers.copy(scene.program, total, rounded)
+        emit_gemm(scene.program, rounded, right, second, ["clear", "policy full_row"])
+        scene.wrote([second])
+
+
+def _store_through_shared(scene, total):
+    if staged := scene.allocate("shared", total.shape, scene.draws.choice([F32, ELEMENTS["bf16"]])):
+        buffers.copy(scene.program, total, staged)
+        scene.wrote([staged])
+
+
 def multiply_tiles(scene):
     """A product whose operands come a tile at a time."""
     draws = scene.draws
     element = ELEMENTS[draws.choice(["f16", "bf16"])]
     rows, columns, k = (draws.choice(EXTENTS) for _ in range(3))
+    overhangs = [0, 0, 0, 1, 8]
+    if scene.warps in (4, 8) and draws.chance(0.8):
+        (rows, columns, k), overhangs = _draw_for_warpgroups(scene), [0] * 8 + [8] * 4 + [1]
     options = [name for name in ("transpose_a", "transpose_b") if draws.chance(0.3)]
     dims = [int("transpose_a" not in options), int("transpose_b" in options)]
     tiles = [
@@ -47,17 +77,19 @@ def multiply_tiles(scene):
     scene.reach("pipeline", "gemm")
     trips = draws.randint(1, 6)
     operands = [
-        (_make_source(scene, tile, dim, trips), tile, dim)
+        (_make_source(scene, tile, dim, trips, overhangs), tile, dim)
         for tile, dim in zip(tiles, dims, strict=True)
     ]
-    total = scene.make(
-        [rows, columns], ELEMENTS["f32"], WHOLE_NUMBERS, scopes=["fragment"], static=(0, 1)
-    )
+    total = scene.make([rows, columns], F32, WHOLE_NUMBERS, scopes=["fragment"], static=(0, 1))
     with _staged_loop(scene, trips) as trip:
         for operand in operands:
             _fetch(scene, *operand, trip)
         emit_gemm(scene.program, *tiles, total, [*options, f"policy {draws.choice(POLICIES)}"])
+        if draws.chance(0.25):
+            _multiply_again(scene, total, element, trip, trips)
     scene.wrote([total])
+    if draws.chance(0.3):
+        _store_through_shared(scene, total)
 
 
 def fetch_tiles(scene, add_step):

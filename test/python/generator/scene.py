@@ -188,10 +188,14 @@ class Scene:
             self.reach("feature", "dynamic extent")
         return buffers.view(self.program, root, offsets, extents, steps)
 
-    def make_common(self, shape, element):
+    def make_tiled(self, shape, element, styles):
+        """An array that a loop fetches tiles from."""
+        return self.make(shape, element, styles, scopes=["global"])
+
+    def make_common(self, shape, element, styles=ANY_DATA):
         """An argument that every block shares."""
         region, self._region = self._region, _Region(None, 1, [])
-        argument = self._add_argument(shape, element, ANY_DATA)
+        argument = self._add_argument(shape, element, styles)
         self._region = region
         return argument
 
@@ -330,6 +334,28 @@ class Scene:
                 buffers.copy(self.program, root, argument, dest_origin=origin)
             else:
                 buffers.copy(self.program, root, self._get_own_part(argument))
+
+
+class WarpgroupScene(Scene):
+    """Its arguments are mostly plain enough for TMA."""
+
+    def _draw_launch(self):
+        self._is_plain = self.draws.chance(0.7)
+        return super()._draw_launch()[0], self.draws.choice([128, 256])
+
+    def feature(self, name, probability):
+        is_odd = name in ("dynamic extent", "strided argument", "misaligned argument")
+        return not (self._is_plain and is_odd) and super().feature(name, probability)
+
+    def _get_origin(self, argument):
+        if self._is_plain:
+            return [self._region.run or 0] + [0] * (argument.rank - 1)
+        return super()._get_origin(argument)
+
+    def make_tiled(self, shape, element, styles):
+        if self._is_plain:
+            return self.make_common(shape, element, styles)
+        return super().make_tiled(shape, element, styles)
 
 
 class WholeTensorScene(Scene):

@@ -58,5 +58,7 @@ def test_other_settings(backend, threads, stages):
 def test_only_the_operands_and_the_output_are_in_shared_memory():
     kernel = flash_attention.compile(batch=1, queries=512, keys=512, heads=2, dim=128, causal=True)
     allocations = [line for line in kernel.get_mlir().splitlines() if "tile.alloc" in line]
-    names = {line.split('"')[1] for line in allocations if "workgroup" in line}
+    names = {
+        line.split('"')[1] for line in allocations if "f16, #gpu.address_space<workgroup>" in line
+    }
     assert names == {"q_tile", "k_tile", "v_tile", "out_tile"}

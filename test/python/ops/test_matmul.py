@@ -6,11 +6,11 @@ import pytest
 from calls import choosing
 from numpy.testing import assert_allclose, assert_array_equal
 
+import tilefold
 from arrays import assert_same_bits, guarded_copy, on_backend, random, to_numpy
 from kinds import FLOAT_KINDS
 from tilefold import ops
-from tilefold.ops import _dispatch, _matmul, _matmul_kernel
-from tilefold.ops._matmul_tiling import MAX_GRID_EXTENT, Tiling, choose_tiling
+from tilefold.ops._matmul import KINDS
 
 BFLOAT16 = ml_dtypes.bfloat16
 
@@ -48,45 +48,11 @@ def test_any_shape(backend, shape, dtype):
     check(backend, *draw(*shape, dtype), bias=random(shape[1], dtype, seed=2))
 
 
-@pytest.fixture
-def impose(monkeypatch):
-    """Makes a tiling that of every shape, for this test alone."""
-
-    def impose(tiling):
-        monkeypatch.setattr(_matmul, "choose_tiling", lambda *_: tiling)
-        _dispatch._find_call.cache_clear()
-
-    yield impose
-    _dispatch._find_call.cache_clear()
-
-
-@pytest.mark.parametrize(
-    "shape", [(8192, 4096, 4096), (1024, 1024, 1024), (512, 1024, 64)], ids=str
-)
-def test_the_tiling_of_a_large_product_on_a_small_one(backend, shape, impose):
-    impose(tiling := choose_tiling(*shape))
-    check(backend, *draw(tiling.rows + 5, 2 * tiling.columns + 24, 3 * tiling.depth + 8))
-
-
-@pytest.mark.parametrize(("n", "k"), [(512, 256), (1090, 136), (523, 7)])
-@pytest.mark.parametrize("lay", [np.asarray, np.asfortranarray], ids=["rows", "columns"])
-def test_blocks_that_keep_their_rows_of_a(backend, n, k, lay, impose):
-    impose(tiling := choose_tiling(100_000, n, k)._replace(ahead=1))
-    assert tiling.keeps_a
-    a, b = map(lay, draw(133, n, k))
-    check(backend, a, b, ("mean", "l2", "max"), random(n, np.float32, seed=2))
-
-
-def test_a_grid_that_is_full_in_two_dimensions(backend, impose, monkeypatch):
-    monkeypatch.setattr(_matmul_kernel, "MAX_GRID_EXTENT", 3)
-    impose(Tiling(16, 16, 16, 3, threads=32, tiles=3, group=2))
-    check(backend, *draw(150, 70, 56))
-
-
-@pytest.mark.parametrize("shape", [(1, 10**7, 8), (10**6, 10**8, 8), (1000, 10**8, 512)], ids=str)
-def test_any_width_fits_a_grid(shape):
-    tiling = choose_tiling(*shape)
-    assert tiling.columns * tiling.tiles * MAX_GRID_EXTENT >= shape[1]
+@pytest.mark.parametrize("shape", [(3, 40, 9000), (70, 130, 4104)], ids=str)
+def test_blocks_share_a_long_sum(backend, shape):
+    a, b = draw(*shape)
+    assert "blocks share its sum" in tilefold.fuse(ops.matmul).explain(a, b)
+    check(backend, a / 8, b)
 
 
 @pytest.mark.parametrize("shape", [(20_001, 1000, 264), (66_001, 520, 200)], ids=str)
@@ -96,7 +62,7 @@ def test_a_large_ragged_product(gpu_backend, shape):
 
 def test_every_kind_leaves_out_the_ragged_edge(backend):
     a, b = draw(5, 150, 16, np.float16)
-    check(backend, a / 64, b, _matmul_kernel.KINDS, np.ones(150, np.float32))
+    check(backend, a / 64, b, list(KINDS), np.ones(150, np.float32))
     check(backend, a / 64, b, ("max",), np.full(150, -1, np.float64))
 
 
@@ -111,6 +77,11 @@ def test_nan_reaches_every_statistic_of_its_row_alone(backend):
     a[1, 0] = np.nan
     _, statistics = multiply(backend, a, b, ("max", "min", "absmax", "mean"))
     assert_array_equal(np.isnan(statistics), [[False, True, False]] * 4)
+
+
+def test_the_product_and_its_statistics_are_one_launch():
+    formula = tilefold.fuse(lambda a, b: ops.matmul_reduce(a, b, ("mean", "max")))
+    assert len(formula.report(*draw(4096, 1024, 64))["kernels"]) == 1
 
 
 def test_no_reductions(backend):
@@ -167,9 +138,11 @@ def test_pytorch_tensors_in_a_graph(torch, gpu_backend):
         assert total.tolist() == [300 * 64 * value] * 200
 
 
-@pytest.mark.parametrize(("n", "k"), [(768, 256), (1024, 1024), (4096, 4096), (10, 10)])
-def test_a_million_row_counts_take_few_tilings(n, k):
-    assert len({choose_tiling(round(1.1**power), n, k) for power in range(146)}) <= 6
+def test_row_counts_share_kernels():
+    formula, b = tilefold.fuse(ops.matmul), random((64, 256), BFLOAT16)
+    counts = [round(1.2**power) for power in range(30, 70)]
+    empties = (np.empty((count, 64), BFLOAT16) for count in counts)
+    assert len({formula.get_ptx(a, b) for a in empties}) <= len(counts) // 2
 
 
 A, B = draw(2, 3, 4)

@@ -170,6 +170,8 @@ SAMPLES = {
         for name, theirs in _REDUCTIONS.items()
         for dim, keepdim in [(1, False), ((0, 2), True)]
     },
+    "matmul": _alike("matmul", shapes=((2, 3, 4), (4, 5))),
+    "matmul of batches": _alike("matmul", shapes=((3, 4), (2, 4, 5))),
     "prod": _alike("prod", 1),
     "log_sum": _alike("log_sum", 0, theirs=lambda x, dim: x.sum(dim).log(), **POSITIVE),
     **{

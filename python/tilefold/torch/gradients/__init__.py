@@ -12,6 +12,7 @@ from tilefold.formula._graph import Kind, Node, make_literal, sort_nodes
 from tilefold.formula._trace import get_trace
 from tilefold.language._dtypes import widen
 from tilefold.torch.gradients._elementwise import derive_map
+from tilefold.torch.gradients._products import derive_dot
 from tilefold.torch.gradients._reductions import derive_result
 from tilefold.torch.gradients._rules import ELEMENTWISE_RULES, derive_rule
 from tilefold.torch.gradients._shapes import Pullback, derive_view, expand, sum_to
@@ -37,6 +38,8 @@ def _derive(
             return derive_map(node, gradient)
         case Kind.CAST:
             return [lambda: gradient.astype(widen(node.operands[0].dtype))]
+        case Kind.DOT:
+            return derive_dot(node, gradient)
         case Kind.RESULT:
             return derive_result(node, gradient, order)
         case Kind.RULE:

@@ -1,0 +1,16 @@
+//===- Producer.h - Adds the warpgroup of a producer ------------*- C++ -*-===//
+
+#ifndef TILE_LIB_TRANSFORMS_THREADS_PRODUCER_H
+#define TILE_LIB_TRANSFORMS_THREADS_PRODUCER_H
+
+#include "tile/Dialect/Ops.h"
+
+namespace mlir::tile {
+
+/// Replaces the launch's `tile.producer`, if it has one, with a branch on the
+/// thread's number. Gives the threads that the kernel then needs.
+int64_t forkProducer(LaunchOp launch, int64_t sharedBytes);
+
+} // namespace mlir::tile
+
+#endif // TILE_LIB_TRANSFORMS_THREADS_PRODUCER_H
