@@ -31,6 +31,8 @@ class Context(enum.IntFlag):
     AUTOCAST = 2
     #: A tracer or a mode must see the call, or the tensor has no values.
     DISPATCH = 4
+    #: It is a DTensor.
+    SHARDED = 8
 
 
 def is_symbolic(value: object) -> bool:
@@ -57,6 +59,14 @@ def is_stand_in(cls: type) -> bool:
     return issubclass(cls, (tensors.FakeTensor, tensors.functional_tensor.FunctionalTensor))
 
 
+def is_dtensor_class(cls: type) -> bool:
+    return issubclass(cls, getattr(sys.modules.get("torch.distributed.tensor"), "DTensor", ()))
+
+
+def is_dtensor(value: object) -> bool:
+    return is_dtensor_class(type(value))
+
+
 def is_traced(value: Any) -> bool:
     """Whether it is a tensor, and a call on it must go into a graph."""
     torch: Any = sys.modules.get("torch")
@@ -75,6 +85,8 @@ def read_context(tensor: Any) -> Context:
     context = Context.GRADIENT if tensor.requires_grad and torch.is_grad_enabled() else Context(0)
     if not tensor.is_meta and torch.is_autocast_enabled(tensor.device.type):
         context |= Context.AUTOCAST
+    if is_dtensor(tensor):
+        return context | Context.SHARDED
     if is_traced(tensor):
         return context | Context.DISPATCH
     _check_storage(tensor)

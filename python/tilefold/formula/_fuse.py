@@ -94,7 +94,9 @@ class FusedFunction:
         )
         plan = self._find_entry(args, kwargs, arrays).plan
         if not isinstance(plan, Plan):
-            raise TypeError(f"{self._name}: {method} cannot be called while PyTorch traces")
+            raise TypeError(
+                f"{self._name}: {method} cannot be called on DTensors, or while PyTorch traces"
+            )
         if plan.launch is None:
             return None
         return getattr(plan.launch.get_kernel(), method)(
@@ -132,10 +134,13 @@ class FusedFunction:
         return _Entry(plan, call, self._watch(args, kwargs))
 
     def _watch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Guard | None:
+        return Guard.of(self.func, self._name_options(args, kwargs))
+
+    def _name_options(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         without_arrays = map_leaves(lambda x, _: None if is_array(x) else x, (args, kwargs))
         bound = self._signature.bind(*without_arrays[0], **without_arrays[1])
         bound.apply_defaults()
-        return Guard.of(self.func, bound.arguments)
+        return bound.arguments
 
     def _name_arrays(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[str]:
         try:
@@ -170,7 +175,13 @@ class FusedFunction:
             return results
 
         signatures = [get_library(each.__class__).get_signature(each) for each in arrays]
-        plan = make_plan(self._name, formula, read_signatures(signatures), names)
+        plan = make_plan(
+            self._name,
+            formula,
+            read_signatures(signatures),
+            names,
+            lambda: self._name_options(args, kwargs) if isinstance(self, Op) else None,
+        )
         return plan, _bind_results(plan.bind(), template, len(plan.results))
 
     def _take_result(self, value: Any, results: list[TracedArray]) -> Any:

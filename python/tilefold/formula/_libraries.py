@@ -205,7 +205,7 @@ def get_library(cls: type) -> Library:
     if issubclass(cls, np.ndarray):
         return _NUMPY
     if is_torch(cls):
-        if not _torch.is_stand_in(cls):
+        if not (_torch.is_stand_in(cls) or _torch.is_dtensor_class(cls)):
             READERS[cls]  # It refuses a class with no memory of its own.
         return _PYTORCH
     if is_cupy(cls):

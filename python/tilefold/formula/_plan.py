@@ -3,7 +3,7 @@
 import functools
 import math
 import sys
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from tilefold._arrays import HOST, MAX_RANK, allocate_like
@@ -223,10 +223,19 @@ class Plan:
 
 
 def make_plan(
-    name: str, formula: Formula, types: Sequence[ArrayType], names: Sequence[str]
+    name: str,
+    formula: Formula,
+    types: Sequence[ArrayType],
+    names: Sequence[str],
+    get_options: Callable[[], Mapping[str, Any] | None] = lambda: None,
 ) -> AnyPlan:
+    """An op's `get_options` gives its arguments by name, for a call on DTensors."""
     if not any(each.is_watched for each in types):
         return Plan(name, formula, types, names)
+    if any(Context.SHARDED in each.context for each in types):
+        from tilefold.distributed._dtensors import make_sharded_plan
+
+        return make_sharded_plan(name, formula, types, names, get_options())
     from tilefold.torch._formulas import WatchedPlan
 
     return WatchedPlan(name, formula, types, names)

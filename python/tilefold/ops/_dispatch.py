@@ -1,6 +1,7 @@
 """Finds what to run for a call. All checks and choices are made once for each signature."""
 
 import functools
+import inspect
 import sys
 from collections.abc import Callable, Hashable
 from typing import Any, ParamSpec, TypeAlias
@@ -58,7 +59,11 @@ def without_autocast(formula: Callable[_Parameters, Any]) -> Callable[_Parameter
 
 
 def _prepare_formula(types: list[ArrayType], formula: Formula, name: str, *options: Any) -> Call:
-    return make_plan(name, lambda arrays: formula(*arrays, name, *options), types, ["x"]).bind()
+    def name_options() -> dict[str, Any]:
+        names = ["dtype", *list(inspect.signature(formula).parameters)[3:]]
+        return dict(zip(names, options, strict=False))
+
+    return make_plan(name, lambda x: formula(*x, name, *options), types, ["x"], name_options).bind()
 
 
 # Typed, so that an accepted `dim=1` does not let `dim=True` through.

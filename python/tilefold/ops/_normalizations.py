@@ -165,7 +165,7 @@ def _prepare_norm(types: list[ArrayType | None], name: str, eps: Any) -> Call:
     def formula(arrays: list[TracedArray]) -> list[TracedArray]:
         return _normalize(name, eps, **dict(zip(roles, arrays, strict=True)))
 
-    plan = make_plan(name, formula, list(filter(None, types)), roles)
+    plan = make_plan(name, formula, list(filter(None, types)), roles, lambda: {"eps": eps})
     given = [at for at, each in enumerate(types) if each]
     if (
         "residual" not in roles

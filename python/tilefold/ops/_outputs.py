@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tilefold._arrays import is_array
-from tilefold._torch import Context, is_traced
+from tilefold._torch import Context, is_dtensor, is_traced
 from tilefold.formula import TracedArray
 from tilefold.formula._libraries import ArrayType, Library, get_library
 from tilefold.formula._plan import Call, Plan, Result, make_plan
@@ -42,6 +42,8 @@ def _prepare(types: list[ArrayType], formula: Formula, name: str, dtype: Any, *o
     library, dtype = x.library, outs[0].dtype if dtype is None else dtype
     options: tuple[Any, ...] = (formula, name, dtype, *others)
     is_addressable = all(each.strides is not None and not each.is_watched for each in outs)
+    if any(each.context & Context.SHARDED for each in types):
+        raise TypeError(f"{name}: a call with out takes no DTensor; use the result that it returns")
     if any(each.context & Context.GRADIENT for each in types):
         raise ValueError(f"{name}: a call with out has no gradients, but a tensor requires one")
 
@@ -122,7 +124,7 @@ def run_and_copy(name: str, call: Callable[[Any], list[Any]], dtype: Any, out: A
     if out is not None:
         if len(results) > 1:
             _check_pair(name, out)
-        if len(results) > 1 and all(map(is_array, outs)):
+        if len(results) > 1 and all(is_array(x) and not is_dtensor(x) for x in outs):
             _check_apart(name, get_library(outs[0].__class__), outs)
         for result, each in zip(results, outs if len(results) > 1 else [out], strict=True):
             _write(result, (each,), (_pass_on, name, None))

@@ -1,9 +1,11 @@
 """The reductions."""
 
+import builtins
 import functools
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
+from tilefold._torch import call_in_graph, is_dtensor, is_dynamo_tracing
 from tilefold.ops._checks import read_floats, read_integer
 from tilefold.ops._dispatch import Array, dispatch, op
 from tilefold.ops._kinds import pool, reduce, spread, take_root
@@ -276,12 +278,22 @@ def _add_squares(x: Array, total: Array | float, is_last: bool) -> Array:
     return total.view_as(take_root(total.node)) if is_last else total
 
 
+def _find_sharded_norm(arrays: list[Array]) -> Array:
+    if is_dynamo_tracing():
+        return call_in_graph(_find_sharded_norm, arrays)
+    from tilefold.distributed._dtensors import find_global_norm
+
+    return find_global_norm(arrays)
+
+
 def global_norm(arrays: Iterable[Array]) -> Array:
     """The square root of the sum of the squares of all the arrays, in float32 or float64."""
     if not isinstance(arrays, Iterable) or hasattr(arrays, "shape"):
         raise TypeError(f"global_norm: expected several arrays, found {type(arrays).__name__}")
     if not (arrays := list(arrays)):
         raise ValueError("global_norm: expected at least one array")
+    if builtins.any(map(is_dtensor, arrays)):
+        return _find_sharded_norm(arrays)
     # A call for each array lets any list share a few kernels.
     total = 0.0
     for count, x in enumerate(arrays, 1):

@@ -132,10 +132,12 @@ class WatchedPlan:
             self._text = record(name, arguments + scalars, names, nodes).write()
         self._numbers = [(each.detail, getattr(torch, each.dtype)) for each in scalars]
 
-    def _call_operator(self, *arrays: Any) -> Any:
+    def _make_numbers(self, model: Any) -> list[Any]:
         # Dynamo keeps a float dynamic only as an operand of a tensor's arithmetic.
-        numbers = [arrays[0].new_ones((), dtype=dtype) * each for each, dtype in self._numbers]
-        return _FORMULA(self._text, [*arrays, *numbers])
+        return [model.new_ones((), dtype=dtype) * each for each, dtype in self._numbers]
+
+    def _call_operator(self, *arrays: Any) -> Any:
+        return _FORMULA(self._text, [*arrays, *self._make_numbers(arrays[0])])
 
     def bind(self) -> Call:
         if not self.results:
