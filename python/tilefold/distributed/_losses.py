@@ -151,7 +151,7 @@ class CrossEntropy(Operation):
     ) -> Tensors:
         return self._derive(tuple(needs), gradients, *saved)  # type: ignore[no-any-return]
 
-    def _split_gradient(self, gradients: list[Array], *sums: Array) -> tuple[Array, Array]:
+    def _split_gradient(self, gradients: Tensors, *sums: Array) -> tuple[Array, Array]:
         """Return that of each row's loss, and that of what a mean divides by."""
         g, *of_count = map(widened, gradients)
         if self.reduction == "mean":
@@ -165,7 +165,7 @@ class CrossEntropy(Operation):
     def _derive(
         self,
         needs: Sequence[bool],
-        gradients: list[Array],
+        gradients: Tensors,
         x: Array,
         target: Array,
         weight: Array | None,

@@ -158,7 +158,7 @@ class Norm(Operation):
         self,
         needs: Sequence[bool],
         means: list[Array] | None,
-        gradients: list[Array],
+        gradients: Tensors,
         x: Array,
         weight: Any,
         bias: Any,
@@ -204,14 +204,14 @@ def prepare_softmax(name: str, x: Any, dim: Any, dtype: Any) -> tuple[Operation,
 @op
 def _read_rows(name: str, x: Array, weight: Any, bias: Any, residual: Any, eps: Any) -> Any:
     dims = tuple(_read_norm(name, x, weight, bias, residual)[1])
-    return name, dims, str(getattr(ops, name)(x, eps=eps).element_type)
+    return dims, str(getattr(ops, name)(x, eps=eps).element_type)
 
 
 def prepare_norm(
     name: str, x: Any, eps: Any, weight: Any = None, bias: Any = None, residual: Any = None
 ) -> tuple[Operation, Tensors]:
-    fields = _read_rows(name, x, weight, bias, residual, eps)
-    return Norm(*fields, float(eps)), [x, weight, bias, residual]
+    dims, dtype = _read_rows(name, x, weight, bias, residual, eps)
+    return Norm(name, dims, dtype, float(eps)), [x, weight, bias, residual]
 
 
 @op

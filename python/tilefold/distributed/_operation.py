@@ -8,10 +8,12 @@ from typing import Any, TypeAlias
 
 import torch
 
+from tilefold._guards import Guard
 from tilefold._torch import call_in_graph, is_dtensor, is_dynamo_tracing
 from tilefold.distributed._exchange import Exchange
 from tilefold.distributed._ranks import LengthsChangedError, Ranks, Request
 from tilefold.formula._trees import map_leaves
+from tilefold.language import Reducer
 from tilefold.ops._checks import read_integer
 from tilefold.torch._library import needs_gradient
 
@@ -177,6 +179,22 @@ def run_on_shards(
         return prepare(name, **arguments)
 
     return run(ranks, next(iter(arrays), None), check_and_prepare, shard_lengths)
+
+
+def watch_reducer(reducer: Reducer) -> list[Guard]:
+    """Each fails once a value that one of its functions reads has changed."""
+    functions = reducer._map, reducer._combine, reducer._finish
+    return [Guard.of(each) for each in functions if each]
+
+
+def _list_guards(*_: Any, **arguments: Any) -> list[Guard]:
+    return [
+        x for each in arguments.values() if isinstance(each, Reducer) for x in watch_reducer(each)
+    ]
+
+
+# Dynamo asks a call that it takes whole for these.
+run_on_shards._list_guards = _list_guards  # type: ignore[attr-defined]
 
 
 def _is_array(value: Any) -> bool:

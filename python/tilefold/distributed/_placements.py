@@ -58,10 +58,12 @@ class Cuts(NamedTuple):
                 if not is_sharded(placement := x.placements[at]):
                     continue
                 extent, is_largest = own[placement.dim], x.numel() == largest
-                if extent is not None and (is_largest if extent in row else extent in parallel):
+                is_long = x.shape[placement.dim] > 1
+                can_merge = is_largest and is_long
+                if extent is not None and (can_merge if extent in row else extent in parallel):
                     return _Cut(extent, placement)
                 # It costs little to gather a smaller argument, or one that a single rank holds.
-                if is_largest and largest and x.shape[placement.dim] > 1 and mesh.size(at) > 1:
+                if is_largest and is_long and largest and mesh.size(at) > 1:
                     raise ValueError(
                         f"{name}: it cannot run on shards of dim {placement.dim} of a DTensor of "
                         f"shape {tuple(x.shape)}, since it combines, moves or counts elements "

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import re
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ import tilefold.language as T
 from tilefold import ops
 from tilefold._guards import Guard
 from tilefold.distributed._exchange import Exchange
-from tilefold.distributed._operation import Operation, Tensors
+from tilefold.distributed._operation import Operation, Tensors, watch_reducer
 from tilefold.distributed._states import (
     States,
     as_scalar,
@@ -92,13 +92,7 @@ def _get_steps(reducer: T.Reducer, sources: tuple[str, ...]) -> _Steps:
     """They are written again if a value that the reducer's functions read has changed."""
     known = _STEPS.setdefault(reducer, {})
     if sources not in known or not all(guard.holds() for guard in known[sources][1]):
-        functions: list[Callable[..., Any] | None] = [
-            reducer._map,
-            reducer._combine,
-            reducer._finish,
-        ]
-        steps = _write_steps(reducer, list(map(DType, sources)))
-        known[sources] = steps, [Guard.of(each) for each in functions if each]
+        known[sources] = _write_steps(reducer, list(map(DType, sources))), watch_reducer(reducer)
     return known[sources][0]
 
 

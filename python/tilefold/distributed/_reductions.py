@@ -43,6 +43,8 @@ _KINDS = {
 }
 #: The kinds that `ops` has no function for, and the elements that they take.
 OTHER_KINDS = {"absmax": "floats", **dict.fromkeys(["bitand", "bitor", "bitxor"], "integers")}
+#: Those of a `_Reduction`.
+_Fields = tuple[str, tuple[int, ...], str, bool]
 _NO_ELEMENT = "there is no element in any shard"
 
 
@@ -133,7 +135,9 @@ class Extreme(Fold):
     def backward(
         self, exchange: Exchange, needs: Sequence[bool], gradients: Tensors, saved: Tensors
     ) -> Tensors:
-        return [self._share(*gradients, *saved, exchange.gather(self._count_ties, *saved))]
+        x, extreme = saved
+        ties = exchange.gather(self._count_ties, x, extreme)
+        return [self._share(gradients[0], x, extreme, ties)]
 
     def _count_ties(self, x: Array, extreme: Array) -> list[Array]:
         return [fold("sum", (self._read(x) == extreme).astype(int64), self.dims)]
@@ -154,7 +158,7 @@ class Product(Fold):
     def backward(
         self, exchange: Exchange, needs: Sequence[bool], gradients: Tensors, saved: Tensors
     ) -> Tensors:
-        return [self._divide(*gradients, saved[0], exchange.gather(self._skip_zeros, saved[0]))]
+        return [self._divide(gradients[0], saved[0], exchange.gather(self._skip_zeros, saved[0]))]
 
     def _skip_zeros(self, x: Array) -> list[Array]:
         others = ops.where(x == 0, 1, x.astype(self._choose_state_type(x)))
@@ -200,7 +204,7 @@ class Moments(_Reduction):
 
     @op
     def _derive(
-        self, gradients: list[Array], x: Array, mean: Array, slope: Array, count: Array
+        self, gradients: Tensors, x: Array, mean: Array, slope: Array, count: Array
     ) -> Array:
         of_spread, *of_mean = (self._restore_dims(each, x) for each in gradients)
         # A variance that is not used may be NaN, as that of one element is.
@@ -266,8 +270,7 @@ class Position(_Reduction):
 
 
 @op
-def _read(x: Array, name: str, dtype: Any, dim: Any, keepdim: Any) -> tuple[Any, ...]:
-    """Return the fields of a `_Reduction`."""
+def _read(x: Array, name: str, dtype: Any, dim: Any, keepdim: Any) -> _Fields:
     source = read_array(name, "x", x).element_type
     if name in ("var", "std", "var_mean"):
         dtype = choose_float_dtype(name, str(source), dtype)
@@ -282,7 +285,7 @@ def _read(x: Array, name: str, dtype: Any, dim: Any, keepdim: Any) -> tuple[Any,
 def prepare_reduction(
     name: str, x: Any, dim: Any, keepdim: Any, dtype: Any, correction: Any = 1
 ) -> tuple[Operation, Tensors]:
-    fields = _read(x, name, dtype, _freeze(name, dim), keepdim)
+    fields: _Fields = _read(x, name, dtype, _freeze(name, dim), keepdim)
     if name in ("var", "std", "var_mean"):
         return Moments(*fields, read_correction(name, correction)), [x]
     if name in ("argmax", "argmin"):

@@ -89,9 +89,8 @@ class TopK(Operation):
         gradient = x.new_zeros(x.shape)
         if x.shape[axis]:
             # Another rank's element adds 0, so the order of the additions changes no bit.
-            gradient.scatter_add_(
-                axis, *self._find_own(*gradients, positions, start, x.shape[axis])
-            )
+            own = self._find_own(gradients[0], positions, start, x.shape[axis])
+            gradient.scatter_add_(axis, *own)
         return [gradient]
 
     @op

@@ -130,6 +130,7 @@ def as_scalar(number: int) -> Array:
 def as_gradient(terms: Array, x: Array) -> Array:
     """Add up over the dimensions along which `x` was broadcast, and give the sum its type."""
     whole = broadcast(terms.node, broadcast_dims([terms.node.dims, x.node.dims]))
+    make_static(extent for dim in whole.dims for extent in dim if extent.size == 1)
     return expand(sum_to(terms, whole, x.node), x.node).astype(x.element_type)
 
 

@@ -1,4 +1,4 @@
-"""Tilefold in PyTorch: see docs/guide/pytorch.md. Only this package imports PyTorch.
+"""Tilefold in PyTorch: see docs/guide/pytorch.md. `import tilefold` does not load it.
 
 Importing it defines the operators that an exported program may hold.
 """

@@ -97,6 +97,8 @@ _MATMUL_REDUCE.register_autograd(_backward, setup_context=_save)
 def prepare_watched(types: tuple[ArrayType, ArrayType, ArrayType | None], *kinds: str) -> Call:
     """Under autocast, the operands are first converted as those of PyTorch's products are."""
     a, b, bias = types
+    if any(each and Context.SHARDED in each.context for each in types):
+        raise TypeError("matmul_reduce: it takes no DTensor; pass its to_local() or full_tensor()")
 
     def call(a: Any, b: Any, bias: Any) -> Any:
         if torch.is_autocast_enabled(a.device.type):

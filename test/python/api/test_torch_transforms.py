@@ -248,7 +248,8 @@ def test_a_tensor_that_is_not_plain_memory_is_refused(torch, row_sum, x, spoil, 
         row_sum(spoiled)
 
 
-def test_a_dtensor_is_refused(torch, row_sum):
+@pytest.mark.parametrize("row_sum", ["kernel", "jit", "computed extent"], indirect=True)
+def test_a_kernel_refuses_a_dtensor(torch, row_sum):
     from torch.distributed.tensor import DeviceMesh, Replicate, distribute_tensor
 
     torch.distributed.init_process_group(

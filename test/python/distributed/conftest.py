@@ -9,7 +9,7 @@ collect_ignore_glob = [] if importlib.util.find_spec("torch") else ["test_*.py"]
 def pool(tmp_path_factory):
     from ranks import Pool
 
-    pool = Pool(tmp_path_factory)
+    pool = Pool(tmp_path_factory, 4, "gloo")
     yield pool
     pool.close()
 
@@ -26,3 +26,15 @@ def backend(request, torch):
 def on_ranks(pool, backend):
     """Takes the number of ranks, a function of a `World`, and its other arguments."""
     return lambda size, function, *arguments: pool.run(function, size, backend, *arguments)
+
+
+@pytest.fixture(scope="session")
+def nccl_pool(tmp_path_factory, torch):
+    """Of one rank, since NCCL needs a GPU for each."""
+    from ranks import Pool
+
+    if not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    pool = Pool(tmp_path_factory, 1, "nccl")
+    yield pool
+    pool.close()

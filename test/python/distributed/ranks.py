@@ -1,7 +1,8 @@
-"""Four processes that stay for all the tests, and run a function as the ranks of a group."""
+"""Processes that stay for all the tests, and run a function as the ranks of a group."""
 
 import datetime
 import functools
+import math
 import multiprocessing.connection
 import os
 import traceback
@@ -12,14 +13,14 @@ import torch.distributed as dist
 from torch.distributed.device_mesh import DeviceMesh
 
 #: The ranks of each size of group. In the smaller ones, a process has another rank than its own.
-MEMBERS = {2: [1, 3], 3: [1, 2, 3], 4: [0, 1, 2, 3]}
+MEMBERS = {1: [0], 2: [1, 3], 3: [1, 2, 3], 4: [0, 1, 2, 3]}
 _GROUPS = {}
-_PATIENCE_SECONDS = 40
+_PATIENCE_SECONDS = 300
 _PRELOADED = ["torch._dynamo", "torch.distributed.tensor", "tilefold.distributed", "pytest"]
 
 
 class World:
-    """What a rank knows of its group. That of four ranks is the default one."""
+    """What a rank knows of its group. That of all the processes is the default one."""
 
     def __init__(self, group, device):
         self.group, self.device = group, device
@@ -38,21 +39,31 @@ def get_mesh(device, shape):
 
 @functools.cache
 def _make_mesh(device, shape):
-    names = [f"dim{at}" for at in range(len(shape))]
-    if len(shape) > 1:
-        groups = [_GROUPS["columns"], _GROUPS["rows"]]
-        return DeviceMesh.from_group(groups, device, [[0, 1], [2, 3]], mesh_dim_names=names)
-    return DeviceMesh.from_group(_GROUPS[shape[0]], device, mesh_dim_names=names)
+    names = tuple(f"dim{at}" for at in range(len(shape)))
+    if len(shape) == 1:
+        return DeviceMesh.from_group(
+            _GROUPS[shape[0]] or dist.group.WORLD, device, mesh_dim_names=names
+        )
+    ranks = torch.arange(dist.get_world_size()).view(shape)
+    return DeviceMesh.from_group(_GROUPS["grid"], device, ranks, mesh_dim_names=names)
 
 
-def _serve(rank, store, connection, environment):
-    os.environ.update(environment, GLOO_SOCKET_IFNAME="lo")
-    torch.set_num_threads(1)
+def _join(rank, count, transport, store):
     timeout = datetime.timedelta(seconds=_PATIENCE_SECONDS)
-    dist.init_process_group("gloo", f"file://{store}", timeout, len(MEMBERS[4]), rank)
-    _GROUPS.update({2: dist.new_group(MEMBERS[2]), 3: dist.new_group(MEMBERS[3]), 4: None})
-    for name, lines in {"rows": [[0, 1], [2, 3]], "columns": [[0, 2], [1, 3]]}.items():
-        _GROUPS[name] = dist.new_subgroups_by_enumeration(lines)[0]
+    device = torch.device("cuda", 0) if transport == "nccl" else None
+    dist.init_process_group(transport, f"file://{store}", timeout, count, rank, device_id=device)
+    _GROUPS.update(
+        {size: dist.new_group(MEMBERS[size]) for size in range(2, count)} | {count: None}
+    )
+    grid = torch.arange(count).view(math.isqrt(count), -1)
+    _GROUPS["grid"] = [dist.new_subgroups_by_enumeration(x.tolist())[0] for x in (grid.T, grid)]
+
+
+def _serve(rank, count, transport, store, connection, environment):
+    os.environ.update(environment, GLOO_SOCKET_IFNAME="lo", NCCL_SOCKET_IFNAME="lo")
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+    torch.set_num_threads(1)
+    _join(rank, count, transport, store)
     while True:
         function, size, backend, arguments = connection.recv()
         os.environ.pop("TILEFOLD_BACKEND", None)
@@ -67,17 +78,23 @@ def _serve(rank, store, connection, environment):
 
 
 class Pool:
-    def __init__(self, folders):
+    def __init__(self, folders, count, transport):
+        self._count, self._transport = count, transport
         self._folders, self._processes, self._connections = folders, [], []
 
     def _start(self):
-        # A server that has imported PyTorch forks them, which saves each some seconds.
-        context = multiprocessing.get_context("forkserver")
+        # A server that has imported PyTorch forks them sooner, but a fork cannot use CUDA.
+        context = multiprocessing.get_context(
+            "spawn" if torch.cuda.is_available() else "forkserver"
+        )
         context.set_forkserver_preload(_PRELOADED)
         store = self._folders.mktemp("ranks") / "store"
-        for rank in MEMBERS[4]:
+        for rank in range(self._count):
             ours, theirs = context.Pipe()
-            process = context.Process(target=_serve, args=(rank, store, theirs, dict(os.environ)))
+            process = context.Process(
+                target=_serve,
+                args=(rank, self._count, self._transport, store, theirs, dict(os.environ)),
+            )
             process.start()
             theirs.close()
             self._processes.append(process)

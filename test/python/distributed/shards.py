@@ -1,12 +1,17 @@
 """Compares an op on shards with one computation in float64, by PyTorch, on the whole arrays."""
 
 import contextlib
+import functools
 import math
 from typing import NamedTuple
 from unittest import mock
 
 import torch
 import torch.distributed as dist
+import torch.nn.functional as functional
+from ranks import get_mesh
+from torch.distributed.tensor import DTensor, Shard, distribute_tensor
+from torch.utils._python_dispatch import TorchDispatchMode
 
 #: The lengths of the shards of a row of 12, for each number of ranks.
 CUTS = {2: [5, 7], 3: [0, 11, 1], 4: [4, 0, 8, 0]}
@@ -130,3 +135,48 @@ def draw_extremes(dtype=torch.float32):
     x = torch.randint(-2, 3, (6, LENGTH)).to(dtype)
     x[1], x[2, :5], x[3, 9], x[4, 2], x[4, 11] = -math.inf, -math.inf, math.inf, math.nan, math.nan
     return x
+
+
+class Collectives(TorchDispatchMode):
+    """Sees those of any kind, whoever starts them."""
+
+    def __init__(self):
+        super().__init__()
+        self.names = []
+
+    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        if "c10d" in operator.namespace:
+            self.names.append(operator.name())
+        return operator(*args, **(kwargs or {}))
+
+
+def cross_entropy_exactly(logits, target, weight=None, **options):
+    """PyTorch's, with a gradient for the weight, in which all but a mean's divisor is linear."""
+    if weight is None or target.is_floating_point():
+        return functional.cross_entropy(logits, target, weight, **options)
+    each = functools.partial(
+        functional.cross_entropy, logits, target, **options | {"reduction": "none"}
+    )
+    loss = sum(
+        share * each(unit)
+        for share, unit in zip(weight, torch.eye(len(weight)).double(), strict=True)
+    )
+    count = weight[target[target != options.get("ignore_index", -100)]].sum()
+    return {"none": loss, "sum": loss.sum(), "mean": loss.sum() / count}[
+        options.get("reduction", "mean")
+    ]
+
+
+def distribute(mesh, x, *placements):
+    placements = [Shard(each) if isinstance(each, int) else each for each in placements]
+    x = distribute_tensor(x.to(mesh.device_type), mesh, placements, src_data_rank=None)
+    return x.requires_grad_(x.is_floating_point())
+
+
+def gather(x):
+    """On the host, since gloo lacks some of these collectives for a GPU's tensors."""
+    mesh = get_mesh("cpu", x.device_mesh.shape)
+    local = x.to_local().detach().cpu()
+    return DTensor.from_local(
+        local, mesh, x.placements, shape=x.shape, stride=x.stride()
+    ).full_tensor()

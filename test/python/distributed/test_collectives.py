@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 import torch
 import torch.distributed as dist
-from shards import assert_close, counting, draw
-from torch.utils._python_dispatch import TorchDispatchMode
+from shards import Collectives, assert_close, counting, draw
 
 import tilefold.language as T
 from tilefold import distributed
@@ -41,19 +40,6 @@ CALLS = [
 ]
 
 
-class Collectives(TorchDispatchMode):
-    """Sees those of any kind, whoever starts them."""
-
-    def __init__(self):
-        super().__init__()
-        self.names = []
-
-    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
-        if "c10d" in operator.namespace:
-            self.names.append(operator.name())
-        return operator(*args, **(kwargs or {}))
-
-
 def measure(call, x, group):
     """The bytes of each collective of a forward and a backward pass."""
     with counting() as forward:
@@ -73,7 +59,9 @@ def counts(world):
         measure(call, short, world.group)
         assert list(map(len, measure(call, short, world.group))) == [1, in_backward]
         with as_a_new_group():
-            _, _, steady, _, longer = (measure(call, x, world.group) for x in [short] * 3 + [long] * 2)
+            _, _, steady, _, longer = (
+                measure(call, x, world.group) for x in [short] * 3 + [long] * 2
+            )
         assert longer == steady
         assert steady[0][0] < 40 * ROWS
         with Collectives() as seen:

@@ -2,19 +2,40 @@
 
 import copy
 import functools
+import math
 
 import pytest
 import torch
 from ranks import get_mesh
-from shards import CUTS, LENGTH, assert_close, cut, draw
-from test_dtensors import distribute, gather
+from shards import CUTS, LENGTH, assert_close, cut, distribute, draw, gather
 from torch import nn
 from torch.distributed.fsdp import fully_shard
 from torch.distributed.tensor import Shard, parallel
 
+import tilefold.language as T
 from tilefold import distributed, ops
 from tilefold.torch import Region
 from tilefold.torch.compiler._backend import Backend
+
+
+def reducers_in_a_graph(world):
+    factor, x = 1, torch.ones(2, dtype=torch.int64)
+    reducer = T.Reducer(
+        0, lambda a, b: a + b, map=lambda x, at: x * at * factor, with_position=True
+    )
+
+    def add_positions(x, lengths):
+        return distributed.reduce(x, reducer, shard_lengths=lengths, group=world.group) + 1
+
+    whole = torch.compile(add_positions, backend="aot_eager", fullgraph=True)
+    assert whole(x, [2, 2]) == 7
+    factor = 10
+    assert whole(x, [2, 2]) == 61
+    assert torch.compile(add_positions, backend="aot_eager")(x, None) == 61
+
+
+def test_a_graph_follows_a_reducer_and_ends_where_lengths_are_exchanged(pool):
+    pool.run(reducers_in_a_graph, 2, "sim")
 
 
 def calls_in_a_graph(world):
@@ -49,6 +70,10 @@ def test_calls_go_into_a_graph_whole(on_ranks):
     on_ranks(3, calls_in_a_graph)
 
 
+#: Inductor would first compile C++ to learn which vector instructions there are.
+OPTIONS = {"simulate": True, "cpp.vec_isa_ok": False, "cpp_cache_precompile_headers": False}
+
+
 class Block(nn.Module):
     def __init__(self):
         super().__init__()
@@ -63,11 +88,12 @@ class Block(nn.Module):
 
 
 def parallel_training(world):
-    mesh, block = get_mesh(world.device, [2, 2]), Block()
+    side = math.isqrt(world.size)
+    mesh, block = get_mesh(world.device, [side, side]), Block()
     exact, x, given = copy.deepcopy(block).double(), draw(2, 4, 8), draw(2, 4, 8)
     expected = exact(x.double())
     # FSDP takes the mean of the gradients of its ranks.
-    expected.backward(given.double() / 2)
+    expected.backward(given.double() / side)
 
     plan = {
         "norm": parallel.SequenceParallel(),
@@ -76,11 +102,11 @@ def parallel_training(world):
     }
     parallel.parallelize_module(block.to(world.device), mesh["dim1"], plan, src_data_rank=None)
     findings = []
-    block.compile(backend=Backend(findings), options={"simulate": True}, fullgraph=True)
+    block.compile(backend=Backend(findings), options=OPTIONS, fullgraph=True)
     fully_shard(block, mesh=mesh["dim0"])
 
     def take(whole):
-        return distribute(mesh, whole, 0, 1).to_local().detach()
+        return distribute(mesh, whole.detach(), 0, 1).to_local().detach()
 
     (y := block(take(x))).backward(take(given))
     assert_close(y, take(expected).cpu(), expected)
@@ -93,5 +119,10 @@ def parallel_training(world):
 
 
 @pytest.mark.slow
-def test_the_back_end_under_fsdp_and_tensor_parallelism(on_ranks):
-    on_ranks(4, parallel_training)
+def test_the_back_end_under_fsdp_and_tensor_parallelism(pool):
+    pool.run(parallel_training, 4, "sim")
+
+
+def test_the_same_over_nccl(nccl_pool):
+    """Over gloo, the collectives of tensor parallelism cannot take a GPU's tensors."""
+    nccl_pool.run(parallel_training, 1, "nvvm")

@@ -6,10 +6,16 @@ import pytest
 import torch
 import torch.nn.functional as functional
 from ranks import get_mesh
-from shards import assert_close, draw, recur_exactly
-from test_collectives import Collectives
-from test_shards import cross_entropy_exactly
-from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, distribute_tensor
+from shards import (
+    Collectives,
+    assert_close,
+    cross_entropy_exactly,
+    distribute,
+    draw,
+    gather,
+    recur_exactly,
+)
+from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
 from torch.distributed.tensor.placement_types import _StridedShard
 
 import tilefold
@@ -17,21 +23,6 @@ from tilefold import distributed, ops
 
 partial = functools.partial
 R, P = Replicate(), Partial()
-
-
-def distribute(mesh, x, *placements):
-    placements = [Shard(each) if isinstance(each, int) else each for each in placements]
-    x = distribute_tensor(x.to(mesh.device_type), mesh, placements, src_data_rank=None)
-    return x.requires_grad_(x.is_floating_point())
-
-
-def gather(x):
-    """On the host, since gloo lacks some of these collectives for a GPU's tensors."""
-    mesh = get_mesh("cpu", x.device_mesh.shape)
-    local = x.to_local().detach().cpu()
-    return DTensor.from_local(
-        local, mesh, x.placements, shape=x.shape, stride=x.stride()
-    ).full_tensor()
 
 
 def compare(ours, exact, arrays, placements, collectives=None, of_gradients=None):

@@ -13,6 +13,7 @@ from shards import (
     Sharded,
     assert_close,
     compare,
+    cross_entropy_exactly,
     cut,
     draw,
     draw_extremes,
@@ -296,21 +297,6 @@ def global_norm(world):
 @each_size
 def test_global_norm(on_ranks, size):
     on_ranks(size, global_norm)
-
-
-def cross_entropy_exactly(logits, target, weight=None, **options):
-    """PyTorch's, with a gradient for the weight, in which all but a mean's divisor is linear."""
-    if weight is None or target.is_floating_point():
-        return functional.cross_entropy(logits, target, weight, **options)
-    each = partial(functional.cross_entropy, logits, target, **options | {"reduction": "none"})
-    loss = sum(
-        share * each(unit)
-        for share, unit in zip(weight, torch.eye(len(weight)).double(), strict=True)
-    )
-    count = weight[target[target != options.get("ignore_index", -100)]].sum()
-    return {"none": loss, "sum": loss.sum(), "mean": loss.sum() / count}[
-        options.get("reduction", "mean")
-    ]
 
 
 def compare_losses(world, logits, target, weight=None, lengths=None, gradients=True, **options):
