@@ -14,7 +14,7 @@ from tilefold.distributed._global_norm import add_squares, finish_norm, prepare_
 from tilefold.distributed._losses import UNDIVIDED, prepare_cross_entropy
 from tilefold.distributed._meshes import count_once, find_mesh, get_ranks, run_along, share_gradient
 from tilefold.distributed._normalizations import prepare_group_norm, prepare_norm, prepare_softmax
-from tilefold.distributed._operation import Operation, Prepare, Tensors
+from tilefold.distributed._operation import Operation, Prepare, Tensors, admit
 from tilefold.distributed._parallel import Extents, find_parallel_extents, get_extents
 from tilefold.distributed._placements import Cuts, is_sharded, split_evenly
 from tilefold.distributed._reductions import Position, prepare_reduction
@@ -65,7 +65,9 @@ class ShardedPlan(_formulas.WatchedPlan):
         options: Mapping[str, Any] | None,
     ) -> None:
         super().__init__(name, formula, types, names)
-        self._name, self._names = name.lstrip("_"), names
+        self._name, self._names = name, names
+        # A formula that serves several ops is told which one it stands for.
+        self._title = (options or {}).get("name", name).lstrip("_")
         self._options = {key: x for key, x in (options or {}).items() if key not in names}
         self._recording = recording = read_recording(self._text)
         self._arguments = [get_extents(step) for step in recording.steps[: len(names)]]
@@ -97,10 +99,10 @@ class ShardedPlan(_formulas.WatchedPlan):
     def _run(self, given: Sequence[Any]) -> list[Any]:
         mesh = find_mesh(self._name, given)
         arrays = [self._distribute(*pair, mesh) for pair in zip(self._names, given, strict=True)]
-        cuts = Cuts.choose(self._name, arrays, self._arguments, self._parallel, self._row)
+        cuts = Cuts.choose(self._title, arrays, self._arguments, self._parallel, self._row)
         if self._name in _ORDERED:
             cuts.check_order(self._name, self._row)
-        shards = cuts.take_shards(arrays, self._arguments)
+        shards = [admit(self._name, x) for x in cuts.take_shards(arrays, self._arguments)]
         results = zip(self._compute(cuts, arrays, shards), self._results, self.results, strict=True)
         return [cuts.join(shard, extents, whole.shape) for shard, extents, whole in results]
 
@@ -112,7 +114,7 @@ class ShardedPlan(_formulas.WatchedPlan):
             return x
         if not self._may_be_plain(role, x):
             raise TypeError(
-                f"{self._name}: {role} is a plain tensor beside a DTensor; "
+                f"{self._title}: {role} is a plain tensor beside a DTensor; "
                 "say how it lies on the mesh with DTensor.from_local"
             )
         return DTensor.from_local(x, mesh, [Replicate()] * mesh.ndim)
@@ -233,7 +235,7 @@ def _add_squares_on(mesh: Any, arrays: Sequence[Any]) -> Any:
     by_cuts = dict[frozenset[int], list[Any]]()
     for x in arrays:
         cutting = (at for at, p in enumerate(x.placements) if is_sharded(p) and mesh.size(at) > 1)
-        by_cuts.setdefault(frozenset(cutting), []).append(x.to_local())
+        by_cuts.setdefault(frozenset(cutting), []).append(admit("global_norm", x.to_local()))
     along = frozenset().union(*by_cuts)
     totals = (count_once(add_squares(x), mesh, along - cut) for cut, x in by_cuts.items())
     total = functools.reduce(torch.add, totals)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from tilefold._torch import call_in_graph, is_dynamo_tracing
-from tilefold.distributed._operation import Operation, Tensors, check_shard, run
+from tilefold.distributed._operation import Operation, Tensors, read_shard, run
 from tilefold.distributed._ranks import Ranks
 from tilefold.distributed._reductions import Fold
 from tilefold.ops._dispatch import Array, op
@@ -53,12 +53,10 @@ def global_norm(arrays: Iterable[Any], *, group: Any = None) -> Any:
     def prepare() -> tuple[Operation, Tensors]:
         if not is_several:
             raise TypeError(f"{_NAME}: expected several arrays, found {type(arrays).__name__}")
-        for each in shards:
-            check_shard(_NAME, ranks, each)
         if not shards:
             return prepare_total(
                 torch.zeros((), dtype=torch.float32, device=ranks.choose_device(None))
             )
-        return prepare_total(add_squares(shards))
+        return prepare_total(add_squares([read_shard(_NAME, ranks, x) for x in shards]))
 
     return finish_norm(run(ranks, first, prepare))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import torch
+from torch.distributed._functional_collectives import AsyncCollectiveTensor
 
 from tilefold._guards import Guard
 from tilefold._torch import call_in_graph, is_dtensor, is_dynamo_tracing
@@ -74,6 +75,34 @@ class Operation:
 Prepare: TypeAlias = Callable[..., tuple[Operation, Tensors]]
 
 
+def _wait(x: Any) -> Any:
+    """Tensor parallelism hands on tensors whose collective has not yet finished."""
+    return x.wait() if isinstance(x, AsyncCollectiveTensor) else x
+
+
+def _refuse_second_derivative(name: str) -> None:
+    if torch.is_grad_enabled():
+        raise RuntimeError(f"{name} has no second derivative across ranks")
+
+
+class _Entry(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(context: Any, name: str, x: Any) -> Any:
+        context.op_name = name
+        return _wait(x).view(x.shape)
+
+    @staticmethod
+    def backward(context: Any, gradient: Any) -> Any:
+        # The gradient of a DTensor's `to_local` would silently drop it.
+        _refuse_second_derivative(context.op_name)
+        return None, gradient
+
+
+def admit(name: str, shard: Any) -> Any:
+    """Return a tensor that a kernel can read."""
+    return _Entry.apply(name, shard) if needs_gradient([shard]) else _wait(shard)
+
+
 class _Passes(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(context: Any, operation: Operation, exchange: Exchange, *arrays: Any) -> Any:
@@ -89,8 +118,8 @@ class _Passes(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def backward(context: Any, *gradients: Any) -> Any:
         operation, needs = context.operation, context.needs_input_grad[2:]
-        if torch.is_grad_enabled():
-            raise RuntimeError(f"{operation.name} has no second derivative across ranks")
+        _refuse_second_derivative(operation.name)
+        gradients = tuple(map(_wait, gradients))
         given = [
             torch.zeros((), dtype=dtype, device=device).expand(shape) if each is None else each
             for each, (shape, dtype, device) in zip(gradients, context.results, strict=True)
@@ -155,13 +184,14 @@ def _run_located(operation: Operation, ranks: Ranks, request: Request, arrays: T
             continue
 
 
-def check_shard(name: str, ranks: Ranks, x: Any) -> None:
+def read_shard(name: str, ranks: Ranks, x: Any) -> Any:
     if is_dtensor(x):
         raise TypeError(f"{name}: expected a plain shard; a DTensor goes to tilefold.ops")
     if not isinstance(x, torch.Tensor):
         raise TypeError(f"{name}: expected a PyTorch tensor, found {type(x).__name__}")
     if ranks.choose_device(x) != x.device:
         raise ValueError(f"{name}: the group cannot send a tensor that is on {x.device}")
+    return admit(name, x) if isinstance(x, AsyncCollectiveTensor) else x
 
 
 def run_on_shards(
@@ -170,13 +200,21 @@ def run_on_shards(
     """`prepare` takes the name and the arguments."""
     if is_dynamo_tracing():
         return call_in_graph(run_on_shards, prepare, name, group, shard_lengths, **arguments)
-    ranks, arrays = Ranks.of(group), list[Any]()
+    return _run_now(prepare, name, Ranks.of(group), shard_lengths, arguments)
+
+
+def _run_now(
+    prepare: Prepare, name: str, ranks: Ranks, shard_lengths: Any, arguments: dict[str, Any]
+) -> Any:
+    arrays: list[Any] = []
     map_leaves(lambda x, _: arrays.extend([x] if _is_array(x) else []), list(arguments.values()))
 
     def check_and_prepare() -> tuple[Operation, Tensors]:
-        for each in arrays:
-            check_shard(name, ranks, each)
-        return prepare(name, **arguments)
+        if not arrays:
+            found = type(next(iter(arguments.values()))).__name__
+            raise TypeError(f"{name}: expected a PyTorch tensor, found {found}")
+        read = map_leaves(lambda x, _: read_shard(name, ranks, x) if _is_array(x) else x, arguments)
+        return prepare(name, **read)
 
     return run(ranks, next(iter(arrays), None), check_and_prepare, shard_lengths)
 

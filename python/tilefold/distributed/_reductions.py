@@ -276,8 +276,10 @@ def _read(x: Array, name: str, dtype: Any, dim: Any, keepdim: Any) -> _Fields:
         dtype = choose_float_dtype(name, str(source), dtype)
     elif name not in OTHER_KINDS:
         dtype = str(_choose_operands(x, name, dtype).dtype)
-    elif source.is_float != (OTHER_KINDS[name] == "floats") or dtype is not None:
-        raise TypeError(f"{name}: expected {OTHER_KINDS[name]} and no dtype, found {source}")
+    elif source.is_float != (OTHER_KINDS[name] == "floats"):
+        raise TypeError(f"{name}: expected {OTHER_KINDS[name]}, found {source}")
+    elif dtype is not None:
+        raise TypeError(f"{name}: it keeps the type of its elements, and takes no dtype")
     dims, keepdim = _read_reduced_dims(x, name, dim), read_flag(name, "keepdim", keepdim)
     return name, dims, dtype or str(source), keepdim
 

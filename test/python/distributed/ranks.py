@@ -2,6 +2,7 @@
 
 import datetime
 import functools
+import gc
 import math
 import multiprocessing.connection
 import os
@@ -63,6 +64,7 @@ def _serve(rank, count, transport, store, connection, environment):
     os.environ.update(environment, GLOO_SOCKET_IFNAME="lo", NCCL_SOCKET_IFNAME="lo")
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
     torch.set_num_threads(1)
+    gc.freeze()  # Collections would go over all of PyTorch's modules again and again.
     _join(rank, count, transport, store)
     while True:
         function, size, backend, arguments = connection.recv()

@@ -53,8 +53,9 @@ def as_a_new_group():
     return mock.patch("tilefold.distributed._ranks._MEMORIES", {})
 
 
+@as_a_new_group()
 def counts(world):
-    short, long = (draw(ROWS, n + world.rank).to(world.device).requires_grad_() for n in (4, 40))
+    short, long = (draw(ROWS, n + world.rank).to(world.device).requires_grad_() for n in (4, 20))
     for call, in_backward in CALLS:
         measure(call, short, world.group)
         assert list(map(len, measure(call, short, world.group))) == [1, in_backward]

@@ -174,6 +174,13 @@ def formulas(world):
     compare(ops.sort, torch.sort, [rows], [0], (0, 0))
     indices = line(torch.randint(4, (7, 2)), R)
     compare(ops.take_along_axis, partial(torch.take_along_dim, dim=1), [rows, indices], [0], (0, 0))
+    image = line(draw(2, 4, 1, 3), 2)
+    compare(
+        partial(ops.group_norm, groups=2),
+        partial(functional.group_norm, num_groups=2),
+        [image],
+        [R],
+    )
     single = line(draw(1, 4), 0)
     compare(ops.softmax, partial(torch.softmax, dim=1), [single], [0], (0, 0))
 
@@ -192,6 +199,15 @@ def redistributed(world):
     compare(ops.multiply, torch.mul, [rows, distribute(mesh, draw(4, 6), 1)], [0])
     compare(ops.layer_norm, layer_norm, [rows, *(distribute(mesh, draw(6), 0) for _ in "wb")], [0])
     compare(ops.add, torch.add, [rows, distribute(mesh, draw(1, 6), 0)], [0])
+
+    # Tensor parallelism hands on tensors and gradients whose collectives are still under way.
+    def ours(x):
+        y = ops.softmax(x.redistribute(placements=[Shard(1)], async_op=True))
+        return y.redistribute(placements=[Shard(0)], async_op=True)
+
+    compare(ours, partial(torch.softmax, dim=1), [unreduced], [0])
+    on_its_way = rows.redistribute(placements=[R], async_op=True).to_local()
+    assert_close(distributed.sum(on_its_way, group=world.group), 2 * gather(rows).double().sum())
 
     # A gradient that arrives partial is added up first.
     columns = distribute(mesh, draw(4, 6), 1)
@@ -243,6 +259,8 @@ def refusals(world):
             call()
 
     logits, labels = distribute(mesh, draw(4, 6), 0, 1), torch.tensor([0, 1, 2, 6])
+    with pytest.raises(RuntimeError, match="no second derivative"):
+        torch.autograd.grad(ops.exp(logits), logits, logits, create_graph=True)
     with pytest.raises(ValueError, match="a label is out of range"):
         ops.cross_entropy(logits, labels)
 

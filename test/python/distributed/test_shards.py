@@ -247,7 +247,7 @@ def norms(world):
     (y,) = compare(world, distributed.layer_norm, layer_norm, Sharded(far), dim=-1, gradients=False)
     assert not y[1].any()
     if world.size == 3:
-        image = Sharded(draw(2, 4, LENGTH, 3), 2)
+        image = Sharded(draw(1, 4, LENGTH, 3), 2)
         compare(
             world, distributed.group_norm, functional.group_norm, image, 2, draw(4), draw(4), dim=2
         )
