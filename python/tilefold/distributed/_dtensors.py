@@ -78,14 +78,16 @@ class ShardedPlan(_formulas.WatchedPlan):
         self._row = self._find_row() if is_merging else []
         self._texts: dict[frozenset[int], str] = {}
 
+    def _get_extents(self, role: str) -> Extents:
+        return self._arguments[self._names.index(role)] if role in self._names else []
+
     def _find_row(self) -> Extents:
         name, dim = self._name, self._options.get("dim")
-        arguments = dict(zip(self._names, self._arguments, strict=True))
-        extents = self._results[0] if name == "linear_recurrence" else arguments["x"]
+        extents = self._results[0] if name == "linear_recurrence" else self._get_extents("x")
         if name in _POOLS or name == "group_norm":
             return extents[2:]
         if name in ("layer_norm", "rms_norm"):
-            return extents[-len(arguments.get("weight", arguments.get("bias", [None]))) :]
+            return extents[-(len(self._get_extents("weight") or self._get_extents("bias")) or 1) :]
         dims = dim if isinstance(dim, tuple) else () if dim is None else (dim,)
         return [extents[at] for at in dims] if dims and extents else extents
 
@@ -125,8 +127,11 @@ class ShardedPlan(_formulas.WatchedPlan):
             return self._compute_alone(cuts, shards)
 
         def prepare() -> tuple[Operation, Tensors]:
-            named = dict(zip(self._names, shards, strict=True))
-            operation, tensors = _PREPARES[self._name](self._name, **named, **self._options)
+            named = dict(zip(self._names, shards, strict=True)) | self._options
+            if self._name == "group_norm" and cuts.list_cutting(self._get_extents("x")[1:2]):
+                # Only groups of one channel can be cut too.
+                named["groups"] = max(named["x"].shape[1], 1)
+            operation, tensors = _PREPARES[self._name](self._name, **named)
             if isinstance(operation, Position) and len(operation.dims) > 1:
                 operation = self._locate(operation, cuts, arrays[0].shape, shards[0].shape)
             return operation, tensors

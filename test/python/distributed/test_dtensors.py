@@ -107,6 +107,8 @@ def on_a_grid(world):
         [0, 2],
         (1, 1),
     )
+    each_channel = partial(ops.group_norm, groups=2), partial(functional.group_norm, num_groups=2)
+    compare(*each_channel, [grid(x, 1, 2)], [1, 2])
 
 
 def test_ops_on_a_mesh_of_two_dimensions(on_ranks):
