@@ -33,6 +33,8 @@ class Context(enum.IntFlag):
     DISPATCH = 4
     #: Autocast's type is float16, and not bfloat16.
     TO_FLOAT16 = 8
+    #: It is a DTensor.
+    SHARDED = 16
 
 
 def is_symbolic(value: object) -> bool:
@@ -57,6 +59,14 @@ def is_stand_in(cls: type) -> bool:
     """Whether PyTorch's tracers put such tensors in the place of real ones."""
     tensors = sys.modules["torch"]._subclasses
     return issubclass(cls, (tensors.FakeTensor, tensors.functional_tensor.FunctionalTensor))
+
+
+def is_dtensor_class(cls: type) -> bool:
+    return issubclass(cls, getattr(sys.modules.get("torch.distributed.tensor"), "DTensor", ()))
+
+
+def is_dtensor(value: object) -> bool:
+    return is_dtensor_class(type(value))
 
 
 def is_traced(value: Any) -> bool:
@@ -85,6 +95,8 @@ def read_context(tensor: Any) -> Context:
     context = Context.GRADIENT if tensor.requires_grad and torch.is_grad_enabled() else Context(0)
     if not tensor.is_meta and torch.is_autocast_enabled(tensor.device.type):
         context = Context(add_autocast_type(context | Context.AUTOCAST, tensor))
+    if is_dtensor(tensor):
+        return context | Context.SHARDED
     if is_traced(tensor):
         return context | Context.DISPATCH
     _check_storage(tensor)

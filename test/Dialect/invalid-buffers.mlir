@@ -62,8 +62,8 @@ func.func @private_scratch(%n: index) {
 
 func.func @unknown_option(%n: index) {
   tile.launch blocks(%block) in (%n) threads(32) {
-    // expected-error @below {{'tile.alloc' op has no option 'alignment'}}
-    %buffer = tile.alloc {alignment = 64} : memref<4xf32, #gpu.address_space<workgroup>>
+    // expected-error @below {{'tile.alloc' op has no option 'padding'}}
+    %buffer = tile.alloc {padding = 64} : memref<4xf32, #gpu.address_space<workgroup>>
   }
   return
 }

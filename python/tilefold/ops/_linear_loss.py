@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from tilefold._arrays import is_torch
+from tilefold._torch import is_dtensor
 from tilefold.formula import TracedArray
 from tilefold.formula._array import autocast, choose_product_type
 from tilefold.formula._folds import fold
@@ -119,6 +120,8 @@ def linear_cross_entropy(
 ) -> Array:
     """`cross_entropy` of the logits `x @ head.T`, which are never all in memory."""
     ignored, smoothing = read_options(NAME, ignore_index, reduction, label_smoothing)
+    if any(map(is_dtensor, (x, head, target, weight))):
+        raise TypeError(f"{NAME}: it takes no DTensor; use matmul and cross_entropy, which do")
     if all(is_torch(type(each)) for each in (x, head, target)):
         from tilefold.torch import _linear_loss
 
