@@ -80,7 +80,7 @@ class ArrayType:
     @property
     def is_watched(self) -> bool:
         """Whether PyTorch must know of an op on it."""
-        return bool(self.context & (_torch.Context.GRADIENT | _torch.Context.DISPATCH))
+        return bool(self.context & ~(_torch.Context.AUTOCAST | _torch.Context.TO_FLOAT16))
 
     @property
     def is_contiguous(self) -> bool:
