@@ -275,6 +275,18 @@ std::optional<Cut> Draft::checkWalks() const {
   return std::nullopt;
 }
 
+/// A product's launch has one level of folds. Their results are smaller than
+/// the product, so they go to memory in its place.
+std::optional<Cut> Draft::checkDots() const {
+  auto spansAll = [&](const Fold &fold) {
+    return axes.expand(fold.scope).size() == space.size();
+  };
+  const Fold *widest = llvm::find_if(folds, spansAll);
+  if (dots.empty() || widest == folds.end() || llvm::all_of(folds, spansAll))
+    return std::nullopt;
+  return cutFold(widest, "a product's launch has one level of reductions");
+}
+
 /// Segments, selections and cut-offs are too dear to repeat along an axis, and
 /// are the first to go if the fusion cannot be.
 std::optional<Cut> Draft::checkSelections() const {
@@ -378,6 +390,8 @@ std::optional<Cut> Draft::settle() {
   if (std::optional<Cut> cut = orderPositions())
     return cut;
   if (std::optional<Cut> cut = checkWalks())
+    return cut;
+  if (std::optional<Cut> cut = checkDots())
     return cut;
   bindAxes();
   // Folds read their rank from here.

@@ -103,6 +103,7 @@ private:
   std::optional<Cut> chooseSpace();
   std::optional<Cut> orderPositions();
   std::optional<Cut> checkWalks() const;
+  std::optional<Cut> checkDots() const;
   std::optional<Cut> checkSelections() const;
   int getDim(int axis) const;
   void bindAxes();

@@ -110,29 +110,46 @@ private:
                  draft.getFolded()};
   }
 
+  /// One past the last group that computes something which it loads.
+  size_t findReady(const Group &group) const {
+    auto feeds = [&](const Result &it) {
+      return !it.buffer && group.loaded.contains(it.tensor);
+    };
+    size_t ready = groups.size();
+    while (ready > 0 && llvm::none_of(groups[ready - 1].results, feeds))
+      --ready;
+    return ready;
+  }
+
+  void place(const Result &result) {
+    Group own = *tryGroup(result);
+    size_t ready = findReady(own);
+    size_t tries = std::min(groups.size() - std::max<size_t>(ready, 1) + 1,
+                            std::min(groups.size(), kMostTries));
+    for (Group &group :
+         llvm::reverse(MutableArrayRef(groups).take_back(tries))) {
+      SmallVector<Result> results = group.results;
+      results.push_back(result);
+      if (std::optional<Group> joined = tryGroup(results)) {
+        group = *joined;
+        return;
+      }
+    }
+    // What an epilogue may load goes before the product.
+    auto multiplies = [](const Group &it) {
+      return llvm::any_of(it.folded, llvm::IsaPred<DotOp>);
+    };
+    groups.insert(
+        result.buffer || multiplies(own)
+            ? groups.end()
+            : std::find_if(groups.begin() + ready, groups.end(), multiplies),
+        own);
+  }
+
   void formGroups() {
     groups.clear();
-    DenseMap<Value, size_t> writers;
-    for (const Result &result : listResults()) {
-      Group own = *tryGroup(result);
-      size_t earliest = groups.size() - std::min(groups.size(), kMostTries);
-      for (Value tensor : own.loaded)
-        earliest = std::max(earliest, writers.lookup(tensor));
-
-      size_t place = groups.size();
-      for (size_t index = groups.size(); index-- > earliest;) {
-        SmallVector<Result> results = groups[index].results;
-        results.push_back(result);
-        if (std::optional<Group> joined = tryGroup(results)) {
-          groups[place = index] = *joined;
-          break;
-        }
-      }
-      if (place == groups.size())
-        groups.push_back(own);
-      if (!result.buffer)
-        writers[result.tensor] = place;
-    }
+    for (const Result &result : listResults())
+      place(result);
   }
 
   bool mayAliasAnother(const Result &result) const {

@@ -21,7 +21,8 @@ from tilefold.torch._library import needs_gradient
 
 #: Each chunk rounds the head's gradient once more, so there are few.
 _CHUNKS = 5
-_CHUNK_UNIT = 128
+#: Products of whole tiles leave few multiprocessors idle.
+_CHUNK_UNIT = 256
 _BLOCK = 8192
 _SCALING_BLOCKS = 1024
 _OPTIONS = "Tensor? weight, int ignored, float smoothing"

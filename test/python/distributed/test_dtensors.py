@@ -177,6 +177,14 @@ def formulas(world):
     compare(ops.sort, torch.sort, [rows], [0], (0, 0))
     indices = line(torch.randint(4, (7, 2)), R)
     compare(ops.take_along_axis, partial(torch.take_along_dim, dim=1), [rows, indices], [0], (0, 0))
+
+
+def test_formulas_and_other_ops_run_on_shards_that_they_do_not_cross(on_ranks):
+    on_ranks(3, formulas)
+
+
+def held_by_one_rank(world):
+    line = partial(distribute, get_mesh("cpu", [3]))
     image = line(draw(2, 4, 1, 3), 2)
     compare(
         partial(ops.group_norm, groups=2),
@@ -188,8 +196,9 @@ def formulas(world):
     compare(ops.softmax, partial(torch.softmax, dim=1), [single], [0], (0, 0))
 
 
-def test_formulas_and_other_ops_run_on_shards_that_they_do_not_cross(on_ranks):
-    on_ranks(3, formulas)
+def test_a_dimension_that_one_rank_holds_is_gathered(pool):
+    """Not on a GPU, where gloo crashes in DTensor's own all-gather."""
+    pool.run(held_by_one_rank, 3, "sim")
 
 
 def redistributed(world):

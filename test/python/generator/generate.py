@@ -135,7 +135,7 @@ def _finish_case(scene):
 def generate(seed):
     # Settled once, or the kind of program that is more often drawn again would be rare.
     (draw,) = Draws(seed).choices(
-        [_draw_whole_tensor_ops, _draw_product, _draw_launch], [10, 7, 83]
+        [_draw_whole_tensor_ops, _draw_product, _draw_launch], [10, 9, 81]
     )
     attempts = itertools.count()
     while True:

@@ -88,7 +88,7 @@ def multiply_tiles(scene):
         if draws.chance(0.25):
             _multiply_again(scene, total, element, trip, trips)
     scene.wrote([total])
-    if draws.chance(0.3):
+    if draws.chance(0.6):
         _store_through_shared(scene, total)
 
 

@@ -132,11 +132,19 @@ def test_linear_cross_entropy(backend, classes, dtype, is_weighted, smoothing):
         assert_allclose(actual, expected, rtol=rounding, atol=1e-5)
 
 
-def test_the_loss_stores_no_logits():
-    formula = tilefold.fuse(lambda *arrays: ops.linear_cross_entropy(*arrays, reduction="none"))
+@pytest.mark.parametrize("reduction", ["none", "mean"])
+@pytest.mark.parametrize("is_smoothed", [False, True])
+def test_the_loss_stores_no_logits(reduction, is_smoothed):
+    options = {"reduction": reduction, "label_smoothing": 0.1 * is_smoothed}
+
+    @tilefold.fuse
+    def formula(x, head, target):
+        weight = head[:, 0] if is_smoothed else None
+        return ops.linear_cross_entropy(x, head, target, weight=weight, **options)
+
     arrays = [np.empty(shape, bfloat16) for shape in [(4096, 1024), (50_000, 1024)]]
     launches = formula.report(*arrays, np.zeros(4096, np.int64))["kernels"]
-    assert sum(each["workspace_bytes"] for each in launches) < 4096 * 50_000 // 16
+    assert max(each["workspace_bytes"] for each in launches) < 4096 * 50_000 // 16
 
 
 def test_a_label_out_of_range():

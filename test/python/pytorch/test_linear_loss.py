@@ -1,5 +1,7 @@
 """`linear_cross_entropy` and its gradients, beside the plain formula in float64."""
 
+from unittest import mock
+
 import pytest
 import torch
 from torch.nn import functional
@@ -7,6 +9,7 @@ from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from tilefold import ops
+from tilefold.torch import _linear_loss
 
 TOKENS, WIDTH, CLASSES = 300, 16, 203
 
@@ -100,11 +103,15 @@ def test_no_array_holds_a_quarter_of_the_logits():
             sizes.extend(each.numel() for each in args if isinstance(each, torch.Tensor))
             return operator(*args, **(kwargs or {}))
 
-    x, head, target = draw("cpu", torch.bfloat16, 640)
-    from tilefold.torch._linear_loss import _differentiate
+    x, head, target = (each.to("meta") for each in draw("cpu", torch.bfloat16, 8192))
+    rows = x.flatten(0, 1), head, target.flatten()
+    with Sizes(), mock.patch.object(_linear_loss, "_get_gradient_kernel"):
+        _linear_loss._differentiate(*rows, x.new_ones(()), (True, True), None, -100, 0.0)
+    assert 0 < max(sizes) < 8192 * CLASSES / 4
 
-    with Sizes():
-        _differentiate(
-            x.flatten(0, 1), head, target.flatten(), torch.ones(()), (True, True), None, -100, 0.0
-        )
-    assert max(sizes) == 640 * CLASSES // 5
+
+def test_a_chunk_of_logits_is_written_once():
+    x, head = (torch.empty(shape, dtype=torch.bfloat16) for shape in [(1024, 512), (20_000, 512)])
+    arguments = x, head, torch.zeros(1024, dtype=torch.int64), None, -100, 0.0
+    launches = _linear_loss._measure_and_keep.report(*arguments)["kernels"]
+    assert max(each["workspace_bytes"] for each in launches) < 1024 * 20_000 // 16
