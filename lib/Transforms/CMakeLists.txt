@@ -33,7 +33,8 @@ tile_component(TileTransforms
     Layouts/OverlappingCopies.cpp
     Layouts/ResolveCollidingStores.cpp
     Layouts/SettleCluster.cpp
-    Layouts/StageAccumulations.cpp
+    Layouts/ShiftLoops.cpp
+  Layouts/StageAccumulations.cpp
     Layouts/StageGemms.cpp
     Layouts/StageMisalignedRows.cpp
     Layouts/StageReductions.cpp

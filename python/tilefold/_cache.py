@@ -38,15 +38,15 @@ def is_cache_enabled() -> bool:
 
 def clear_cache() -> None:
     """Forget all compiled code and tuning results. Kernels that exist still work."""
-    _native.clear_cache(_open(_get_folder(), _get_max_bytes()))
+    _native.clear_cache(_open(get_folder(), _get_max_bytes()))
 
 
 def get_cache() -> "_native.Cache | None":
     """Return the cache that the environment describes now, unless it is turned off."""
-    return _open(_get_folder(), _get_max_bytes()) if is_cache_enabled() else None
+    return _open(get_folder(), _get_max_bytes()) if is_cache_enabled() else None
 
 
-def _get_folder() -> bytes:
+def get_folder() -> bytes:
     home = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
     folder = Path(os.environ.get("TILEFOLD_CACHE_DIR") or Path(home, "tilefold"))
     try:

@@ -2,6 +2,7 @@
 
 #include "CodeBuilder.h"
 #include "Layouts/LaunchPass.h"
+#include "Layouts/ShiftLoops.h"
 #include "tile/Dialect/IndexAnalysis.h"
 
 namespace mlir::tile {
@@ -60,6 +61,8 @@ struct FoldViews : LaunchPass<tile::impl::FoldViewsPassBase<FoldViews>> {
         access = foldView(access, view);
         changed = true;
       }
+    for (Operation *op : collectOps<ParallelOp>(launch))
+      changed |= shiftOntoFragment(cast<ParallelOp>(op));
     return changed;
   }
 };

@@ -64,6 +64,8 @@ private:
   const Conflicts &conflicts;
   /// Those whose bounds every thread can compute, active or not.
   DenseSet<Operation *> uniformLoops;
+  /// The shuffles in a branch that has some on both sides.
+  DenseSet<Operation *> twins;
 };
 
 } // namespace
@@ -235,6 +237,17 @@ static void replaceArguments(Block &block, ValueRange values) {
 Predicator::Predicator(Operation *statement, const Uniformity &uniformity,
                        const Conflicts &conflicts)
     : conflicts(conflicts) {
+  statement->walk([&](scf::IfOp branch) {
+    SetVector<Region *> sides;
+    SmallVector<Operation *> shuffles;
+    for (Region *side : branch.getRegions())
+      side->walk([&](ShuffleOp op) {
+        sides.insert(side);
+        shuffles.push_back(op);
+      });
+    if (sides.size() > 1 && uniformity.diverges(branch))
+      twins.insert_range(shuffles);
+  });
   DenseSet<Value> unguarded;
   auto isCommon = [&](Value value) {
     return statement->isAncestor(value.getParentRegion()->getParentOp())
@@ -393,13 +406,36 @@ static void checkGroups(BarrierOp op, Value active) {
   op.removeAmongAttr();
 }
 
+/// A lane that is not there sends what nothing has written, which the simulator
+/// follows. CUDA would pair the shuffles on a branch's two sides, so one that
+/// `hasTwin` must not need the other's lanes.
+static void predicateShuffle(ShuffleOp op, Value active, bool hasTwin) {
+  if (!active)
+    return;
+  CodeBuilder b(op);
+  op.getLaneMutable().set(b.select(active, op.getLane(), b.index(0)));
+  if (hasTwin) {
+    Type word = b.getI32Type();
+    Value theirs =
+        ShuffleOp::create(b, word, b.resize(active, word), op.getLane());
+    AssertOp::create(
+        b,
+        b.either(b.negate(active),
+                 b.test(CmpIPredicate::ne, theirs, b.integer(word, 0))),
+        "a shuffle reads a lane that does not reach it; threads meet only at "
+        "the same statement");
+  }
+  Value absent = b.allocatePrivate(1, op.getType(), "absent_lane");
+  op.getValueMutable().set(
+      b.select(active, op.getValue(), b.read(absent, b.index(0))));
+}
+
 void Predicator::predicate(Operation *op, Value active) {
   CodeBuilder b(op);
   if (auto barrier = dyn_cast<BarrierOp>(op))
     checkGroups(barrier, active);
   else if (auto shuffle = dyn_cast<ShuffleOp>(op))
-    shuffle.getLaneMutable().set(
-        b.select(active, shuffle.getLane(), b.index(0)));
+    predicateShuffle(shuffle, active, twins.contains(op));
   else if (auto reduce = dyn_cast<WarpReduceOp>(op))
     reduce.getCountsMutable().assign(
         reduce.getCounts() ? narrowTo(b, active, reduce.getCounts()) : active);

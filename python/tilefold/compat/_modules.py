@@ -1,5 +1,6 @@
 """The modules of TileLang that we stand in for, and the names in each."""
 
+import os
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 from types import ModuleType
@@ -7,6 +8,7 @@ from typing import Any, NoReturn
 
 import tilefold
 from tilefold import autotuner, language, profiler
+from tilefold._cache import get_folder
 from tilefold.compat import _machine, _testing, _utilities
 
 
@@ -41,6 +43,7 @@ def _list_contents() -> dict[str, dict[str, Any]]:
         ),
         "tilelang.engine": _take(tilefold, "KernelParam"),
         "tilelang.engine.param": _take(tilefold, "KernelParam"),
+        "tilelang.env": {"TILELANG_CACHE_DIR": os.path.join(os.fsdecode(get_folder()), "tilelang")},
         "tilelang.jit": jit,
         "tilelang.language.fp8": _take(_machine, "determine_fp8_type", "determine_torch_fp8_type"),
         "tilelang.layout": layout | _take(_utilities, "make_swizzled_layout"),

@@ -159,6 +159,34 @@ def test_barriers_on_both_sides_are_refused():
         tilefold.compile(main)
 
 
+def shuffle_on_both_sides(split, apart, else_shuffles=True):
+    @T.prim_func
+    def main(x: T.Tensor(64, "int32")):
+        y = T.empty(64, dtype="int32")
+        with T.Kernel(1, threads=64):
+            thread = T.get_thread_binding()
+            if thread < split:
+                y[thread] = T.shfl_xor(x[thread], apart)
+            else:
+                y[thread] = T.shfl_xor(x[thread], apart) if else_shuffles else 0
+        return y
+
+    return main
+
+
+@pytest.mark.parametrize(("split", "apart"), [(32, 16), (16, 8)])
+def test_each_side_of_a_branch_shuffles_within_itself(backend, split, apart):
+    y = evaluate(shuffle_on_both_sides(split, apart), backend, THREADS.astype(np.int32))
+    assert y.tolist() == (THREADS ^ apart).tolist()
+
+
+def test_a_shuffle_from_a_lane_that_is_not_there_is_reported():
+    with pytest.raises(tilefold.DeviceAssertionError, match="a lane that does not reach it"):
+        evaluate(shuffle_on_both_sides(16, 16), "sim", THREADS.astype(np.int32))
+    with pytest.raises(tilefold.SimulationError, match="absent_lane"):
+        evaluate(shuffle_on_both_sides(16, 16, False), "sim", THREADS.astype(np.int32))
+
+
 def test_threads_return_from_within_loops(backend):
     @T.prim_func
     def main(limits: T.Tensor(64, "int32")):

@@ -7,7 +7,7 @@ from tracing import call, refused, run
 
 import tilefold
 import tilefold.language as T
-from arrays import assert_guards_intact, guarded_copy, integers
+from arrays import assert_guards_intact, evaluate, guarded_copy, integers
 
 each_scope = pytest.mark.parametrize(
     "allocate", [T.alloc_fragment, T.alloc_shared], ids=["fragment", "shared"]
@@ -400,3 +400,29 @@ def test_a_row_that_ends_in_its_first_vector_is_padded_in_shared_memory(backend,
 
     found = run(backend, body, np.ones((2, 6), dtype), np.zeros(length, dtype))
     assert found == [1] * 6 + [7] * (length - 6)
+
+
+@pytest.mark.parametrize("offset", [0, 16, 21, -3, 40])
+def test_a_loop_over_part_of_a_large_fragment_needs_no_staging(backend, offset):
+    @T.prim_func
+    def main(x: T.Tensor((32, 256), "int32"), first: T.int32):
+        y, z = T.empty((16, 256), dtype="int32"), T.empty((32, 256), dtype="int32")
+        with T.Kernel(1, threads=128):
+            held = T.alloc_fragment((32, 256), "int32")
+            T.copy(x, held)
+            for i, j in T.Parallel(16, 256):
+                if j != 5:
+                    held[i + first, j] += i
+            for i, j in T.Parallel(16, 256):
+                y[i, j] = held[i + first, j] + 1
+            T.copy(held, z)
+        return y, z
+
+    assert tilefold.compile(main).report()["kernels"][0]["shared_bytes"] == 0
+    x = np.arange(32 * 256, dtype=np.int32).reshape(32, 256)
+    padded, rows = np.pad(x, [(32, 32), (0, 0)]), slice(32 + offset, 48 + offset)
+    padded[rows] += np.arange(16)[:, None] * (np.arange(256) != 5)
+    padded[:32] = padded[64:] = 0
+    y, z = evaluate(main, backend, x, offset)
+    assert (y == padded[rows] + 1).all()
+    assert (z == padded[32:64]).all()
