@@ -20,7 +20,7 @@ from tilefold import ops
 
 #: M, N and K.
 PRODUCTS = [(65536, 768, 256), (32768, 1024, 1024), (8192, 4096, 4096)]
-#: M, N and K of linear layers, whose weights are N×K.
+#: M, N and K of linear layers, whose weights are NxK.
 LAYERS = {
     "Llama 3 8B, QKV": (8192, 6144, 4096),
     "Llama 3 8B, up": (4096, 14336, 4096),

@@ -81,11 +81,11 @@ def is_traced(value: Any) -> bool:
 
 
 def add_autocast_type(context: int, tensor: Any) -> int:
+    if not context & Context.AUTOCAST.value:
+        return context
     torch = sys.modules["torch"]
-    if context & Context.AUTOCAST.value:
-        if torch.get_autocast_dtype("cuda" if tensor.is_cuda else "cpu") is torch.float16:
-            return context | Context.TO_FLOAT16.value
-    return context
+    dtype = torch.get_autocast_dtype("cuda" if tensor.is_cuda else "cpu")
+    return context | Context.TO_FLOAT16.value if dtype is torch.float16 else context
 
 
 def read_context(tensor: Any) -> Context:

@@ -3,6 +3,7 @@
 import os
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
+from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -43,7 +44,7 @@ def _list_contents() -> dict[str, dict[str, Any]]:
         ),
         "tilelang.engine": _take(tilefold, "KernelParam"),
         "tilelang.engine.param": _take(tilefold, "KernelParam"),
-        "tilelang.env": {"TILELANG_CACHE_DIR": os.path.join(os.fsdecode(get_folder()), "tilelang")},
+        "tilelang.env": {"TILELANG_CACHE_DIR": str(Path(os.fsdecode(get_folder()), "tilelang"))},
         "tilelang.jit": jit,
         "tilelang.language.fp8": _take(_machine, "determine_fp8_type", "determine_torch_fp8_type"),
         "tilelang.layout": layout | _take(_utilities, "make_swizzled_layout"),

@@ -104,7 +104,7 @@ class ShardedPlan(_formulas.WatchedPlan):
         cuts = Cuts.choose(self._title, arrays, self._arguments, self._parallel, self._row)
         if self._name in _ORDERED:
             cuts.check_order(self._name, self._row)
-        shards = [admit(self._name, x) for x in cuts.take_shards(arrays, self._arguments)]
+        shards = admit(self._name, *cuts.take_shards(arrays, self._arguments))
         results = zip(self._compute(cuts, arrays, shards), self._results, self.results, strict=True)
         return [cuts.join(shard, extents, whole.shape) for shard, extents, whole in results]
 
@@ -240,7 +240,7 @@ def _add_squares_on(mesh: Any, arrays: Sequence[Any]) -> Any:
     by_cuts = dict[frozenset[int], list[Any]]()
     for x in arrays:
         cutting = (at for at, p in enumerate(x.placements) if is_sharded(p) and mesh.size(at) > 1)
-        by_cuts.setdefault(frozenset(cutting), []).append(admit("global_norm", x.to_local()))
+        by_cuts.setdefault(frozenset(cutting), []).extend(admit("global_norm", x.to_local()))
     along = frozenset().union(*by_cuts)
     totals = (count_once(add_squares(x), mesh, along - cut) for cut, x in by_cuts.items())
     total = functools.reduce(torch.add, totals)

@@ -24,6 +24,7 @@ from tilefold.distributed._states import (
     get_positions,
     merge,
     merge_exponentials,
+    require,
     widened,
 )
 from tilefold.language._dtypes import widen
@@ -64,8 +65,8 @@ class CrossEntropy(Operation):
         self, exchange: Exchange, x: Any, target: Any, weight: Any
     ) -> tuple[Tensors, Tensors]:
         states = exchange.gather(self._summarize, x, target, weight)
-        labels = None if target.is_floating_point() else target
-        results, statistics = self._merge(states, labels, is_weighted=weight is not None)
+        has_labels, is_weighted = not target.is_floating_point(), weight is not None
+        results, statistics = self._merge(states, has_labels=has_labels, is_weighted=is_weighted)
         return results, [x, target, weight, *statistics]
 
     def _read_labels(self, labels: Array) -> Array:
@@ -93,7 +94,8 @@ class CrossEntropy(Operation):
         if target.element_type.is_float:
             terms = self._smooth(target.astype(dtype)) * weights
             return state + self._sum_distances(x, state[0], terms)
-        index = self._read_labels(target) - as_scalar(self.start)
+        state.append(labels := self._read_labels(target))
+        index = labels - as_scalar(self.start)
         is_own = (index >= 0) & (index < as_scalar(x.shape[axis]))
         index = ops.where(is_own, index, as_scalar(x.shape[axis] // 2))
         picked = [widened(pick(each, axis, index)) for each in [x, weights][: 2 - (weight is None)]]
@@ -112,19 +114,20 @@ class CrossEntropy(Operation):
 
     @op
     def _merge(
-        self, states: States, labels: Array | None, *, is_weighted: bool
+        self, states: States, *, has_labels: bool, is_weighted: bool
     ) -> tuple[list[Array], list[Array]]:
         parts = states.open()
         largest, total = merge_exponentials(*parts[:2])
         log_total = ops.where(ops.isinf(largest), math.nan, ops.log(total))
-        if labels is None or self.label_smoothing:
+        if not has_labels or self.label_smoothing:
             pivots, distances, masses = parts[-3:]
             loss = merge("sum", distances + (largest - pivots + log_total) * masses)
             mass = merge("sum", masses)
-        if labels is None:
+        if not has_labels:
             count = ops.sum(ops.ones_like(loss))
         else:
-            labels = self._read_labels(labels)
+            of_each, message = parts.pop(2), f"{self.name}: the ranks have different labels"
+            labels = merge("max", require(of_each, of_each == get_first(of_each, [0]), message))
             is_ignored, what = labels == self.ignore_index, f"{self.name}: a label"
             labels = check_indices(labels, as_scalar(self.classes), what, is_ignored)
             share = merge("sum", parts[3]) if is_weighted else ops.ones_like(largest)

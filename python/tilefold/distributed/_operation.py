@@ -86,21 +86,29 @@ def _refuse_second_derivative(name: str) -> None:
 
 
 class _Entry(torch.autograd.Function):  # type: ignore[misc]
+    """It mends what the gradient of a DTensor's `to_local` would silently get wrong."""
+
     @staticmethod
-    def forward(context: Any, name: str, x: Any) -> Any:
+    def forward(context: Any, name: str, *shards: Any) -> Any:
         context.op_name = name
-        return _wait(x).view(x.shape)
+        context.set_materialize_grads(False)
+        return tuple(_wait(x).view(x.shape) for x in shards)
 
     @staticmethod
-    def backward(context: Any, gradient: Any) -> Any:
-        # The gradient of a DTensor's `to_local` would silently drop it.
+    def backward(context: Any, *gradients: Any) -> Any:
         _refuse_second_derivative(context.op_name)
-        return None, gradient
+        # Autograd cannot see that two DTensors share a shard, so an update would change both.
+        return None, *(
+            x.clone() if x is not None and any(x is other for other in gradients[:at]) else x
+            for at, x in enumerate(gradients)
+        )
 
 
-def admit(name: str, shard: Any) -> Any:
-    """Return a tensor that a kernel can read."""
-    return _Entry.apply(name, shard) if needs_gradient([shard]) else _wait(shard)
+def admit(name: str, *shards: Any) -> list[Any]:
+    """Return tensors that a kernel can read."""
+    watched = [x for x in shards if needs_gradient([x])]
+    entered = iter(_Entry.apply(name, *watched) if watched else ())
+    return [next(entered) if needs_gradient([x]) else _wait(x) for x in shards]
 
 
 class _Passes(torch.autograd.Function):  # type: ignore[misc]
@@ -191,7 +199,7 @@ def read_shard(name: str, ranks: Ranks, x: Any) -> Any:
         raise TypeError(f"{name}: expected a PyTorch tensor, found {type(x).__name__}")
     if ranks.choose_device(x) != x.device:
         raise ValueError(f"{name}: the group cannot send a tensor that is on {x.device}")
-    return admit(name, x) if isinstance(x, AsyncCollectiveTensor) else x
+    return admit(name, x)[0] if isinstance(x, AsyncCollectiveTensor) else x
 
 
 def run_on_shards(

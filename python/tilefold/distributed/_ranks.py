@@ -202,8 +202,8 @@ class Ranks:
             if request.key:
                 raise LengthsChangedError
             raise ValueError(
-                f"the ranks disagree on shard_lengths: rank {self.rank} gives "
-                f"{list(request.lengths)}, and the shards have {[x.length for x in headers]}"
+                "the ranks disagree on shard_lengths: each must give "
+                f"{[x.length for x in headers]}, and rank {self.rank} gives {list(request.lengths)}"
             )
         if (total := sum(each.length for each in headers)) < request.least:
             raise ValueError(

@@ -16,6 +16,7 @@ from tilefold.distributed._states import (
     fold,
     fold_moments,
     get_ends,
+    get_first,
     is_empty,
     merge,
     merge_moments,
@@ -45,6 +46,8 @@ _KINDS = {
 OTHER_KINDS = {"absmax": "floats", **dict.fromkeys(["bitand", "bitor", "bitxor"], "integers")}
 #: Those of a `_Reduction`.
 _Fields = tuple[str, tuple[int, ...], str, bool]
+#: No distance from it overflows.
+_LARGEST_PIVOT = 2.0**100
 _NO_ELEMENT = "there is no element in any shard"
 
 
@@ -183,11 +186,16 @@ class Moments(_Reduction):
         return results, [x, *statistics]
 
     def _summarize(self, x: Array) -> list[Array]:
-        return fold_moments(x, self.dims, self._choose_state_type(x))
+        # A large mean has too few bits to tell how the shards differ. Distances have enough.
+        dtype = self._choose_state_type(x)
+        pivot = get_first(x, self.dims).astype(dtype)
+        pivot = ops.where(abs(pivot) < _LARGEST_PIVOT, pivot, 0)
+        return [pivot, *fold_moments(x.astype(dtype) - pivot, self.dims, dtype)]
 
     @op
     def _merge(self, states: States) -> tuple[list[Array], list[Array]]:
-        count, mean, squares = merge_moments(states.get_lengths(), *states.open())
+        pivots, distances, variances = (each.astype(float64) for each in states.open())
+        count, mean, squares = merge_moments(states.get_lengths(), pivots + distances, variances)
         freedom = ops.maximum(count - self.correction, 0)
         results, slope = [squares / freedom, mean], 2 / freedom
         if self.name == "std":

@@ -137,9 +137,6 @@ class Library:
     def make_contiguous(self, array: Any) -> Any:
         return np.array(array, array.dtype.newbyteorder("="), order="C")
 
-    def permute(self, array: Any, order: Sequence[int]) -> Any:
-        return array.transpose(order)
-
     def assign(self, target: Any, values: Any) -> None:
         target[...] = values
 
@@ -188,9 +185,6 @@ class _PyTorch(Library):
 
     def make_contiguous(self, array: Any) -> Any:
         return array.resolve_neg().contiguous()
-
-    def permute(self, array: Any, order: Sequence[int]) -> Any:
-        return array.permute(order)
 
     def assign(self, target: Any, values: Any) -> None:
         target.copy_(values)

@@ -17,7 +17,7 @@ def transpose_matrices(x: Node) -> Node:
 
 
 def multiply_rows(a: Node, b: Node) -> Node:
-    """Each row of `a` times each of `b`, on the tensor cores. `b` has all batch dimensions or none."""
+    """Each row of `a` times each of `b`, which has all of its batch dimensions or none."""
     equate(a.dims[-1], b.dims[-1])
     dims = [*a.dims[:-1], b.dims[-2]]
     if a.shape[-1] == 0:

@@ -27,8 +27,6 @@ class Rows(NamedTuple):
     loss: Array
     largest: Array
     log_total: Array
-    #: The label's logit.
-    chosen: Array
 
 
 def weigh_labels(labels: Array, classes: int, weight: Any, ignored: int) -> tuple[Array, Array]:
@@ -46,8 +44,9 @@ def measure_rows(
 ) -> Rows:
     """All of it is one pass, so the logits stay in the product's accumulators."""
     product = x @ head.T
-    logits, axis, classes = TracedArray(product.node), product.ndim - 1, head.shape[0]
-    dtype = logits.element_type
+    # The gradient reads them rounded, and their probabilities must still add up to 1.
+    product, dtype = product.astype(product.element_type), widen(product.element_type)
+    logits, axis, classes = product.astype(dtype), product.ndim - 1, head.shape[0]
     labels, shares = weigh_labels(labels[..., None], classes, weight, ignored)
     _, largest, total = map(
         TracedArray, fold(logits.node, "logsumexp", [axis], dtype, keepdim=True, count=3)
@@ -63,7 +62,7 @@ def measure_rows(
         mass = classes if weight is None else sum(weight)
         of_all = largest * mass - of_all + log_total * mass
         loss = loss * (1 - smoothing) + of_all * (smoothing / max(classes, 1))
-    return Rows(product, where(labels != ignored, loss, 0), largest, log_total, chosen)
+    return Rows(product, where(labels != ignored, loss, 0), largest, log_total)
 
 
 def check_arguments(x: Array, head: Array, target: Array, weight: Any) -> Any:
@@ -123,8 +122,8 @@ def linear_cross_entropy(
     if any(map(is_dtensor, (x, head, target, weight))):
         raise TypeError(f"{NAME}: it takes no DTensor; use matmul and cross_entropy, which do")
     if all(is_torch(type(each)) for each in (x, head, target)):
-        from tilefold.torch import _linear_loss
+        from tilefold.torch import _library, _linear_loss
 
-        if _linear_loss.needs_gradient([x, head]):
+        if _library.needs_gradient([x, head]):
             return _linear_loss.compute(x, head, target, weight, ignored, reduction, smoothing)
     return linear_loss(x, head, target, weight, ignored, reduction, smoothing)

@@ -6,7 +6,7 @@ logits that it has. That saves one of four products. Otherwise the backward pass
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 
@@ -48,14 +48,14 @@ def _measure_and_keep(
     weight = loss.check_arguments(x, head, labels, weight)
     labels = read_indices(loss.NAME, "target", labels)
     logits, *others = loss.measure_rows(x, head, labels, weight, ignored, smoothing)
-    return logits.astype(logits.element_type), *(each.reshape(-1) for each in others)
+    return logits, *(each.reshape(-1) for each in others)
 
 
 @Op
 def _weigh(
     labels: Any, scales: Any, weight: Any, classes: int, ignored: int, smoothing: float
 ) -> Any:
-    """A row's gradient is a multiple of its probabilities, less one of its label and of `weight`."""
+    """A row's gradient is a multiple of its softmax, less multiples of its label and `weight`."""
     labels = read_indices(loss.NAME, "target", labels)
     scales = ops.where(labels != ignored, scales, 0)
     of_label = scales * loss.weigh_labels(labels, classes, weight, ignored)[1] * (1 - smoothing)
@@ -72,17 +72,13 @@ def _get_gradient_kernel(dtype: str, wide: str, has_weight: bool) -> Any:
     def logits_gradient(logits: Any, labels: Any, numbers: Any, weight: Any) -> None:
         with T.Kernel(rows * blocks, threads=256) as block:
             row, first = block // blocks, block % blocks * _BLOCK
-            largest, log_total, chosen, of_all, of_label, of_each = (
-                numbers[n, row] for n in range(6)
-            )
+            largest, log_total, of_all, of_label, of_each = (numbers[n, row] for n in range(5))
             label = labels[row]
             for j in T.Parallel(_BLOCK):
-                is_label = first + j == label
-                # Where the label is all but certain, its rounded logit would give only noise.
-                logit = T.if_then_else(is_label, chosen, T.cast(logits[row, first + j], wide))
+                logit = T.cast(logits[row, first + j], wide)
                 gradient = T.exp(logit - largest - log_total) * of_all
                 gradient = T.if_then_else(of_all == 0, 0, gradient)
-                gradient -= T.if_then_else(is_label, of_label, 0)
+                gradient -= T.if_then_else(first + j == label, of_label, 0)
                 logits[row, first + j] = gradient - (
                     of_each * weight[first + j] if has_weight else of_each
                 )
@@ -90,8 +86,8 @@ def _get_gradient_kernel(dtype: str, wide: str, has_weight: bool) -> Any:
     logits_gradient.__annotations__ = {
         "logits": T.Tensor((rows, classes), dtype),
         "labels": T.Tensor((rows,), "int64"),
-        "numbers": T.Tensor((6, rows), wide),
-        "weight": T.Tensor((classes,) if has_weight else (6, rows), wide),
+        "numbers": T.Tensor((5, rows), wide),
+        "weight": T.Tensor((classes,) if has_weight else (5, rows), wide),
     }
     return tilefold.compile(T.prim_func(logits_gradient))
 
@@ -195,6 +191,13 @@ _GRADIENTS = torch.library.custom_op(
 _GRADIENTS.register_fake(
     lambda x, head, labels, scales, needs, *_: _allocate_results(x, head, needs)
 )
+
+
+def _refuse_second_derivative(*_: Any) -> NoReturn:
+    raise RuntimeError(f"{loss.NAME} has no second derivative")
+
+
+_GRADIENTS.register_autograd(_refuse_second_derivative)
 
 
 def _keep_needed(gradients: Sequence[Any], needs: Sequence[bool]) -> list[Any]:

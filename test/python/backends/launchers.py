@@ -1,6 +1,7 @@
 """Builds the CUDA C of programs into a library, to call their launchers as a C++ user would."""
 
 import ctypes
+import re
 import subprocess
 
 import tilefold
@@ -14,7 +15,9 @@ def build_library(nvcc, folder, arch, *programs):
     sources = [folder / f"kernel{number}.cu" for number in range(len(programs))]
     for source, program in zip(sources, programs, strict=True):
         source.write_text(tilefold.compile(program, arch=arch).get_kernel_source())
-    options = [f"-arch={arch}", "-Werror=all-warnings", "-shared", "-Xcompiler=-fPIC"]
+    # The first line says how to compile.
+    (flags,) = {re.search("with nvcc (.*?),? without", each.read_text())[1] for each in sources}
+    options = [*flags.split(), "-Werror=all-warnings", "-shared", "-Xcompiler=-fPIC"]
     subprocess.run([nvcc, *options, *sources, "-o", folder / "kernels.so"], check=True)
     return ctypes.CDLL(str(folder / "kernels.so"))
 

@@ -1,9 +1,11 @@
 """A pipelined product takes wgmma and TMA, and the simulator reports their misuse."""
 
+import ctypes
 import re
 
 import numpy as np
 import pytest
+from launchers import CUDA_INVALID_VALUE, CUDA_SUCCESS, build_library
 
 import tilefold
 import tilefold.language as T
@@ -73,6 +75,24 @@ def test_threads_fetch_what_tma_cannot(backend, offset):
     check(
         tilefold.compile(product, backend=backend), backend, (guarded_copy(a, offset), b), expected
     )
+
+
+@pytest.fixture(scope="module")
+def launch(nvcc, tmp_path_factory):
+    library = build_library(nvcc, tmp_path_factory.mktemp("launcher"), "sm_90", make_product()[0])
+    library.product_launch.argtypes = [ctypes.c_void_p] * 4
+    return library.product_launch
+
+
+def test_the_launcher_checks_alignment(launch):
+    assert launch(2 + (1 << 20), 2 << 20, 3 << 20, None) == CUDA_INVALID_VALUE
+
+
+def test_the_launcher_makes_the_maps(cupy, launch):
+    _, arrays, expected = make_product()
+    moved = [cupy.asarray(each) for each in (*arrays, np.zeros(expected.shape, np.float16))]
+    assert launch(*(each.data.ptr for each in moved), None) == CUDA_SUCCESS
+    np.testing.assert_array_equal(moved[2].get(), expected)
 
 
 def test_an_older_gpu_takes_neither():

@@ -148,6 +148,25 @@ def test_ranks_that_disagree_all_get_an_error_and_can_go_on(on_ranks):
     on_ranks(3, disagreements)
 
 
+def different_labels(world):
+    with pytest.raises(IndexError, match="the ranks have different labels"):
+        distributed.cross_entropy(draw(2, 3), torch.tensor([0, world.rank]), group=world.group)
+
+
+def test_ranks_with_different_labels_all_get_an_error(pool):
+    pool.run(different_labels, 2, "sim")
+
+
+def far_from_zero(world):
+    x = draw(50, 16) + 1e5
+    found = distributed.var(x.split(8, 1)[world.rank], 1, group=world.group)
+    torch.testing.assert_close(found.double(), x.double().var(1), rtol=1e-6, atol=0)
+
+
+def test_a_variance_keeps_its_bits_beside_a_large_mean(pool):
+    pool.run(far_from_zero, 2, "sim")
+
+
 def check_loss(world, lengths, **options):
     logits, labels = draw(5, sum(lengths)), torch.arange(5) % 4
     shard = logits.split(lengths, 1)[world.rank].to(world.device)

@@ -1,6 +1,7 @@
 """Ops and formulas on DTensors."""
 
 import functools
+import itertools
 
 import pytest
 import torch
@@ -199,6 +200,20 @@ def held_by_one_rank(world):
 def test_a_dimension_that_one_rank_holds_is_gathered(pool):
     """Not on a GPU, where gloo crashes in DTensor's own all-gather."""
     pool.run(held_by_one_rank, 3, "sim")
+
+
+def accumulated(world):
+    mesh = get_mesh("cpu", [2])
+    calls = [ops.add, lambda a, b: ops.rms_norm(a, residual=b)[1]]
+    for call, placement in itertools.product(calls, [R, 0, 1]):
+        a, b = (distribute(mesh, draw(4, 6), placement) for _ in range(2))
+        for _ in range(2):
+            ops.sum(call(a, b)).backward()
+        assert [gather(x.grad).unique().tolist() for x in (a, b)] == [[2], [2]]
+
+
+def test_equal_gradients_do_not_share_their_memory(pool):
+    pool.run(accumulated, 2, "sim")
 
 
 def redistributed(world):

@@ -71,6 +71,16 @@ def test_a_second_backward_pass_and_a_frozen_head(device):
         assert_close(torch.autograd.grad(loss * factor, x, retain_graph=True)[0], expected * factor)
 
 
+@pytest.mark.parametrize("reduction", ["mean", "none"])
+@pytest.mark.parametrize("large", [16.0625, 257, 259])
+def test_a_logit_that_rounds_keeps_its_probability(device, large, reduction):
+    x = torch.ones(1, 2, device=device, dtype=torch.bfloat16)
+    head = x.new_tensor([[large // 16 * 16, large % 16], [0, 0]]).requires_grad_()
+    target = torch.ones(1, device=device, dtype=torch.int64)
+    ops.linear_cross_entropy(x, head, target, reduction=reduction).sum().backward()
+    assert head.grad.tolist() == [[1, 1], [-1, -1]]
+
+
 def test_every_label_ignored(device):
     x, head, target = draw(device, torch.float32, 40)
     found, wanted = (
@@ -91,7 +101,7 @@ def test_a_second_derivative_is_refused():
     x, head, target = draw("cpu", torch.float32, 4)
     loss = ops.linear_cross_entropy(x.requires_grad_(), head, target)
     (gradient,) = torch.autograd.grad(loss, x, create_graph=True)
-    with pytest.raises(RuntimeError, match="autograd"):
+    with pytest.raises(RuntimeError, match="no second derivative"):
         gradient.sum().backward()
 
 
