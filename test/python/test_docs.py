@@ -42,7 +42,7 @@ CONTEXT = {
 HOST_OP = re.compile(r"tile\.(table|loop_begin|result_extent)")
 # The same for the ops of the thread IR, whose buffers are flat.
 THREAD_OP = re.compile(
-    r"tile\.(rmw|atomic_|prefetch|workspace|cluster_|mbarrier_|async_|ldmatrix|mma)"
+    r"tile\.(rmw|atomic_|prefetch|workspace|cluster_|mbarrier_|async_|ldmatrix|mma|wgmma|tensor_)"
 )
 THREAD_VALUES = {
     "a": "vector<8xf16>",
@@ -91,9 +91,11 @@ def complete(excerpt):
     defined = re.findall(r"%(\w+) =", excerpt)
     if THREAD_OP.search(excerpt):
         names = re.findall(r"%(\w+)\[", excerpt) or re.findall(r"%(\w+)", excerpt)
-        values = THREAD_VALUES | dict(
-            zip(names, re.findall(r"memref<.*?>+", excerpt), strict=False)
-        )
+        if "tile.tensor_" in excerpt:
+            names = re.findall(r"%(map(?=\[)|x|tiles|full)\b", excerpt)
+        types = re.findall(r"(?:memref|!tile.tensor_map)<.*?>+", excerpt)
+        values = dict.fromkeys(re.findall(r"%(\w+)", excerpt), "index") | THREAD_VALUES
+        values |= dict(zip(names, types, strict=False))
         return function({name: values[name] for name in values if name not in defined}, excerpt)
     if tensor := re.search(r"-> tensor<([^>]*)>", excerpt):
         result = re.findall(r"^(%\w+).* = tile\.", excerpt, re.M)[-1]

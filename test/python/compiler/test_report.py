@@ -334,7 +334,7 @@ def test_shared_bytes_are_what_the_kernel_takes(nvcc, tmp_path, monkeypatch, pat
     assert re.findall(r"tile.shared_bytes = (\d+) ", kernel.get_mlir()) == at_launch
     assert [str(each["shared_bytes"]) for each in kernel.report()["kernels"]] == at_launch
     for name in ["k.cu", "k.ptx"]:
-        command = [nvcc, "-arch=sm_90", "-cubin", "-Xptxas=-v", name]
+        command = [nvcc, "-gencode=arch=compute_90a,code=sm_90a", "-cubin", "-Xptxas=-v", name]
         log = subprocess.run(
             command, cwd=tmp_path, capture_output=True, text=True, check=True
         ).stderr
