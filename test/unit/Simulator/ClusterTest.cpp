@@ -139,7 +139,7 @@ TEST_F(Cluster, ASendReleasesNothingElse) {
 
 TEST_F(Cluster, AnMBarrierGetsTheBytesThatItExpects) {
   EXPECT_THAT(run(sends.with("expect 256", "expect 260")),
-              failsWith(Kind::Deadlock, "fewer bytes are sent"));
+              failsWith(Kind::Deadlock, "fewer bytes or arrivals"));
   EXPECT_THAT(run(sends.with("expect 256", "expect 252")),
               failsWith(Kind::Protocol, "more bytes than it expects"));
 }
