@@ -58,6 +58,8 @@ def _time(
     copies = [[each.clone() for each in inputs] for _ in range(count)]
 
     def time_once(call: Callable[..., Any]) -> float:
+        # Each graph has a pool of its own, which outlives it in the cache.
+        torch.cuda.empty_cache()
         time.sleep(_REST_SECONDS)
         return time_calls(lambda copy: call(*copy), copies)[0]
 

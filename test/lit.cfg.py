@@ -24,3 +24,5 @@ config.environment["PATH"] = os.pathsep.join(
 )
 if shutil.which("nvcc"):
     config.available_features.add("nvcc")
+if os.environ.get("TILEFOLD_SANITIZERS"):
+    config.available_features.add("sanitizers")

@@ -1,3 +1,6 @@
+// A stock tool cannot load the sanitizers' runtime.
+// UNSUPPORTED: sanitizers
+
 // Stock mlir-opt parses the dialect,
 // RUN: mlir-opt %load_plugin %examples/softmax.mlir | FileCheck %s --check-prefix=DIALECT
 // DIALECT: tile.launch
