@@ -34,7 +34,7 @@ tile_component(TileTransforms
     Layouts/ResolveCollidingStores.cpp
     Layouts/SettleCluster.cpp
     Layouts/ShiftLoops.cpp
-  Layouts/StageAccumulations.cpp
+    Layouts/StageAccumulations.cpp
     Layouts/StageGemms.cpp
     Layouts/StageMisalignedRows.cpp
     Layouts/StageReductions.cpp

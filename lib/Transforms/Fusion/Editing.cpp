@@ -48,6 +48,10 @@ static bool feedsOnlyItself(FusionOp fusion, LoadOp load, StoreOp store) {
   });
 }
 
+bool tile::mayRead(DotOp dot, Value buffer) {
+  return mayAlias(dot.getA(), buffer) || mayAlias(dot.getB(), buffer);
+}
+
 SmallVector<StoreOp> tile::findOverwritingStores(FusionOp fusion) {
   SmallVector<StoreOp> found;
   SmallVector<Access, 4> accesses = Access::collect(fusion);
@@ -64,8 +68,7 @@ SmallVector<StoreOp> tile::findOverwritingStores(FusionOp fusion) {
       OpOperand *offsets = getOffsets(&op);
       auto dot = dyn_cast<DotOp>(op);
       return (offsets && mayAlias(offsets->get(), store.getBuffer())) ||
-             (dot && (mayAlias(dot.getA(), store.getBuffer()) ||
-                      mayAlias(dot.getB(), store.getBuffer())));
+             (dot && mayRead(dot, store.getBuffer()));
     };
     if (llvm::any_of(accesses, isEndangered) ||
         llvm::any_of(*fusion.getBody(), readsWhole))

@@ -19,6 +19,9 @@ bool hasSegmentsToLift(FusionOp fusion);
 /// that by itself. Otherwise the source.
 Value skipWidening(FoldLike fold, Value source);
 
+/// Whether either of its operands may overlap the buffer.
+bool mayRead(DotOp dot, Value buffer);
+
 /// The stores that could replace an element before another point has read it.
 SmallVector<StoreOp> findOverwritingStores(FusionOp fusion);
 

@@ -6,7 +6,6 @@
 #include "Schedule/DotRules.h"
 #include "Schedule/FusedRules.h"
 #include "Schedule/Views.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Transforms/Passes.h"
@@ -227,20 +226,18 @@ static SmallVector<FusionOp> split(FusionOp fusion) {
   };
   SmallVector<StoreOp> early, late;
   for (StoreOp store : structure->stores) {
-    bool isReady =
-        structure->getDomain(store) == spills.front().dims &&
-        llvm::none_of(getSlice(fusion, store.getValue(), isSpilled),
-                      [](Operation *op) {
-                        return runsAlongDims(op) || isa<DotOp>(op);
-                      }) &&
-        llvm::none_of(structure->dots,
-                      [&](DotOp dot) {
-                        return mayAlias(dot.getA(), store.getBuffer()) ||
-                               mayAlias(dot.getB(), store.getBuffer());
-                      }) &&
-        llvm::none_of(fusion.getOps<LoadOp>(), [&](LoadOp load) {
-          return mayAlias(load.getBuffer(), store.getBuffer());
-        });
+    bool isReady = structure->getDomain(store) == spills.front().dims &&
+                   llvm::none_of(getSlice(fusion, store.getValue(), isSpilled),
+                                 [](Operation *op) {
+                                   return runsAlongDims(op) || isa<DotOp>(op);
+                                 }) &&
+                   llvm::none_of(structure->dots,
+                                 [&](DotOp dot) {
+                                   return mayRead(dot, store.getBuffer());
+                                 }) &&
+                   llvm::none_of(fusion.getOps<LoadOp>(), [&](LoadOp load) {
+                     return mayAlias(load.getBuffer(), store.getBuffer());
+                   });
     (isReady ? early : late).push_back(store);
   }
   CodeBuilder host(fusion), b(fusion.getBody()->getTerminator());

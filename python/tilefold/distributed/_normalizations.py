@@ -115,8 +115,7 @@ class Norm(Operation):
         if self.name == "rms_norm":
             mean = merge("sum", *parts) / merge("sum", lengths).astype(dtype)
             return [ops.rsqrt(mean + self.eps)]
-        pivots, distances, variances = (each.astype(float64) for each in parts)
-        count, mean, squares = merge_moments(lengths, pivots + distances, variances)
+        count, mean, squares = merge_moments(lengths, *parts)
         scale = ops.rsqrt(squares / count + self.eps)
         return [each.astype(dtype) for each in (scale, mean, mean - mean.astype(dtype))]
 

@@ -194,8 +194,7 @@ class Moments(_Reduction):
 
     @op
     def _merge(self, states: States) -> tuple[list[Array], list[Array]]:
-        pivots, distances, variances = (each.astype(float64) for each in states.open())
-        count, mean, squares = merge_moments(states.get_lengths(), pivots + distances, variances)
+        count, mean, squares = merge_moments(states.get_lengths(), *states.open())
         freedom = ops.maximum(count - self.correction, 0)
         results, slope = [squares / freedom, mean], 2 / freedom
         if self.name == "std":

@@ -156,9 +156,13 @@ def fold_moments(x: Array, axes: Sequence[int], dtype: DType) -> list[Array]:
     return list(map(TracedArray, results))
 
 
-def merge_moments(lengths: Array, means: Array, variances: Array) -> list[Array]:
-    """Return the count, the mean and the sum of the squared distances from it, in float64."""
-    counts, means, variances = (x.astype("float64") for x in (lengths, means, variances))
+def merge_moments(lengths: Array, *parts: Array) -> list[Array]:
+    """Return the count, the mean and the sum of the squared distances from it, in float64.
+
+    The parts are each shard's pivot, and the moments of its distances from that.
+    """
+    counts, pivots, distances, variances = (x.astype("float64") for x in (lengths, *parts))
+    means = pivots + distances
 
     def add_up(values: Array) -> Array:
         return fold("sum", ops.where(counts > 0, counts * values, 0), [0])

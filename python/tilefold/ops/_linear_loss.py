@@ -43,6 +43,7 @@ def measure_rows(
     x: Array, head: Array, labels: Array, weight: Any, ignored: int, smoothing: float
 ) -> Rows:
     """All of it is one pass, so the logits stay in the product's accumulators."""
+    weight, labels = check_arguments(x, head, labels, weight), read_indices(NAME, "target", labels)
     product = x @ head.T
     # The gradient reads them rounded, and their probabilities must still add up to 1.
     product, dtype = product.astype(product.element_type), widen(product.element_type)
@@ -97,13 +98,13 @@ def linear_loss(
     reduction: str,
     smoothing: float,
 ) -> Array:
-    weight = check_arguments(x, head, target, weight)
-    rows = measure_rows(x, head, read_indices(NAME, "target", target), weight, ignored, smoothing)
+    rows = measure_rows(x, head, target, weight, ignored, smoothing)
     loss = rows.loss.reshape(target.shape)
     if reduction != "none":
-        loss = (
-            sum(loss) if reduction == "sum" else sum(loss) / count_labels(target, weight, ignored)
-        )
+        loss = sum(loss)
+    if reduction == "mean":
+        weight = read_weight(NAME, weight, len(head), loss.element_type)
+        loss = loss / count_labels(target, weight, ignored)
     return TracedArray(loss.node, autocast("cross_entropy", rows.logits)[0].element_type)
 
 

@@ -36,8 +36,6 @@ def _describe(x: Any, head: Any, target: Any, weight: Any) -> str:
 
 @Op
 def _measure(x: Any, head: Any, labels: Any, weight: Any, ignored: int, smoothing: float) -> Any:
-    weight = loss.check_arguments(x, head, labels, weight)
-    labels = read_indices(loss.NAME, "target", labels)
     return loss.measure_rows(x, head, labels, weight, ignored, smoothing).loss.reshape(-1)
 
 
@@ -45,8 +43,6 @@ def _measure(x: Any, head: Any, labels: Any, weight: Any, ignored: int, smoothin
 def _measure_and_keep(
     x: Any, head: Any, labels: Any, weight: Any, ignored: int, smoothing: float
 ) -> Any:
-    weight = loss.check_arguments(x, head, labels, weight)
-    labels = read_indices(loss.NAME, "target", labels)
     logits, *others = loss.measure_rows(x, head, labels, weight, ignored, smoothing)
     return logits, *(each.reshape(-1) for each in others)
 
@@ -241,9 +237,7 @@ class _Total(torch.autograd.Function):  # type: ignore[misc]
         return *_keep_needed(gradients, ctx.needs), None, None, None, None, None
 
 
-@Op
-def _count(labels: Any, weight: Any, ignored: int) -> Any:
-    return loss.count_labels(labels, weight, ignored)
+_count = Op(loss.count_labels)
 
 
 def compute(
