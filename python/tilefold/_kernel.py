@@ -6,7 +6,7 @@ import operator
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -24,6 +24,7 @@ from tilefold._torch import (
     is_dynamo_active,
     is_dynamo_tracing,
     is_traced,
+    requires_gradient,
 )
 from tilefold.compat._hints import takes_hints
 from tilefold.language import PrimFunc
@@ -53,6 +54,7 @@ class Recipe(NamedTuple):
     out_idx: int | Sequence[int] | None
     prim_func: PrimFunc | None
     is_lazy: bool = False
+    detach: bool = False
 
 
 class Kernel(_native.Caller):
@@ -106,21 +108,30 @@ class Kernel(_native.Caller):
         # This repeats the method below, to spare every call a frame.
         try:
             return self._launch(*args, **kwargs)
-        except (TypeError, RuntimeError):
-            if kwargs or not any(map(is_traced, args)):
+        except (TypeError, ValueError, RuntimeError) as refusal:
+            if kwargs or not (retry := self._find_retry(refusal, args)):
                 raise
-        return self._trace(args)
+        return retry(*args)
 
     def _launch_or_trace(self, *args: Any) -> Any:
         try:
             return self._launch(*args)
-        except (TypeError, RuntimeError):
-            # Asking first would slow every call.
-            if not any(map(is_traced, args)):
+        except (TypeError, ValueError, RuntimeError) as refusal:
+            if not (retry := self._find_retry(refusal, args)):
                 raise
-        return self._trace(args)
+        return retry(*args)
 
-    def _trace(self, args: tuple[Any, ...]) -> Any:
+    def _find_retry(self, refusal: Exception, args: tuple[Any, ...]) -> Callable[..., Any] | None:
+        """Return what takes arguments that a launch has refused. Asking first slows every call."""
+        if self._recipe.detach and any(map(requires_gradient, args)):
+            return self._launch_detached
+        is_for_graph = not isinstance(refusal, ValueError) and any(map(is_traced, args))
+        return self._trace if is_for_graph else None
+
+    def _launch_detached(self, *args: Any) -> Any:
+        return self._launch_or_trace(*(x.detach() if requires_gradient(x) else x for x in args))
+
+    def _trace(self, *args: Any) -> Any:
         from tilefold.torch._kernels import call_traced
 
         return call_traced(self, args)
@@ -327,7 +338,7 @@ def build(recipe: Recipe) -> Kernel:
     if is_dynamo_active():
         kernel: Kernel = call_outside_graph(build, recipe)
         return kernel
-    source, file_name, arch, backends, out_idx, prim_func, is_lazy = recipe
+    source, file_name, arch, backends, out_idx, prim_func, is_lazy, _ = recipe
     if backends[1] == "cuda":
         locate_nvrtc()
     try:
@@ -365,6 +376,7 @@ def compile(
     backend: str | None = None,
     arch: str | None = None,
     target: str | None = None,
+    detach: bool = False,
 ) -> Kernel:
     """Compile a tile program, or a function of linalg ops.
 
@@ -376,6 +388,7 @@ def compile(
             the one that TILEFOLD_BACKEND names, else on "nvvm".
         arch: The target, such as "sm_90". By default the GPU in use, else sm_90.
         target: TileLang's name for the target: "auto", "cuda" or "cuda -arch=sm_90".
+        detach: Take a tensor that requires a gradient as its `detach()`, and do not refuse it.
 
     Raises:
         CompileError: The program or the architecture is refused.
@@ -387,8 +400,8 @@ def compile(
         out_idx = program.out_idx
     arch_of_target = _read_target(target)
     arch = arch_of_target if arch is None else arch
-    for_host, for_gpu = _choose_backends(backend)
+    backends = _choose_backends(backend)
     if not isinstance(arch, str | None):
         raise TypeError(f"arch must be a name such as 'sm_90', got {arch!r}")
     prim_func = program if isinstance(program, PrimFunc) else None
-    return build(Recipe(source, file_name, arch or "", (for_host, for_gpu), out_idx, prim_func))
+    return build(Recipe(source, file_name, arch or "", backends, out_idx, prim_func, detach=detach))

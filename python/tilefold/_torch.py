@@ -135,6 +135,12 @@ def check_no_tangent(tensor: Any) -> None:
         )
 
 
+def requires_gradient(value: Any) -> bool:
+    """Whether it is a tensor that autograd follows."""
+    torch: Any = sys.modules.get("torch")
+    return bool(torch and isinstance(value, torch.Tensor) and value.requires_grad)
+
+
 def check_kernel_tensor(tensor: Any) -> None:
     """Refuse a tensor that no kernel takes, even in a graph."""
     _check_kind(tensor)

@@ -64,4 +64,7 @@ class AutoTuner:
 
     def _build(self, **config: Any) -> Kernel:
         made = self._function(**config)
-        return made if isinstance(made, Kernel) else compile(made, **self._options)
+        return made if isinstance(made, Kernel) else self._compile(made)
+
+    def _compile(self, program: Any) -> Kernel:
+        return compile(program, **self._options)

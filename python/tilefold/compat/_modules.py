@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import tilefold
 from tilefold import autotuner, language, profiler
 from tilefold._cache import get_folder
-from tilefold.compat import _machine, _testing, _utilities
+from tilefold.compat import _hints, _machine, _testing, _utilities
 
 
 def _take(source: ModuleType, *names: str) -> dict[str, Any]:
@@ -19,7 +19,7 @@ def _take(source: ModuleType, *names: str) -> dict[str, Any]:
 
 def _list_contents() -> dict[str, dict[str, Any]]:
     """A package comes before its submodules."""
-    jit = _take(tilefold, "jit") | _take(_utilities, "compile") | {"JITKernel": tilefold.Kernel}
+    jit = _take(_utilities, "jit", "compile") | {"JITKernel": tilefold.Kernel}
     cache = _take(tilefold, "clear_cache", "disable_cache", "enable_cache", "is_cache_enabled")
     math = _take(_utilities, "cdiv", "next_power_of_2")
     pass_config = _take(_utilities, "PassConfigKey")
@@ -27,13 +27,14 @@ def _list_contents() -> dict[str, dict[str, Any]]:
     tensor = supply_type | _take(_utilities, "get_tensor_supply", "torch_assert_close")
     layout = _take(language, "Fragment", "Layout")
     top = _take(tilefold, "autotune") | _take(profiler, "Profiler")
+    top["set_log_level"] = _hints.ignore
     data_type = {"DataType": language.dtype}
     driver = _take(_machine, "get_device_name", "get_num_sms", "get_registers_per_block")
     driver |= _take(_machine, "get_shared_memory_per_block", "get_max_dynamic_shared_size_bytes")
     return {
         "tvm": data_type,
         "tilelang": top | data_type | jit | cache | math | pass_config | supply_type | layout,
-        "tilelang.autotuner": _take(autotuner),
+        "tilelang.autotuner": _take(autotuner) | _take(_utilities, "AutoTuner"),
         "tilelang.cache": cache,
         "tilelang.carver": {},
         "tilelang.carver.arch": {},

@@ -4,10 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 import tilefold
+from tilefold import autotuner
 from tilefold._devices import choose_device
 from tilefold.language import Layout
 from tilefold.profiler import TensorSupplyType, assert_close
 from tilefold.profiler._supply import make_array
+
+#: TileLang's kernels ignore autograd.
+_DEFAULTS: dict[str, Any] = {"detach": True}
 
 
 class _PassConfigKeys:
@@ -29,9 +33,20 @@ def compile(
     target: str | None = None,
     **options: Any,
 ) -> tilefold.Kernel:
+    options = _DEFAULTS | options
     return tilefold.compile(
         func, out_idx, execution_backend=execution_backend, target=target, **options
     )
+
+
+def jit(func: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    decorate = tilefold.jit(**_DEFAULTS | options)
+    return decorate if func is None else decorate(func)
+
+
+class AutoTuner(autotuner.AutoTuner):
+    def _compile(self, program: Any) -> tilefold.Kernel:
+        return compile(program, **self._options)
 
 
 def make_swizzled_layout(buffer: Any, k_major: bool = True, allow_pad: bool = True) -> Layout:

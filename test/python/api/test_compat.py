@@ -33,7 +33,8 @@ def run_compat(*arguments, **options):
     [
         ("import tilelang.language as it", tilefold.language),
         ("from tilelang import language as it", tilefold.language),
-        ("import tilelang.jit; it = tilelang.jit", tilefold.jit),
+        ("import tilelang.jit; it = tilelang.jit(lambda: 0).options", {"detach": True}),
+        ("import tilelang; it = tilelang.set_log_level('WARNING')", None),
         ("from tilelang.jit import JITKernel as it", tilefold.Kernel),
         ("from tilelang.profiler import do_bench as it", tilefold.do_bench),
         ("from tilelang.autotuner import *; it = autotune", tilefold.autotune),
