@@ -112,6 +112,7 @@ from tilefold.language._launch import (
     get_thread_extent,
     get_thread_extents,
     get_warp_idx,
+    thread_binding,
 )
 from tilefold.language._layouts import Fragment, Layout, annotate_layout
 from tilefold.language._local_reductions import all_of, any_of
@@ -280,10 +281,10 @@ __all__ = [
     "serial", "shfl_down", "shfl_sync", "shfl_up", "shfl_xor", "shift_left", "shift_right", "short",
     "sigmoid", "sin", "sinh", "sort", "sqrt", "symbolic", "sync_grid", "sync_threads", "sync_warp",
     "syncthreads_and", "syncthreads_count", "syncthreads_or", "tan", "tanh", "tfloat32",
-    "thread_return", "topk", "trunc", "truncdiv", "truncmod", "uint", "uint8", "uint16", "uint32",
-    "uint64", "ulong", "unroll", "use_swizzle", "vectorized", "view", "warp_reduce_bitand",
-    "warp_reduce_bitor", "warp_reduce_bitxor", "warp_reduce_max", "warp_reduce_min",
-    "warp_reduce_sum",
+    "thread_binding", "thread_return", "topk", "trunc", "truncdiv", "truncmod", "uint", "uint8",
+    "uint16", "uint32", "uint64", "ulong", "unroll", "use_swizzle", "vectorized", "view",
+    "warp_reduce_bitand", "warp_reduce_bitor", "warp_reduce_bitxor", "warp_reduce_max",
+    "warp_reduce_min", "warp_reduce_sum",
 ]  # fmt: skip
 
 if not _typing.TYPE_CHECKING:

@@ -4,12 +4,14 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from tilefold.compat._hints import takes_hints
 from tilefold.language._builder import Builder, get_builder, get_launch_builder
 from tilefold.language._diagnostics import error, unsupported
 from tilefold.language._indices import read_shape, show_extents, to_affine, to_static, to_term
 from tilefold.language._ir import Argument, Op, Value, separate
 from tilefold.language._jumps import Skippable
 from tilefold.language._memory import AccessLog
+from tilefold.language._overruns import Overruns
 from tilefold.language._private import check_private_buffers
 from tilefold.language._scalars import Index, LoopIndex, Scalar
 from tilefold.language._sharing import check_blocks_keep_apart
@@ -21,6 +23,7 @@ WARP_SIZE = 32
 _DEFAULT_THREADS = 128
 _MOST_RESIDENT_BLOCKS = 16
 _MOST_BLOCKS = 2**31 - 1
+_THREAD_AXES = ("threadIdx.x", "threadIdx.y", "threadIdx.z")
 
 
 class Kernel(Skippable):
@@ -79,6 +82,7 @@ class Kernel(Skippable):
         self.close_body()
         log = self.builder.get_state(AccessLog)
         accesses = log.keep_used(log[self._first_access :], self.body)
+        self.builder.get_state(Overruns).settle(self.body, accesses)
         check_private_buffers(self.body, accesses)
         settle_thread_updates(self.builder, self.body, self._thread, accesses)
         if not self.synchronizes:
@@ -153,6 +157,27 @@ def get_thread_bindings() -> list[Index]:
 
 def get_thread_binding(dim: int = 0) -> Any:
     return _pick(get_thread_bindings(), dim)
+
+
+class ThreadBinding(LoopIndex):
+    """A thread's index, over which a `for` runs its body once."""
+
+
+@takes_hints("loop")
+def thread_binding(start: Scalar, stop: Scalar = None, thread: str | None = None) -> ThreadBinding:
+    """The thread's index along the dimension that `thread` names. The range must be the block's."""
+    if thread not in _THREAD_AXES:
+        raise error(f"T.thread_binding takes 'threadIdx.x', '.y' or '.z', but found {thread!r}")
+    bounds = (0, start) if stop is None else (start, stop)
+    first, last = (to_static(bound, "the range of T.thread_binding") for bound in bounds)
+    dim = _THREAD_AXES.index(thread)
+    extent = find_launch("T.thread_binding").threads[dim]
+    if (first, last) != (0, extent):
+        raise error(
+            f"{thread} runs from 0 to {extent} in this T.Kernel, but T.thread_binding has {first} "
+            f"to {last}; give both the same number of threads"
+        )
+    return ThreadBinding(to_term(get_thread_binding(dim)))
 
 
 def get_thread_extents() -> list[int]:

@@ -7,6 +7,7 @@ from tilefold.language._arithmetic import to_condition
 from tilefold.language._builder import Builder, get_launch_builder
 from tilefold.language._diagnostics import error, unsupported
 from tilefold.language._dtypes import boolean
+from tilefold.language._launch import ThreadBinding
 from tilefold.language._loops import Loop, WhileLoop
 from tilefold.language._scalars import Operand, make_constant
 from tilefold.language._unrolling import PythonLoop, Unrolling
@@ -20,7 +21,7 @@ class LoopStatement:
         self._python_loop: PythonLoop | None = None
 
     def iterate(self, iterable: Iterable[Any]) -> Iterator[Any]:
-        if isinstance(iterable, Operand):
+        if isinstance(iterable, Operand) and not isinstance(iterable, ThreadBinding):
             raise error("cannot iterate over a scalar; use T.serial(n) or T.Parallel(n)")
         if isinstance(iterable, Sized):
             if self._builder.get_enclosing("launch"):

@@ -1,11 +1,11 @@
-"""Refuses a tile that is surely too short for the parallel loop that indexes it."""
+"""Refuses, or lengthens, a tile that is surely too short for the parallel loop that indexes it."""
 
 from collections.abc import Iterator, Sequence
 
 from tilefold.language._builder import Builder
 from tilefold.language._diagnostics import error
-from tilefold.language._ir import Block
-from tilefold.language._memory import Access, AccessLog, Load
+from tilefold.language._ir import Block, Op, Value
+from tilefold.language._memory import Access, AccessLog, Array, Load
 from tilefold.language._terms import InductionVar, walk
 
 
@@ -38,9 +38,9 @@ def _is_guarded(access: Access, body: Block, iv: InductionVar, extent: int) -> b
     )
 
 
-def check_overruns(
+def _find_mistakes(
     builder: Builder, body: Block, ivs: Sequence[InductionVar], accesses: Sequence[Access]
-) -> None:
+) -> Iterator[tuple[Array, Exception]]:
     for access in accesses:
         array = access.array
         for iv, extent in _find_overruns(access, ivs) if array.space != "global" else ():
@@ -53,9 +53,81 @@ def check_overruns(
                     array.get_safe_value(builder) is None and _is_kept(access, iv, extent, accesses)
                 )
             if is_mistake and AccessLog.keep_used([access], body):
-                raise error(
+                message = (
                     f"{array!r} has {extent} element(s) where this loop indexes it with "
                     f"{iv.count}; give both one extent, guard it with a condition, or index "
-                    "it with 0 to use one element in every iteration",
-                    access.location,
+                    "it with 0 to use one element in every iteration"
                 )
+                yield array, error(message, access.location)
+
+
+def _list_users(block: Block, value: Value) -> Iterator[Op]:
+    for op in block.ops:
+        if any(part is value for part in op.parts):
+            yield op
+        for inner in op.get_blocks():
+            yield from _list_users(inner, value)
+
+
+class Overruns:
+    """A fragment that only holds a value for each iteration of loops of one length has that length.
+
+    Nothing can tell what its own extent was. Any other that is too short is refused.
+    """
+
+    def __init__(self, builder: Builder) -> None:
+        self._builder = builder
+        #: Of the user's parallel loops, by index.
+        self._bodies: dict[InductionVar, Block] = {}
+        #: Each fragment that is too short, with its error in case it cannot be lengthened.
+        self._short: dict[Array, Exception] = {}
+
+    def check_loop(
+        self, body: Block, ivs: Sequence[InductionVar], accesses: Sequence[Access]
+    ) -> None:
+        self._bodies |= dict.fromkeys(ivs, body)
+        for array, refusal in _find_mistakes(self._builder, body, ivs, accesses):
+            is_plain = array.root is array and not array.reducer and len(array.extents) == 1
+            if array.space != "fragment" or not is_plain:
+                raise refusal
+            self._short.setdefault(array, refusal)
+
+    def settle(self, launch: Block, accesses: Sequence[Access]) -> None:
+        for array, refusal in self._short.items():
+            length = self._find_length(array, launch, accesses)
+            if length is None:
+                raise refusal
+            array.extents = (length,)
+        self._short.clear()
+
+    def _find_length(self, array: Array, launch: Block, accesses: Sequence[Access]) -> int | None:
+        own = [each for each in accesses if each.array is array]
+        if array.layout or not own or not own[0].writes or not _are_all_uses(own, launch):
+            return None
+        lengths = set()
+        for access in own:
+            (iv,) = access.indices or (None,)
+            if not isinstance(iv, InductionVar) or iv not in self._bodies:
+                return None
+            if access.writes and not self._fills(access, iv, accesses):
+                return None
+            lengths.add(iv.count)
+        return lengths.pop() if len(lengths) == 1 else None
+
+    def _fills(self, write: Access, iv: InductionVar, accesses: Sequence[Access]) -> bool:
+        """Whether every iteration stores, and none reads past a tile that stays short."""
+        reads = (each for each in accesses if not each.writes and each.array.space != "global")
+        return (
+            write.kind == "store"
+            and write.block is self._bodies[iv]
+            and all(each.array in self._short for each in reads if any(_find_overruns(each, [iv])))
+        )
+
+
+def _are_all_uses(accesses: Sequence[Access], launch: Block) -> bool:
+    """Whether no op but these takes their array, as a copy, a view or a reduction would."""
+    stores = {each.op for each in accesses}
+    loads = {each.value.term.definition for each in accesses if not each.writes}
+    value = accesses[0].array.definition
+    assert value
+    return all(op in stores or loads.intersection(op.results) for op in _list_users(launch, value))

@@ -15,7 +15,7 @@ from tilefold.language._layouts import Fragment
 from tilefold.language._loops import Loop, SerialLoop
 from tilefold.language._memory import AccessLog
 from tilefold.language._nests import Nest, make_serial
-from tilefold.language._overruns import check_overruns
+from tilefold.language._overruns import Overruns
 from tilefold.language._races import RaceRemover
 from tilefold.language._scalars import Index, LoopIndex, Scalar
 from tilefold.language._terms import Affine, InductionVar, as_term, walk
@@ -84,7 +84,8 @@ class ParallelLoop(Loop):
     def end(self) -> None:
         self.close_body()
         if self._is_users:
-            check_overruns(self.builder, self.body, self._ivs, self._log[self._first_access :])
+            accesses = self._log[self._first_access :]
+            self.builder.get_state(Overruns).check_loop(self.body, self._ivs, accesses)
         if self._outer is None:
             return self._end_outermost()
         self.is_serial = True

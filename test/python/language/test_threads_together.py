@@ -4,6 +4,7 @@ import ctypes
 
 import numpy as np
 import pytest
+from tracing import refused, run
 
 import tilefold
 import tilefold.language as T
@@ -295,3 +296,31 @@ def test_a_role_that_could_tell_its_threads_is_refused(statement):
 
     with pytest.raises(tilefold.CompileError, match="differs by thread"):
         tilefold.compile(main)
+
+
+def test_thread_binding_is_a_value_or_a_loop(backend):
+    def body(x, y):
+        column = T.thread_binding(0, 32, thread="threadIdx.x")
+        for row in T.thread_binding(2, thread="threadIdx.y"):
+            y[row, column] = x[row, column] + 100 * row + column
+
+    x = np.arange(64, dtype=np.int32).reshape(2, 32)
+    expected = x + 100 * np.arange(2)[:, None] + np.arange(32)
+    assert run(backend, body, x, 0 * x, threads=(32, 2)) == expected.tolist()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((0, 32, "threadIdx.x"), "from 0 to 64 in this T.Kernel, but T.thread_binding has 0 to 32"),
+        ((1, 64, "threadIdx.x"), "T.thread_binding has 1 to 64"),
+        ((0, 64, "threadIdx.y"), "threadIdx.y runs from 0 to 1"),
+        ((0, 1, "blockIdx.x"), "but found 'blockIdx.x'"),
+    ],
+)
+def test_thread_binding_must_match_the_block(arguments, message):
+    def body(x, y):
+        y[T.thread_binding(*arguments)] = 1  # here
+
+    with refused(message):
+        run("sim", body, THREADS, THREADS)
