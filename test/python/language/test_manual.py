@@ -26,7 +26,7 @@ def test_examples_run(name):
 
 def test_the_names_in_the_manual_are_those_of_the_language():
     before, missing, after = re.split(
-        r"## Not supported|## Accepted as hints", read("from-tilelang")
+        r"## Not supported|## What behaves differently", read("from-tilelang")
     )
 
     def find_names(text):
