@@ -137,7 +137,7 @@ class Array(_Tile, Node):
         self.record(builder, "load", terms, element)
         return element
 
-    def _is_variable(self, terms: Sequence[Term]) -> bool:
+    def is_variable(self, terms: Sequence[Term] = ()) -> bool:
         is_single = (
             self.space == "local"
             and self.root is self
@@ -147,7 +147,7 @@ class Array(_Tile, Node):
 
     def _find_held(self, builder: Builder, terms: Sequence[Term]) -> Term | None:
         """An index that passes through a variable can then be proved as one that does not."""
-        if not (self._held and self._is_variable(terms)):
+        if not (self._held and self.is_variable(terms)):
             return None
         term, block = self._held
         is_current = block.is_open and not find_between(builder.block, block, "loop", "parallel")
@@ -158,7 +158,7 @@ class Array(_Tile, Node):
         terms, element = tuple(map(to_term, indices)), hold_as(value, self.dtype)
         parts = ["tile.store ", element, ", ", self, *list_indices(terms), " : ", self.get_type]
         self.record(builder, "store", terms, element, builder.perform(*parts))
-        if self._is_variable(terms):
+        if self.is_variable(terms):
             self._held = element.term, builder.block
 
     def store_pair(self, indices: Sequence[Index], first: Scalar, second: Scalar) -> None:

@@ -19,7 +19,7 @@ from tilefold.language._ir import quote
 from tilefold.language._loop_statements import LoopStatement
 from tilefold.language._loops import serial
 from tilefold.language._members import Held, Target, store_if_variable, to_slot
-from tilefold.language._memory import Ref
+from tilefold.language._memory import Array, Element, Ref
 from tilefold.language._names import Names, Variable, list_variables
 from tilefold.language._objects import Attribute, Watcher
 from tilefold.language._scalars import Expr, Operand, cast, fit_annotation, is_scalar
@@ -87,7 +87,8 @@ class Scope:
             value = value.detach() if is_final else value.variable
         if get_old:
             self._watcher.check_unconditional(f"'{name}'", history.get_home(self._builder.root))
-        history.write(value, self._builder.block, self._builder.locate().line)
+        assign = history.restart if _is_shadowing(old, value) else history.write
+        assign(value, self._builder.block, self._builder.locate().line)
         return self._note_binding(name, history)
 
     def declare(self, name: str, value: Any, get_annotation: Deferred) -> Any:
@@ -239,6 +240,12 @@ class Scope:
 
     def loop(self) -> LoopStatement:
         return LoopStatement(self._builder)
+
+
+def _is_shadowing(old: object, new: object) -> bool:
+    """A scalar cannot stand for a buffer in the next iteration, unless it names a tile's origin."""
+    is_origin = isinstance(new, Element) and not new.array.is_variable()
+    return isinstance(old, Array) and isinstance(new, Operand) and not is_origin
 
 
 def _try_to_get(get: Deferred) -> Any:

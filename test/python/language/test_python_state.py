@@ -216,6 +216,19 @@ def atomic_chosen_by_a_plain_helper(x, y):
     take(x[0] > 5)
 
 
+def buffer_replaced_by_an_origin(x, y):
+    source, tile = x, T.alloc_fragment(x.shape, x.dtype)
+    for step in T.serial(2):
+        T.copy(source, tile)
+        source = x[step + 1]  # here
+
+
+def buffer_read_after_it_is_shadowed(x, y):
+    for step in T.serial(2):
+        x = x[step] + 1
+    y[0] = x[0]  # here
+
+
 def endless_while(x, y):
     count = 0
     while count >= 0:  # here
@@ -234,6 +247,8 @@ REFUSALS = {
     assigned_by_a_nested_function: "'factor' is assigned on line",
     bound_only_in_a_branch: "'factor' is assigned on line",
     defined_in_a_branch: "'get' is assigned on line",
+    buffer_replaced_by_an_origin: "'source' is read and then assigned",
+    buffer_read_after_it_is_shadowed: "'x' is assigned on line",
     carried_from_the_other_arm: "'seen' is read and then assigned",
     carried_through_a_parallel_loop: "'total' is read and then assigned",
     carried_into_a_test: "'goes_on' is read and then assigned",
@@ -405,3 +420,22 @@ def test_an_operand_has_its_effects_only_where_it_is_chosen(backend):
             T.if_then_else(False, count(5), 0)
 
     assert run(backend, body, X, np.zeros(10, np.int32)) == [1, 1, 3, 1, 3, 0, 22, 22, 22, 13]
+
+
+@pytest.mark.parametrize("is_variable", [False, True])
+def test_a_scalar_shadows_a_buffer_in_a_loop(backend, is_variable):
+    @T.macro
+    def double(value):
+        twice = T.alloc_var(T.int32, 2 * value) if is_variable else 2 * value
+        return twice, 1
+
+    def body(x, y):
+        row = T.alloc_fragment(4, T.int32)
+        for step in T.serial(2):
+            T.copy(x[step, :], row)
+            for i in T.Parallel(4):
+                x, one = double(row[i])
+                y[step, i] = x + one
+
+    x = np.arange(8, dtype=np.int32).reshape(2, 4)
+    assert run(backend, body, x, 0 * x) == (2 * x + 1).tolist()
