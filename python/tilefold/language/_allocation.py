@@ -9,6 +9,7 @@ from tilefold.language._diagnostics import error, unsupported
 from tilefold.language._dtypes import DType, index_type
 from tilefold.language._indices import read_shape, to_static, to_term
 from tilefold.language._memory import Ref, Space, allocate
+from tilefold.language._pairs import PairBuffer, PairType
 from tilefold.language._scalars import Index, Scalar, hold_as
 from tilefold.language._views import Reshaped
 
@@ -30,19 +31,26 @@ def _allocate(construct: str, shape: Any, dtype: object, scope: str) -> Buffer:
     return allocate(builder, Buffer(extents, DType(dtype), _SPACES[scope]))
 
 
+def _allocate_any(construct: str, shape: Any, dtype: object, scope: str) -> Any:
+    """Also takes a type of pairs."""
+    if isinstance(dtype, PairType):
+        return PairBuffer(_allocate(construct, (*read_shape(shape), 2), dtype.element, scope))
+    return _allocate(construct, shape, dtype, scope)
+
+
 def alloc_fragment(shape: Any, dtype: object, scope: str = "local.fragment") -> Buffer:
     """Allocate a tile that is spread over the registers of the block."""
     return _allocate("T.alloc_fragment", shape, dtype, scope)
 
 
-def alloc_shared(shape: Any, dtype: object, scope: str = "shared.dyn") -> Buffer:
+def alloc_shared(shape: Any, dtype: object, scope: str = "shared.dyn") -> Any:
     """Allocate a buffer in the block's shared memory."""
-    return _allocate("T.alloc_shared", shape, dtype, scope)
+    return _allocate_any("T.alloc_shared", shape, dtype, scope)
 
 
-def alloc_local(shape: Any, dtype: object, scope: str = "local") -> Buffer:
+def alloc_local(shape: Any, dtype: object, scope: str = "local") -> Any:
     """Allocate a buffer of which each thread has its own."""
-    return _allocate("T.alloc_local", shape, dtype, scope)
+    return _allocate_any("T.alloc_local", shape, dtype, scope)
 
 
 def allocate_workspace(

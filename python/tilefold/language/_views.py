@@ -22,6 +22,7 @@ from tilefold.language._indices import (
 from tilefold.language._ir import Value, separate
 from tilefold.language._loops import index_to_coordinates
 from tilefold.language._memory import Array, Element, Region, get_dense_strides
+from tilefold.language._pairs import PairBuffer
 from tilefold.language._scalars import Index, Scalar, hold_as, make_constant
 
 
@@ -107,8 +108,14 @@ def _get_word(bits: int) -> DType:
     return boolean if bits == 1 else DType(f"uint{bits}")
 
 
-def view(src: Buffer, shape: Any = None, dtype: object = None, strides: Any = None) -> Buffer:
+def view(
+    src: Buffer | PairBuffer, shape: Any = None, dtype: object = None, strides: Any = None
+) -> Buffer:
     """Return the same memory with another shape, type or strides, and as many bits."""
+    if isinstance(src, PairBuffer):
+        if shape is None or dtype is None:
+            raise error("a view of pairs needs a shape and a type of scalars")
+        src = src.scalars
     if not isinstance(src, Buffer) or (src.strided and not isinstance(src, Reshaped)):
         raise error(f"only a whole, contiguous buffer has other views, but found {src!r}")
     extents = src.extents if shape is None else read_shape(shape)
