@@ -143,6 +143,37 @@ static bool canLeaveIteration(const Access &access, ParallelOp loop,
   });
 }
 
+/// `zeros` are those of the first element's offset.
+static void setWidths(AccessPattern::Step &step, Value buffer,
+                      const ViewFacts &facts, int zeros) {
+  step.isConsecutive = true;
+  int64_t bytes = getStorageBytes(buffer.getType());
+  auto toWidth = [&](int zeros) {
+    return std::min(int64_t{1} << std::min(zeros, kAllZeros),
+                    kMaxAccessBytes / bytes);
+  };
+  step.nominalWidth = toWidth(zeros);
+  step.width = std::min(step.nominalWidth, facts.rootAlignment / bytes);
+  step.unsplitWidth = toWidth(facts.dims[step.bufferDim].extentZeros);
+}
+
+AccessPattern::Step tile::analyzeRun(Value buffer, ArrayRef<int> firstZeros,
+                                     unsigned dim) {
+  IndexAnalysis indices;
+  ViewFacts facts = describe(buffer, [&](OpFoldResult index) {
+    return indices.getTrailingZeros(index);
+  });
+  AccessPattern::Step step;
+  step.stride = facts.dims[dim].stride;
+  step.bufferDim = dim;
+  int zeros = facts.offsetZeros;
+  for (auto [own, along] : llvm::zip_equal(firstZeros, facts.dims))
+    zeros = std::min(zeros, own + along.strideZeros);
+  if (step.stride == 1)
+    setWidths(step, buffer, facts, zeros);
+  return step;
+}
+
 static AccessPattern::Step analyzeStep(const Access &access, bool canVectorize,
                                        IndexAnalysis &indices,
                                        unsigned loopDim) {
@@ -168,18 +199,8 @@ static AccessPattern::Step analyzeStep(const Access &access, bool canVectorize,
     isConsecutive = slope == 1 && dim.stride == 1;
     step.bufferDim = d;
   }
-  if (!canVectorize || !isConsecutive || movingOperands != 1)
-    return step;
-
-  step.isConsecutive = true;
-  int64_t bytes = getStorageBytes(access.getBuffer().getType());
-  auto toWidth = [&](int zeros) {
-    return std::min(int64_t{1} << std::min(zeros, kAllZeros),
-                    kMaxAccessBytes / bytes);
-  };
-  step.nominalWidth = toWidth(zeros);
-  step.width = std::min(step.nominalWidth, facts.rootAlignment / bytes);
-  step.unsplitWidth = toWidth(facts.dims[step.bufferDim].extentZeros);
+  if (canVectorize && isConsecutive && movingOperands == 1)
+    setWidths(step, access.getBuffer(), facts, zeros);
   return step;
 }
 

@@ -10,7 +10,7 @@ using namespace mlir;
 using namespace mlir::tile;
 
 FailureOr<SmallVector<Operation *>> tile::getPureSlice(ValueRange values,
-                                                       ParallelOp loop) {
+                                                       Operation *loop) {
   SetVector<Operation *> slice;
   auto add = [&](ValueRange operands) {
     for (Value value : operands)

@@ -11,6 +11,7 @@
 #include "tile/Conversion/Flags.h"
 #include "tile/Dialect/Scalars.h"
 
+#include "llvm/Support/FormatVariadic.h"
 #include <cmath>
 #include <numbers>
 
@@ -224,8 +225,16 @@ static Value lowerSaturation(ImplicitLocOpBuilder &b, Operation *op, Type type,
   bool isSigned = isa<arith::FPToSIOp>(op);
   if (type.isInteger(1))
     return compareWith(b, isSigned ? ole : oge, operands[0], isSigned ? -1 : 1);
-  return callIntrinsic(b, isSigned ? "fptosi.sat" : "fptoui.sat", type,
-                       operands);
+  if (type.getIntOrFloatBitWidth() < 32)
+    return callIntrinsic(b, isSigned ? "fptosi.sat" : "fptoui.sat", type,
+                         operands);
+  // The instruction saturates by itself, which LLVM would do over again.
+  std::string name = llvm::formatv(
+      "nvvm.{0}2{1}{2}.rz", operands[0].getType().isF64() ? "d" : "f",
+      isSigned ? "" : "u", type.isInteger(64) ? "ll" : "i");
+  return LLVM::SelectOp::create(b, compareWith(b, uno, operands[0], 0),
+                                LLVM::ConstantOp::create(b, type, 0),
+                                callIntrinsic(b, name, type, operands));
 }
 
 /// Upstream lacks the unsigned minimum and maximum.

@@ -40,6 +40,7 @@ ArgumentInfo ArgumentInfo::get(FunctionOpInterface function, unsigned index) {
   };
   info.extentMultiples = getNumbers(kExtentMultiplesAttr, 1);
   info.extentBounds = getNumbers(kExtentBoundsAttr, 0);
+  info.extentMinima = getNumbers(kExtentMinimaAttr, 0);
   info.strideMultiples = getNumbers(kStrideMultiplesAttr, 1);
 
   if (auto align = function.getArgAttrOfType<IntegerAttr>(index, kAlignAttr))
@@ -187,7 +188,7 @@ static LogicalResult verifyBufferAttribute(Location loc, MemRefType type,
              << "a power of two, and at least the size of an element";
     return success();
   }
-  if (name == kExtentBoundsAttr) {
+  if (name == kExtentBoundsAttr || name == kExtentMinimaAttr) {
     auto bounds = dyn_cast<DenseI64ArrayAttr>(value);
     if (!bounds || bounds.size() != type.getRank() ||
         llvm::any_of(bounds.asArrayRef(), [](int64_t n) { return n < 0; }))

@@ -11,6 +11,7 @@ tile_component(TileRuntime
     NVRTC.cpp
     Overlaps.cpp
     Presets.cpp
+    ReusedRows.cpp
     Screening.cpp
     Signature.cpp
     Source.cpp

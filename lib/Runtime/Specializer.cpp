@@ -2,9 +2,8 @@
 
 #include "Specializer.h"
 
-#include "mlir/Analysis/SliceAnalysis.h"
+#include "ReusedRows.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Builders.h"
 #include "tile/Dialect/Ops.h"
 #include "llvm/ADT/StringSet.h"
@@ -18,20 +17,39 @@ static constexpr size_t kMaxOpenStrides = 32;
 /// that makes seven classes.
 static constexpr unsigned kLargestSizeClass = 15;
 static constexpr uint8_t kRowClassStep = 3;
-/// The same for the length of a contiguous row, up to what a cluster takes.
+/// The same for the length of a row, up to what a cluster takes.
 static constexpr unsigned kLargestLengthClass = 19;
 
-/// From this many bits on, a row that is held in registers also has a class at
-/// three quarters of each power, or too many of them would be padding.
-static constexpr unsigned kFirstHalvedClass = 9;
-static constexpr uint8_t kThreeQuarters = 0x80;
+/// From this power on, a row that is held in registers also has a class at
+/// three quarters of each, or too many of them would be padding.
+static constexpr uint32_t kFirstHalvedClass = 512;
 
-/// So few rows take as long as a launch does, even if each is padded to a
-/// length of that many bits. All shorter ones then share its class.
+/// So few rows take as long as a launch does, even if each is padded to the
+/// first of these lengths. Up to the second, powers of two will do.
 static constexpr int64_t kFewRows = 4096;
-static constexpr uint8_t kShortRowClass = 9;
-/// Nor do they need the classes at three quarters before this one.
-static constexpr uint8_t kFirstHalvedClassOfFew = 12;
+static constexpr uint32_t kShortestOfFew = 512, kLongestOfFew = 2048;
+
+/// Vectors under 16 bytes are worth a variant only if they are this wide, and
+/// the array takes longer than a launch does.
+static constexpr int64_t kLeastVectorBytes = 4;
+static constexpr uint64_t kLargeArrayBytes = 4 << 20;
+
+static SizeClass classifyCount(int64_t extent) {
+  uint64_t bits = llvm::alignTo(
+      llvm::Log2_64_Ceil(std::max<int64_t>(extent, 1)), kRowClassStep);
+  return {0, bits <= kLargestSizeClass ? 1U << bits : 0};
+}
+
+static SizeClass classifyLength(int64_t extent) {
+  if (extent > int64_t{1} << kLargestLengthClass)
+    return {};
+  uint32_t power = llvm::bit_ceil(static_cast<uint32_t>(extent));
+  if (power < kFirstHalvedClass)
+    return {power > 1 ? power / 2 + 1 : 0, power};
+  uint32_t threeQuarters = power / 4 * 3;
+  return extent <= threeQuarters ? SizeClass{power / 2 + 1, threeQuarters}
+                                 : SizeClass{threeQuarters + 1, power};
+}
 
 /// Whether the compiler chooses its kernel, from the shapes.
 static bool isFused(Operation *user) {
@@ -80,28 +98,6 @@ static bool countsRows(StringRef name, ArrayRef<PlanArgument> parameters,
   return false;
 }
 
-static bool hasDynamicTensor(TypeRange types) {
-  return llvm::any_of(types, [](Type type) {
-    auto tensor = dyn_cast<TensorType>(type);
-    return tensor && !tensor.hasStaticShape();
-  });
-}
-
-/// Whether something may be reduced, and then used at every element again.
-static bool spreadsTotal(Operation *op) {
-  if (isa<FusionOp, linalg::SoftmaxOp>(op))
-    return true;
-  if (!hasDynamicTensor(op->getOperandTypes()) ||
-      hasDynamicTensor(op->getResultTypes()) ||
-      llvm::none_of(op->getResultTypes(), llvm::IsaPred<TensorType>))
-    return false;
-  SetVector<Operation *> users;
-  getForwardSlice(op, &users);
-  return llvm::any_of(users, [](Operation *user) {
-    return hasDynamicTensor(user->getResultTypes());
-  });
-}
-
 /// Whether a row stays on chip decides how dependent reductions are computed. A
 /// lone vector then needs the classes of a row, to get the same bits.
 static bool takesVectorAsRow(func::FuncOp source,
@@ -126,6 +122,7 @@ Specializer::Specializer(func::FuncOp source, ArrayRef<PlanArgument> parameters,
       streamed(StreamedPair::collect(source)), isLowered(isLowered),
       multiplies(hasProducts(source)) {
   bool isVectorRow = takesVectorAsRow(source, parameters);
+  SmallVector<std::pair<unsigned, unsigned>> reused = findReusedRows(source);
   for (unsigned index = 0; index < parameters.size(); ++index) {
     const PlanArgument &array = parameters[index];
     if (isLowered || !array.isBuffer)
@@ -142,13 +139,16 @@ Specializer::Specializer(func::FuncOp source, ArrayRef<PlanArgument> parameters,
     if (length && open[index].isFused &&
         countsRows(array.dims[*length].name, parameters, array.dims.size() + 1))
       along = length = std::nullopt;
-    if (open[index].isFused && isOpen(kExtentBoundsAttr))
+    auto isRowLength = [&](unsigned dim) {
+      return dim == length ? isVectorRow || !isVector(array)
+                           : llvm::is_contained(reused, std::pair(index, dim));
+    };
+    if (open[index].isFused && isOpen(kExtentBoundsAttr) &&
+        isOpen(kExtentMinimaAttr))
       for (auto [dim, declared] : llvm::enumerate(array.dims))
         if (declared.extent == PlanArgument::kDynamic)
           open[index].classSteps[dim] =
-              multiplies || (dim == length && (isVectorRow || !isVector(array)))
-                  ? 1
-                  : kRowClassStep;
+              multiplies || isRowLength(dim) ? 1 : kRowClassStep;
     if (!along)
       continue;
     const PlanArgument::Dimension &row = array.dims[*along];
@@ -190,10 +190,12 @@ void Specializer::mergeShortLengths(const Call &call,
       return;
   }
   for (auto [index, dim] : lengths) {
-    uint8_t &sizeClass = specialization[index].sizeClasses[dim];
-    uint8_t whole = sizeClass & ~kThreeQuarters;
-    if (whole != 0 && whole <= kFirstHalvedClassOfFew)
-      sizeClass = std::max<uint8_t>(whole, kShortRowClass + 1);
+    SizeClass &sizeClass = specialization[index].sizeClasses[dim];
+    if (sizeClass.most == 0 || sizeClass.most > kLongestOfFew)
+      continue;
+    uint32_t power = std::max(llvm::bit_ceil(sizeClass.most), kShortestOfFew);
+    bool isFirst = power == kShortestOfFew || sizeClass.least == 0;
+    sizeClass = {isFirst ? 0 : power / 2 + 1, power};
   }
 }
 
@@ -236,22 +238,24 @@ Error Specializer::observeArray(unsigned index, const BoundArgument &array,
                     "{1}, found {2}",
                     dim, declared.strideMultiple, stride);
     if (uint8_t step = dim < kMaxRank ? unknown.classSteps[dim] : 0) {
-      uint64_t bits =
-          llvm::alignTo(llvm::Log2_64_Ceil(std::max<int64_t>(extent, 1)), step);
-      unsigned largest =
-          step == kRowClassStep ? kLargestSizeClass : kLargestLengthClass;
-      traits.sizeClasses[dim] = bits <= largest ? bits + 1 : 0;
-      if (step != kRowClassStep && bits <= largest &&
-          bits >= kFirstHalvedClass && extent <= int64_t{3} << (bits - 2))
-        traits.sizeClasses[dim] |= kThreeQuarters;
+      traits.sizeClasses[dim] = step == kRowClassStep ? classifyCount(extent)
+                                                      : classifyLength(extent);
+      // A product's masks would be no fewer.
+      if (multiplies)
+        traits.sizeClasses[dim].least = 0;
     }
     // TMA takes no negative stride.
     if (dim < kMaxOpenStrides && isMultiple(stride, vector) &&
         (stride >= 0 || !multiplies))
       traits.wholeStrides |= unknown.strides & (1U << dim);
   }
-  traits.wholeExtent =
-      unknown.extent && isMultiple(array.shape[*unknown.extent], vector);
+  if (unknown.extent) {
+    int64_t multiple = llvm::MinAlign(array.shape[*unknown.extent], vector);
+    bool takesNarrow = !multiplies && array.bytes >= kLargeArrayBytes;
+    if (multiple * parameter.type.bytes >=
+        (takesNarrow ? kLeastVectorBytes : kMaxAccessBytes))
+      traits.extentMultiple = multiple;
+  }
   return Error::success();
 }
 
@@ -300,13 +304,13 @@ int64_t Specializer::getMultiple(ArrayRef<Traits> specialization,
   StringRef name = parameters[index].dims[dim].name;
   int64_t multiple = 1;
   for (auto [other, traits] : llvm::enumerate(specialization)) {
-    if (!traits.wholeExtent)
+    if (traits.extentMultiple == 1)
       continue;
     unsigned along = *open[other].extent;
     if ((other == index && along == dim) ||
         (open[index].isFused && !name.empty() &&
          parameters[other].dims[along].name == name))
-      multiple = std::max(multiple, getVectorLength(parameters[other]));
+      multiple = std::max<int64_t>(multiple, traits.extentMultiple);
   }
   return multiple;
 }
@@ -329,15 +333,15 @@ void Specializer::apply(ArrayRef<Traits> specialization,
         llvm::any_of(divisors, [](int64_t it) { return it > 1; }))
       copy.setArgAttr(index, kExtentMultiplesAttr,
                       builder.getDenseI64ArrayAttr(divisors));
-    if (traits.sizeClasses != Traits().sizeClasses) {
-      SmallVector<int64_t> bounds;
-      for (uint8_t bits :
-           ArrayRef(traits.sizeClasses).take_front(array.dims.size())) {
-        int64_t power = (int64_t{1} << (bits & ~kThreeQuarters)) / 2;
-        bounds.push_back(bits & kThreeQuarters ? power / 4 * 3 : power);
-      }
-      copy.setArgAttr(index, kExtentBoundsAttr,
-                      builder.getDenseI64ArrayAttr(bounds));
+    for (auto [key, limit] :
+         {std::pair(kExtentBoundsAttr, &SizeClass::most),
+          std::pair(kExtentMinimaAttr, &SizeClass::least)}) {
+      SmallVector<int64_t> limits;
+      for (const SizeClass &each :
+           ArrayRef(traits.sizeClasses).take_front(array.dims.size()))
+        limits.push_back(each.*limit);
+      if (llvm::any_of(limits, [](int64_t it) { return it > 0; }))
+        copy.setArgAttr(index, key, builder.getDenseI64ArrayAttr(limits));
     }
     if (traits.wholeStrides) {
       SmallVector<int64_t> multiples(array.dims.size(), 1);

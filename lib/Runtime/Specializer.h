@@ -11,6 +11,14 @@
 
 namespace mlir::tile {
 
+/// The extents that one variant serves.
+struct SizeClass {
+  bool operator==(const SizeClass &) const = default;
+
+  /// 0 where they have no such limit.
+  uint32_t least = 0, most = 0;
+};
+
 /// How an array differs from what its function was compiled for. It is coarse,
 /// since each distinct value costs a compilation.
 struct Traits {
@@ -18,14 +26,11 @@ struct Traits {
 
   uint8_t alignment = kMaxAccessBytes;
   bool overlaps = false;
-  /// The extent of the dimension with stride 1 is a multiple of the widest
-  /// access.
-  bool wholeExtent = false;
-  /// A bit for each stride that is such a multiple.
+  /// The extent of the dimension with stride 1 is a multiple of this.
+  uint8_t extentMultiple = 1;
+  /// A bit for each stride that is a multiple of the widest access.
   uint32_t wholeStrides = 0;
-  /// For each dimension, the number of bits in a power of two that bounds its
-  /// extent, or 0. The top bit takes a quarter off that bound.
-  std::array<uint8_t, kMaxRank> sizeClasses = {};
+  std::array<SizeClass, kMaxRank> sizeClasses = {};
 };
 
 /// The traits of each argument: what picks a variant of a kernel.
@@ -49,7 +54,7 @@ private:
   struct Open {
     bool alignment = false;
     bool isFused = false;
-    /// The dimension of Traits::wholeExtent.
+    /// The dimension of Traits::extentMultiple.
     std::optional<unsigned> extent;
     /// A bit for each stride.
     uint32_t strides = 0;

@@ -99,6 +99,7 @@ tile_component(TileTransforms
     Schedule/LookBack.cpp
     Schedule/MergeBlocks.cpp
     Schedule/Overlaps.cpp
+    Schedule/Padding.cpp
     Schedule/Prefetch.cpp
     Schedule/Schedule.cpp
     Schedule/Search.cpp
@@ -145,6 +146,7 @@ tile_component(TileTransforms
     Threads/Simplify.cpp
     Threads/SpecializeWarps.cpp
     Threads/TensorCopies.cpp
+    Threads/ThreadLoops.cpp
     Threads/VerifyThreads.cpp
   LINK
     TileAnalysis MLIRAffineUtils MLIRArithTransforms MLIRBufferizationDialect

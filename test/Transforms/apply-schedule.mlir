@@ -326,11 +326,11 @@ func.func @fused_look_back(%x: !matrix, %y: !matrix) {
 // A block waits only once it has seen that all have started.
 // CHECK-LABEL: func.func @shared_merge
 // CHECK: tile.rmw add relaxed {{.*}}, %[[STARTED:[0-9]+]][
-// CHECK: tile.reduce_finish {{.*}} {keep_state
 // CHECK: tile.atomic_load relaxed %[[STARTED]][
-// CHECK: tile.rmw add release
+// CHECK: tile.reduce_finish {{.*}} {keep_state
+// CHECK: tile.rmw add acq_rel
 // CHECK: scf.while
-// CHECK: tile.fence
+// CHECK: tile.atomic_load acquire
 // CHECK: tile.reduce @merge
 func.func @shared_merge(%x: !matrix, %y: !columns) {
   tile.fusion (%i, %j) in (64, 64) {

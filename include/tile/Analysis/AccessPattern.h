@@ -44,6 +44,11 @@ struct AccessPattern {
 /// Rows run `along` this dimension, by default the last.
 bool hasAlignedRows(Value buffer, std::optional<size_t> along = std::nullopt);
 
+/// The same as a step of a pattern, for a loop that one thread runs. The
+/// indices start with so many low zeros, and only `dim` moves, by 1.
+AccessPattern::Step analyzeRun(Value buffer, ArrayRef<int> firstZeros,
+                               unsigned dim);
+
 /// The operands of an access that say where it goes and what it reads outside.
 SmallVector<Value> getAddressOperands(const Access &access);
 

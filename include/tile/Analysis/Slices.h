@@ -10,7 +10,7 @@ namespace mlir::tile {
 /// The ops of the loop's body that `values` are computed by, in order. Fails
 /// unless they can run for any indices, in range or not.
 FailureOr<SmallVector<Operation *>> getPureSlice(ValueRange values,
-                                                 ParallelOp loop);
+                                                 Operation *loop);
 
 /// Whether `value` comes from constants and from values that pass `isSource`,
 /// by nothing but ops of the `arith` dialect.

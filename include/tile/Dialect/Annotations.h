@@ -36,6 +36,7 @@ constexpr StringLiteral kDimsAttr = "tile.dims";
 constexpr StringLiteral kAlignAttr = "tile.align";
 constexpr StringLiteral kExtentMultiplesAttr = "tile.extent_multiples";
 constexpr StringLiteral kExtentBoundsAttr = "tile.extent_bounds";
+constexpr StringLiteral kExtentMinimaAttr = "tile.extent_minima";
 constexpr StringLiteral kStrideMultiplesAttr = "tile.stride_multiples";
 constexpr StringLiteral kMayAliasAttr = "tile.may_alias";
 constexpr StringLiteral kReadOnlyAttr = "tile.readonly";
@@ -63,6 +64,8 @@ struct ArgumentInfo {
   /// For each dimension, a number that its extent does not pass, or 0. Only ops
   /// outside a launch rely on it, and they guard it.
   SmallVector<int64_t> extentBounds;
+  /// The same, but a number that its extent reaches.
+  SmallVector<int64_t> extentMinima;
   /// For each dimension, a number that divides its stride in elements.
   SmallVector<int64_t> strideMultiples;
   /// It may overlap other arguments that say so. Otherwise two arguments

@@ -79,9 +79,11 @@ public:
   void expandMeans() {
     for (FoldLike fold : structure.folds) {
       current = cast<FoldOp>(fold.op);
-      Type type = current.getType(0);
+      Type type = current.getType(0),
+           source = current.getSources()[0].getType();
       if (fold.getKind() != "mean" || fold.getDims() != structure.row ||
-          isNarrowFloat(type) || current.getSources()[0].getType() != type ||
+          fold.keepsState() ||
+          (isNarrowFloat(source) ? !type.isF32() : source != type) ||
           current.getAccumulator() || current.getFastDiv())
         continue;
       b.setInsertionPoint(current);
@@ -437,17 +439,16 @@ static void merge(FusionOp fusion) {
   // A selection must see the same bits of a value, however long its rows are.
   if (structure.folds.empty() || structure.slots || !structure.cutoffs.empty())
     return;
-  bool isOnChip;
+  bool readsOnce;
   {
     ScratchScope scratch(fusion);
     CodeBuilder b(fusion);
     FusedProblem problem(b, fusion);
-    if (problem.countLevels() < 2 && !problem.storesAfterFolds())
-      return;
-    isOnChip = keepsRowsOnChip(problem);
+    readsOnce = (problem.countLevels() < 2 && !problem.storesAfterFolds()) ||
+                keepsRowsOnChip(problem);
     structure = problem.structure;
   }
-  if (isOnChip) {
+  if (readsOnce) {
     Merger(fusion, structure).expandMeans();
     return simplify(fusion);
   }

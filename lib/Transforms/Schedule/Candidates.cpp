@@ -423,11 +423,15 @@ private:
     // Short runs that straddle lines would prefetch too much.
     if (demands.isAligned || spans(problem, schedule.tile, demands.beside))
       schedule.lookahead = kPrefetchedBytes / tileBytes;
+    // A bound is up to eight times a number of rows.
+    double together = demands.beside
+                          ? countTiles(schedule, demands.beside)
+                          : std::max(countTiles(schedule, kept) / 8, 1.0);
     schedule.windows = chooseWindows(
         llvm::divideCeilSigned(demands.countPoints(problem.row),
                                getTileSize(schedule.tile, problem.row)),
-        countTiles(schedule, demands.beside) * static_cast<double>(tileBytes),
-        posted, demands.scansPairwise);
+        together * static_cast<double>(tileBytes), posted,
+        demands.scansPairwise);
     add(schedule);
   }
 

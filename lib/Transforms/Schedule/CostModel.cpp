@@ -84,10 +84,11 @@ static int64_t countOutputs(const Demands &demands, const Schedule &schedule) {
   const FusedProblem &problem = demands.problem;
   int64_t outputs = getTileSize(schedule.tile, problem.all & ~problem.row);
   int64_t columns = getTileSize(schedule.tile, demands.beside);
-  return std::max(outputs / (schedule.threads * schedule.cluster),
-                  demands.isAligned
-                      ? std::min(columns, kMaxAccessBytes / demands.itemBytes)
-                      : llvm::divideCeilSigned(columns, schedule.threads));
+  return std::max({outputs / (schedule.threads * schedule.cluster),
+                   std::min(columns, demands.alignment / demands.itemBytes),
+                   demands.isAligned
+                       ? 1
+                       : llvm::divideCeilSigned(columns, schedule.threads)});
 }
 
 /// These factors are fitted too, but steer which candidates there are, and so
@@ -98,7 +99,8 @@ int64_t tile::estimateRegisters(const Demands &demands,
       demands.scans.stateBytes > 0 ||
       (demands.reusesRows() &&
        spans(demands.problem, schedule.tile, demands.problem.row));
-  bool isNarrow = !demands.isAligned && !isStaged(demands, schedule);
+  bool isNarrow =
+      demands.alignment < kWordBytes && !isStaged(demands, schedule);
   double each =
       keepsElements
           ? 1.35 * real(demands.heldBytes)
@@ -242,7 +244,7 @@ private:
     counts[ReadFromCache] = (passes - 1) * counts[Read] * kept * kept;
 
     double run = real(getRunBytes(demands, schedule));
-    counts[demands.isAligned ? ShortRuns : StraddlingRuns] =
+    counts[demands.alignment == kMaxAccessBytes ? ShortRuns : StraddlingRuns] =
         passes * streaming * real(kSectorBytes) / run;
     if (countTiles(problem.row & ~shared) > 1 ||
         (is(Strategy::Split) && demands.isPairwise))
@@ -277,6 +279,12 @@ private:
       auto extent = getConstantIntValue(problem.dims[dim].extent);
       return extent && *extent % schedule.tile[dim] == 0;
     });
+    // What every extent reaches needs no masks.
+    int dim = llvm::countr_zero(dims);
+    if (!isEven && llvm::has_single_bit(dims) &&
+        spans(problem, schedule.tile, dims) &&
+        !getConstantIntValue(problem.dims[dim].extent))
+      return 1 - real(problem.dims[dim].least) / real(schedule.tile[dim]);
     return isEven ? 0 : 1 / countTiles(dims);
   }
 
@@ -290,13 +298,15 @@ private:
         real(demands.readBytes + demands.writtenBytes + demands.weightBytes);
     counts[Arithmetic] =
         visits * real(demands.instructions) / std::sqrt(passes);
-    counts[Accesses] = visits * moved / kMaxAccessBytes;
+    counts[Accesses] =
+        visits * moved /
+        real(demands.isAligned ? demands.alignment : kMaxAccessBytes);
     counts[Masks] = visits * getMaskedShare(getDimSet(problem.getRank() - 1)) *
                     (holdsRows ? real(demands.passes) : 1);
     counts[RowMasks] =
         demands.beside ? visits * getMaskedShare(problem.row) : 0;
     counts[Staging] = staged * visits * moved / real(demands.itemBytes);
-    counts[NarrowAccesses] = narrow * visits * moved / real(demands.itemBytes);
+    counts[NarrowAccesses] = narrow * visits * moved / real(demands.alignment);
     counts[Steps] = once * steps;
     counts[Threads] = once;
     counts[Exchanges] = once * countExchange(demands.rows) *

@@ -51,31 +51,34 @@ void tile::emitCutoff(CodeBuilder &b, const FusedProblem &problem,
                     {.digitBits = longest > int64_t{1} << kLongRowDigitBits
                                       ? kLongRowDigitBits
                                       : kShortRowDigitBits,
-                     .isWide = isWeighted || longest > UINT32_MAX});
+                     .isWide = isWeighted || longest > UINT32_MAX,
+                     .peelsFirstStep = true});
 
   auto streamRow = [&](Value step) {
-    // At first every entry matches.
-    Value pools = longest <= capacity
-                      ? nullptr
-                      : b.test(CmpIPredicate::ne, step, b.index(0));
-    b.when(pools, [&] { pool.setCount(0); });
+    // At first every entry matches, which is too many for the pool.
+    bool isFirst = isZeroInteger(step), pools = !isFirst || longest <= capacity;
+    auto take = [&](Value position, ValueRange values) {
+      State entry = format.encode(b, values.front(), position);
+      Value weight = isWeighted ? values.back() : nullptr;
+      Value counts = weight && pools ? b.test(CmpIPredicate::ne, weight,
+                                              b.integer(weight.getType(), 0))
+                                     : nullptr;
+      b.when(b.both(isFirst ? nullptr : radix.matches(entry), counts), [&] {
+        radix.count(entry, weight);
+        if (pools)
+          pool.add(entry, weight);
+      });
+    };
+    if (pools)
+      pool.setCount(0);
     rows.walk(
         tile, inputs,
         [&](FusedTile &current) {
           current.forEachElement(
               inputs, [&](ValueRange, Value position, ValueRange values) {
-                State entry = format.encode(b, values.front(), position);
-                Value weight = isWeighted ? values.back() : nullptr;
-                // Back ends then compute a weight only where the entry matches.
-                b.when(radix.matches(entry), [&] {
-                  Value counts = weight ? b.test(CmpIPredicate::ne, weight,
-                                                 b.integer(weight.getType(), 0))
-                                        : nullptr;
-                  b.when(counts, [&] {
-                    radix.count(entry, weight);
-                    b.when(pools, [&] { pool.add(entry, weight); });
-                  });
-                });
+                // Back ends then compute a weight only where it may count.
+                b.when(isFirst ? nullptr : radix.mayMatch(values.front()),
+                       [&] { take(position, values); });
               });
         },
         b.isZero(b.wrap(step, b.index(2))));
@@ -87,6 +90,10 @@ void tile::emitCutoff(CodeBuilder &b, const FusedProblem &problem,
   };
   State found = radix.run(
       [&](Value step) {
+        if (isZeroInteger(step))
+          return streamRow(step);
+        if (longest <= capacity)
+          return readPool();
         b.when(b.test(CmpIPredicate::ule, pool.getCount(), b.index(capacity)),
                readPool, [&] { streamRow(step); });
       },

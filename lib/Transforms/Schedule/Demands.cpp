@@ -4,7 +4,6 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "tile/Dialect/Annotations.h"
-#include "tile/Dialect/IndexAnalysis.h"
 #include "tile/Dialect/Limits.h"
 
 using namespace mlir;
@@ -59,22 +58,9 @@ static int64_t countCombine(FoldLike fold) {
   return count;
 }
 
-static bool startsRowsAligned(const FusedProblem::Operand &operand) {
-  auto argument = dyn_cast<BlockArgument>(operand.root);
-  if (argument && ArgumentInfo::get(argument).alignment < kMaxAccessBytes)
-    return false;
-  int zeros = llvm::countr_zero<uint64_t>(
-      kMaxAccessBytes / getStorageBytes(operand.root.getType()));
-  IndexAnalysis analysis;
-  return analysis.getTrailingZeros(operand.offset) >= zeros &&
-         llvm::all_of(operand.strides, [&](OpFoldResult it) {
-           return isOneInteger(it) || analysis.getTrailingZeros(it) >= zeros;
-         });
-}
-
 Demands::Demands(const FusedProblem &problem)
     : problem(problem), device(Device::of(problem.op)),
-      hasWideColumns(problem.hasWideColumns()) {
+      hasWideColumns(problem.hasWideColumns()), alignment(kMaxAccessBytes) {
   for (int dim = problem.getRank() - 1;
        problem.row && !contains(problem.row, dim); --dim)
     beside |= getDimSet(dim);
@@ -109,7 +95,13 @@ void Demands::measureAccesses() {
   }
   itemBytes = itemBytes ? itemBytes : kWordBytes;
   for (const auto &[op, operand] : problem.operands)
-    isAligned &= operand.dims != problem.all || startsRowsAligned(operand);
+    if (operand.dims == problem.all)
+      alignment = std::min(alignment, operand.getRowAlignment());
+  // Rows of a static length are staged as one range unless they are whole
+  // vectors.
+  isAligned = alignment >= (getConstantIntValue(problem.dims.back().extent)
+                                ? kMaxAccessBytes
+                                : kMaxAccessBytes / 2);
 
   // A scan goes over its sources twice, so all of them stay.
   for (FoldLike prefix : problem.structure.prefixes) {

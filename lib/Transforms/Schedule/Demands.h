@@ -56,7 +56,9 @@ struct Demands {
   /// How often a row is read if it streams.
   int64_t passes = 1;
   bool hasWideColumns;
-  /// Whether every row of every operand starts on a boundary of 16 bytes.
+  /// Every row of every operand starts on a boundary of so many bytes.
+  int64_t alignment;
+  /// Whether that allows vectors that are wide enough as they are.
   bool isAligned = true;
   /// Of the folds that keep a pairwise order.
   bool isPairwise = false, scansPairwise = false, hasChunks = false;

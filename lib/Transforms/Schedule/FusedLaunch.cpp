@@ -169,6 +169,10 @@ private:
       stateShape[dim] = 1;
     Value turns = rows.countTiles(rows.own);
     DimSet inner = rows.kept & ~(getDimSet(schedule.splitDim) - 1);
+    // Rows take turns, so that the tiles that a block waits for started well
+    // before it.
+    if (!inner)
+      inner = rows.kept;
     LookBack lookBack(b, schedule,
                       {groups, turns, rows.countTiles(inner), stateShape,
                        prefixes.front().isReverse()},

@@ -162,6 +162,8 @@ void FusedMerge::emit(const FusedTile &tile, ValueRange states, Value group,
                       Value part, ArrayRef<StoreOp> stores) {
   const Level &first = levels.front(), &last = levels.back();
   Value one = b.index(1), base = b.mul(group, first.count);
+  if (crew)
+    crew->callRoll(group);
   for (auto [fold, state] : llvm::enumerate(states))
     ReduceFinishOp::create(
         b, state, view(first, fold, b.add(base, part), one, {tile, nullptr}),

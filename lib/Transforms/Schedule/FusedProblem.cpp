@@ -3,6 +3,8 @@
 #include "Schedule/FusedProblem.h"
 
 #include "Schedule/Views.h"
+#include "tile/Dialect/Annotations.h"
+#include "tile/Dialect/IndexAnalysis.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -182,7 +184,14 @@ FusedProblem::FusedProblem(CodeBuilder &b, FusionOp op)
     axes.push_back({1, Kept, SmallVector<Product>(walks.size(), 0)});
 
   for (auto [dim, axis] : llvm::enumerate(axes)) {
-    dims.push_back({axis.extent.emit(b), reader.getBound(axis.extent)});
+    OpFoldResult extent = axis.extent.emit(b);
+    // A clamp to the minimum must not hide what divides the extent.
+    int64_t unit = int64_t{1}
+                   << std::min(IndexAnalysis().getTrailingZeros(extent),
+                               llvm::countr_zero<uint64_t>(kMaxAccessBytes));
+    dims.push_back(
+        {extent, reader.getBound(axis.extent),
+         unit * llvm::divideCeilSigned(reader.getMinimum(axis.extent), unit)});
     for (int source : axis.sources)
       places[source] = static_cast<int>(dim);
     for (auto [walk, stride] : llvm::zip_equal(walks, axis.strides))
@@ -197,6 +206,19 @@ FusedProblem::FusedProblem(CodeBuilder &b, FusionOp op)
   for (FoldLike fold : structure.folds)
     if (!fold.getReducer()->getTraits().commutes)
       ordered |= getDims(fold);
+}
+
+int64_t FusedProblem::Operand::getRowAlignment() const {
+  IndexAnalysis analysis;
+  int zeros = std::min(analysis.getTrailingZeros(offset),
+                       llvm::countr_zero<uint64_t>(kMaxAccessBytes));
+  for (OpFoldResult stride : strides)
+    if (!isOneInteger(stride))
+      zeros = std::min(zeros, analysis.getTrailingZeros(stride));
+  auto argument = dyn_cast<BlockArgument>(root);
+  return std::min(getStorageBytes(root.getType()) << zeros,
+                  argument ? ArgumentInfo::get(argument).alignment
+                           : kMaxAccessBytes);
 }
 
 DimSet FusedProblem::map(DimSet original) const {

@@ -18,10 +18,15 @@ public:
     OpFoldResult extent;
     /// The extent, a bound on it, or kDynamic.
     int64_t bound;
+    /// A constant that it reaches.
+    int64_t least = 0;
   };
 
   /// What a store, or a load that is no gather, goes over.
   struct Operand {
+    /// Each row starts on a boundary of so many bytes, up to the widest access.
+    int64_t getRowAlignment() const;
+
     Value root;
     OpFoldResult offset;
     SmallVector<OpFoldResult> strides;

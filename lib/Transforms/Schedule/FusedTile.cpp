@@ -5,6 +5,7 @@
 #include "Reducers.h"
 #include "Schedule/Dots.h"
 #include "Schedule/LookBack.h"
+#include "Schedule/Padding.h"
 #include "Schedule/Prefetch.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -58,12 +59,16 @@ void FusedTile::select(int dim, Value origin, bool isWhole) {
   origins[dim] = origin;
   OpFoldResult whole = problem.dims[dim].extent;
   int64_t length = getConstantIntValue(whole).value_or(0);
-  if (isWhole || (length > 0 && length % shape[dim] == 0))
+  if (isWhole || (length > 0 && length % shape[dim] == 0)) {
     extents[dim] = b.getIndexAttr(shape[dim]);
-  else
-    // With a lower bound too, masks are comparisons of 32 bits.
-    extents[dim] = getAsOpFoldResult(b.min(
-        b.max(b.sub(b.index(whole), origin), b.index(0)), b.index(shape[dim])));
+    return;
+  }
+  // With a lower bound too, masks are comparisons of 32 bits, and back ends
+  // drop those that it settles.
+  int64_t least = isZeroInteger(origin) ? problem.dims[dim].least : 0;
+  extents[dim] = getAsOpFoldResult(
+      b.min(b.max(b.sub(b.index(whole), origin), b.index(least)),
+            b.index(shape[dim])));
 }
 
 void FusedTile::narrow(int dim, Value start, int64_t length) {
@@ -163,9 +168,12 @@ void FusedTile::load(ValueRange values) {
     const FusedProblem::Operand &operand = problem.operands.find(op)->second;
     Value fragment = allocate(operand.dims, getElementType(operand.root),
                               getBufferName(operand.root) + "_tile");
-    CopyOp::create(b, view(operand),
-                   SmallVector<Value>(shape.size(), b.index(0)), fragment,
-                   ValueRange(), /*pad=*/nullptr, /*shape=*/nullptr);
+    double pad = choosePad(problem, op);
+    CopyOp::create(
+        b, view(operand), SmallVector<Value>(shape.size(), b.index(0)),
+        fragment, ValueRange(),
+        pad == 0 ? nullptr : createScalar(b, op->getResult(0).getType(), pad),
+        /*shape=*/nullptr);
     fragments[op->getResult(0)] = fragment;
   }
 }
@@ -383,11 +391,9 @@ FusedTile::computeSources(ArrayRef<FoldLike> folds) {
 }
 
 SmallVector<Value> FusedTile::trim(FoldLike fold, ValueRange tiles) {
-  // An operand's padding adds nothing.
-  Operation *source =
-      skipWidening(fold, fold.op->getOperand(0)).getDefiningOp();
-  if (isa<FoldOp>(fold.op) && isWholeLoad(source) &&
-      llvm::is_contained({"sum", "abssum", "sumsquare", "l2"}, fold.getKind()))
+  Operation *source = getSourceOp(fold);
+  if (isWholeLoad(source) &&
+      getIdlePad(problem, fold) == choosePad(problem, source))
     return tiles;
   DimSet dims = problem.getDims(fold);
   return llvm::map_to_vector(tiles, [&](Value tile) -> Value {

@@ -16,8 +16,8 @@ class LookBack;
 /// fragment has extent 1 where its value does not change. Code in a loop or a
 /// branch works on a copy, so that what it holds is forgotten afterwards.
 ///
-/// Past an edge, operands are 0 and values are computed all the same. Folds,
-/// stores and checks leave those out.
+/// Past an edge, operands are padded and values are computed all the same.
+/// Folds, stores and checks leave those out.
 class FusedTile {
 public:
   /// Computes what is the same everywhere. `b` is in the launch.

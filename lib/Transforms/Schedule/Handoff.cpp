@@ -49,10 +49,20 @@ Crew::Crew(CodeBuilder &b, Value groups, Value count) : b(b), count(count) {
   };
   started = allocate("started");
   arrived = allocate("arrivals");
-  finished = allocate("finished");
+  released = allocate("released");
 }
 
 void Crew::signOn(Value group) { signIn(b, started, group); }
+
+void Crew::callRoll(Value group) {
+  Type word = b.getI32Type();
+  present = b.choose(
+      b.isZero(ThreadIdOp::create(b, b.getIndexType())),
+      [&]() -> Value {
+        return AtomicLoadOp::create(b, word, Ordering::Relaxed, started, group);
+      },
+      b.integer(word, 0));
+}
 
 /// The low half of `arrived` counts those that stay, the high half the others.
 void Crew::gather(Value group, function_ref<void(Value, Value)> merge) {
@@ -61,25 +71,26 @@ void Crew::gather(Value group, function_ref<void(Value, Value)> merge) {
   Value zero = b.integer(word, 0), one = b.integer(word, 1);
   Value half = b.integer(word, 1 << 16), all = b.resize(count, word);
   Value isFirst = b.isZero(ThreadIdOp::create(b, b.getIndexType()));
-  auto add = [&](Ordering ordering, Value amount, Value counters) -> Value {
-    return RmwOp::create(b, word, AtomicKind::Add, ordering, amount, counters,
-                         group);
+  auto isPending = [&](Value counts) {
+    return b.test(CmpIPredicate::ne, all,
+                  b.add(b.wrap(counts, half), b.divide(counts, half)));
   };
 
   Value crew = b.allocateShared(2, word, "crew");
   BarrierOp::create(b);
   b.when(isFirst, [&] {
-    Value stays = b.test(
-        CmpIPredicate::eq, all,
-        AtomicLoadOp::create(b, word, Ordering::Relaxed, started, group));
-    Value before = add(Ordering::Release, b.select(stays, one, half), arrived);
+    Value stays = b.test(CmpIPredicate::eq, all, present);
+    Value before = RmwOp::create(b, word, AtomicKind::Add, Ordering::AcqRel,
+                                 b.select(stays, one, half), arrived, group);
     auto await = [&] {
-      Value found = poll(b, arrived, group, [&](Value it) {
-        return b.test(CmpIPredicate::ne, all,
-                      b.add(b.wrap(it, half), b.divide(it, half)));
-      });
-      FenceOp::create(b);
-      return b.wrap(found, half);
+      Value counts = b.add(before, one);
+      counts = b.choose(
+          isPending(counts),
+          [&] { return poll(b, arrived, group, isPending, Ordering::Acquire); },
+          counts);
+      RmwOp::create(b, word, AtomicKind::Add, Ordering::Relaxed, one, released,
+                    group);
+      return b.wrap(counts, half);
     };
     Value members = b.choose(stays, await, zero);
     StoreOp::create(b, b.wrap(before, half), crew, b.index(0));
@@ -89,21 +100,22 @@ void Crew::gather(Value group, function_ref<void(Value, Value)> merge) {
   b.when(b.test(CmpIPredicate::ne, members, zero), [&] {
     merge(b.resize(place, b.getIndexType()),
           b.resize(members, b.getIndexType()));
-    b.when(isFirst, [&] {
-      Value done = b.add(add(Ordering::Relaxed, one, finished), one);
-      b.when(b.test(CmpIPredicate::eq, done, members), [&] {
-        for (Value counters : {started, arrived, finished})
-          AtomicStoreOp::create(b, Ordering::Relaxed, zero, counters, group);
-      });
+    // The last place has the least to merge.
+    Value isLast = b.test(CmpIPredicate::eq, b.add(place, one), members);
+    b.when(b.both(isFirst, isLast), [&] {
+      poll(b, released, group,
+           [&](Value it) { return b.test(CmpIPredicate::ne, it, members); });
+      for (Value counters : {started, arrived, released})
+        AtomicStoreOp::create(b, Ordering::Relaxed, zero, counters, group);
     });
   });
 }
 
 Value tile::poll(CodeBuilder &b, Value words, Value which,
-                 function_ref<Value(Value)> isPending) {
+                 function_ref<Value(Value)> isPending, Ordering ordering) {
   Type type = getElementType(words);
   auto load = [&](OpBuilder &, Location, ValueRange) {
-    Value word = AtomicLoadOp::create(b, type, Ordering::Relaxed, words, which);
+    Value word = AtomicLoadOp::create(b, type, ordering, words, which);
     scf::ConditionOp::create(b, isPending(word), word);
   };
   auto retry = [&](OpBuilder &, Location, ValueRange) {

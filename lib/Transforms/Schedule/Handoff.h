@@ -30,6 +30,9 @@ public:
 
   /// At the start of a block.
   void signOn(Value group);
+  /// Looks whether all have started. The answer comes while the block writes
+  /// its states.
+  void callRoll(Value group);
   /// Runs `merge` in each block that stays, with its place among those and
   /// their number. It sees all that the others have written.
   void gather(Value group, function_ref<void(Value, Value)> merge);
@@ -37,14 +40,18 @@ public:
 private:
   CodeBuilder &b;
   Value count;
-  /// For each group, the blocks that have started, arrived, and merged.
-  Value started, arrived, finished;
+  /// For each group, the blocks that have started, arrived, and seen that all
+  /// have.
+  Value started, arrived, released;
+  /// In the first thread.
+  Value present;
 };
 
 /// Reads a word of a workspace again and again while `isPending` holds of it,
 /// and gives the last one.
 Value poll(CodeBuilder &b, Value words, Value which,
-           function_ref<Value(Value)> isPending);
+           function_ref<Value(Value)> isPending,
+           Ordering ordering = Ordering::Relaxed);
 
 /// Counts the block in without waiting to hear how many came before.
 void signIn(CodeBuilder &b, Value counters, Value which);

@@ -71,7 +71,6 @@ void LookBack::takeTile(Value block, Select prefetch, Select select) {
   locate(countIn(b, tickets, b.index(0), count, Ordering::Relaxed), select);
 }
 
-/// Tickets go through the tiles as they lie in memory, which DRAM likes best.
 void LookBack::locate(Value ticket, Select select) {
   Value row = b.divide(ticket, grid.innerGroups);
   Value group = b.wrap(ticket, grid.innerGroups);

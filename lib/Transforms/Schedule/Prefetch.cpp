@@ -3,6 +3,7 @@
 #include "Schedule/Prefetch.h"
 
 #include "tile/Dialect/Architecture.h"
+#include "tile/Dialect/IndexAnalysis.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -13,6 +14,16 @@ void tile::prefetchLines(CodeBuilder &b, StridedViewOp view,
   SmallVector<OpFoldResult> strides = view.getStrides();
   if (!isOneInteger(strides.back()))
     return;
+  // Rows that follow each other share lines.
+  if (size_t rank = extents.size();
+      rank > 1 && isConstantIntValue(extents.back(), longestRow) &&
+      isConstantIntValue(strides[rank - 2], longestRow)) {
+    extents.pop_back();
+    strides.pop_back();
+    int64_t length = longestRow;
+    longestRow *= getUpperBound(extents.back());
+    extents.back() = getAsOpFoldResult(b.mul(b.index(extents.back()), length));
+  }
   int64_t line = kLineBytes / getStorageBytes(view.getType());
   extents.back() = getAsOpFoldResult(
       b.min(b.divideCeil(b.index(extents.back()), b.index(line)),

@@ -21,6 +21,9 @@ using namespace mlir::tile;
 
 using arith::CmpIPredicate;
 
+/// So few entries are sorted sooner by counting than by thinning and merging.
+static constexpr int64_t kFewEntries = 256;
+
 namespace {
 
 class SelectLaunch {
@@ -165,43 +168,67 @@ private:
   }
 
   /// `visit` gets the number of each batch from `first` up to `end`, and the
-  /// bound to offer its entries under.
+  /// bound to offer its entries under. The pool ends with `left` at most.
   void offerBatches(RunningSelection &selection, Value first, Value end,
+                    Value left,
                     function_ref<void(Value, const State &)> visit) {
     b.loop(b.sub(end, first), 1, "step", [&](Value step) {
       Value number = b.add(first, step);
       visit(number, selection.getBound());
-      selection.settle(b.test(CmpIPredicate::eq, b.add(number, 1), end));
+      selection.settle(b.test(CmpIPredicate::eq, b.add(number, 1), end), left);
     });
+  }
+
+  /// Keeps most of a first tile out of the pool.
+  void boundByTile(FusedTile tile, RunningSelection &selection, Value number) {
+    if (int64_t count = countGroups(format, batch, mostKept);
+        count == 0 || batch % count != 0)
+      return;
+    rows.select(tile, problem.row, number);
+    Value thresholds =
+        findThresholds(b, format, tile.compute(select.getSource(), problem.all),
+                       row, b.index(tile.getExtent(row)), mostKept);
+    Value threshold =
+        b.read(thresholds, SmallVector<Value>(problem.getRank(), b.index(0)));
+    selection.setBound(makeBound(b, format, threshold, getLongestRow(problem)));
   }
 
   void offerTiles(FusedTile &tile, RunningSelection &selection, Value first,
-                  Value end) {
+                  Value end, Value left) {
     Value source = select.getSource();
     tile.hoist(source, problem.row);
-    offerBatches(selection, first, end, [&](Value number, const State &bound) {
-      FusedTile current = tile;
-      rows.select(current, problem.row, number);
-      rows.prefetchAhead(tile, current.getOrigin(row), source);
-      Value threshold = format.decodeThreshold(b, bound);
-      current.forEachElement(source, [&](ValueRange, Value position,
-                                         ValueRange values) {
-        b.when(mayReach(b, format, values.front(), threshold), [&] {
-          selection.offer(format.encode(b, values.front(), position), bound);
+    boundByTile(tile, selection, first);
+    offerBatches(
+        selection, first, end, left, [&](Value number, const State &bound) {
+          FusedTile current = tile;
+          rows.select(current, problem.row, number);
+          rows.prefetchAhead(tile, current.getOrigin(row), source);
+          Value threshold = format.decodeThreshold(b, bound);
+          current.forEachElement(
+              source, [&](ValueRange, Value position, ValueRange values) {
+                b.when(mayReach(b, format, values.front(), threshold), [&] {
+                  selection.offer(format.encode(b, values.front(), position),
+                                  bound);
+                });
+              });
+          if (schedule.splitDim != kNoDim)
+            storeInTile(current, number);
         });
-      });
-      if (schedule.splitDim != kNoDim)
-        storeInTile(current, number);
-    });
   }
 
+  /// `offer` gets how many entries it may leave.
   void selectAndFinish(FusedTile &tile,
-                       function_ref<void(RunningSelection &)> offer) {
-    MergeSort sort(b, format, 1, mostKept, mostKept);
+                       function_ref<void(RunningSelection &, Value)> offer) {
+    bool isFew = mostKept <= kFewEntries;
+    MergeSort sort(b, format, 1, isFew ? kFewEntries : mostKept, mostKept);
     RunningSelection selection(b, format, k, mostKept, batch, sort.getSize());
-    offer(selection);
-    const EntryArray &entries = selection.getPool().getEntries();
-    sort.sort(entries, k);
+    offer(selection, isFew ? b.index(kFewEntries) : k);
+    EntryPool &pool = selection.getPool();
+    const EntryArray &entries = pool.getEntries();
+    if (isFew)
+      sort.sortFew(entries, pool.getCounter(), kFewEntries);
+    else
+      sort.sort(entries, k);
     finish(tile, sort, entries, mostKept, b.index(0), k);
   }
 
@@ -209,8 +236,8 @@ private:
     launch(groups, "", [&](Value block) {
       FusedTile tile = enterRows(block);
       rows.emit(tile, {});
-      selectAndFinish(tile, [&](RunningSelection &selection) {
-        offerTiles(tile, selection, b.index(0), tiles);
+      selectAndFinish(tile, [&](RunningSelection &selection, Value left) {
+        offerTiles(tile, selection, b.index(0), tiles, left);
       });
     });
   }
@@ -230,7 +257,7 @@ private:
            [&](Value block) { selectFromPart(best, block, parts, some); });
     launch(groups, "", [&](Value block) {
       FusedTile tile = enterRows(block);
-      selectAndFinish(tile, [&](RunningSelection &selection) {
+      selectAndFinish(tile, [&](RunningSelection &selection, Value left) {
         auto offer = [&](Value number, const State &bound) {
           b.spread(batch, [&](Value step) {
             Value index = b.add(b.mul(number, batch), step);
@@ -240,7 +267,7 @@ private:
           });
         };
         offerBatches(selection, b.index(0), b.divideCeil(each, b.index(batch)),
-                     offer);
+                     left, offer);
       });
     });
   }
@@ -251,7 +278,7 @@ private:
     FusedTile tile = enterRows(b.divide(block, parts));
     RunningSelection selection(b, format, k, mostKept, batch, /*size=*/0);
     offerTiles(tile, selection, b.divide(b.mul(part, count), parts),
-               b.divide(b.mul(b.add(part, 1), count), parts));
+               b.divide(b.mul(b.add(part, 1), count), parts), k);
     EntryPool &pool = selection.getPool();
     Value found = pool.getCount();
     forEachBelow(k, mostKept, [&](Value index) {

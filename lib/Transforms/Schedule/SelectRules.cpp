@@ -118,8 +118,10 @@ Schedule tile::chooseSelectSchedule(const FusedProblem &problem) {
     return schedule;
   }
   schedule.strategy = Strategy::RadixSelect;
-  schedule.threads = kManyThreads;
-  schedule.residentBlocks = 2;
+  // Where few entries pass, a tile's fixed costs count for more than the
+  // pool's.
+  schedule.threads = k <= kUsualThreads ? kUsualThreads : kManyThreads;
+  schedule.residentBlocks = kMaxThreads / schedule.threads;
   schedule.lookahead = kStreamLookahead;
   if (countRows(problem) <= kMostSharedRows &&
       length > 2 * kLeastPartTiles * batch) {

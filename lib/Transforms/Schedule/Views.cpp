@@ -129,7 +129,7 @@ View ViewReader::readAnew(Value buffer) {
   return view;
 }
 
-/// Extents of one name are one value, with the least of their bounds.
+/// Extents of one name are one value, with the tightest of their limits.
 Product ViewReader::readExtent(BlockArgument argument, size_t dim) {
   StringRef name = ArgumentInfo::get(argument).dims[dim];
   if (!name.empty() && named.contains(name))
@@ -143,16 +143,21 @@ Product ViewReader::readExtent(BlockArgument argument, size_t dim) {
     if (!isa<MemRefType>(other.getType()))
       continue;
     auto info = ArgumentInfo::get(other);
-    for (auto [along, itsName, bound] :
-         llvm::enumerate(info.dims, info.extentBounds)) {
-      bool isSame =
-          name.empty() ? other == argument && along == dim : itsName == name;
-      if (!isSame || bound == 0 ||
-          bound >= bounds.lookup_or(extent.values.front(), INT64_MAX))
+    for (auto [along, itsName, bound, least] :
+         llvm::enumerate(info.dims, info.extentBounds, info.extentMinima)) {
+      if (name.empty() ? other != argument || along != dim : itsName != name)
         continue;
-      guard(arith::CmpIPredicate::sle, extent, bound, other, along,
-            "is longer than its declared bound, " + Twine(bound));
-      bounds[extent.values.front()] = bound;
+      Value value = extent.values.front();
+      if (bound > 0 && bound < bounds.lookup_or(value, INT64_MAX)) {
+        guard(arith::CmpIPredicate::sle, extent, bound, other, along,
+              "is longer than its declared bound, " + Twine(bound));
+        bounds[value] = bound;
+      }
+      if (least > minima.lookup(value)) {
+        guard(arith::CmpIPredicate::sge, extent, least, other, along,
+              "is shorter than its declared minimum, " + Twine(least));
+        minima[value] = least;
+      }
     }
   }
   return extent;
@@ -187,6 +192,14 @@ int64_t ViewReader::getBound(const Product &product) const {
       return ShapedType::kDynamic;
   }
   return bound;
+}
+
+int64_t ViewReader::getMinimum(const Product &product) const {
+  int64_t least = product.constant;
+  for (Value value : product.values)
+    if (llvm::MulOverflow(least, minima.lookup(value), least))
+      return 0;
+  return least;
 }
 
 void ViewReader::guard(arith::CmpIPredicate predicate, const Product &extent,

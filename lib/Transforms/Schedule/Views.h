@@ -40,6 +40,8 @@ public:
   Product parse(OpFoldResult number);
   /// A constant that it does not pass, or kDynamic.
   int64_t getBound(const Product &product) const;
+  /// A constant that it reaches.
+  int64_t getMinimum(const Product &product) const;
   /// Has the host refuse a call unless `extent` compares so with `other`.
   void guard(arith::CmpIPredicate predicate, const Product &extent,
              const Product &other, Value buffer, size_t dim,
@@ -52,7 +54,7 @@ private:
 
   CodeBuilder &b;
   llvm::StringMap<Product> named;
-  DenseMap<Value, int64_t> bounds;
+  DenseMap<Value, int64_t> bounds, minima;
   DenseMap<Value, View> views;
 };
 

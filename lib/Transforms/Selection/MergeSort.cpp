@@ -231,6 +231,11 @@ void MergeSort::sortRagged(const EntryArray &entries, Value counts,
       });
 }
 
+void MergeSort::sortFew(const EntryArray &entries, Value counts, int64_t few) {
+  rowCounts = counts;
+  rank(entries, few);
+}
+
 /// Visits the entries that rows have among their first `count`.
 void MergeSort::forEachRagged(int64_t count,
                               function_ref<void(Value, Value, Value)> body) {

@@ -28,6 +28,8 @@ public:
   /// The same for packed entries, of which each row has its own number, and
   /// mostly no more than `few`.
   void sortRagged(const EntryArray &entries, Value counts, int64_t few);
+  /// The same for entries as they are, of which no row has more than `few`.
+  void sortFew(const EntryArray &entries, Value counts, int64_t few);
   /// Of one row, whose first `count` entries are two sorted runs. The second
   /// starts at `middle`.
   void merge(const EntryArray &entries, Value middle, Value count);

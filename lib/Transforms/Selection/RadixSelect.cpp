@@ -2,22 +2,22 @@
 
 #include "Selection/RadixSelect.h"
 
+#include "Selection/Threshold.h"
+
 using namespace mlir;
 using namespace mlir::tile;
 
 using arith::CmpIPredicate;
 
 static constexpr unsigned kPoolDigitBits = 8;
+/// What a thread takes of a pool at a time. Pools are seldom full.
+static constexpr int64_t kPoolElements = 2;
+/// A pool is thinned no sooner, however small k is.
+static constexpr int64_t kLeastSpare = 256;
 
 static Value addAtomically(CodeBuilder &b, Value value, Value buffer,
                            Value index) {
   return AtomicOp::create(b, value.getType(), "add", value, buffer, index);
-}
-
-static void reduceInto(CodeBuilder &b, StringRef kind, Value source,
-                       Value dest) {
-  ReduceOp::create(b, b.getStringAttr(kind), source, dest,
-                   b.getDenseI64ArrayAttr(0));
 }
 
 Value RadixSelect::matches(const State &entry) {
@@ -26,6 +26,20 @@ Value RadixSelect::matches(const State &entry) {
     all = b.both(all, b.test(CmpIPredicate::eq,
                              arith::AndIOp::create(b, word, bits), wanted));
   return all;
+}
+
+Value RadixSelect::mayMatch(Value element) {
+  return b.both(mayReach(b, format, element, worst),
+                mayReach(b, format, best, element));
+}
+
+State RadixSelect::getLastMatch() {
+  State last;
+  for (auto [word, bits, all] :
+       llvm::zip_equal(prefix, known, format.getUsedBits(b)))
+    last.push_back(
+        arith::OrIOp::create(b, word, arith::XOrIOp::create(b, bits, all)));
+  return last;
 }
 
 void RadixSelect::count(const State &entry, Value weight) {
@@ -72,53 +86,63 @@ void RadixSelect::chooseDigit(Value step) {
   }
 }
 
-/// Gives the running totals of the bins.
-Value RadixSelect::accumulate() {
-  Type wide = b.getI64Type();
-  int64_t bins = getShape(low).front();
-  Value totals = b.allocateFragment(bins, wide, "totals");
-  b.spread(bins, [&](Value at) {
-    Value total = b.resize(b.read(low, at), wide);
-    if (high)
-      total = arith::OrIOp::create(
-          b, total,
-          arith::ShLIOp::create(b, b.resize(b.read(high, at), wide),
-                                b.integer(wide, 32)));
-    StoreOp::create(b, total, totals, at);
-  });
-  b.scanInPlace("sum", totals, /*dim=*/0);
-  return totals;
+Type RadixSelect::getTotalType() const {
+  return b.getIntegerType(options.isWide ? 64 : 32);
 }
 
-RadixSelect::Bin RadixSelect::findBin(Value totals, Value target) {
-  Type wide = b.getI64Type(), word = b.getI32Type();
-  int64_t bins = getShape(totals).front();
-  std::array types = {word, wide, word};
-  SmallVector<Value> terms, results;
-  for (Type type : types) {
-    terms.push_back(b.allocateFragment(bins, type, "bin_terms"));
-    results.push_back(b.allocateFragment(1, type, "bin"));
-  }
+Value RadixSelect::readBin(Value bin) {
+  Type type = getTotalType();
+  Value total = b.resize(b.read(low, bin), type);
+  if (!high)
+    return total;
+  return arith::OrIOp::create(
+      b, total,
+      arith::ShLIOp::create(b, b.resize(b.read(high, bin), type),
+                            b.integer(type, 32)));
+}
+
+/// The thread whose bin reaches the target tells the others.
+RadixSelect::Bin RadixSelect::findBin(function_ref<Value(Value)> getTarget) {
+  Type type = getTotalType();
+  int64_t bins = getShape(low).front();
+  Value totals = b.allocateFragment(bins, type, "totals");
+  b.spread(bins,
+           [&](Value at) { StoreOp::create(b, readBin(at), totals, at); });
+  b.scanInPlace("sum", totals, /*dim=*/0);
+
+  auto isLast = [&](Value at) {
+    return b.test(CmpIPredicate::eq, at, b.index(bins - 1));
+  };
+  Value whole = b.allocateShared(1, type, "total"), first = b.index(0);
   b.spread(bins, [&](Value at) {
     Value total = b.read(totals, at);
-    Value isShort = b.test(CmpIPredicate::slt, total, target);
-    std::array values = {
-        b.resize(isShort, word), b.select(isShort, total, b.integer(wide, 0)),
-        b.resize(b.test(CmpIPredicate::eq, total, target), word)};
-    for (auto [value, fragment] : llvm::zip_equal(values, terms))
-      StoreOp::create(b, value, fragment, at);
+    b.when(isLast(at), [&] { StoreOp::create(b, total, whole, first); });
   });
-  for (auto [kind, source, dest] :
-       llvm::zip_equal(std::array{"sum", "max", "max"}, terms, results))
-    reduceInto(b, kind, source, dest);
-  Value zero = b.index(0);
-  return {b.read(results[0], zero), b.read(results[1], zero),
-          b.resize(b.read(results[2], zero), b.getI1Type())};
+  Value target = getTarget(b.read(whole, first));
+
+  SmallVector<Value> found;
+  for (StringRef name : {"bin", "rest", "excess"})
+    found.push_back(b.allocateShared(1, type, name));
+  b.spread(bins, [&](Value at) {
+    Value total = b.read(totals, at), before = b.sub(total, readBin(at));
+    // A total of 0 reaches no target, which gives a digit of 0.
+    Value isShort = b.test(CmpIPredicate::ult, total, target);
+    b.when(b.both(b.test(CmpIPredicate::ult, before, target),
+                  b.either(b.negate(isShort), isLast(at))),
+           [&] {
+             b.writeState({b.add(b.resize(at, type), b.resize(isShort, type)),
+                           b.sub(target, before), b.sub(total, target)},
+                          found, first);
+           });
+  });
+  State bin = b.readState(found, first);
+  return {bin[0], bin[1],
+          b.test(CmpIPredicate::eq, bin[2], b.integer(type, 0))};
 }
 
 State RadixSelect::run(function_ref<void(Value)> visit,
                        function_ref<Value(Value)> getTarget) {
-  Type wide = b.getI64Type();
+  Type wide = b.getI64Type(), type = getTotalType();
   int64_t bins = int64_t{1} << options.digitBits;
   low = b.allocateShared(bins, b.getI32Type(), "histogram");
   if (options.isWide)
@@ -131,22 +155,22 @@ State RadixSelect::run(function_ref<void(Value)> visit,
   };
 
   auto takeStep = [&](const State &state) {
-    Value step = b.name(state[0], "step");
+    Value step = state[0];
     unpack(state);
+    best = format.decodeThreshold(b, prefix);
+    worst = format.decodeThreshold(b, getLastMatch());
     chooseDigit(step);
     for (Value histogram : {low, high})
       if (histogram)
         FillOp::create(b, histogram, b.integer(b.getI32Type(), 0));
     visit(step);
-    Value totals = accumulate(), whole = b.allocateFragment(1, wide, "total");
-    reduceInto(b, "max", totals, whole);
-    Value total = b.read(whole, b.index(0));
-    Value target = b.select(
-        b.isZero(step),
-        b.max(b.min(getTarget(total), total), b.integer(wide, 1)), state[1]);
-    Bin bin = findBin(totals, target);
+    Bin bin = findBin([&](Value total) {
+      total = b.resize(total, wide);
+      Value target = b.max(b.min(getTarget(total), total), b.integer(wide, 1));
+      return b.select(b.isZero(step), b.resize(target, type), state[1]);
+    });
 
-    State next = {b.add(step, 1), b.sub(target, bin.before)};
+    State next = {b.add(step, 1), bin.rest};
     if (options.stopsEarly)
       next[0] = b.select(bin.isExact, steps, next[0]);
     for (auto [word, bits, shift] : llvm::zip_equal(prefix, digit, shifts)) {
@@ -160,30 +184,24 @@ State RadixSelect::run(function_ref<void(Value)> visit,
     return next;
   };
 
-  State start = {b.index(0), b.integer(wide, 0)};
+  State start = {b.index(0), b.integer(type, 0)};
   start.append(format.getConstant(b, 0));
   start.append(format.getConstant(b, 0));
   unpack(b.repeat(
-      start,
+      options.peelsFirstStep ? takeStep(start) : start,
       [&](const State &state) {
         return b.test(CmpIPredicate::slt, state[0], steps);
       },
       takeStep));
-  if (!options.stopsEarly)
-    return prefix;
-  // The last entry that has these digits.
-  State last;
-  for (auto [word, bits, all] :
-       llvm::zip_equal(prefix, known, format.getUsedBits(b)))
-    last.push_back(
-        arith::OrIOp::create(b, word, arith::XOrIOp::create(b, bits, all)));
-  return last;
+  return options.stopsEarly ? getLastMatch() : prefix;
 }
 
 EntryPool::EntryPool(CodeBuilder &b, const EntryFormat &format,
                      int64_t capacity, int64_t mostAdded, bool isWeighted,
                      int64_t size)
     : b(b), format(format), capacity(capacity),
+      chunk(std::min<int64_t>(capacity,
+                              kPoolElements * b.getLaunch().getThreads())),
       entries(
           EntryArray::inShared(b, format, std::max(capacity, size), "pool")),
       counter(b.allocateShared(
@@ -212,40 +230,59 @@ void EntryPool::add(const State &entry, Value weight) {
   });
 }
 
-void EntryPool::forEachIndex(Value count, function_ref<void(Value)> body) {
-  b.spread(capacity, [&](Value index) {
-    b.when(b.test(CmpIPredicate::ult, index, count), [&] { body(index); });
+void EntryPool::forEachChunk(Value count, function_ref<void(Value)> body) {
+  if (chunk == capacity)
+    return body(b.index(0));
+  b.loop(b.min(count, b.index(capacity)), chunk, "start", body);
+}
+
+void EntryPool::forEachIndex(Value start, Value count,
+                             function_ref<void(Value, Value)> body) {
+  b.spread(chunk, [&](Value place) {
+    Value index = b.add(start, place);
+    b.when(b.test(CmpIPredicate::ult, index, count),
+           [&] { body(place, b.min(index, b.index(capacity - 1))); });
   });
 }
 
 void EntryPool::forEach(function_ref<void(const State &, Value)> body) {
-  forEachIndex(getCount(), [&](Value index) {
-    body(entries.load(b, index), weights ? b.read(weights, index) : nullptr);
+  Value count = getCount();
+  forEachChunk(count, [&](Value start) {
+    forEachIndex(start, count, [&](Value, Value index) {
+      body(entries.load(b, index), weights ? b.read(weights, index) : nullptr);
+    });
   });
 }
 
+/// What is kept goes to places that have been read already.
 void EntryPool::keepUpTo(const State &bound) {
   Value count = getCount();
-  auto held = EntryArray::inFragments(b, format, capacity, "held");
-  forEachIndex(count, [&](Value index) {
-    held.store(b, entries.load(b, index), index);
-  });
   setCount(0);
-  forEachIndex(count, [&](Value index) {
-    State entry = held.load(b, index);
-    b.when(b.negate(EntryFormat::isBefore(b, bound, entry)),
-           [&] { add(entry); });
+  forEachChunk(count, [&](Value start) {
+    auto held = EntryArray::inFragments(b, format, chunk, "held");
+    forEachIndex(start, count, [&](Value place, Value index) {
+      held.store(b, entries.load(b, index), place);
+    });
+    forEachIndex(start, count, [&](Value place, Value) {
+      State entry = held.load(b, place);
+      b.when(b.negate(EntryFormat::isBefore(b, bound, entry)),
+             [&] { add(entry); });
+    });
   });
 }
 
 RunningSelection::RunningSelection(CodeBuilder &b, const EntryFormat &format,
                                    Value k, int64_t mostKept, int64_t batch,
                                    int64_t size)
-    : b(b), format(format), k(k), spare(std::max(2 * mostKept, batch / 4)),
+    : b(b), format(format), k(k), spare(std::max(2 * mostKept, kLeastSpare)),
       pool(b, format, batch + spare, batch + spare, /*isWeighted=*/false, size),
       bound(EntryArray::inShared(b, format, 1, "bound")) {
   pool.setCount(0);
-  bound.store(b, format.getConstant(b, -1), b.index(0));
+  setBound(format.getConstant(b, -1));
+}
+
+void RunningSelection::setBound(const State &entry) {
+  bound.store(b, entry, b.index(0));
 }
 
 State RunningSelection::getBound() { return bound.load(b, b.index(0)); }
@@ -254,8 +291,8 @@ void RunningSelection::offer(const State &entry, const State &last) {
   b.when(EntryFormat::isBefore(b, entry, last), [&] { pool.add(entry); });
 }
 
-void RunningSelection::settle(Value isLast) {
-  Value most = b.select(isLast, k, b.index(spare));
+void RunningSelection::settle(Value isLast, Value mostLeft) {
+  Value most = b.select(isLast, mostLeft, b.index(spare));
   b.when(b.test(CmpIPredicate::ugt, pool.getCount(), most), [&] {
     RadixSelect radix(b, format,
                       {.digitBits = kPoolDigitBits, .stopsEarly = true});
@@ -267,6 +304,6 @@ void RunningSelection::settle(Value isLast) {
         },
         [&](Value) { return b.resize(k, b.getI64Type()); });
     pool.keepUpTo(last);
-    bound.store(b, last, b.index(0));
+    setBound(last);
   });
 }

@@ -21,6 +21,8 @@ public:
     bool isWide = false;
     /// Whether any bound will do that parts the entries as the right one does.
     bool stopsEarly = false;
+    /// The first step, in which every entry matches, gets code of its own.
+    bool peelsFirstStep = false;
   };
 
   RadixSelect(CodeBuilder &b, const EntryFormat &format, Options options)
@@ -32,17 +34,24 @@ public:
   State run(function_ref<void(Value step)> visit,
             function_ref<Value(Value total)> getTarget);
   Value matches(const State &entry);
+  /// A cheaper test, which holds of the element of each entry that matches.
+  Value mayMatch(Value element);
   /// Without an i64 weight, it counts 1.
   void count(const State &entry, Value weight = nullptr);
 
 private:
   struct Bin {
-    Value number, before, isExact;
+    Value number;
+    /// What is left of the target on reaching the bin, and whether that takes
+    /// all of it.
+    Value rest, isExact;
   };
 
   void chooseDigit(Value step);
-  Value accumulate();
-  Bin findBin(Value totals, Value target);
+  State getLastMatch();
+  Type getTotalType() const;
+  Value readBin(Value bin);
+  Bin findBin(function_ref<Value(Value total)> getTarget);
 
   CodeBuilder &b;
   const EntryFormat &format;
@@ -51,6 +60,8 @@ private:
   Value low, high;
   /// The digits so far, and their bits.
   State prefix, known;
+  /// The elements that match lie between these.
+  Value best, worst;
   /// The present digit's bits, and where they start, in each word.
   State digit, shifts;
 };
@@ -67,6 +78,8 @@ public:
   /// For the whole block.
   void setCount(int64_t count);
   Value getCount();
+  /// The buffer that holds the count.
+  Value getCounter() const { return counter; }
   void forEach(function_ref<void(const State &, Value weight)> body);
   /// Drops the entries that come after `bound`.
   void keepUpTo(const State &bound);
@@ -74,11 +87,15 @@ public:
   void add(const State &entry, Value weight = nullptr);
 
 private:
-  void forEachIndex(Value count, function_ref<void(Value)> body);
+  /// `body` gets the start of each chunk of the first `count` entries.
+  void forEachChunk(Value count, function_ref<void(Value)> body);
+  /// It gets the place of each entry in the chunk, and its index.
+  void forEachIndex(Value start, Value count,
+                    function_ref<void(Value, Value)> body);
 
   CodeBuilder &b;
   const EntryFormat &format;
-  int64_t capacity;
+  int64_t capacity, chunk;
   EntryArray entries;
   Value weights, counter;
 };
@@ -96,8 +113,11 @@ public:
   State getBound();
   /// In a parallel loop.
   void offer(const State &entry, const State &bound);
-  /// Makes room for the next batch, or after the last leaves at most k.
-  void settle(Value isLast);
+  /// Before the first batch. At least k entries will come before `entry`.
+  void setBound(const State &entry);
+  /// Makes room for the next batch. After the last, it leaves `mostLeft` at
+  /// most, which is no less than k.
+  void settle(Value isLast, Value mostLeft);
   EntryPool &getPool() { return pool; }
 
 private:

@@ -126,3 +126,16 @@ Value tile::findThresholds(CodeBuilder &b, const EntryFormat &format,
   reduce(false, leaders, thresholds, 1);
   return ReshapeOp::create(b, getReshapedType(thresholds, shape), thresholds);
 }
+
+State tile::makeBound(CodeBuilder &b, const EntryFormat &format,
+                      Value threshold, int64_t length) {
+  // The worst threshold also stands for groups of NaNs, or of nothing.
+  Value isReached =
+      isBetter(b, format, threshold, getExtreme(b, format, /*wins=*/false));
+  Value element = isNarrowFloat(format.getElement())
+                      ? convertScalar(b, threshold, threshold.getType(),
+                                      format.getElement())
+                      : threshold;
+  return selectState(b, isReached, format.encode(b, element, b.index(length)),
+                     format.getConstant(b, -1));
+}

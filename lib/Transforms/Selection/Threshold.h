@@ -26,6 +26,10 @@ int64_t countGroups(const EntryFormat &format, int64_t length, int64_t k);
 Value findThresholds(CodeBuilder &b, const EntryFormat &format, Value elements,
                      int dim, Value count, int64_t k);
 
+/// The entry after all that reach such a threshold, in a row of that `length`.
+State makeBound(CodeBuilder &b, const EntryFormat &format, Value threshold,
+                int64_t length);
+
 } // namespace mlir::tile
 
 #endif // TILE_LIB_TRANSFORMS_SELECTION_THRESHOLD_H

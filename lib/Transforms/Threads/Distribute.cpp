@@ -7,10 +7,12 @@
 #include "Threads/DistributeLoop.h"
 #include "Threads/DistributeWgmma.h"
 #include "Threads/Iterations.h"
+#include "Threads/ThreadLoops.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Iterators.h"
 #include "tile/Analysis/GemmOperands.h"
+#include "tile/Dialect/Annotations.h"
 
 namespace mlir::tile {
 #define GEN_PASS_DEF_DISTRIBUTEPASS
@@ -94,6 +96,9 @@ static void distributeStatements(LaunchOp launch,
              uniformity.diverges(op))
       statements.emplace_back(op, getRunners(op, uniformity),
                               !uniformity.isUniform(op));
+    else if (isa<scf::ForOp>(op) &&
+             keepsThreadsApart(cast<scf::ForOp>(op), uniformity))
+      statements.emplace_back(op, nullptr, false);
     else if (!isa<StepOp>(op))
       return WalkResult::advance();
     return WalkResult::skip();
@@ -110,23 +115,27 @@ static void distributeStatements(LaunchOp launch,
                                                                 addressing);
   for (Operation *gemm : gemms)
     gemm->erase();
-  SmallVector<std::pair<Access, std::optional<LayoutConstraint>>> accesses;
-  for (const Access &access : Access::collect(launch)) {
-    accesses.emplace_back(access, std::nullopt);
+  DenseMap<Operation *, LayoutConstraint> constraints;
+  for (const Access &access : Access::collect(launch))
     if (getScope(access.getBuffer()) == Scope::Fragment)
-      accesses.back().second = getLayoutConstraint(access, uniformity);
-  }
-  for (auto [statement, runs, varies] : statements)
+      constraints.try_emplace(access.op,
+                              getLayoutConstraint(access, uniformity));
+  for (auto [statement, runs, varies] : statements) {
     wrapInStep(statement, runs, varies);
-  for (const auto &[access, constraint] : accesses) {
-    if (!constraint) {
+    for (Operation *loop : collectOps<scf::ForOp>(statement))
+      if (loop->hasAttrOfType<UnitAttr>(kUnrollAttr))
+        vectorizeThreadLoop(cast<scf::ForOp>(loop), addressing);
+  }
+  for (const Access &access : Access::collect(launch)) {
+    if (getScope(access.getBuffer()) != Scope::Fragment) {
       addressing.lower(access, addressing.getUnprovedDims(access));
       continue;
     }
+    const LayoutConstraint &constraint = constraints.at(access.op);
     CodeBuilder b(access.op);
-    Value registers = StorageOp::create(b, constraint->getFragment());
+    Value registers = StorageOp::create(b, constraint.getFragment());
     replaceWithRegister(access, registers,
-                        getFirstRegister(b, access, *constraint));
+                        getFirstRegister(b, access, constraint));
   }
 }
 

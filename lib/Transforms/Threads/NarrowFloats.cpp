@@ -40,6 +40,19 @@ static void widen(Operation *op) {
   result.replaceAllUsesExcept(rounded, rounded.getDefiningOp());
 }
 
+/// A change of sign rounds nothing, except where an infinity saturates.
+static void skipExactRounding(arith::ExtFOp op) {
+  auto rounding = op.getIn().getDefiningOp<arith::TruncFOp>();
+  Operation *sign = rounding ? rounding.getIn().getDefiningOp() : nullptr;
+  if (!isa_and_nonnull<math::AbsFOp, arith::NegFOp>(sign))
+    return;
+  auto source = sign->getOperand(0).getDefiningOp<arith::ExtFOp>();
+  Type type = op.getIn().getType();
+  if (source && source.getIn().getType() == type &&
+      source.getType() == op.getType() && (type.isF16() || type.isBF16()))
+    op.replaceAllUsesWith(rounding.getIn());
+}
+
 namespace {
 
 /// Conversions between f32 and an f8 type, in integer instructions.
@@ -155,6 +168,7 @@ void tile::widenNarrowFloats(gpu::GPUFuncOp kernel) {
       ops.push_back(op);
   });
   llvm::for_each(ops, widen);
+  kernel.walk(skipExactRounding);
 
   if (Architecture::of(kernel).sm < kFirstSmWithF8)
     kernel.walk([](Operation *op) {

@@ -271,6 +271,21 @@ def test_extents_must_agree(backend):
         apply(backend, "tile.reduce sum %x into %y", True, x=x, y=y)
 
 
+def test_a_declared_minimum_is_guarded(backend):
+    program = """func.func @f(%x: memref<?xf32> {tile.extent_bounds = array<i64: 100>,
+                                                tile.extent_minima = array<i64: 70>},
+                              %y: memref<f32>) {
+      tile.reduce min %x into %y : memref<?xf32>, memref<f32>
+      return
+    }"""
+    y = guarded((), np.float32)
+    for length in (70, 71, 100):
+        run(program, backend, np.arange(length, 0, -1, dtype=np.float32), y)
+        assert y == 1
+    with pytest.raises(ValueError, match="0 of 'x' is shorter than its declared minimum, 70"):
+        run(program, backend, np.ones(69, np.float32), y)
+
+
 def test_a_declared_bound_is_guarded(backend):
     program = """func.func @f(%x: memref<?xf32> {tile.extent_bounds = array<i64: 100>},
                               %y: memref<f32>) {

@@ -5,8 +5,9 @@ import numpy as np
 
 
 def _logsumexp(x):
-    largest = x.max(-1, keepdims=True)
-    return np.log(np.exp(x - largest).sum(-1)) + largest[..., 0]
+    largest = np.nan_to_num(x.max(-1, keepdims=True), nan=0, posinf=0, neginf=0)
+    with np.errstate(divide="ignore"):
+        return np.log(np.exp(x - largest).sum(-1)) + largest[..., 0]
 
 
 # Each of these runs along the last axis.

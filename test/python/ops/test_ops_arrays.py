@@ -38,6 +38,22 @@ def test_positions_are_those_of_the_view(backend):
     check(backend, "argmin", make_input("argmin", (6, 9, 72)).transpose(2, 0, 1))
 
 
+@pytest.mark.parametrize("name", ["amax", "amin", "argmax", "argmin", "logsumexp"])
+@pytest.mark.parametrize("dim", [0, 1])
+def test_padding_never_wins(backend, name, dim):
+    x = make_input(name, (6, 520), np.float16)
+    x[:3] = [[-np.inf], [np.inf], [np.nan]]
+    x[3, :-1], x[4, :-1] = -np.inf, np.inf
+    check(backend, name, np.tile(x.T, 4) if dim == 0 else x, dim=dim)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["sum", "argmax", "softmax"])
+@pytest.mark.parametrize(("pitch", "dim"), [(1030, 0), (1028, 1)])
+def test_large_arrays_with_an_even_pitch(backend, name, pitch, dim):
+    check(backend, name, make_input(name, (2050, pitch), np.float16), dim=dim)
+
+
 def test_strided_weight_and_bias(backend):
     x, vectors = make_input("", (5, 40)), make_input("", (40, 2), seed=1)
     weight, bias = vectors.T

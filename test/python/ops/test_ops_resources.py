@@ -148,3 +148,9 @@ def test_bits_repeat(backend, name, shape, dim):
         first = run()
         for _ in range(runs - 1):
             assert_same_bits(run(), first)
+
+
+def test_a_softmax_down_columns_has_the_classes_of_a_row():
+    x = np.empty((100, 1240, 272), np.float32)
+    assert "declared bound, 1536" in tilefold.fuse(lambda x: ops.softmax(x, 1)).get_kernel_source(x)
+    assert "declared bound, 4096" in tilefold.fuse(lambda x: ops.sum(x, 1)).get_kernel_source(x)

@@ -84,9 +84,20 @@ def test_strategies(backend, shape, k, strategies):
 
 
 @pytest.mark.parametrize("pattern", ["rising", "falling", "equal"])
-def test_streams_that_fill_the_pool(backend, pattern):
+@pytest.mark.parametrize("k", [9, 256, 700])
+def test_streams_that_fill_the_pool(backend, pattern, k):
     x = np.arange(22_000, dtype=np.float32) * {"rising": 1, "falling": -1, "equal": 0}[pattern]
-    check(backend, x[None], 700)
+    check(backend, x[None], k)
+
+
+@pytest.mark.parametrize("descending", [False, True])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_a_first_tile_that_bounds_little(backend, dtype, descending):
+    x = random((6, 9000), dtype)
+    x[:3, :5000] = [[np.nan], [np.inf], [-np.inf]]
+    x[3, 3:], x[4] = np.nan, np.copysign(0, x[4])
+    x[5, 4096:] = np.sort(x[5, :4096])[-7 if descending else 6]
+    check(backend, x, 7, descending=descending)
 
 
 @pytest.mark.slow

@@ -58,6 +58,13 @@ TEST_F(SpecializerTest, ObservesWholeAccessesInRows) {
             "[{tile.extent_multiples = array<i64: 1, 4>}]");
 }
 
+TEST_F(SpecializerTest, ObservesNarrowerVectorsInALargeArray) {
+  std::string x = "%x: memref<?x?xf32>";
+  EXPECT_EQ(specialize(x, {at(0, {1 << 20, 6})}),
+            "[{tile.extent_multiples = array<i64: 1, 2>}]");
+  EXPECT_EQ(specialize(x, {at(0, {1 << 20, 7})}), "nothing");
+}
+
 TEST_F(SpecializerTest, FollowsTheDimensionWithStrideOne) {
   EXPECT_EQ(specialize("%x: memref<?x?xf32, strided<[1, ?]>>",
                        {at(0, {8, 3}, {1, 9})}),
