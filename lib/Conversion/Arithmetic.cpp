@@ -11,6 +11,7 @@
 #include "tile/Conversion/Flags.h"
 #include "tile/Dialect/Scalars.h"
 
+#include "tile/Dialect/ThreadArithmetic.h"
 #include "llvm/Support/FormatVariadic.h"
 #include <cmath>
 #include <numbers>
@@ -101,7 +102,7 @@ static Value lowerApproximation(ImplicitLocOpBuilder &b, Operation *op,
     return LLVM::FMulOp::create(b, value, createFloat(b, factor));
   };
   if (isa<arith::DivFOp>(op))
-    return call("div.approx.f", operands);
+    return call(isSigmoid(op) ? "div.approx.ftz.f" : "div.approx.f", operands);
   if (isa<math::SqrtOp>(op))
     return call("sqrt.approx.f", operands);
   if (isa<math::RsqrtOp>(op))

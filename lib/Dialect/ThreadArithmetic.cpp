@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
 #include "tile/Dialect/Scalars.h"
 
 using namespace mlir;
@@ -58,4 +59,16 @@ bool tile::isScalarControlFlow(Operation *op) {
              scf::ConditionOp>(op) &&
          llvm::all_of(op->getOperandTypes(), isScalarType) &&
          llvm::all_of(op->getResultTypes(), isScalarType);
+}
+
+bool tile::addsOne(Operation *op) {
+  return isa_and_nonnull<arith::AddFOp>(op) &&
+         llvm::any_of(op->getOperands(),
+                      [](Value it) { return matchPattern(it, m_OneFloat()); });
+}
+
+bool tile::isSigmoid(Operation *op) {
+  return isa<arith::DivFOp>(op) &&
+         matchPattern(op->getOperand(0), m_OneFloat()) &&
+         addsOne(op->getOperand(1).getDefiningOp());
 }

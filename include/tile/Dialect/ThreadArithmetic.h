@@ -17,6 +17,11 @@ bool isThreadArithmetic(Operation *op);
 /// into it.
 bool isSourceArithmetic(Operation *op);
 
+/// Whether it is a float's `1 + x`, which is never subnormal.
+bool addsOne(Operation *op);
+/// Whether it is `1 / (1 + x)`.
+bool isSigmoid(Operation *op);
+
 /// A loop or a branch of the thread IR, on scalars.
 bool isScalarControlFlow(Operation *op);
 

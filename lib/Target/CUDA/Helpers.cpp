@@ -148,6 +148,8 @@ static void addFloatArithmetic(std::vector<Helper> &helpers) {
 
   helpers.push_back(
       wrapInstruction("approx_div", "div.approx.f32", "float", true));
+  helpers.push_back(
+      wrapInstruction("approx_div_ftz", "div.approx.ftz.f32", "float", true));
   for (auto [name, instruction] : {std::pair{"approx_sqrt", "sqrt.approx.f32"},
                                    {"approx_rsqrt", "rsqrt.approx.f32"},
                                    {"approx_exp2", "ex2.approx.ftz.f32"},

@@ -10,6 +10,7 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "tile/Conversion/Flags.h"
 #include "tile/Dialect/Scalars.h"
+#include "tile/Dialect/ThreadArithmetic.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -305,6 +306,8 @@ static MaybeExpression printFloatOp(Operation *op, Operands operands,
                                     bool pinsSums) {
   bool isF32 = op->getResult(0).getType().isF32();
   StringRef name = op->getName().stripDialect();
+  if (mayApproximate(op) && isSigmoid(op))
+    return printCall("approx_div_ftz", operands);
   if (mayApproximate(op))
     return printCall(isa<arith::DivFOp>(op) ? "approx_div" : "approx_" + name,
                      operands);

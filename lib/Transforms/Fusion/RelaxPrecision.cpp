@@ -9,6 +9,7 @@
 #include "Fusion/Editing.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
+#include "tile/Dialect/ThreadArithmetic.h"
 #include "tile/Transforms/Passes.h"
 
 namespace mlir::tile {
@@ -58,18 +59,6 @@ static DenseMap<Value, Path> findPaths(FusionOp fusion) {
     paths[op.getResult(0)] = path;
   }
   return paths;
-}
-
-static bool addsOne(Operation *op) {
-  return isa_and_nonnull<arith::AddFOp>(op) &&
-         llvm::any_of(op->getOperands(),
-                      [](Value it) { return matchPattern(it, m_OneFloat()); });
-}
-
-/// The fast division gives 0 for a huge divisor, which is right for this one.
-static bool isSigmoid(arith::DivFOp op) {
-  return matchPattern(op.getLhs(), m_OneFloat()) &&
-         addsOne(op.getRhs().getDefiningOp());
 }
 
 /// The fast exponential gives 0 for a subnormal. That is lost beside a term of
@@ -138,6 +127,7 @@ static void relax(FusionOp fusion) {
     if (path == Path::Other || structure.getDims(op) != structure.all)
       continue;
     if (structure.getDims(op.getRhs()) == structure.all) {
+      // The fast division gives 0 for a huge divisor, which is right here.
       if (isSigmoid(op))
         op.setFastmath(arith::FastMathFlags::afn);
     } else if (path == Path::Products) {

@@ -464,7 +464,8 @@ CostModel::CostModel(const Demands &demands) : demands(demands) {
             dim == last && dim > 0 ? kLeastUnboundedLength : kLeastUnbounded;
         unbounded = unbounded.value_or(dim);
       } else if (!getConstantIntValue(problem.dims[dim].extent)) {
-        extent = std::ceil(extent * (dim == last ? lengthShare : countShare));
+        bool isLength = dim == last || problem.dims[dim].least > 0;
+        extent = std::ceil(extent * (isLength ? lengthShare : countShare));
       }
       extents.push_back(extent);
     }

@@ -199,7 +199,9 @@ private:
   void prefetch(FusedTile tile, DimSet dims, Value number, Value tiles) {
     b.when(b.compare(CmpIPredicate::slt, number, tiles), [&] {
       rows.select(tile, dims, number);
-      tile.prefetch(getInputs(rows.sharedFolds, rows.stores));
+      // A block that walks rows would wait for each one's statistics.
+      tile.prefetch(getInputs(rows.sharedFolds, rows.stores),
+                    dims & problem.column);
     });
   }
 

@@ -178,13 +178,13 @@ void FusedTile::load(ValueRange values) {
   }
 }
 
-void FusedTile::prefetch(ValueRange values) {
-  for (Operation *op : getPending(values))
-    if (isWholeLoad(op))
-      prefetchLines(b,
-                    view(problem.operands.find(op)->second)
-                        .getDefiningOp<StridedViewOp>(),
-                    shape.back());
+void FusedTile::prefetch(ValueRange values, DimSet moved) {
+  for (Operation *op : getPending(values)) {
+    const auto *found = problem.operands.find(op);
+    if (found != problem.operands.end() &&
+        (found->second.dims == problem.all || (found->second.dims & moved)))
+      prefetchLines(b, view(found->second).getDefiningOp<StridedViewOp>());
+  }
 }
 
 void FusedTile::hoist(ValueRange values, DimSet dims) { prepare(values, dims); }
@@ -210,10 +210,8 @@ void FusedTile::prepare(ValueRange values, DimSet skipped) {
       continue;
     }
     bool isGather = isa<LoadOp>(op) && !problem.operands.contains(op);
-    // A masked load for each element would keep a product's epilogue from
-    // staying in registers.
-    bool isOfRow = isa<LoadOp>(op) && !problem.dots.empty() &&
-                   !contains(dims, problem.getRank() - 1);
+    // In the loop, it would be a masked load for each element.
+    bool isOfRow = isa<LoadOp>(op) && !contains(dims, problem.getRank() - 1);
     if (!isGather && !isOfRow && !isa<math::MathDialect>(op->getDialect()) &&
         !isa<arith::DivFOp, arith::RemFOp, CheckedOp>(op) &&
         llvm::none_of(op->getOperands(),

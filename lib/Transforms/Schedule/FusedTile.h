@@ -53,7 +53,8 @@ public:
 
   /// Starts the loads of all that `values` take from whole tiles of memory.
   void load(ValueRange values);
-  void prefetch(ValueRange values);
+  /// Brings those into L2, and any other operand that changes along `moved`.
+  void prefetch(ValueRange values, DimSet moved = 0);
   /// Computes ahead the costly parts of `values` that do not change along
   /// `dims`.
   void hoist(ValueRange values, DimSet dims);

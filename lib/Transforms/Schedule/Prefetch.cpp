@@ -8,12 +8,16 @@
 using namespace mlir;
 using namespace mlir::tile;
 
-void tile::prefetchLines(CodeBuilder &b, StridedViewOp view,
-                         int64_t longestRow) {
+void tile::prefetchLines(CodeBuilder &b, StridedViewOp view) {
   SmallVector<OpFoldResult> extents = view.getExtents();
   SmallVector<OpFoldResult> strides = view.getStrides();
+  while (extents.size() > 1 && isOneInteger(extents.back())) {
+    extents.pop_back();
+    strides.pop_back();
+  }
   if (!isOneInteger(strides.back()))
     return;
+  int64_t longestRow = getUpperBound(extents.back());
   // Rows that follow each other share lines.
   if (size_t rank = extents.size();
       rank > 1 && isConstantIntValue(extents.back(), longestRow) &&

@@ -8,7 +8,7 @@
 namespace mlir::tile {
 
 /// Does nothing unless the view's rows are contiguous.
-void prefetchLines(CodeBuilder &b, StridedViewOp view, int64_t longestRow);
+void prefetchLines(CodeBuilder &b, StridedViewOp view);
 
 } // namespace mlir::tile
 
