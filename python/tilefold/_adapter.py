@@ -44,8 +44,8 @@ class Adapter:
     def call(self, launch: Callable[..., Any], args: Sequence[Any]) -> Any:
         if len(args) != len(self._inputs):
             return launch(*args)
-        if self._program._lean and any(each is None for each in args):
-            return self._call_lean(dict(zip(self._inputs, args, strict=True)))
+        if lean := self.find_lean_call(args):
+            return self._call_lean(*lean, args)
         if not self._program._recast:
             return launch(*args)
         given, leading = self.recast(args)
@@ -88,16 +88,25 @@ class Adapter:
         program, kept = self._program._lean
         return self._build(program, [kept.index(at) for at in self._outputs if at in kept]), kept
 
-    def _call_lean(self, given: dict[int, Any]) -> Any:
+    def find_lean_call(self, args: Sequence[Any]) -> "tuple[Kernel, tuple[Any, ...]] | None":
+        """If an argument is None, return the kernel without unused arrays, and what that takes."""
+        is_whole = len(args) == len(self._inputs)
+        if not (self._program._lean and is_whole and any(each is None for each in args)):
+            return None
         kernel, kept = self._lean
-        for at in kept:
-            if at in given and given[at] is None:
+        given = {at: each for at, each in zip(self._inputs, args, strict=True) if at in kept}
+        for at, each in given.items():
+            if each is None:
                 raise TypeError(
                     f"argument '{self._params[at].name}' is None, but the kernel uses it"
                 )
-        result = kernel(*[given[at] for at in kept if at in given])
+        return kernel, tuple(given.values())
+
+    def _call_lean(self, kernel: "Kernel", used: Sequence[Any], args: Sequence[Any]) -> Any:
+        result = kernel(*used)
         if len(kernel.out_idx) == len(self._outputs):
             return result
+        given, kept = dict(zip(self._inputs, args, strict=True)), self._lean[1]
         made = iter([result] if len(kernel.out_idx) == 1 else result or ())
         outputs = [next(made) if at in kept else self._allocate(at, given) for at in self._outputs]
         return outputs if len(outputs) > 1 else outputs[0]

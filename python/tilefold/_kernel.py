@@ -160,6 +160,10 @@ class Kernel(_native.Caller):
         return _Text(self._emit("explain", args))
 
     def _emit(self, artifact: "_native.Artifact", args: tuple[Any, ...]) -> str:
+        if args and self._recipe.detach:
+            args = tuple(x.detach() if requires_gradient(x) else x for x in args)
+        if self._adapter and (lean := self._adapter.find_lean_call(args)):
+            return lean[0]._emit(artifact, lean[1])
         if self._adapter:
             args = tuple(self._adapter.recast(args)[0])
         if args:

@@ -36,6 +36,21 @@ def test_an_unused_array_may_be_none():
             assert [each.tolist() for each in kernel(bias, X[0, 0])] == [[1, 2, 3, 4], [0] * 4]
 
 
+@pytest.mark.parametrize("view", ["get_ptx", "get_mlir", "get_kernel_source", "explain", "report"])
+def test_the_variant_without_it_is_shown(view):
+    show = getattr(shift(False), view)
+    assert "main" in str(show(None, X[0, 0]))
+    with pytest.raises(TypeError, match="'x' is None, but the kernel uses it"):
+        show(None, None)
+
+
+def test_what_is_shown_takes_only_the_used_arrays():
+    shown = tilefold.compile(shift(False).get_mlir(None, X[0, 0]))
+    y = np.zeros(4, np.float32)
+    shown(X[0, 0], y)
+    np.testing.assert_array_equal(y, X[0, 0] + 1)
+
+
 def test_a_used_one_may_not():
     with pytest.raises(TypeError, match="'bias'"):
         shift(True)(None, X[0, 0])

@@ -51,6 +51,12 @@ def test_only_tilelangs_kernels_ignore_autograd(x, maker):
             ours(x, unused)
 
 
+def test_the_variant_of_such_a_call_is_shown(x):
+    kernel = tilelang.compile(doubling(), -1)
+    for unused in (x, None):
+        assert ".entry" in kernel.get_ptx(x, unused)
+
+
 def test_an_eager_kernel_writes_to_such_a_tensor(x):
     total = torch.ones_like(x, requires_grad=True)
     tilelang.jit(add_into.func)(x, total)
