@@ -48,6 +48,9 @@ def cast(x: Term, dtype: DType) -> Term:
         return _cast_by("arith.truncf", _minifloats.round_to(cast(x, float32), dtype), dtype)
     if x.dtype.holder is not x.dtype and dtype is not float32:
         x = cast(x, float32)
+    if x.op == "math.absf" and x.dtype.bits == 16 and dtype is float32:
+        # There the magnitude is free, and needs no rounding back.
+        return absolute(cast(x.operands[0], dtype))
     if dtype is boolean:
         return compare("ne", x, make_literal(0, x.dtype))
     if dtype is index_type:

@@ -1,7 +1,9 @@
 """The box of indices that a `tile.parallel` runs over, and the ways to reshape it."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import functools
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from tilefold.language import _affine, _lowering
@@ -9,7 +11,7 @@ from tilefold.language._builder import Builder, Key
 from tilefold.language._indices import show_bound
 from tilefold.language._ir import Argument, Block, Op, Part, Value, separate
 from tilefold.language._scalars import Expr
-from tilefold.language._terms import Affine, InductionVar, as_affine, as_term
+from tilefold.language._terms import Affine, Division, InductionVar, as_affine, as_term
 
 
 def spell_for(iv: Value, bounds: Sequence[Part], body: Block) -> list[Part]:
@@ -61,6 +63,11 @@ def emit_parallel(builder: Builder, extents: Sequence[int]) -> Iterator[list[Ind
     builder.perform(*spell_parallel(builder, ivs), body)
 
 
+def _get_size(division: Division) -> int:
+    """Return the divisor if it is a positive constant, and otherwise 0."""
+    return max(division.divisor.get_number() or 0, 0)
+
+
 @dataclass
 class Split:
     """An induction variable that is run as `group * size + member - shift`."""
@@ -74,15 +81,26 @@ class Split:
         self.group = InductionVar(0, as_affine(_lowering.ceildiv(length, as_term(self.size))))
         self.member = InductionVar(0, self.size)
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether every member of every group is one of the iterations."""
+        return isinstance(self.iv.stop, int) and not (self.shift or self.iv.stop % self.size)
+
     def rewrite(self, index: Affine) -> Affine:
-        whole = _affine.combine([(self.group, self.size), (self.member, 1)])
-        replacements: dict[Key, Affine] = {self.iv.key: _affine.subtract(whole, self.shift)}
+        """Put the group and the member for `iv`, and simplify the divisions that it is in."""
+        whole = _affine.combine([(self.group, self.size), (self.member, 1), (self.shift, -1)])
+        replacements: dict[Key, Affine] = {self.iv.key: whole}
         for atom, _ in _affine.get_multiples(index)[0]:
-            if not atom.division or atom.division.divisor.get_number() != self.size:
+            if not atom.division or not _get_size(atom.division):
                 continue
-            if _affine.is_same(atom.division.dividend, _affine.add(self.iv, self.shift)):
-                replacements[atom.key] = self.member if atom.division.is_remainder else self.group
+            dividend, divisor, is_remainder = atom.division
+            if not _affine.is_same(rewritten := self.rewrite(dividend), dividend):
+                divide = _lowering.floormod if is_remainder else _lowering.floordiv
+                replacements[atom.key] = divide(as_term(rewritten), divisor)
         return _affine.substitute(index, replacements)
+
+    def apply(self, ivs: Sequence[InductionVar]) -> list[InductionVar]:
+        return [new for iv in ivs for new in ((self.group, self.member) if iv is self.iv else [iv])]
 
     def wrap(self, builder: Builder, body: Block) -> list[Op]:
         """Return ops that compute `iv`, and run the body's where it is in range."""
@@ -99,9 +117,27 @@ class Split:
             Op([f"arith.{name} ", a, ", ", b, " : index"], location, (result,), is_pure=True)
             for result, name, a, b in steps
         ]
-        if isinstance(stop, int) and not (self.shift or stop % self.size):
+        if self.is_exact:
             return ops + body.ops
         return [*ops, Op(["scf.if ", is_real, " ", Block("branch", ops=body.ops)], location)]
+
+
+def find_split(indices: Iterable[Affine], ivs: Sequence[InductionVar]) -> Split | None:
+    """Find one of `ivs` that an index divides into groups, as `j // 32` and `j * 2 % 8` do."""
+    for atom, _ in (multiple for index in indices for multiple in _affine.get_multiples(index)[0]):
+        if not atom.division or not (divisor := _get_size(atom.division)):
+            continue
+        if inner := find_split([atom.division.dividend], ivs):
+            return inner
+        multiples, offset = _affine.get_multiples(atom.division.dividend)
+        for (term, factor), iv in itertools.product(multiples, ivs):
+            if term is not iv or factor < 1 or divisor % factor:
+                continue
+            if len(multiples) == factor == 1 and 0 <= offset < divisor:
+                return Split(iv, divisor, offset)
+            if 1 < divisor // factor <= iv.high:
+                return Split(iv, divisor // factor, 0)
+    return None
 
 
 @dataclass
@@ -110,16 +146,26 @@ class Nest:
     ivs: list[InductionVar]
     #: Those whose iterations must run in order.
     ordered: set[Key] = field(default_factory=set)
-    split: Split | None = None
+    #: Each divides one of `ivs`, or the group or the member of an earlier one.
+    splits: list[Split] = field(default_factory=list)
 
     def is_reshaped(self) -> bool:
-        return bool(self.ordered or self.split)
+        return bool(self.ordered or self.splits)
+
+    def list_digits(self) -> list[InductionVar]:
+        """Return the induction variables that the splits leave."""
+        return functools.reduce(lambda ivs, split: split.apply(ivs), self.splits, self.ivs)
+
+    def rewrite(self, indices: Iterable[Affine]) -> tuple[Affine, ...]:
+        """Return indices in terms of the digits."""
+        forms = tuple(map(_affine.add, indices))
+        for split in self.splits:
+            forms = tuple(map(split.rewrite, forms))
+        return forms
 
     def emit(self, builder: Builder, layout: str) -> None:
-        ivs, body, ordered = list(self.ivs), self.body, set(self.ordered)
-        if split := self.split:
-            position = next(n for n, each in enumerate(ivs) if each is split.iv)
-            ivs[position : position + 1] = split.group, split.member
+        ivs, body, ordered = self.list_digits(), self.body, set(self.ordered)
+        for split in self.splits:
             body.ops = split.wrap(builder, body)
             if split.iv.key in ordered:
                 ordered |= {split.group.key, split.member.key}

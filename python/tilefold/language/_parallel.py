@@ -9,6 +9,7 @@ from tilefold.compat._hints import takes_hints
 from tilefold.language import _affine
 from tilefold.language._builder import Builder, get_launch_builder
 from tilefold.language._diagnostics import error
+from tilefold.language._digits import redirect_accesses
 from tilefold.language._indices import read_shape, to_affine, to_index, to_term
 from tilefold.language._ir import Condition, Value
 from tilefold.language._layouts import Fragment
@@ -23,7 +24,11 @@ from tilefold.language._terms import Affine, InductionVar, as_term, walk
 
 class ParallelLoop(Loop):
     def __init__(
-        self, extents: Sequence[Index], layout: object = None, is_users: bool = True
+        self,
+        extents: Sequence[Index],
+        layout: object = None,
+        is_users: bool = True,
+        by_digits: bool = False,
     ) -> None:
         """One that is not the user's walks a tile, and is known to be free of races."""
         self._extents, self._layout, self._is_users = list(extents), layout, is_users
@@ -31,6 +36,8 @@ class ParallelLoop(Loop):
         self._inner: ParallelLoop | None = None
         #: Whether it is inside another, and has not merged with it.
         self.is_serial = False
+        #: Whether its indices are digits of its fragments', as in `x[2 * pair + 1]`.
+        self._by_digits = by_digits
         #: What to trace after it.
         self.epilogue: list[Callable[[], None]] = []
 
@@ -129,6 +136,8 @@ class ParallelLoop(Loop):
         remover = RaceRemover(builder, nest, accesses if self._is_users else [])
         with builder.at(self.location):
             remover.run()
+            if self._by_digits or (nest.splits and not nest.ordered):
+                redirect_accesses(builder, nest, accesses)
             nest.emit(builder, "" if nest.is_reshaped() else self._spell_layout())
             for emit in (*remover.epilogue, *self.epilogue):
                 emit()

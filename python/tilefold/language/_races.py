@@ -4,24 +4,56 @@ Accesses that are not proved apart become reductions or atomics where they are u
 the iterations that may meet run in order, or the loop is refused if they surely do.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+import itertools
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from tilefold._arrays import MAX_RANK
 from tilefold.language import _affine
 from tilefold.language._arithmetic import logical_and
 from tilefold.language._builder import Builder, Key, suspend
 from tilefold.language._conflicts import Conflicts
 from tilefold.language._diagnostics import error, warn
+from tilefold.language._digits import view_by_digits
 from tilefold.language._disjointness import Agents, Place, find_loose
 from tilefold.language._dtypes import int32
 from tilefold.language._folds import FOLDS
 from tilefold.language._ir import Block, Op, Value, find_used, replace_ops
+from tilefold.language._launch import get_launch
 from tilefold.language._memory import Access, Array, allocate
-from tilefold.language._nests import Nest, Split, emit_parallel
+from tilefold.language._nests import Nest, Split, emit_parallel, find_split
 from tilefold.language._scalars import Expr, hold_as
 from tilefold.language._sharing import Sharing, get_places, is_update
-from tilefold.language._terms import Affine, InductionVar, as_term, walk
+from tilefold.language._terms import Affine, InductionVar, Term, as_term, walk
 from tilefold.language._updates import Update, emit_accumulate, emit_atomic, is_read_of, recognize
+
+#: Of a reduction over several splits, for each thread.
+_MOST_OUTPUTS = 128
+
+
+def _divides(index: Affine, ivs: Sequence[InductionVar]) -> bool:
+    """Whether it sums a quotient or a remainder of one of `ivs`, such as `(j + 1) // 4`."""
+    return any(
+        isinstance(_affine.subtract(atom.division.dividend, iv), int) and find_split([atom], [iv])
+        for atom, _ in _affine.get_multiples(index)[0]
+        if atom.division
+        for iv in ivs
+    )
+
+
+def _are_nested(form: Sequence[Affine], axes: Sequence[InductionVar]) -> bool:
+    """Whether each axis steps over all that the smaller ones of its first index reach."""
+    pending = {axis.key: axis for axis in axes if axis.low < axis.high}
+    for index in form:
+        multiples = _affine.get_multiples(index)[0]
+        own = [(pending.pop(atom.key), abs(k)) for atom, k in multiples if atom.key in pending]
+        reach = 0
+        for axis, factor in sorted(own, key=lambda each: each[0].step * each[1]):
+            if axis.step * factor <= reach:
+                return False
+            reach += (axis.high - axis.low) * factor
+    return len(axes) <= MAX_RANK
 
 
 class RaceRemover:
@@ -34,6 +66,8 @@ class RaceRemover:
             self._by_root.setdefault(access.array.root.key, []).append(access)
         self._conflicts = Conflicts(nest, accesses)
         self._replacements: dict[Op, list[Op]] = {}
+        #: The indices of the updates that have become reductions.
+        self._reduced: list[Sequence[Affine]] = []
         #: What has to be emitted after the loop.
         self.epilogue: list[Callable[[], None]] = []
 
@@ -91,46 +125,61 @@ class RaceRemover:
 
     def _reduce(self, updates: list[Update], is_shared: bool) -> bool:
         """Compile the updates as reductions, whose order is fixed, if their outputs are known."""
+        nest = self._nest
         with suspend():
-            forms = [tuple(map(_affine.add, update.store.indices or ())) for update in updates]
-            split, ivs = self._find_split(forms), self._nest.ivs
-            if split:
-                forms = [tuple(map(split.rewrite, form)) for form in forms]
-                ivs = [c for c in ivs if c is not split.iv]
-                ivs += split.group, split.member
-            agents = Agents(ivs, self._conflicts.varies)
-            axes = [self._find_axes(form, agents) for form in forms]
-        if None in axes and (is_shared or not split):
+            places = [update.store.indices or () for update in updates]
+            splits, axes = self._find_splits(places)
+        # A split that leaves outputs in common still lets the groups run side by side.
+        if axes is None and (is_shared or not splits):
             return False
         if is_shared and not updates[0].get_atomic(updates[0].store.array.dtype):
             is_shared = False
-        if split and split is not self._nest.split:
-            self._nest.split = split
+        for split in splits[len(nest.splits) :]:
+            nest.splits.append(split)
             for iv in (split.group, split.member):
-                self._builder.define(iv, Value(self._nest.body))
-        if None in axes:
-            with suspend():
+                self._builder.define(iv, Value(nest.body))
+        with suspend():
+            forms = [nest.rewrite(place) for place in places]
+            if axes is None:
                 stores = [replace(update.store, kind="load") for update in updates]
                 stores += [update.store for update in updates]
-                self._nest.ordered |= self._conflicts.find_loose(
-                    stores, [*map(Place, forms)] * 2, agents
-                )
-            return True
+                agents = Agents(nest.list_digits(), self._conflicts.varies)
+                nest.ordered |= self._conflicts.find_loose(stores, [*map(Place, forms)] * 2, agents)
+                return True
+        self._reduced += forms
         for update, form, outputs in zip(updates, forms, axes, strict=True):
             self._accumulate(update, form, outputs if is_shared else None)
         return True
 
-    def _find_split(self, forms: Iterable[tuple[Affine, ...]]) -> Split | None:
-        """Find an induction variable that an index divides into groups, as `j // 32` does."""
-        atoms = (a for form in forms for index in form for a, _ in _affine.get_multiples(index)[0])
-        for atom in atoms:
-            if not atom.division or (size := atom.division.divisor.get_number() or 0) < 1:
-                continue
-            for iv in self._nest.ivs:
-                shift = _affine.subtract(atom.division.dividend, iv)
-                if isinstance(shift, int) and 0 <= shift < size:
-                    return self._nest.split or Split(iv, size, shift)
-        return None
+    def _find_splits(
+        self, places: Sequence[Sequence[Term]]
+    ) -> tuple[list[Split], list[list[InductionVar]] | None]:
+        """Split the nest until every place has its axes. Failing that, give the first split."""
+        nest = replace(self._nest, splits=list(self._nest.splits))
+        while True:
+            forms, ivs = [nest.rewrite(place) for place in places], nest.list_digits()
+            agents = Agents(ivs, self._conflicts.varies)
+            axes = [each for form in forms if (each := self._find_axes(form, agents)) is not None]
+            if len(axes) == len(forms):
+                if len(nest.splits) <= 1 or all(map(self._can_hold, axes)):
+                    return nest.splits, axes
+                break
+            split = find_split(itertools.chain(*forms), ivs)
+            if not split or len(ivs) >= MAX_RANK:
+                break
+            nest.splits.append(split)
+            # A ragged split adds iterations, whose outputs may fall among an earlier reduction's.
+            agents = Agents(nest.list_digits(), self._conflicts.varies)
+            if any(self._find_axes(nest.rewrite(at), agents) is None for at in self._reduced):
+                nest.splits.pop()
+                break
+        if not any(_divides(index, self._nest.ivs) for index in itertools.chain(*places)):
+            return [], None
+        return self._nest.splits or nest.splits[:1], None
+
+    def _can_hold(self, axes: Sequence[InductionVar]) -> bool:
+        most = _MOST_OUTPUTS * get_launch(self._builder).thread_count
+        return math.prod(axis.high + 1 for axis in axes) <= most
 
     def _find_axes(self, form: tuple[Affine, ...], agents: Agents) -> list[InductionVar] | None:
         """Return the outputs' induction variables, if `tile.accumulate` can know them exactly."""
@@ -138,27 +187,33 @@ class RaceRemover:
         for atom, _ in (multiple for index in form for multiple in _affine.get_multiples(index)[0]):
             if isinstance(atom, InductionVar) and agents.find_sources([atom]):
                 axes[atom.key] = atom
-            elif any(
-                self._conflicts.varies(term) is not False
-                for term in walk([atom])
-                if term.definition
-            ):
+            elif any(map(self._moves, walk([atom]))):
                 return None
         outputs, place = list(axes.values()), Place(form)
-        if any(axis.count is None for axis in outputs):
+        if any(axis.count is None for axis in outputs) or not _are_nested(form, outputs):
             return None
         return (
             None if find_loose(place, place, Agents(outputs, self._conflicts.varies)) else outputs
         )
 
+    def _moves(self, term: Term) -> bool:
+        if term.definition:
+            return self._conflicts.varies(term) is not False
+        # The digits of a split are defined only once it is chosen.
+        return isinstance(term, InductionVar)
+
     def _accumulate(
         self, update: Update, form: tuple[Affine, ...], shared_axes: list[InductionVar] | None
     ) -> None:
         """With `shared_axes`, other blocks may update the outputs, so the totals go by atomics."""
-        builder, array, indices = self._builder, update.store.array, list(map(as_term, form))
+        builder, array = self._builder, update.store.array
+        place: Sequence[Affine] = form
         if shared_axes is not None:
             array = self._add_totals(update, form, shared_axes)
-            indices = [*shared_axes] or [as_term(0)]
+            place = [*shared_axes] or [0]
+        elif self._nest.splits:
+            array, place = view_by_digits(builder, array, form, self._nest.list_digits())
+        indices = list(map(as_term, place))
         self._replace(
             update, lambda value: emit_accumulate(builder, update.kind, value, array, indices)
         )

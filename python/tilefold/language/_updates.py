@@ -54,7 +54,8 @@ class Update(NamedTuple):
         """Emit the one value that it combines in."""
         dtype = self.store.array.dtype
         values = [_compute_step(step, self.kind, dtype) for step in self.steps]
-        if dtype.is_float and len(values) > 1:
+        # A 16-bit magnitude would be widened, rounded back and widened again.
+        if dtype.is_float and (len(values) > 1 or values[0].term.op == "math.absf"):
             values = [hold_as(value, widen(value.dtype)) for value in values]
         total = functools.reduce(functools.partial(operate, _OPERATORS[self.kind]), values)
         return _keep_from_wrapping(self.kind, total, dtype)
