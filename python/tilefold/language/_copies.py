@@ -182,13 +182,16 @@ def _is_per_thread(*regions: Region) -> bool:
     return is_local or bool(get_launch_builder("a loop").get_enclosing("parallel"))
 
 
-def walk(extents: Sequence[Index], *regions: Region) -> Iterator[Sequence[Index]]:
+def walk(
+    extents: Sequence[Index], *regions: Region, by_digits: bool = False
+) -> Iterator[Sequence[Index]]:
     """Trace a loop that the block shares, or that each thread runs whole for its own buffer."""
     if not extents and _is_per_thread(*regions):
         yield ()
         return
     is_local = any(region.array.space == "local" for region in regions)
-    for indices in grid(*extents) if is_local else ParallelLoop(extents or [1], is_users=False):
+    shared = ParallelLoop(extents or [1], is_users=False, by_digits=by_digits)
+    for indices in grid(*extents) if is_local else shared:
         yield (indices if isinstance(indices, tuple) else (indices,))[: len(extents)]
 
 
@@ -234,9 +237,10 @@ def _spell_copy(transfer: Transfer) -> list[Any] | None:
     return parts
 
 
-def _store_pairs(
-    transfer: Transfer, lengths: Sequence[Index], get_value: Callable[[list[Any]], Scalar]
+def store_pairs(
+    transfer: Transfer, lengths: Sequence[Index], get_code: Callable[[list[Any]], Expr]
 ) -> None:
+    """Fill a slice of an array that `is_paired`, from the bits of each element."""
     dest = transfer.dest
     if not transfer.axes or transfer.axes[-1].dest_dim != len(dest.extents) - 1:
         raise error(
@@ -247,9 +251,11 @@ def _store_pairs(
     if is_aligned is False:
         raise error(message)
     device_assert(is_aligned, message)
-    for *outer, pair in walk([*lengths[:-1], lengths[-1] // 2], transfer.source, dest):
+    for *outer, pair in walk(
+        [*lengths[:-1], lengths[-1] // 2], transfer.source, dest, by_digits=True
+    ):
         first, second = ([*outer, 2 * pair + half] for half in (0, 1))
-        dest.array.store_pair(transfer.locate(first)[1], get_value(first), get_value(second))
+        dest.array.store_pair(transfer.locate(first)[1], get_code(first), get_code(second))
 
 
 class _Copy:
@@ -275,7 +281,7 @@ class _Copy:
         transfer = self._transfer
         if self._dest.is_paired:
             lengths = self._get_lengths()
-            _store_pairs(transfer, lengths, lambda indices: self._load(indices, lengths))
+            store_pairs(transfer, lengths, lambda at: self._dest.encode(self._load(at, lengths)))
             return
         dtype = self._dest.dtype
         converts = dtype is self._source.dtype or dtype is dtype.holder
@@ -400,7 +406,8 @@ def fill(buffer: object, value: Scalar) -> None:
         return
     if array.is_paired:
         transfer = Transfer.pair(region, region, "T.fill")
-        _store_pairs(transfer, [extent for extent, _ in transfer.get_extents()], lambda _: element)
+        code = array.encode(element)
+        store_pairs(transfer, [extent for extent, _ in transfer.get_extents()], lambda _: code)
         return
     for place in walk_region(region):
         array.store(place, element)

@@ -7,7 +7,7 @@ from tilefold.language import _lowering
 from tilefold.language._arithmetic import select
 from tilefold.language._buffers import Buffer
 from tilefold.language._builder import Builder, get_launch_builder
-from tilefold.language._copies import copy, is_inside
+from tilefold.language._copies import Transfer, is_inside, store_pairs
 from tilefold.language._diagnostics import error
 from tilefold.language._dtypes import DType, uint8
 from tilefold.language._ir import Block, Value
@@ -63,17 +63,17 @@ class Encoded(Buffer):
             value = select(is_inside(indices, self.extents), value, hold_as(pad, self.dtype))
         return Element(value.term, self, indices)
 
-    def _encode(self, value: Scalar) -> Expr:
+    def encode(self, value: Scalar) -> Expr:
         return Expr(_lowering.reinterpret(hold_as(value, self.dtype).term, uint8))
 
     def store(self, indices: Sequence[Index], value: Scalar) -> None:
         if self.is_paired:
             self._store_after_loop(indices, value)
         else:
-            self.bytes.store(indices, self._encode(value))
+            self.bytes.store(indices, self.encode(value))
 
     def _store_after_loop(self, indices: Sequence[Index], value: Scalar) -> None:
-        """The iterations fill a fragment, which is then copied two elements at a time."""
+        """The iterations fill a fragment with codes, which are then stored two at a time."""
         builder = get_launch_builder(f"a write to {self!r}")
         body = builder.block
         is_outermost = [each for each in body.walk_outwards() if each.kind == "parallel"] == [body]
@@ -85,11 +85,17 @@ class Encoded(Buffer):
             )
         origin, extents = tile
         with builder.prepend(body.parent):
-            staged = allocate(builder, Buffer(extents, self.dtype, "fragment"))
-        staged.name, self._pending_in = self.name, body
-        staged.store([index - start for index, start in zip(indices, origin, strict=True)], value)
-        body.owner.epilogue.append(lambda: copy(staged, Region(self, origin, extents)))
+            codes = allocate(builder, Buffer(extents, uint8, "fragment"))
+        codes.name, self._pending_in = self.name, body
+        place = [index - start for index, start in zip(indices, origin, strict=True)]
+        codes.store(place, self.encode(value))
+        body.owner.epilogue.append(lambda: self._store_codes(codes, Region(self, origin, extents)))
 
-    def store_pair(self, indices: Sequence[Index], first: Scalar, second: Scalar) -> None:
-        both = self._encode(first) | self._encode(second) << hold_as(4, uint8)
+    def _store_codes(self, codes: Buffer, tile: Region) -> None:
+        transfer = Transfer.pair(codes, tile, "a store")
+        lengths = [extent for extent, _ in transfer.get_extents()]
+        store_pairs(transfer, lengths, lambda at: codes.load(transfer.locate(at)[0]))
+
+    def store_pair(self, indices: Sequence[Index], first: Expr, second: Expr) -> None:
+        both = first | second << hold_as(4, uint8)
         self.bytes.store([*indices[:-1], indices[-1] // 2], both)

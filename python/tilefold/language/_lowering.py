@@ -12,6 +12,7 @@ from tilefold.language._dtypes import (
     boolean,
     choose_cast,
     convert_number,
+    float4_e2m1fn,
     float32,
     get_limits,
     index_type,
@@ -39,13 +40,22 @@ def make_literal(number: int | float, dtype: DType) -> Term:
 # Casts
 
 
+class _Rounded(Instruction):
+    """A float32 that is converted to a type that the dialect lacks."""
+
+    def __init__(self, source: Term, dtype: DType) -> None:
+        rounded = _minifloats.round_to(source, dtype)
+        super().__init__("arith.truncf", (rounded,), dtype, f" : f32 to {dtype.value_type}")
+        self.source = source
+
+
 def cast(x: Term, dtype: DType) -> Term:
     if x.dtype is dtype:
         return x
     if isinstance(x, Literal):
         return make_literal(x.get_number(), dtype)
     if dtype.holder is not dtype:
-        return _cast_by("arith.truncf", _minifloats.round_to(cast(x, float32), dtype), dtype)
+        return _Rounded(cast(x, float32), dtype)
     if x.dtype.holder is not x.dtype and dtype is not float32:
         x = cast(x, float32)
     if x.op == "math.absf" and x.dtype.bits == 16 and dtype is float32:
@@ -72,6 +82,8 @@ def reinterpret(x: Term, dtype: DType) -> Term:
     """A 4-bit float pairs with the low half of a byte."""
     if x.dtype is dtype:
         return x
+    if isinstance(x, _Rounded) and x.dtype is float4_e2m1fn:
+        return reinterpret(cast(_minifloats.encode_e2m1(x.source), uint8), dtype)
     if x.dtype.holder is not x.dtype:
         return reinterpret(cast(_minifloats.encode(cast(x, float32), x.dtype), uint8), dtype)
     if dtype.holder is not dtype:

@@ -161,8 +161,12 @@ class Array(_Tile, Node):
         if self.is_variable(terms):
             self._held = element.term, builder.block
 
-    def store_pair(self, indices: Sequence[Index], first: Scalar, second: Scalar) -> None:
-        """For one that `is_paired`. The last index is even."""
+    def encode(self, value: Scalar) -> Expr:
+        """For one that `is_paired`. Return the bits of an element, in a byte."""
+        raise NotImplementedError
+
+    def store_pair(self, indices: Sequence[Index], first: Expr, second: Expr) -> None:
+        """Store two encoded elements. The last index is even."""
         raise NotImplementedError
 
     def record(

@@ -22,6 +22,8 @@ _DIGITS, _BIAS, _EXPONENT = 23, 127, 0x7F800000
 _HALF_LEAST_NORMAL = 1 << (_DIGITS - 1)
 #: In place of -0, in the types whose names end in "uz".
 _UNSIGNED_ZERO_NAN = 0x80
+#: Adding it rounds a small number to an integer, and leaves that in the low bits.
+_UNITS, _UNITS_BITS = 2.0**_DIGITS, (_BIAS + _DIGITS) << _DIGITS
 
 
 class _Format(NamedTuple):
@@ -76,6 +78,23 @@ def round_to(x: Term, dtype: DType) -> Term:
     if dtype is float4_e2m1fn:
         return _choose(_is_nan(x), size, rounded)
     return _choose(_is_nan(x), x, _operate("arith.addf", rounded, 0.0))
+
+
+def encode_e2m1(x: Term) -> Term:
+    """Return the bits of the 4-bit float that any float32 rounds to, in a uint32's low byte.
+
+    The code is a concave function of the magnitude, and so the least of its four linear pieces.
+    """
+    size = apply("math.absf", x)
+    code: Term = Literal(_UNITS_BITS + 7, uint32)
+    for slope, start in (2.0, 0), (1.0, 2), (0.5, 4):
+        piece = apply("math.fma", size, Literal(slope, float32), Literal(_UNITS + start, float32))
+        # As an unsigned integer, NaN is more than any number.
+        code = _operate("arith.minui", _reinterpret(piece, uint32), code)
+    # NaN loses its sign here.
+    signed = _reinterpret(_operate("arith.minnumf", x, 1.0), uint32)
+    sign = _operate("arith.andi", _operate("arith.shrui", signed, 28), 8)
+    return _operate("arith.ori", code, sign)
 
 
 def encode(x: Term, dtype: DType) -> Term:

@@ -126,6 +126,47 @@ def test_a_parallel_loop_stores_pairs(backend):
     np.testing.assert_array_equal(y.ravel(), pack(values))
 
 
+def store_fp4(shape, dtype, form):
+    rows, columns = tile = min(shape[0], 32), shape[1]
+
+    @T.prim_func
+    def main(x: T.Tensor(shape, dtype), y: T.Tensor(shape, T.float4_e2m1fn)):
+        with T.Kernel(T.ceildiv(shape[0], rows)) as block:
+            held = T.alloc_fragment(tile, T.float4_e2m1fn if form == "rounded" else dtype)
+            T.copy(x[block * rows, 0], held)
+            if form == "loop":
+                for i, j in T.Parallel(rows, columns):
+                    y[block * rows + i, j] = held[i, j]
+            else:
+                T.copy(held, y[block * rows, 0])
+
+    return main
+
+
+def check_fp4(backend, x, form):
+    y = np.zeros((x.shape[0], x.shape[1] // 2), np.uint8)
+    kernel = run(store_fp4(x.shape, x.dtype, form), backend, x, y)
+    with np.errstate(invalid="ignore"):
+        wanted = np.where(np.isnan(x), 6, np.clip(x.astype(np.float32), -6, 6))
+    np.testing.assert_array_equal(y.ravel(), pack(wanted.astype(ml_dtypes.float4_e2m1fn).ravel()))
+    return kernel
+
+
+@pytest.mark.parametrize("form", ["loop", "copy", "rounded"])
+def test_both_ends_of_every_range_of_float32_are_packed_in_registers(backend, form):
+    """Every tie, infinity and zero has 16 low bits of 0, so the code only changes beside those."""
+    bits = np.arange(2**16, dtype=np.uint32)[:, None] << 16 | np.uint32([0, 1, 0xFFFF])
+    x = np.random.default_rng(0).permutation(bits.ravel()).view(np.float32).reshape(-1, 128)
+    assert '_shared"' not in check_fp4(backend, x, form).get_mlir()
+
+
+@pytest.mark.parametrize("form", ["loop", "copy"])
+@pytest.mark.parametrize("shape", [(1, 2), (3, 6), (45, 22), (33, 96), (5, 250)])
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+def test_tiles_of_any_even_width_are_packed(backend, form, shape, dtype):
+    check_fp4(backend, np.random.default_rng(0).normal(0, 3, shape).astype(dtype), form)
+
+
 def test_an_intrinsic_rounds_towards_zero(backend):
     @T.prim_func
     def main(x: T.Tensor(6, "float32")):
