@@ -89,6 +89,7 @@ tile_component(TileTransforms
     Schedule/DotRules.cpp
     Schedule/Dots.cpp
     Schedule/Faults.cpp
+    Schedule/FusedFolds.cpp
     Schedule/FusedLaunch.cpp
     Schedule/FusedMerge.cpp
     Schedule/FusedProblem.cpp
