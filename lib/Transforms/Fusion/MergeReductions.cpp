@@ -16,6 +16,7 @@
 #include "Schedule/FusedRules.h"
 #include "Schedule/Views.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Transforms/Passes.h"
 
@@ -288,8 +289,43 @@ private:
       factor.value = make<arith::ExtFOp>(wide, factor.value);
     Value sum = addFold("sum", term.value, 1)[0];
     sum.setType(wide);
-    return ifNotEmpty(
-        make<arith::TruncFOp>(b.getF32Type(), multiply(sum, factors)));
+    // An infinite factor makes NaN of a zero, or of terms of both signs.
+    auto scaleExtreme = [&](StringRef kind) {
+      return multiply(
+          make<arith::ExtFOp>(wide, addFold(kind, term.value, 1)[0]), factors);
+    };
+    Value least = scaleExtreme("min");
+    sum = passNaN(make<arith::AddFOp>(least, scaleExtreme("max")),
+                  multiply(sum, factors));
+    return ifNotEmpty(make<arith::TruncFOp>(b.getF32Type(), sum));
+  }
+
+  Value passNaN(Value probe, Value otherwise) {
+    return make<arith::SelectOp>(
+        make<arith::CmpFOp>(arith::CmpFPredicate::UNO, probe, probe), probe,
+        otherwise);
+  }
+
+  /// Whether it divides by the sum of the exponentials of `x`, which is 0 only
+  /// if they all are.
+  static bool normalizes(Part factor, Value x) {
+    Value value = factor.value;
+    if (auto choice = value.getDefiningOp<arith::SelectOp>())
+      value = choice.getFalseValue();
+    if (auto product = value.getDefiningOp<arith::MulFOp>();
+        product && product.getLhs().getDefiningOp<math::ExpOp>())
+      value = product.getRhs();
+    auto fold = value.getDefiningOp<FoldOp>();
+    return factor.isInverse && fold &&
+           FoldLike{fold}.getKind() == "logsumexp" &&
+           fold.getSources().front() == x &&
+           value == fold.getResults().back() && fold.getNumResults() == 3;
+  }
+
+  static bool isFiniteNumber(Part factor) {
+    FloatAttr number;
+    return matchPattern(factor.value, m_Constant(&number)) &&
+           number.getValue().isFiniteNonZero();
   }
 
   /// The sum of exp(exponent) times constants, and a weight if there is one.
@@ -299,6 +335,12 @@ private:
     if (!terms || terms->varying.size() != 1 || terms->varying[0].isInverse)
       return nullptr;
     Value x = terms->varying[0].value;
+    // An infinite factor makes NaN of a term of 0, or of terms of both signs.
+    bool isFinite = llvm::all_of(constants, [&](Part it) {
+      return normalizes(it, x) || isFiniteNumber(it);
+    });
+    if (weight && !isFinite)
+      return nullptr;
     ValueRange plain = addFold("logsumexp", x, 3).drop_front();
     Value sum = plain[1];
     if (weight) {
@@ -319,7 +361,12 @@ private:
       top = make<arith::MaximumFOp>(top, bottom);
     }
     Value scale = make<math::ExpOp>(top);
-    return ifNotEmpty(multiply(make<arith::MulFOp>(scale, sum), constants));
+    sum = multiply(make<arith::MulFOp>(scale, sum), constants);
+    if (!isFinite) {
+      Value bottom = addUp(addFold("min", x, 1)[0], terms->constant);
+      sum = passNaN(multiply(make<math::ExpOp>(bottom), constants), sum);
+    }
+    return ifNotEmpty(sum);
   }
 
   /// The ops that they are computed by.

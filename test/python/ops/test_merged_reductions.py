@@ -96,3 +96,20 @@ def test_a_divergence_from_a_huge_logit_stays_in_range(backend):
         return ops.sum(ops.softmax(x) * (ops.log_softmax(x) - ops.log_softmax(y)), -1)
 
     assert_allclose(run(function, backend, x, y), 3e35 * (1 - softmax(x)[0, 7]), rtol=1e-5)
+
+
+@pytest.mark.parametrize("others", [-1, 0, 1, -np.inf])
+@pytest.mark.parametrize("first", [0, 2, np.inf])
+def test_an_infinite_factor_makes_nan_where_it_would(backend, first, others):
+    x, y = np.full((2, 1, LENGTH), [[[others]], [[first]]], np.float32)
+    x[0, 0] = 1
+    for terms in [
+        lambda m, x, y: x * m.amax(y),
+        lambda m, x, y: x / m.amax(y),
+        lambda m, x, y: m.exp(x - m.amax(x)) / m.amax(y),
+        lambda m, x, y: m.exp(x - m.amax(x)) * x * m.amax(y),
+    ]:
+        with np.errstate(all="ignore"):
+            expected = terms(np, x.astype(np.float64), y).sum()
+        actual = run(lambda x, y, terms=terms: ops.sum(terms(ops, x, y), -1), backend, x, y)
+        assert_allclose(actual, expected, rtol=1e-5)
