@@ -7,8 +7,11 @@ using namespace mlir::tile;
 
 /// What a tile takes of neighbouring columns.
 static constexpr int64_t kRunBytes = 256;
+/// Beside single values, the offsets of short segments take most of the time, so
+/// parts of equal length are uneven work.
+static constexpr int64_t kWavesOfValues = 8;
 
-/// Long rows are split into as many parts as the GPU runs at once.
+/// Long rows are split into as many parts as the GPU runs at once, or more.
 Schedule tile::chooseSegmentSchedule(const Demands &demands) {
   const FusedProblem &problem = demands.problem;
   int64_t multiprocessors = demands.device.multiprocessors;
@@ -40,6 +43,7 @@ Schedule tile::chooseSegmentSchedule(const Demands &demands) {
     return schedule;
   schedule.strategy = Strategy::Split;
   schedule.splitDim = llvm::countr_zero(problem.row);
-  schedule.mostBlocks = multiprocessors * schedule.residentBlocks;
+  schedule.mostBlocks = multiprocessors * schedule.residentBlocks *
+                        (demands.beside ? 1 : kWavesOfValues);
   return schedule;
 }
