@@ -1,9 +1,9 @@
-"""Refuses, or lengthens, a tile that is surely too short for the parallel loop that indexes it."""
+"""Lengthens, refuses or warns of a tile that is too short for the parallel loop that indexes it."""
 
 from collections.abc import Iterator, Sequence
 
 from tilefold.language._builder import Builder
-from tilefold.language._diagnostics import error
+from tilefold.language._diagnostics import error, warn
 from tilefold.language._ir import Block, Op, Value
 from tilefold.language._memory import Access, AccessLog, Array, Load
 from tilefold.language._terms import InductionVar, walk
@@ -61,6 +61,21 @@ def _find_mistakes(
                 yield array, error(message, access.location)
 
 
+def _find_dropped(
+    body: Block, ivs: Sequence[InductionVar], accesses: Sequence[Access]
+) -> Iterator[tuple[Access, str]]:
+    """Give the stores that surely pass the end of a fragment, each with its warning."""
+    for access in (each for each in accesses if each.writes and each.array.space == "fragment"):
+        for iv, extent in _find_overruns(access, ivs):
+            if not _is_guarded(access, body, iv, extent):
+                message = (
+                    f"{access.array!r} has {extent} element(s) where this loop indexes it with "
+                    f"{iv.count}, so the stores past its end are dropped; give both one extent, or "
+                    "guard the store with a condition"
+                )
+                yield access, message
+
+
 def _list_users(block: Block, value: Value) -> Iterator[Op]:
     for op in block.ops:
         if any(part is value for part in op.parts):
@@ -72,7 +87,8 @@ def _list_users(block: Block, value: Value) -> Iterator[Op]:
 class Overruns:
     """A fragment that only holds a value for each iteration of loops of one length has that length.
 
-    Nothing can tell what its own extent was. Any other that is too short is refused.
+    Nothing can tell what its own extent was. Any other that is too short is refused if such a loop
+    reads it, and otherwise keeps its extent.
     """
 
     def __init__(self, builder: Builder) -> None:
@@ -81,11 +97,14 @@ class Overruns:
         self._bodies: dict[InductionVar, Block] = {}
         #: Each fragment that is too short, with its error in case it cannot be lengthened.
         self._short: dict[Array, Exception] = {}
+        #: The stores past a fragment's end, with their warnings in case it keeps its extent.
+        self._dropped: list[tuple[Access, str]] = []
 
     def check_loop(
         self, body: Block, ivs: Sequence[InductionVar], accesses: Sequence[Access]
     ) -> None:
         self._bodies |= dict.fromkeys(ivs, body)
+        self._dropped += _find_dropped(body, ivs, accesses)
         for array, refusal in _find_mistakes(self._builder, body, ivs, accesses):
             is_plain = array.root is array and not array.reducer and len(array.extents) == 1
             if array.space != "fragment" or not is_plain:
@@ -98,7 +117,11 @@ class Overruns:
             if length is None:
                 raise refusal
             array.extents = (length,)
+        for store, message in self._dropped:
+            if store.array not in self._short:
+                warn(message, store.location)
         self._short.clear()
+        self._dropped.clear()
 
     def _find_length(self, array: Array, launch: Block, accesses: Sequence[Access]) -> int | None:
         own = [each for each in accesses if each.array is array]

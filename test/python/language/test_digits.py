@@ -92,7 +92,7 @@ def draw_place(pick):
     )
 
 
-@pytest.mark.filterwarnings("ignore:.*so they run in order")
+@pytest.mark.filterwarnings("ignore:.*so they run in order", "ignore:.*are dropped")
 @pytest.mark.parametrize("seed", range(60))
 def test_any_divisors_give_numpys_values(backend, seed):
     pick = random.Random(seed).choice

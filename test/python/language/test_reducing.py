@@ -309,6 +309,7 @@ def test_a_variable_that_each_iteration_sets_first_carries_nothing(backend):
     assert x.tolist() == [15, 16, 17, 18]
 
 
+@pytest.mark.filterwarnings("ignore:.*are dropped")
 def test_updates_through_a_permutation(backend):
     def scatter(order, y):
         for i, j in T.Parallel(6, 8):

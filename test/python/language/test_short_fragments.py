@@ -7,8 +7,10 @@ from tracing import refused, run
 import tilefold.language as T
 
 X = np.arange(1, 257, dtype=np.int32)
+DROPPED = "with 256, so the stores past its end are dropped"
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("extent", [1, 8, 255])
 def test_it_holds_a_value_for_each_iteration(backend, extent):
     def body(x, y):
@@ -43,6 +45,35 @@ def test_one_that_is_read_within_its_extent_keeps_it(backend):
         head = T.alloc_fragment(8, T.int32)
         for i in T.Parallel(256):
             head[i] = x[i]
+        T.reduce_sum(head, y[0], dim=0)
+
+    with pytest.warns(UserWarning, match=DROPPED):
+        assert run(backend, body, X, 0 * X)[0] == X[:8].sum()
+
+
+@pytest.mark.parametrize("safe", [None, 7])
+def test_one_that_is_read_at_another_index_or_has_a_safe_value_keeps_it(backend, safe):
+    def body(x, y):
+        head = T.alloc_fragment(8, T.int32)
+        for i in T.Parallel(256):
+            head[i] = x[i]
+        if safe:
+            T.annotate_safe_value({head: safe})
+        for i in T.Parallel(256):
+            y[i] = head[i if safe else i + 1]
+
+    kept = list(X[:8] if safe else X[1:8])
+    with pytest.warns(UserWarning, match=DROPPED):
+        assert run(backend, body, X, 0 * X) == kept + [safe or 0] * (256 - len(kept))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_guarded_store_draws_no_warning(backend):
+    def body(x, y):
+        head = T.alloc_fragment(8, T.int32)
+        for i in T.Parallel(256):
+            if i < 8:
+                head[i] = x[i]
         T.reduce_sum(head, y[0], dim=0)
 
     assert run(backend, body, X, 0 * X)[0] == X[:8].sum()
