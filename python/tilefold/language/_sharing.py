@@ -1,17 +1,17 @@
 """Where accesses are, and whether other blocks of the grid may update the same element."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from tilefold.language import _affine
+from tilefold.language import _affine, _lowering
 from tilefold.language._builder import Key, suspend
 from tilefold.language._diagnostics import error
 from tilefold.language._disjointness import Agents, Place, find_loose
-from tilefold.language._enumeration import find_race
-from tilefold.language._indices import to_affine
-from tilefold.language._ir import Block
+from tilefold.language._enumeration import find_ivs, find_race
+from tilefold.language._indices import to_affine, to_term
+from tilefold.language._ir import Block, Condition
 from tilefold.language._memory import Access, Load, ThreadValue, list_reads
-from tilefold.language._terms import Affine, InductionVar, Term, as_affine, walk
+from tilefold.language._terms import Affine, InductionVar, Term, as_affine, as_term, walk
 from tilefold.language._updates import Update, is_read_of
 
 _MOST_PAIRS = 64
@@ -23,11 +23,13 @@ def _get_launch(access: Access) -> Block:
     return next(block for block in access.block.walk_outwards() if block.kind == "launch")
 
 
-def _skip_sentinel(index: Term) -> Affine:
-    """An arm that lies before every buffer touches nothing."""
+def _skip_sentinel(index: Term) -> tuple[Affine, list[Term]]:
+    """An arm that lies before every buffer touches nothing. Give the other, with its tests."""
+    tests = []
     while index.op == "arith.select" and (index.operands[2].get_number() or 0) < 0:
+        tests.append(index.operands[0])
         index = index.operands[1]
-    return as_affine(index)
+    return as_affine(index), tests
 
 
 def _flatten(indices: Sequence[Affine], access: Access) -> Affine:
@@ -42,9 +44,31 @@ def get_places(accesses: Sequence[Access]) -> list[Place]:
     has_one_view = all(access.array is accesses[0].array for access in accesses)
     places = []
     for access in accesses:
-        indices = tuple(map(_skip_sentinel, access.indices or ()))
+        indices = tuple(_skip_sentinel(index)[0] for index in access.indices or ())
         conditions = access.get_conditions(_get_launch(access))
         places.append(Place(indices if has_one_view else (_flatten(indices, access),), conditions))
+    return places
+
+
+def _list_bounds(access: Access, is_flattened: bool, samples: Mapping[Key, int]) -> Iterator[Term]:
+    """Give what must hold for it to be inside its buffer."""
+    for dim, given in enumerate(access.indices or ()):
+        (index, tests), extent = _skip_sentinel(given), to_term(access.array.extents[dim])
+        yield from tests
+        # A run-time extent or offset is taken to leave room, unless rows would then run together.
+        for low, high in ((-1, index), (index, extent)):
+            bound = _lowering.compare("lt", as_term(low), as_term(high))
+            if (is_flattened and dim > 0) or find_ivs(bound, samples) is not None:
+                yield bound
+
+
+def get_touched_places(accesses: Sequence[Access], samples: Mapping[Key, int]) -> list[Place]:
+    """As `get_places`, for showing a race: an access outside its buffer is part of none."""
+    is_flattened = any(access.array is not accesses[0].array for access in accesses)
+    places = []
+    for access, place in zip(accesses, get_places(accesses), strict=True):
+        bounds = [Condition(each, True) for each in _list_bounds(access, is_flattened, samples)]
+        places.append(Place(place.indices, [*place.conditions, *bounds]))
     return places
 
 
@@ -83,14 +107,14 @@ def _check_array(accesses: Sequence[Access]) -> None:
     blocks = _get_blocks(accesses[0])
     if all(each.high == 0 for each in blocks.ivs) or len({a.kind for a in accesses}) == 1:
         return
-    located = list(zip(accesses, get_places(accesses), strict=True))
+    samples = {iv.key: _SAMPLED_BLOCKS for iv in blocks.ivs}
+    located = list(zip(accesses, get_touched_places(accesses, samples), strict=True))
     pairs = (
         (store, ours, theirs)
         for store, ours in located
         for load, theirs in (located if store.kind == "store" else ())
         if load.kind == "load"
     )
-    samples = {iv.key: _SAMPLED_BLOCKS for iv in blocks.ivs}
     for store, ours, theirs in itertools.islice(pairs, _MOST_PAIRS):
         if find_loose(ours, theirs, blocks) and find_race(ours, theirs, blocks, samples):
             raise error(

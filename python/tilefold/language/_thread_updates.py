@@ -10,7 +10,7 @@ from tilefold.language._disjointness import Agents, Place, find_loose
 from tilefold.language._enumeration import find_race
 from tilefold.language._ir import Block, Op, replace_ops
 from tilefold.language._memory import Access, Load, ThreadValue, WarpValue
-from tilefold.language._sharing import Sharing, get_places, is_update
+from tilefold.language._sharing import Sharing, get_touched_places, is_update
 from tilefold.language._terms import InductionVar, Term, as_term, walk
 from tilefold.language._updates import Update, emit_atomic, recognize
 
@@ -47,7 +47,8 @@ class _Divergence:
 
     def varies(self, leaf: Term) -> bool | None:
         if isinstance(leaf, InductionVar) and leaf is not self._thread and leaf.definition:
-            return self._differ(each.term for each in leaf.definition.block.conditions)
+            # Threads that skip a part of a trip still take the trips together.
+            return self._differ([as_term(leaf.stop)])
         return self._is_source(leaf) or None
 
 
@@ -89,7 +90,7 @@ def _is_arithmetic(term: Term) -> bool:
 
 def _check_repeats(update: Update, agents: Agents) -> None:
     """Refuse `s[warp] += total`, which counts once in a block of one warp, and else 32 times."""
-    (place,) = get_places([update.store])
+    (place,) = get_touched_places([update.store], {})
     inputs = list(walk(update.list_terms(), lambda term: not _is_arithmetic(term)))
     if any(
         isinstance(each, Load | ThreadValue)
