@@ -28,6 +28,7 @@ from tilefold.language._memory import (
     Load,
     Ref,
     Region,
+    VectorBuffer,
     allocate,
     check_current,
     to_region,
@@ -237,10 +238,8 @@ def _spell_copy(transfer: Transfer) -> list[Any] | None:
     return parts
 
 
-def store_pairs(
-    transfer: Transfer, lengths: Sequence[Index], get_code: Callable[[list[Any]], Expr]
-) -> None:
-    """Fill a slice of an array that `is_paired`, from the bits of each element."""
+def check_even_ends(transfer: Transfer, lengths: Sequence[Index]) -> None:
+    """Refuse a slice of an array that `is_paired` unless it is whole bytes."""
     dest = transfer.dest
     if not transfer.axes or transfer.axes[-1].dest_dim != len(dest.extents) - 1:
         raise error(
@@ -251,6 +250,20 @@ def store_pairs(
     if is_aligned is False:
         raise error(message)
     device_assert(is_aligned, message)
+
+
+def store_pairs(
+    transfer: Transfer, lengths: Sequence[Index], get_code: Callable[[list[Any]], Expr]
+) -> None:
+    """Fill a slice of an array that `is_paired`, from the bits of each element."""
+    check_even_ends(transfer, lengths)
+    _store_whole_bytes(transfer, lengths, get_code)
+
+
+def _store_whole_bytes(
+    transfer: Transfer, lengths: Sequence[Index], get_code: Callable[[list[Any]], Expr]
+) -> None:
+    dest = transfer.dest
     for *outer, pair in walk(
         [*lengths[:-1], lengths[-1] // 2], transfer.source, dest, by_digits=True
     ):
@@ -279,7 +292,7 @@ class _Copy:
 
     def emit(self) -> None:
         transfer = self._transfer
-        if self._dest.is_paired:
+        if self._dest.is_paired and not transfer.may_overlap():
             lengths = self._get_lengths()
             store_pairs(transfer, lengths, lambda at: self._dest.encode(self._load(at, lengths)))
             return
@@ -331,9 +344,15 @@ class _Copy:
         """Copy slices that may overlap, so that every element is read before it is overwritten."""
         transfer = self._transfer
         bounds = [max(to_term(length).high, 1) for length in lengths]
+        # The fewest elements that can be stored.
+        unit = 1
+        if self._dest.is_paired:
+            check_even_ends(transfer, lengths)
+            unit, bounds[-1] = 2, bounds[-1] + bounds[-1] % 2
         is_per_thread = _is_per_thread(transfer.source, transfer.dest)
         if transfer.is_shift() and (is_per_thread or math.prod(bounds) > _STAGED_ELEMENTS):
-            return self._shift(lengths, 1 if is_per_thread else min(bounds[-1], _STAGED_ELEMENTS))
+            chunk = unit if is_per_thread else min(bounds[-1], _STAGED_ELEMENTS)
+            return self._shift(lengths, chunk)
         if math.prod(bounds) >= 2**31:
             raise error(
                 f"these slices of {self._dest!r} may overlap, and their size has no bound; copy "
@@ -368,6 +387,12 @@ class _Copy:
         for indices in walk(piece, region):
             shifted = [start + index for start, index in zip(starts, indices, strict=True)]
             staged.store(indices, self._load(shifted, lengths))
+        if self._dest.is_paired:
+            part = Region(self._dest, transfer.locate(starts)[1], transfer.dest.extents)
+            axes = [_Axis(dim, axis.dest_dim) for dim, axis in enumerate(transfer.axes)]
+            back = Transfer(region, part, axes)
+            _store_whole_bytes(back, piece, lambda at: self._dest.encode(staged.load(at)))
+            return
         for indices in walk(piece, region):
             shifted = [start + index for start, index in zip(starts, indices, strict=True)]
             self._dest.store(transfer.locate(shifted)[1], staged.load(indices))
@@ -398,6 +423,9 @@ def copy(src: object, dst: object, *, pad: Scalar = None) -> None:
 def fill(buffer: object, value: Scalar) -> None:
     """Set every element of a buffer or a slice."""
     builder = get_launch_builder("T.fill")
+    if isinstance(buffer, VectorBuffer):
+        buffer.fill(value)
+        return
     region = to_region(buffer, "T.fill")
     element, array = hold_as(value, region.dtype), region.array
     if region.is_whole() and _has_own_op(region):

@@ -13,6 +13,10 @@ from tilefold.language._diagnostics import error
 _Kind = Literal["bool", "int", "uint", "float"]
 
 
+class VectorType:
+    """A type of several scalars, which few constructs take."""
+
+
 class DType(str):
     """An element type: `T.dtype(x)` takes a name, or a type of Python, NumPy or PyTorch."""
 
@@ -23,6 +27,11 @@ class DType(str):
     element_type: str
 
     def __new__(cls, given: object) -> "DType":
+        if isinstance(given, VectorType):
+            raise error(
+                f"this takes a type of scalars, but found {given}; make a pair with "
+                f"T.{given}(a, b), and keep it in a T.alloc_local, a T.alloc_shared or a T.view"
+            )
         name = _get_name(given)
         if name not in _BY_NAME:
             known = ", ".join(dict.fromkeys(_BY_NAME.values()))

@@ -7,11 +7,12 @@ from tilefold.language import _lowering
 from tilefold.language._arithmetic import select
 from tilefold.language._buffers import Buffer
 from tilefold.language._builder import Builder, get_launch_builder
-from tilefold.language._copies import Transfer, is_inside, store_pairs
+from tilefold.language._copies import is_inside
+from tilefold.language._deferred import DeferredStores
 from tilefold.language._diagnostics import error
 from tilefold.language._dtypes import DType, uint8
-from tilefold.language._ir import Block, Value
-from tilefold.language._memory import Element, Region, allocate
+from tilefold.language._ir import Value
+from tilefold.language._memory import Element
 from tilefold.language._scalars import Expr, Index, Scalar, hold_as
 
 
@@ -26,8 +27,6 @@ class Encoded(Buffer):
 
     def __init__(self, shape: Sequence[Index], dtype: DType, strides: Sequence[Index] | None):
         self.is_paired = dtype.bits == 4
-        #: The last parallel loop that has put off its stores.
-        self._pending_in: Block | None = None
         stored = list(shape)
         if self.is_paired:
             if not shape or not isinstance(stored[-1], int) or (strides and strides[-1] != 1):
@@ -48,17 +47,17 @@ class Encoded(Buffer):
         )
 
     def load(self, indices: Sequence[Index], pad: Scalar = None) -> Element:
-        if self._pending_in and self._pending_in.is_open:
-            raise error(f"this loop stores to {self!r} when it ends, so it cannot then read it")
+        builder = get_launch_builder(f"a read of {self!r}")
         if self.is_paired:
             *outer, last = indices
-            code = self.bytes.load([*outer, last // 2]) >> hold_as(last % 2 * 4, uint8)
-            code &= hold_as(0xF, uint8)
+            both = self.bytes.load([*outer, last // 2])
+            builder.get_state(DeferredStores).note_read(self, indices)
+            code = both >> hold_as(last % 2 * 4, uint8) & hold_as(0xF, uint8)
         else:
             code = self.bytes.load(indices)
         value: Any = Expr(_lowering.reinterpret(code.term, self.dtype))
         if pad is None:
-            pad = self.get_safe_value(get_launch_builder(f"a read of {self!r}"))
+            pad = self.get_safe_value(builder)
         if pad is not None:
             value = select(is_inside(indices, self.extents), value, hold_as(pad, self.dtype))
         return Element(value.term, self, indices)
@@ -68,34 +67,25 @@ class Encoded(Buffer):
 
     def store(self, indices: Sequence[Index], value: Scalar) -> None:
         if self.is_paired:
-            self._store_after_loop(indices, value)
+            builder = get_launch_builder(f"a write to {self!r}")
+            builder.get_state(DeferredStores).add(self, indices, self.encode(value))
         else:
             self.bytes.store(indices, self.encode(value))
-
-    def _store_after_loop(self, indices: Sequence[Index], value: Scalar) -> None:
-        """The iterations fill a fragment with codes, which are then stored two at a time."""
-        builder = get_launch_builder(f"a write to {self!r}")
-        body = builder.block
-        is_outermost = [each for each in body.walk_outwards() if each.kind == "parallel"] == [body]
-        tile = body.owner.find_tile(indices) if is_outermost and not body.conditions else None
-        if not (tile and body.parent and all(isinstance(extent, int) for extent in tile[1])):
-            raise error(
-                f"two elements of {self!r} share a byte, so one cannot be stored alone; store a "
-                "whole tile in T.Parallel, under no condition, or T.copy one"
-            )
-        origin, extents = tile
-        with builder.prepend(body.parent):
-            codes = allocate(builder, Buffer(extents, uint8, "fragment"))
-        codes.name, self._pending_in = self.name, body
-        place = [index - start for index, start in zip(indices, origin, strict=True)]
-        codes.store(place, self.encode(value))
-        body.owner.epilogue.append(lambda: self._store_codes(codes, Region(self, origin, extents)))
-
-    def _store_codes(self, codes: Buffer, tile: Region) -> None:
-        transfer = Transfer.pair(codes, tile, "a store")
-        lengths = [extent for extent, _ in transfer.get_extents()]
-        store_pairs(transfer, lengths, lambda at: codes.load(transfer.locate(at)[0]))
 
     def store_pair(self, indices: Sequence[Index], first: Expr, second: Expr) -> None:
         both = first | second << hold_as(4, uint8)
         self.bytes.store([*indices[:-1], indices[-1] // 2], both)
+
+    def store_half(self, indices: Sequence[Index], code: Expr) -> None:
+        *outer, last = indices
+        place, shift = [*outer, last // 2], hold_as(last % 2 * 4, uint8)
+        kept = self.bytes.load(place) & hold_as(0xF0, uint8) >> shift
+        self.bytes.store(place, kept | code << shift)
+
+
+class EncodedView(Encoded):
+    """4-bit floats in another shape, over the same bytes in that shape."""
+
+    def __init__(self, source: Encoded, shape: Sequence[Index], stored: Buffer) -> None:
+        Buffer.__init__(self, shape, source.dtype, "global", source)
+        self.is_paired, self.bytes = True, stored

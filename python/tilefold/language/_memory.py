@@ -169,6 +169,10 @@ class Array(_Tile, Node):
         """Store two encoded elements. The last index is even."""
         raise NotImplementedError
 
+    def store_half(self, indices: Sequence[Index], code: Expr) -> None:
+        """Store one encoded element, by reading and writing its byte."""
+        raise NotImplementedError
+
     def record(
         self,
         builder: Builder,
@@ -231,6 +235,8 @@ class Access:
     number: int
     #: That of the array, before it.
     version: int = 0
+    #: Whether it is to one half of a byte, so that two iterations share its index by design.
+    is_half: bool = False
 
     @property
     def writes(self) -> bool:
@@ -346,6 +352,13 @@ class Ref(Operand):
             raise error(f"the variable {self.array!r} has only the element 0")
 
 
+class VectorBuffer:
+    """A buffer whose elements are of a `VectorType`."""
+
+    def fill(self, value: Any) -> None:
+        raise NotImplementedError
+
+
 def to_region(operand: object, construct: str) -> Region:
     """Take a buffer, a slice or one element as a slice."""
     if isinstance(operand, Region):
@@ -355,6 +368,8 @@ def to_region(operand: object, construct: str) -> Region:
     if isinstance(operand, Element | Ref):
         rank = len(operand.indices)
         return Region(operand.array, operand.indices, (1,) * rank, tuple(range(rank)))
+    if isinstance(operand, VectorBuffer):
+        raise error(f"{construct} does not take {operand!r}; give it a T.view of that as scalars")
     raise error(f"{construct} takes a buffer or a slice of one, but found {operand!r}")
 
 

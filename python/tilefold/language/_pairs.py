@@ -7,22 +7,35 @@ from typing import Any, NoReturn
 
 from tilefold.language._arithmetic import maximum, minimum
 from tilefold.language._buffers import Buffer
+from tilefold.language._copies import fill
 from tilefold.language._diagnostics import error
-from tilefold.language._dtypes import DType, bfloat16, float16, float32
+from tilefold.language._dtypes import DType, VectorType, bfloat16, float16, float32
 from tilefold.language._indices import show_extents
 from tilefold.language._math import fma
+from tilefold.language._memory import VectorBuffer
 from tilefold.language._scalars import Index, Scalar, cast
+
+_BY_HALVES = "store it, and work on its halves through a T.view as scalars"
 
 
 @dataclass(frozen=True)
-class PairType:
+class PairType(VectorType):
     element: DType
 
-    def __call__(self, first: Scalar, second: Scalar) -> "Pair":
-        return Pair(self, cast(first, self.element), cast(second, self.element))
+    def __call__(self, *halves: Scalar) -> "Pair":
+        if len(halves) != 2:
+            raise error(f"T.{self} takes two scalars, but found {len(halves)} argument(s)")
+        return Pair(self, *(cast(half, self.element) for half in halves))
 
     def __repr__(self) -> str:
         return f"{self.element}x2"
+
+
+def _refuse(symbol: str, advice: str) -> Callable[..., NoReturn]:
+    def method(pair: "Pair", *_: object) -> NoReturn:
+        raise error(f"{pair!r} has no {symbol}; {advice}")
+
+    return method
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +47,18 @@ class Pair:
     def __repr__(self) -> str:
         return f"a {self.dtype}"
 
+    __add__ = __radd__ = _refuse("'+'", "use T.add2 on two pairs")
+    __sub__ = __rsub__ = __neg__ = _refuse("'-'", "use T.sub2 on two pairs")
+    __mul__ = __rmul__ = _refuse("'*'", "use T.mul2 on two pairs")
+    __abs__ = _refuse("abs", "use T.abs2")
+    __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = _refuse("division", _BY_HALVES)
+    __mod__ = __rmod__ = _refuse("'%'", _BY_HALVES)
+    __pow__ = __rpow__ = _refuse("'**'", _BY_HALVES)
+
     def __eq__(self, other: object) -> bool:
         raise error(f"cannot compare {self!r}")
+
+    __lt__ = __le__ = __gt__ = __ge__ = __eq__
 
     def __bool__(self) -> bool:
         raise error(f"{self!r} is not a condition")
@@ -43,7 +66,7 @@ class Pair:
     __hash__ = object.__hash__
 
 
-class PairBuffer:
+class PairBuffer(VectorBuffer):
     """Keeps each pair along the last dimension of a buffer of scalars."""
 
     def __init__(self, scalars: Buffer) -> None:
@@ -57,10 +80,21 @@ class PairBuffer:
         return Pair(self.dtype, *(self.scalars[place] for place in self._locate(subscript)))
 
     def __setitem__(self, subscript: Any, pair: Pair) -> None:
-        if not isinstance(pair, Pair) or pair.dtype != self.dtype:
-            raise error(f"expected a {self.dtype}, but found {pair!r}")
+        self._check(pair)
         first, second = self._locate(subscript)
         self.scalars[first], self.scalars[second] = pair.first, pair.second
+
+    def fill(self, value: Any) -> None:
+        """A scalar fills both halves."""
+        if not isinstance(value, Pair):
+            fill(self.scalars, value)
+            return
+        self._check(value)
+        self.scalars[..., 0], self.scalars[..., 1] = value.first, value.second
+
+    def _check(self, pair: object) -> None:
+        if not isinstance(pair, Pair) or pair.dtype != self.dtype:
+            raise error(f"expected a {self.dtype}, but found {pair!r}")
 
     def __iter__(self) -> NoReturn:
         raise error(f"cannot iterate over {self!r}; loop over its indices")

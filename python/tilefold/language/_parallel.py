@@ -14,7 +14,7 @@ from tilefold.language._indices import read_shape, to_affine, to_index, to_term
 from tilefold.language._ir import Condition, Value
 from tilefold.language._layouts import Fragment
 from tilefold.language._loops import Loop, SerialLoop
-from tilefold.language._memory import AccessLog
+from tilefold.language._memory import Access, AccessLog
 from tilefold.language._nests import Nest, make_serial
 from tilefold.language._overruns import Overruns
 from tilefold.language._races import RaceRemover
@@ -38,6 +38,8 @@ class ParallelLoop(Loop):
         self.is_serial = False
         #: Whether its indices are digits of its fragments', as in `x[2 * pair + 1]`.
         self._by_digits = by_digits
+        #: What may rewrite its body, given its accesses, before its races are removed.
+        self.amendments: list[Callable[[Nest, Sequence[Access]], None]] = []
         #: What to trace after it.
         self.epilogue: list[Callable[[], None]] = []
 
@@ -132,7 +134,10 @@ class ParallelLoop(Loop):
     def _end_outermost(self) -> None:
         self._merge_inner_loops()
         builder, nest = self.builder, Nest(self.body, self._ivs)
-        accesses = self._log.keep_written(self._log[self._first_access :], self.body)
+        with builder.at(self.location):
+            for amend in self.amendments:
+                amend(nest, self._list_accesses())
+        accesses = self._list_accesses()
         remover = RaceRemover(builder, nest, accesses if self._is_users else [])
         with builder.at(self.location):
             remover.run()
@@ -141,6 +146,10 @@ class ParallelLoop(Loop):
             nest.emit(builder, "" if nest.is_reshaped() else self._spell_layout())
             for emit in (*remover.epilogue, *self.epilogue):
                 emit()
+
+    def _list_accesses(self) -> list[Access]:
+        own = [each for each in self._log[self._first_access :] if each.block.is_inside(self.body)]
+        return self._log.keep_written(own, self.body)
 
     def _spell_layout(self) -> str:
         layout = self._layout.fit(self._extents) if isinstance(self._layout, Fragment) else None

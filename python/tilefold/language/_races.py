@@ -303,7 +303,7 @@ class RaceRemover:
         writes = [each for each in accesses if each.writes]
         array = writes[0].array
         for store in writes:
-            if store.kind == "store" and self._surely_races(store, loose):
+            if store.kind == "store" and not store.is_half and self._surely_races(store, loose):
                 raise error(
                     f"several iterations update the same element of {array!r}, which is a race "
                     "unless the update is a sum, a product, T.max, T.min, &, | or ^, in the "

@@ -4,12 +4,14 @@ import math
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from tilefold.language import _lowering
 from tilefold.language._arithmetic import maximum, minimum, reinterpret, select
 from tilefold.language._buffers import Buffer
 from tilefold.language._builder import Builder, find_builder, get_kernel_builder, get_launch_builder
 from tilefold.language._copies import is_inside
 from tilefold.language._diagnostics import error, unsupported
-from tilefold.language._dtypes import DType, boolean, index_type
+from tilefold.language._dtypes import DType, boolean, index_type, uint8
+from tilefold.language._encoded import Encoded, EncodedView
 from tilefold.language._indices import (
     format_shape,
     is_at_most,
@@ -22,8 +24,8 @@ from tilefold.language._indices import (
 from tilefold.language._ir import Value, separate
 from tilefold.language._loops import index_to_coordinates
 from tilefold.language._memory import Array, Element, Region, get_dense_strides
-from tilefold.language._pairs import PairBuffer
-from tilefold.language._scalars import Index, Scalar, hold_as, make_constant
+from tilefold.language._pairs import PairBuffer, PairType
+from tilefold.language._scalars import Expr, Index, Scalar, hold_as, make_constant
 
 
 class Reshaped(Buffer):
@@ -64,15 +66,19 @@ class Remapped(Buffer):
     def load(self, indices: Sequence[Index], pad: Scalar = None) -> Element:
         ours, theirs = self.dtype.bits, self._source.dtype.bits
         position = self._flatten(indices)
+        # Past the end of a row lies the next, which another thread or block may be writing.
+        is_in_row = self.space not in ("global", "shared") or is_inside(
+            indices[1:], self.extents[1:]
+        )
         if ours < theirs:
-            word = self._load_bits(position // (theirs // ours))
+            word = self._load_bits(position // (theirs // ours), is_in_row)
             bits = word >> hold_as(position % (theirs // ours) * ours, word.dtype)
         else:
             bits = hold_as(0, _get_word(ours))
             for piece in range(ours // theirs):
-                word = self._load_bits(position * (ours // theirs) + piece)
+                word = self._load_bits(position * (ours // theirs) + piece, is_in_row)
                 bits = bits | hold_as(word, bits.dtype) << piece * theirs
-        value = reinterpret(hold_as(bits, _get_word(ours)), self.dtype)
+        value = _from_bits(bits, self.dtype)
         if pad is None:
             pad = self.get_safe_value(get_launch_builder(f"a read of {self!r}"))
         outside = hold_as(0 if pad is None else pad, self.dtype)
@@ -80,20 +86,26 @@ class Remapped(Buffer):
 
     def store(self, indices: Sequence[Index], value: Scalar) -> None:
         ours, theirs = self.dtype.bits, self._source.dtype.bits
+        if ours == 4 < theirs:
+            raise error(
+                f"two elements of {self!r} share a byte, so it can only be read; only a reshape "
+                "of an argument of 4-bit floats, with a static and even last extent, can be written"
+            )
         if ours < theirs:
             raise unsupported(f"a write through a view of {self._source.dtype} as {self.dtype}")
-        bits = reinterpret(hold_as(value, self.dtype), _get_word(ours))
+        bits = _to_bits(hold_as(value, self.dtype))
         # A store before the source's start does nothing.
         inside = is_inside(indices, self.extents)
         for piece in range(ours // theirs):
             place = self._unflatten(self._flatten(indices) * (ours // theirs) + piece)
             place[0] = select(inside, place[0], -1)
-            word = hold_as(bits >> piece * theirs, _get_word(theirs))
-            self._source.store(place, reinterpret(word, self._source.dtype))
+            self._source.store(place, _from_bits(bits >> piece * theirs, self._source.dtype))
 
-    def _load_bits(self, position: Index) -> Any:
-        source = self._source
-        return reinterpret(source.load(self._unflatten(position)), _get_word(source.dtype.bits))
+    def _load_bits(self, position: Index, is_wanted: Any) -> Any:
+        place = self._unflatten(position)
+        if place:
+            place[0] = select(is_wanted, place[0], -1)
+        return _to_bits(self._source.load(place))
 
     def _flatten(self, indices: Sequence[Any]) -> Any:
         return sum(
@@ -105,17 +117,53 @@ class Remapped(Buffer):
 
 
 def _get_word(bits: int) -> DType:
-    return boolean if bits == 1 else DType(f"uint{bits}")
+    return boolean if bits == 1 else DType(f"uint{max(bits, 8)}")
+
+
+def _to_bits(value: Expr) -> Any:
+    if value.dtype.bits == 4:
+        return Expr(_lowering.reinterpret(value.term, uint8))
+    return reinterpret(value, _get_word(value.dtype.bits))
+
+
+def _from_bits(bits: Scalar, dtype: DType) -> Expr:
+    """Take the low bits of a word as an element."""
+    word = hold_as(bits, _get_word(dtype.bits))
+    if dtype.bits == 4:
+        return Expr(_lowering.reinterpret((word & hold_as(0xF, uint8)).term, dtype))
+    return reinterpret(word, dtype)
+
+
+def _view_paired(
+    src: Encoded, extents: Sequence[Index], element: DType, strides: Sequence[Index] | None
+) -> Buffer:
+    """View the bytes, since they are what can be stored."""
+    if element is src.dtype and strides is None and extents:
+        *outer, last = extents
+        if isinstance(last, int) and last % 2 == 0:
+            return EncodedView(src, extents, reshape(src.bytes, [*outer, last // 2]))
+    result = _view_scalars(src.bytes, extents, element, strides)
+    # It gives the safe value.
+    result.source = src
+    return result
 
 
 def view(
     src: Buffer | PairBuffer, shape: Any = None, dtype: object = None, strides: Any = None
-) -> Buffer:
+) -> Any:
     """Return the same memory with another shape, type or strides, and as many bits."""
     if isinstance(src, PairBuffer):
-        if shape is None or dtype is None:
-            raise error("a view of pairs needs a shape and a type of scalars")
+        shape, dtype = src.shape if shape is None else shape, dtype or src.dtype
         src = src.scalars
+    if not isinstance(dtype, PairType):
+        return _view_scalars(src, shape, dtype, strides)
+    if shape is None:
+        raise error(f"a view as {dtype} needs a shape")
+    steps = None if strides is None else (*(2 * each for each in read_shape(strides)), 1)
+    return PairBuffer(_view_scalars(src, (*read_shape(shape), 2), dtype.element, steps))
+
+
+def _view_scalars(src: Buffer, shape: Any, dtype: object, strides: Any) -> Buffer:
     if not isinstance(src, Buffer) or (src.strided and not isinstance(src, Reshaped)):
         raise error(f"only a whole, contiguous buffer has other views, but found {src!r}")
     extents = src.extents if shape is None else read_shape(shape)
@@ -133,6 +181,8 @@ def view(
     strides = None if strides is None else read_shape(strides)
     if strides is not None and len(strides) != len(extents):
         raise error(f"expected {len(extents)} strides, but found {len(strides)}")
+    if isinstance(src, Encoded) and src.is_paired:
+        return _view_paired(src, extents, element, strides)
     if is_same(ours, theirs) and element is src.dtype and strides is None and src.is_operand:
         reshaped = Reshaped(src, extents)
         if (builder := find_builder()) and builder.get_enclosing("launch"):
@@ -141,7 +191,7 @@ def view(
     return Remapped(src, extents, element, strides)
 
 
-def reshape(src: Buffer, shape: Any) -> Buffer:
+def reshape(src: Buffer | PairBuffer, shape: Any) -> Any:
     """Return the same elements, in row-major order, with another shape."""
     return view(src, shape)
 

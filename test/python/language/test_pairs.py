@@ -50,6 +50,22 @@ def test_a_buffer_carries_pairs_through_a_loop(backend):
     assert run(backend, body, X, 0 * X[0], threads=1) == abs(X).max(0).tolist()
 
 
+@pytest.mark.parametrize("allocate", [T.alloc_local, T.alloc_shared])
+def test_a_buffer_is_filled_and_viewed(backend, allocate):
+    def body(x, y):
+        scalars = allocate(4, T.float32)
+        pairs = T.view(scalars, 2, T.float32x2)
+        T.fill(pairs, T.float32x2(x[0, 0], x[0, 1]))
+        T.copy(scalars, y[0, :])
+        T.fill(pairs, 7)
+        T.copy(scalars, y[1, :])
+        T.clear(pairs)
+        T.reshape(pairs, (1, 2))[0, 1] = T.float32x2(5, 6)
+        T.copy(scalars, y[2, :])
+
+    assert run(backend, body, X, X, threads=1) == [[1, -2, 1, -2], [7] * 4, [0, 0, 5, 6]]
+
+
 def test_a_name_carries_no_pair_through_a_loop():
     def body(x, y):
         total = T.float32x2(0, 0)
@@ -68,8 +84,15 @@ MISTAKES = {
     "cannot compare a float32x2": lambda b: b[0] == b[1],  # here
     "cannot iterate over a buffer": lambda b: [*b],  # here
     "is not a condition": lambda b: bool(b[0]),  # here
-    "but found a buffer of float32x2": lambda b: T.clear(b),  # here
-    "a view of pairs needs a shape and a type": lambda b: T.reshape(b, 4),  # here
+    "T.copy does not take a buffer of float32x2": lambda b: T.copy(b, b),  # here
+    "but found a float16x2": lambda b: T.fill(b, T.float16x2(0, 0)),  # here
+    "a view as float16x2 needs a shape": lambda b: T.view(b.scalars, dtype=T.float16x2),  # here
+    "has no '+'; use T.add2": lambda b: b[0] + b[1],  # here
+    "has no '*'; use T.mul2": lambda b: 2 * b[0],  # here
+    "has no division": lambda b: b[0] / 2,  # here
+    "takes two scalars, but found 1": lambda b: T.float32x2(1),  # here
+    "make a pair with T.float32x2(a, b)": lambda b: T.cast(1, T.float32x2),  # here
+    "keep it in a T.alloc_local": lambda b: T.alloc_var(T.float32x2),  # here
 }
 
 

@@ -421,6 +421,58 @@ def test_what_blocks_cannot_share_is_refused(body, message):
         run("sim", body, integers((3, 4)), integers(4), blocks=3)
 
 
+@each_size
+@pytest.mark.parametrize("strides", [None, (100, 4, 1)])
+@pytest.mark.parametrize("is_view_written", [False, True])
+def test_blocks_do_not_meet_past_the_end_of_a_row(backend, is_view_written, strides, is_dynamic):
+    def body(x, y):
+        row, thread = T.get_block_binding(), T.get_thread_binding()
+        fours = T.view(y, (y.shape[0], 25, 4), strides=strides)
+        for k in T.vectorized(4):
+            if is_view_written:
+                fours[row, thread, k] = y[row, thread * 4 + k] * 2
+            else:
+                y[row, thread * 4 + k] = fours[row, thread, k] * 2
+
+    y = integers((2, 100))
+    assert run(backend, body, y, y, threads=32, blocks=2, is_dynamic=is_dynamic) == (2 * y).tolist()
+
+
+def test_blocks_do_not_meet_outside_a_buffer(backend):
+    def body(x, y):
+        for j in T.Parallel(1):
+            y[T.get_block_binding() * 4 + j] = y[T.get_block_binding() * 3 + j + 4] + 1
+
+    assert run(backend, body, integers(4), integers(4), blocks=2)[0] == 1
+
+
+def test_blocks_that_meet_through_a_reshape_are_refused():
+    def body(x, y):
+        row = T.get_block_binding()
+        for j in T.Parallel(128):
+            y[row, j] = T.reshape(y, 200)[row * 100 + j + 1]  # here
+
+    with pytest.warns(match="run in order"), refused("one block writes an element of 'Y'"):
+        run("sim", body, integers(4), integers((2, 100)), blocks=2)
+
+
+@pytest.mark.parametrize("is_break", [False, True])
+def test_threads_that_skip_a_part_of_a_loop_make_their_own_updates(backend, is_break):
+    def body(x, y):
+        thread = T.get_thread_binding()
+        for k in T.serial(2):
+            y[thread + k] += 1
+            if thread < 7:
+                if is_break:
+                    break
+                continue
+            y[thread + k] += 1
+
+    first = [(t, k) for t in range(32) for k in range(1 if is_break and t < 7 else 2)]
+    expected = np.bincount([t + k for t, k in first for _ in range(1 + (t >= 7))])
+    assert run(backend, body, *np.zeros((2, 33), np.float32), threads=32) == expected.tolist()
+
+
 def test_scratch_that_each_iteration_sets_first_is_its_own(backend):
     @T.prim_func
     def kernel(x: T.Tensor((50, 3), T.int32), y: T.Tensor(50, T.int32)):

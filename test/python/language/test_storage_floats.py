@@ -98,7 +98,7 @@ def test_constants_round_too():
 @pytest.mark.parametrize(
     ("statement", "message"),
     [
-        (lambda x, tile: x.__setitem__(0, 1), "cannot be stored alone"),
+        (lambda x, tile: x.__setitem__(0, 1), "only be stored in a T.Parallel that fills"),
         (lambda x, tile: T.copy(tile[:4], x[1:5]), "even ends"),
         (lambda x, tile: T.reduce_sum(tile, tile[:1]), "only stored"),
     ],
