@@ -144,6 +144,7 @@ tile_component(TileTransforms
     Threads/ProxyFences.cpp
     Threads/Reach.cpp
     Threads/Rings.cpp
+    Threads/SelectRegisters.cpp
     Threads/Simplify.cpp
     Threads/SpecializeWarps.cpp
     Threads/TensorCopies.cpp

@@ -7,8 +7,8 @@ using namespace mlir::tile;
 
 /// What a tile takes of neighbouring columns.
 static constexpr int64_t kRunBytes = 256;
-/// Beside single values, the offsets of short segments take most of the time, so
-/// parts of equal length are uneven work.
+/// Beside single values, the offsets of short segments take most of the time,
+/// so parts of equal length are uneven work.
 static constexpr int64_t kWavesOfValues = 8;
 
 /// Long rows are split into as many parts as the GPU runs at once, or more.

@@ -104,8 +104,7 @@ llvm::SmallBitVector Addressing::getUnprovedDims(const Access &access) const {
   return unproved;
 }
 
-/// Whether unrolling leaves a constant.
-static bool isUnrolledAway(Value value) {
+bool tile::isUnrolledAway(Value value) {
   return isArithmeticOn(value, [](Value source) {
     scf::ForOp loop = getLoopOfInductionVar(source);
     return loop && loop->hasAttrOfType<UnitAttr>(kUnrollAttr);

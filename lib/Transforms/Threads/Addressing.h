@@ -51,6 +51,9 @@ private:
   DenseMap<Value, Argument> arguments;
 };
 
+/// Whether unrolling leaves a constant.
+bool isUnrolledAway(Value value);
+
 /// Replaces an access with one to a register. Unless `isInside` holds, a load
 /// gives its pad.
 void replaceWithRegister(const Access &access, Value registers, Value reg,

@@ -7,6 +7,7 @@
 #include "Threads/DistributeLoop.h"
 #include "Threads/DistributeWgmma.h"
 #include "Threads/Iterations.h"
+#include "Threads/SelectRegisters.h"
 #include "Threads/ThreadLoops.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -167,8 +168,10 @@ static LogicalResult distribute(func::FuncOp function) {
     return failure();
 
   Addressing addressing(function);
-  for (LaunchOp launch : function.getOps<LaunchOp>())
+  for (LaunchOp launch : function.getOps<LaunchOp>()) {
+    selectRegisters(launch, Uniformity(launch));
     distributeStatements(launch, addressing);
+  }
   function.walk([](ThreadIdOp op) {
     op.replaceAllUsesWith(CodeBuilder(op).getThread());
   });

@@ -59,3 +59,20 @@ def test_threads_that_meet_stay_in_step(backend):
     x = np.arange(64, dtype=np.int32)
     expected = [0, 0, *np.repeat(x, 2)]
     assert run(backend, body, x, np.zeros(130, np.int32)) == expected
+
+
+def test_a_small_local_buffer_that_each_thread_reads_elsewhere(backend):
+    @T.prim_func
+    def rotate(x: T.Tensor((64, 4), T.int32), y: T.Tensor((64, 4), T.int32)):
+        with T.Kernel(1, threads=64):
+            thread, row = T.get_thread_binding(), T.alloc_local(4, T.int32)
+            for step in T.unroll(4):
+                row[step] = x[thread, step]
+            for step in T.unroll(4):
+                y[thread, step] = row[(step + thread) % 4]
+
+    x = np.arange(256, dtype=np.int32).reshape(64, 4)
+    y = np.zeros_like(x)
+    call(backend, rotate, x, y)
+    np.testing.assert_array_equal(y, [np.roll(row, -n) for n, row in enumerate(x)])
+    assert ".local" not in tilefold.compile(rotate).get_ptx()
