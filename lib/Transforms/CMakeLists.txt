@@ -13,6 +13,7 @@ tile_component(TileTransforms
     Fusion/Evaluator.cpp
     Fusion/FormFusions.cpp
     Fusion/LiftSegments.cpp
+    Fusion/LongProducts.cpp
     Fusion/MergeReductions.cpp
     Fusion/OneHotSums.cpp
     Fusion/RelaxPrecision.cpp

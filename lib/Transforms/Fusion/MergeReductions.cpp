@@ -12,6 +12,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Fusion/Editing.h"
+#include "Fusion/LongProducts.h"
 #include "Fusion/OneHotSums.h"
 #include "Schedule/FusedRules.h"
 #include "Schedule/Views.h"
@@ -482,6 +483,7 @@ private:
 
 static void merge(FusionOp fusion) {
   resolveOneHotSums(fusion);
+  widenLongProducts(fusion);
   FusionStructure structure(fusion);
   // A selection must see the same bits of a value, however long its rows are.
   if (structure.folds.empty() || structure.slots || !structure.cutoffs.empty())

@@ -5,6 +5,7 @@
 #include "Schedule/Faults.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Limits.h"
+#include "tile/Layout/Pairwise.h"
 
 #include <cmath>
 
@@ -54,6 +55,10 @@ static int64_t countElements(const Demands &demands, const Schedule &schedule) {
   int64_t each =
       llvm::divideCeilSigned(getTileSize(schedule.tile, demands.problem.all),
                              schedule.threads * schedule.cluster);
+  // Layouts deal out whole chunks, each to half a warp.
+  if (int64_t chunk = 2 * kPairwiseChunk / kWarpSize;
+      demands.hasChunks && each > chunk)
+    vector = chunk;
   return each < vector ? each : llvm::alignTo(each, vector);
 }
 

@@ -109,6 +109,8 @@ void Demands::measureAccesses() {
     for (Type type : prefix.getSourceTypes())
       bytes += getStorageBytes(type);
     working = std::max(working, bytes / kWordBytes * kWordBytes);
+    if (prefix.getReducer()->getTraits().stateTypes.front().isF64())
+      working = std::max(working, 2 * kWordBytes);
     // Or its prefixes do, each part in a register.
     if (prefix.getReducer()->getTraits().isMonotonic)
       working = std::max(working, getStateBytes(prefix));

@@ -67,6 +67,19 @@ static double estimateSharing(const CostModel &model, const Demands &demands) {
   return problem.countLevels() * reading + writers * writing;
 }
 
+/// Counting itself in for a merge lengthens the life of a block with a short
+/// row by up to a third. From some size on, a launch for the merge costs less.
+static bool mergesTooOften(const Demands &demands) {
+  constexpr int64_t kLeastRowBytes = 2 << 10, kMostRowBytes = 64 << 10;
+  constexpr int64_t kLeastBytes = 256 << 20;
+  const FusedProblem &problem = demands.problem;
+  int64_t rowBytes = demands.countPoints(problem.row) * demands.readBytes;
+  return problem.column && !demands.reusesRows() &&
+         problem.structure.prefixes.empty() && demands.levels == 1 &&
+         rowBytes >= kLeastRowBytes && rowBytes <= kMostRowBytes &&
+         demands.countPoints(problem.all) >= kLeastBytes / demands.readBytes;
+}
+
 StringRef tile::findReasonToSplit(const FusedProblem &problem) {
   if (!problem.dots.empty())
     return findReasonToSpillDot(problem);
@@ -79,6 +92,9 @@ StringRef tile::findReasonToSplit(const FusedProblem &problem) {
   CostModel model(demands);
   auto [schedule, cost] = findCheapest(model, demands, listCandidates(demands));
   bool isHeld = spans(problem, schedule.tile, problem.row);
+  if (mergesTooOften(demands))
+    return "its blocks are many and brief, so their results are merged sooner "
+           "by a launch than by themselves";
   // Rows keep their bits that way. Columns may be held in runs that are short.
   if (isHeld && (!demands.beside || problem.hasWideColumns() ||
                  problem.runsBothWays() || schedule.cluster == 1))

@@ -113,3 +113,10 @@ def test_an_infinite_factor_makes_nan_where_it_would(backend, first, others):
             expected = terms(np, x.astype(np.float64), y).sum()
         actual = run(lambda x, y, terms=terms: ops.sum(terms(ops, x, y), -1), backend, x, y)
         assert_allclose(actual, expected, rtol=1e-5)
+
+
+def test_a_long_product_of_factors_near_1_does_not_drift(backend):
+    x = np.exp(np.random.default_rng(0).standard_normal((1, 300_000), np.float32) / 2000)
+    expected = np.cumprod(x.astype(np.float64), -1)
+    assert_allclose(call_formula(backend, lambda x: ops.cumprod(x, -1), x), expected, rtol=1e-6)
+    assert_allclose(run(lambda x: ops.prod(x, -1), backend, x), expected[:, -1], rtol=1e-6)
