@@ -47,6 +47,8 @@ static constexpr int64_t kLeastSharedColumns = 32;
 static constexpr int64_t kMostPrefetchingBlocks = 5;
 /// How far ahead of its own tile a block of a look-back prefetches.
 static constexpr int64_t kPrefetchedBytes = 1 << 20;
+/// So many rows for each multiprocessor keep it busy without a look-back.
+static constexpr int64_t kFillingRows = 4;
 /// A look-back's tile is at least so many times what it posts.
 static constexpr int64_t kTileBytesPerPosted = 64;
 
@@ -427,6 +429,9 @@ private:
     double together = demands.beside
                           ? countTiles(schedule, demands.beside)
                           : std::max(countTiles(schedule, kept) / 8, 1.0);
+    if (!demands.beside &&
+        together > static_cast<double>(kFillingRows * device.multiprocessors))
+      return;
     schedule.windows = chooseWindows(
         llvm::divideCeilSigned(demands.countPoints(problem.row),
                                getTileSize(schedule.tile, problem.row)),
