@@ -18,20 +18,20 @@
 using namespace llvm;
 using namespace llvm::PatternMatch;
 
-/// An instruction on two words that LLVM cannot rewrite.
-static Value *createOpaque(IRBuilder<> &builder, const Twine &name, Value *left,
+/// PTX on two words that LLVM cannot rewrite.
+static Value *createOpaque(IRBuilder<> &builder, StringRef ptx, Value *left,
                            Value *right) {
   Type *word = builder.getInt32Ty();
   auto *assembly = InlineAsm::get(FunctionType::get(word, {word, word}, false),
-                                  (name + " $0, $1, $2;").str(), "=r,r,r",
+                                  ptx, "=r,r,r",
                                   /*hasSideEffects=*/false);
   return builder.CreateCall(assembly, {builder.CreateSExtOrTrunc(left, word),
                                        builder.CreateSExtOrTrunc(right, word)});
 }
 
 /// From sm_90 on, ptxas drops the negation of an operand when it fuses two
-/// signed minima or maxima. It does not take a subtraction with a carry for
-/// one.
+/// signed minima or maxima. It does not look through a permutation of bytes,
+/// though this one leaves each in its place.
 static Value *hideNegation(IRBuilder<> &builder, Instruction &negation) {
   Type *type = negation.getType();
   Value *operand = nullptr;
@@ -39,7 +39,8 @@ static Value *hideNegation(IRBuilder<> &builder, Instruction &negation) {
       !match(&negation, m_Neg(m_Value(operand))))
     return nullptr;
   Value *hidden =
-      createOpaque(builder, "sub.cc.u32", builder.getInt32(0), operand);
+      createOpaque(builder, "sub.s32 $0, $1, $2; prmt.b32 $0, $0, 0, 0x3210;",
+                   builder.getInt32(0), operand);
   return builder.CreateTrunc(hidden, type);
 }
 
@@ -72,8 +73,9 @@ static Value *restoreAddition(IRBuilder<> &builder, Instruction &position) {
       !match(&position, m_DisjointOr(m_Value(base), m_Constant(offset))) ||
       !all_of(position.users(), takesLowWord))
     return nullptr;
-  return builder.CreateZExt(createOpaque(builder, "add.s32", base, offset),
-                            position.getType());
+  return builder.CreateZExt(
+      createOpaque(builder, "add.s32 $0, $1, $2;", base, offset),
+      position.getType());
 }
 
 /// The call whose low byte `byte` is, if it rounds a pair of floats to f8.

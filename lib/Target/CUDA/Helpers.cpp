@@ -59,7 +59,7 @@ template <class V, class T> __device__ inline V &as(T &first) { return (V &)firs
        R"(// ptxas may drop a plain negation that feeds a minimum or a maximum.
 __host__ __device__ inline int subtract(unsigned a, unsigned b) {
 #ifdef __CUDA_ARCH__
-  asm("sub.cc.u32 %0, %0, %1;" : "+r"(a) : "r"(b));
+  asm("prmt.b32 %0, %1, 0, 0x3210;" : "=r"(a) : "r"(a - b));
   return a;
 #else
   return a - b;
