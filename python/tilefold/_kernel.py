@@ -57,6 +57,10 @@ class Recipe(NamedTuple):
     detach: bool = False
 
 
+def _detach(args: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(x.detach() if requires_gradient(x) else x for x in args)
+
+
 class Kernel(_native.Caller):
     """A compiled function, made by `tilefold.compile`. Several threads may call it at once.
 
@@ -129,7 +133,7 @@ class Kernel(_native.Caller):
         return self._trace if is_for_graph else None
 
     def _launch_detached(self, *args: Any) -> Any:
-        return self._launch_or_trace(*(x.detach() if requires_gradient(x) else x for x in args))
+        return self._launch_or_trace(*_detach(args))
 
     def _trace(self, *args: Any) -> Any:
         from tilefold.torch._kernels import call_traced
@@ -161,7 +165,7 @@ class Kernel(_native.Caller):
 
     def _emit(self, artifact: "_native.Artifact", args: tuple[Any, ...]) -> str:
         if args and self._recipe.detach:
-            args = tuple(x.detach() if requires_gradient(x) else x for x in args)
+            args = _detach(args)
         if self._adapter and (lean := self._adapter.find_lean_call(args)):
             return lean[0]._emit(artifact, lean[1])
         if self._adapter:

@@ -6,13 +6,13 @@ registers.
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tilefold._arrays import MAX_RANK
 from tilefold.language import _affine
 from tilefold.language._builder import Builder, suspend
-from tilefold.language._ir import Block, Op, Value, separate
+from tilefold.language._ir import Op, Value, separate
 from tilefold.language._memory import Access, Array
 from tilefold.language._nests import Nest
 from tilefold.language._scalars import Index
@@ -84,13 +84,6 @@ def view_by_digits(
     ]
 
 
-def _walk_ops(block: Block) -> Iterator[Op]:
-    for op in block.ops:
-        yield op
-        for inner in op.get_blocks():
-            yield from _walk_ops(inner)
-
-
 def _get_part(builder: Builder, position: Affine) -> Value:
     """The loop is closed, so the builder no longer finds its indices."""
     term = as_term(position)
@@ -101,7 +94,7 @@ def redirect_accesses(builder: Builder, nest: Nest, accesses: Sequence[Access]) 
     """Do the same to the loads and stores of a loop that is about to be emitted."""
     by_op = {each.op: each for each in accesses if each.kind == "store"}
     by_result = {each.value.term.definition: each for each in accesses if each.kind == "load"}
-    for op in _walk_ops(nest.body):
+    for op in nest.body.walk_ops():
         access = by_result.get(op.results[0]) if op.results else by_op.get(op)
         if not access or access.indices is None or op.parts[0] != f"tile.{access.kind} ":
             continue

@@ -86,6 +86,12 @@ class Block:
             yield block
             block = block.parent
 
+    def walk_ops(self) -> Iterator[Op]:
+        for op in self.ops:
+            yield op
+            for inner in op.get_blocks():
+                yield from inner.walk_ops()
+
     def is_inside(self, other: "Block") -> bool:
         return other in self.walk_outwards()
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from tilefold.language._builder import Builder
 from tilefold.language._diagnostics import error, warn
-from tilefold.language._ir import Block, Op, Value
+from tilefold.language._ir import Block
 from tilefold.language._memory import Access, AccessLog, Array, Load
 from tilefold.language._terms import InductionVar, walk
 
@@ -76,14 +76,6 @@ def _find_dropped(
                 yield access, message
 
 
-def _list_users(block: Block, value: Value) -> Iterator[Op]:
-    for op in block.ops:
-        if any(part is value for part in op.parts):
-            yield op
-        for inner in op.get_blocks():
-            yield from _list_users(inner, value)
-
-
 class Overruns:
     """A fragment that only holds a value for each iteration of loops of one length has that length.
 
@@ -153,4 +145,5 @@ def _are_all_uses(accesses: Sequence[Access], launch: Block) -> bool:
     loads = {each.value.term.definition for each in accesses if not each.writes}
     value = accesses[0].array.definition
     assert value
-    return all(op in stores or loads.intersection(op.results) for op in _list_users(launch, value))
+    users = (op for op in launch.walk_ops() if any(part is value for part in op.parts))
+    return all(op in stores or loads.intersection(op.results) for op in users)
