@@ -1,5 +1,4 @@
-//===- ReusedRows.h - Reductions whose result meets its row again -*- C++
-//-*-===//
+//===- ReusedRows.h - Results that meet their rows again --------*- C++ -*-===//
 
 #ifndef TILE_LIB_RUNTIME_REUSEDROWS_H
 #define TILE_LIB_RUNTIME_REUSEDROWS_H

@@ -1,5 +1,4 @@
-//===- SelectRegisters.h - Picks from a small private buffer by selects -*- C++
-//-*-===//
+//===- SelectRegisters.h - Picks from private buffers -----------*- C++ -*-===//
 
 #ifndef TILE_LIB_TRANSFORMS_THREADS_SELECTREGISTERS_H
 #define TILE_LIB_TRANSFORMS_THREADS_SELECTREGISTERS_H

@@ -1,5 +1,4 @@
-//===- ThreadLoops.h - Serial loops of code that is written by thread -*- C++
-//-*-===//
+//===- ThreadLoops.h - Loops that are written by thread ---------*- C++ -*-===//
 
 #ifndef TILE_LIB_TRANSFORMS_THREADS_THREADLOOPS_H
 #define TILE_LIB_TRANSFORMS_THREADS_THREADLOOPS_H
