@@ -172,6 +172,14 @@ class JitFunction:
         #: By settings, constants and program.
         self._compiled: dict[Hashable, Kernel] = {}
 
+    @property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.func)
+
+    @property
+    def out_idx(self) -> Any:
+        return self.options.get("out_idx")
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Run an eager kernel and return its outputs, or return a factory's kernel."""
         if is_dynamo_tracing():
@@ -267,7 +275,7 @@ class JitFunction:
 
     def _read_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Call:
         """Under PyTorch's tracers, only what the kernel is passed may stay symbolic."""
-        names = list(inspect.signature(self.func).parameters)
+        names = list(self.signature.parameters)
         passed = {*self._inputs, *map(names.index, self._inputs)}
         fixed = self._bind(
             *(x if at in passed else fix_symbols(x) for at, x in enumerate(args)),
@@ -277,7 +285,7 @@ class JitFunction:
 
     def _find_inputs(self) -> tuple[dict[str, object], list[str]]:
         """Return the annotations in the signature, and every parameter that the kernel takes."""
-        source, names = self._source, inspect.signature(self.func).parameters
+        source, names = self._source, self.signature.parameters
         if source is None:
             return {}, []
         in_body = source.find_annotated_in_body()
@@ -391,7 +399,7 @@ class JitFunction:
     def _trace(self, call: _Call, variant: _Variant, values: tuple[Any, ...]) -> PrimFunc:
         settings = self._name_settings(call)
         if self._source is None or not self.is_eager:
-            bound = inspect.BoundArguments(inspect.signature(self.func), settings)
+            bound = inspect.BoundArguments(self.signature, settings)
             program = self.func(*bound.args, **bound.kwargs)
             if not isinstance(program, PrimFunc):
                 raise TypeError(

@@ -14,6 +14,7 @@ from tilefold import _native
 from tilefold._adapter import Adapter
 from tilefold._arrays import ALLOCATORS, DTYPE_NAMES, READERS, allocate_like
 from tilefold._cache import get_cache
+from tilefold._devices import choose_device
 from tilefold._errors import CompileError
 from tilefold._nvrtc import locate_nvrtc
 from tilefold._parameter import KernelParam
@@ -55,6 +56,7 @@ class Recipe(NamedTuple):
     prim_func: PrimFunc | None
     is_lazy: bool = False
     detach: bool = False
+    prefer_gpu: bool = False
 
 
 def _detach(args: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -211,6 +213,12 @@ class Kernel(_native.Caller):
             figure.savefig(path)
         return figure
 
+    def show_source(self, which: str = "kernel") -> None:
+        """Print the CUDA C, whatever `which` is: one text holds the kernels and the launcher."""
+        print(self.get_kernel_source())
+
+    print_source_code = show_source
+
     def export_sources(
         self,
         kernel_path: str | os.PathLike[str] | None = None,
@@ -263,11 +271,11 @@ class Kernel(_native.Caller):
 
 
 class _SizingKernel(Kernel):
-    """Allocates outputs whose extents are computed, such as `n + 1`, which the binding cannot."""
+    """Allocates what the binding cannot: outputs of extents such as `n + 1`, or like no input."""
 
-    def __init__(self, kernel: Kernel, sizes: Sizes) -> None:
+    def __init__(self, kernel: Kernel, sizes: Sizes, finds_device: bool) -> None:
         super().__init__(kernel._handle, None, kernel._backends, kernel.prim_func)
-        self.out_idx, self._sizes = kernel.out_idx, sizes
+        self.out_idx, self._sizes, self._finds_device = kernel.out_idx, sizes, finds_device
         self._in_idx = [i for i in range(len(self.params)) if i not in self.out_idx]
 
     def _add_outputs(self, args: Sequence[Any]) -> list[Any]:
@@ -275,6 +283,9 @@ class _SizingKernel(Kernel):
             raise TypeError(f"{self!r} takes {len(self._in_idx)} argument(s), got {len(args)}")
         inputs = dict(zip(self._in_idx, args, strict=True))
         model = next((each for i, each in inputs.items() if self.params[i].is_array), None)
+        if self._finds_device:
+            device = choose_device(*self._backends)
+            model = device.convert(device.draw_uniform((0,)), "float32")
         try:
             outputs = {
                 i: allocate_like(model, self._sizes.get_shape(i, inputs), self.params[i].dtype)
@@ -346,7 +357,7 @@ def build(recipe: Recipe) -> Kernel:
     if is_dynamo_active():
         kernel: Kernel = call_outside_graph(build, recipe)
         return kernel
-    source, file_name, arch, backends, out_idx, prim_func, is_lazy, _ = recipe
+    source, file_name, arch, backends, out_idx, prim_func, is_lazy, *_ = recipe
     if backends[1] == "cuda":
         locate_nvrtc()
     try:
@@ -357,8 +368,10 @@ def build(recipe: Recipe) -> Kernel:
     except CompileError as refusal:
         message = respell(str(refusal)) if prim_func else str(refusal)
         raise CompileError(quote_cells(message)) from None
-    if prim_func and any(map(prim_func._sizes.is_computed, kernel.out_idx)):
-        kernel = _SizingKernel(kernel, prim_func._sizes)
+    takes_no_array = sum(each.is_array for each in kernel.params) == len(kernel.out_idx) > 0
+    finds_device = takes_no_array and recipe.prefer_gpu
+    if prim_func and (finds_device or prim_func._sizes.are_computed(kernel.out_idx)):
+        kernel = _SizingKernel(kernel, prim_func._sizes, finds_device)
     kernel._recipe = recipe
     if prim_func and (prim_func._lean or prim_func._recast):
         kernel._adapter = Adapter(kernel, prim_func, functools.partial(_build_like, recipe))
@@ -385,6 +398,7 @@ def compile(
     arch: str | None = None,
     target: str | None = None,
     detach: bool = False,
+    prefer_gpu: bool = False,
 ) -> Kernel:
     """Compile a tile program, or a function of linalg ops.
 
@@ -397,6 +411,7 @@ def compile(
         arch: The target, such as "sm_90". By default the GPU in use, else sm_90.
         target: TileLang's name for the target: "auto", "cuda" or "cuda -arch=sm_90".
         detach: Take a tensor that requires a gradient as its `detach()`, and do not refuse it.
+        prefer_gpu: Run a `T.prim_func` that takes no array on the current GPU, if there is one.
 
     Raises:
         CompileError: The program or the architecture is refused.
@@ -412,4 +427,5 @@ def compile(
     if not isinstance(arch, str | None):
         raise TypeError(f"arch must be a name such as 'sm_90', got {arch!r}")
     prim_func = program if isinstance(program, PrimFunc) else None
-    return build(Recipe(source, file_name, arch or "", backends, out_idx, prim_func, detach=detach))
+    recipe = Recipe(source, file_name, arch or "", backends, out_idx, prim_func)
+    return build(recipe._replace(detach=detach, prefer_gpu=prefer_gpu))

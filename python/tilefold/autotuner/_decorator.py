@@ -64,7 +64,7 @@ class TunedFunction:
         if is_dynamo_tracing():
             return call_in_graph(self, *args, **kwargs)
         arguments, result, _ = self._choose(args, kwargs)
-        made = self._jit(*args, **kwargs, **arguments)
+        made = self._jit(*args, **kwargs | arguments)
         return result.label(made) if result and isinstance(made, Kernel) else made
 
     def compile(self, *args: Any, **kwargs: Any) -> Kernel:
@@ -73,7 +73,7 @@ class TunedFunction:
             chosen: Kernel = call_outside_graph(self.compile, *args, **kwargs)
             return chosen
         arguments, result, _ = self._choose(args, kwargs)
-        kernel = self._jit.compile(*args, **kwargs, **arguments)
+        kernel = self._jit.compile(*args, **kwargs | arguments)
         return result.label(kernel) if result else kernel
 
     def __reduce__(self) -> str | tuple[Any, ...]:
@@ -131,11 +131,12 @@ class TunedFunction:
             given = dict(zip(self._names, args, strict=False)) | kwargs
 
             choice = _Choice({}, None, guards)
-            if not any(name in given for config in configs for name in config):
+            fixed = given.keys() - (self._ignored & kwargs.keys())
+            if not any(name in fixed for config in configs for name in config):
                 build = functools.partial(self._jit.compile, *args, **kwargs)
                 result = Search(self._name, configs, self._settings, build, given).run(depth=2)
                 arguments = get_arguments(result.config)
-                guards += self._jit._list_guards(*args, **kwargs, **arguments)
+                guards += self._jit._list_guards(*args, **kwargs | arguments)
                 choice = _Choice(arguments, result, guards)
                 self._ignore_scalars(result.kernel)
             self._choices[self._make_key(args, kwargs)] = choice
@@ -143,7 +144,7 @@ class TunedFunction:
 
     def _list_guards(self, /, *args: Any, **kwargs: Any) -> list[Guard]:
         arguments, _, guards = self._choose(args, kwargs)
-        return guards + self._jit._list_guards(*args, **kwargs, **arguments)
+        return guards + self._jit._list_guards(*args, **kwargs | arguments)
 
     def _ignore_scalars(self, kernel: Kernel) -> None:
         """A number that the kernel takes at run time is data, as an array's contents are."""
@@ -156,7 +157,8 @@ def autotune(
 ) -> Callable[[JitFunction], TunedFunction]:
     """Decorate a `jit` function, so that it uses the fastest of `configs` for each new call.
 
-    A call that sets any argument that the configurations set is not tuned.
+    A call that sets any argument that the configurations set is not tuned, unless it does so by a
+    keyword in `do_not_specialize`, which they then replace.
 
     Args:
         configs: A list of dicts of keyword arguments; or a dict of lists, for all combinations; or

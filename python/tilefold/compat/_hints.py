@@ -15,6 +15,7 @@ _OPTIONS: dict[str, dict[str, int | None]] = {
     "jit": dict.fromkeys((*_COMPILING, "debug_root_path")),
     "copy": dict.fromkeys((*_COPYING, "loop_layout", "annotations")),
     "fill": {"annotations": 2},
+    "transpose": {"annotations": 2},
     "clear": {"annotations": 1},
     "loop": {"annotations": None},
     "Parallel": dict.fromkeys(("coalesced_width", "prefer_async", "annotations")),

@@ -1,6 +1,7 @@
 """What TileLang's programs ask about the GPU. With none, the answers are those of an H100."""
 
 import ctypes
+import importlib
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -48,6 +49,12 @@ def get_registers_per_block(device_id: int = 0) -> int:
 
 def get_device_name(device_id: int = 0) -> str:
     return choose_device().get_name()
+
+
+def get_current_device() -> int | None:
+    """PyTorch's number for it."""
+    cuda = importlib.import_module("torch").cuda
+    return int(cuda.current_device()) if cuda.is_available() else None
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,27 @@ from typing import Any, NoReturn
 
 
 class _Missing(ModuleType):
-    """`from a import b` imports `a.b` if `a` lacks it, so this also stands for a function."""
+    """A module, or anything in one. To name it in an annotation, or to patch it, is no use."""
 
-    def __getattr__(self, attribute: str) -> NoReturn:
-        raise AttributeError(f"Tilefold does not support {self.__name__}.{attribute}")
+    def __getattr__(self, attribute: str) -> "_Missing":
+        if attribute.startswith("__"):
+            raise AttributeError(attribute)
+        return _Missing(f"{self.__name__}.{attribute}")
+
+    def __bool__(self) -> bool:
+        """A patch may ask whether its private mark is set. Any other flag has no answer."""
+        if self.__spec__ is None and not self.__name__.rpartition(".")[2].startswith("_"):
+            self._refuse()
+        return self.__spec__ is not None
+
+    def __or__(self, other: object) -> "_Missing":
+        return self
 
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise NotImplementedError(f"Tilefold does not support {self.__name__}")
 
-    __call__ = __getitem__ = __iter__ = __mro_entries__ = _refuse
+    __ror__ = __or__
+    __call__ = __getitem__ = __iter__ = __mro_entries__ = __instancecheck__ = _refuse
 
 
 class MissingFinder(importlib.abc.MetaPathFinder, importlib.abc.Loader):

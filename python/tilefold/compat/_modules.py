@@ -26,6 +26,9 @@ def _list_contents() -> dict[str, dict[str, Any]]:
     supply_type = _take(profiler, "TensorSupplyType")
     tensor = supply_type | _take(_utilities, "get_tensor_supply", "torch_assert_close")
     layout = _take(language, "Fragment", "Layout")
+    swizzles = "", "wgmma_", "full_bank_", "half_bank_", "quarter_bank_"
+    makers = "make_linear_layout", *(f"make_{each}swizzled_layout" for each in swizzles)
+    shared_layouts = dict.fromkeys(makers, _utilities.make_shared_layout)
     top = _take(tilefold, "autotune") | _take(profiler, "Profiler")
     top["set_log_level"] = _hints.ignore
     data_type = {"DataType": language.dtype}
@@ -48,7 +51,7 @@ def _list_contents() -> dict[str, dict[str, Any]]:
         "tilelang.env": {"TILELANG_CACHE_DIR": str(Path(os.fsdecode(get_folder()), "tilelang"))},
         "tilelang.jit": jit,
         "tilelang.language.fp8": _take(_machine, "determine_fp8_type", "determine_torch_fp8_type"),
-        "tilelang.layout": layout | _take(_utilities, "make_swizzled_layout"),
+        "tilelang.layout": layout | shared_layouts,
         "tilelang.math": math,
         "tilelang.profiler": _take(profiler, "Profiler", "do_bench") | tensor,
         "tilelang.profiler.bench": _take(profiler, "do_bench"),
@@ -57,6 +60,7 @@ def _list_contents() -> dict[str, dict[str, Any]]:
         "tilelang.tileop.base": _take(language, "GemmWarpPolicy"),
         "tilelang.transform": pass_config,
         "tilelang.utils": tensor,
+        "tilelang.utils.device": _take(_machine, "get_current_device"),
         "tilelang.utils.target": _take(_machine, "determine_target"),
         "tilelang.utils.tensor": tensor,
     }

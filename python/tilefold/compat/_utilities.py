@@ -10,8 +10,8 @@ from tilefold.language import Layout
 from tilefold.profiler import TensorSupplyType, assert_close
 from tilefold.profiler._supply import make_array
 
-#: TileLang's kernels ignore autograd.
-_DEFAULTS: dict[str, Any] = {"detach": True}
+#: TileLang's kernels ignore autograd, and have no simulator.
+_DEFAULTS: dict[str, Any] = {"detach": True, "prefer_gpu": True}
 
 
 class _PassConfigKeys:
@@ -49,7 +49,7 @@ class AutoTuner(autotuner.AutoTuner):
         return compile(program, **self._options)
 
 
-def make_swizzled_layout(buffer: Any, k_major: bool = True, allow_pad: bool = True) -> Layout:
+def make_shared_layout(buffer: Any, *args: Any, **kwargs: Any) -> Layout:
     """A hint: the compiler swizzles the shared buffers that gain by it."""
     return Layout(buffer.shape)
 

@@ -46,7 +46,7 @@ from tilefold.language._atomics import (
 )
 from tilefold.language._buffers import annotate_safe_value
 from tilefold.language._choices import if_then_else
-from tilefold.language._copies import clear, copy, fill
+from tilefold.language._copies import clear, copy, fill, transpose
 from tilefold.language._declarations import StridedTensor, Tensor, const, dynamic, empty
 from tilefold.language._dtypes import (
     bfloat16,
@@ -69,6 +69,16 @@ from tilefold.language._dtypes import (
     uint64,
 )
 from tilefold.language._gemm import GemmWarpPolicy, gemm
+from tilefold.language._ieee import (
+    ieee_add,
+    ieee_fdiv,
+    ieee_fmaf,
+    ieee_frcp,
+    ieee_fsqrt,
+    ieee_mul,
+    ieee_sub,
+)
+from tilefold.language._if_blocks import Else, If, Then
 from tilefold.language._intrinsics import call_extern
 from tilefold.language._jumps import thread_return
 from tilefold.language._kinds import (
@@ -251,7 +261,7 @@ __exp, __log, __log2 = fast_exp, fast_log, fast_log2
 
 # The compiler runs a copy to shared memory asynchronously, and waits where its data is needed.
 async_copy = copy
-ptx_commit_group = ptx_wait_group = _hints.ignore
+fence_proxy_async = ptx_commit_group = ptx_wait_group = _hints.ignore
 
 # TileLang's hints.
 annotate_compile_flags = annotate_l2_hit_ratio = _hints.ignore
@@ -259,28 +269,30 @@ annotate_pass_configs = annotate_restrict_buffers = assume = func_attr = _hints.
 disable_warp_group_reg_alloc = no_set_max_nreg = sync_warp = use_swizzle = _hints.ignore
 
 __all__ = [
-    "And", "Buffer", "Cast", "ClusterKernel", "Fragment", "FragmentBuffer", "GemmWarpPolicy",
-    "Kernel", "Layout", "LocalBuffer", "Not", "Or", "Parallel", "Persistent", "Pipelined",
-    "PrimExpr", "PrimFunc", "Reducer", "Ref", "Select", "Serial", "SharedBuffer", "StridedTensor",
-    "Tensor", "Unroll", "Vectorized", "abs", "abs2", "acos", "activemask", "add2", "align_up",
-    "all", "all_of", "all_sync", "alloc_fragment", "alloc_global", "alloc_local", "alloc_reducer",
-    "alloc_shared", "alloc_var", "annotate_compile_flags", "annotate_l2_hit_ratio",
-    "annotate_layout", "annotate_min_blocks_per_sm", "annotate_pass_configs",
-    "annotate_restrict_buffers", "annotate_safe_value", "any", "any_of", "any_sync", "asin",
-    "assume", "async_copy", "atan", "atan2", "atomic_add", "atomic_addx2", "atomic_addx4",
-    "atomic_load", "atomic_max", "atomic_min", "atomic_or", "atomic_store", "ballot", "ballot_sync",
-    "bfloat16", "bfloat16x2", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "bool",
-    "call_extern", "cast", "cdiv", "ceil", "ceildiv", "clamp", "clear", "clz", "const", "copy",
-    "copysign", "cos", "cosh", "cummax", "cummax_fragment", "cummin", "cumprod", "cumsum",
-    "cumsum_fragment", "device_assert", "disable_warp_group_reg_alloc", "double", "dtype",
-    "dynamic", "empty", "erf", "exp", "exp2", "exp10", "expm1", "fast_div", "fast_exp", "fast_exp2",
-    "fast_log", "fast_log2", "fast_rcp", "fast_rsqrt", "fast_sqrt", "fill", "finalize_reducer",
-    "float", "float4_e2m1fn", "float8_e4m3", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2",
+    "And", "Buffer", "Cast", "ClusterKernel", "Else", "Fragment", "FragmentBuffer",
+    "GemmWarpPolicy", "If", "Kernel", "Layout", "LocalBuffer", "Not", "Or", "Parallel",
+    "Persistent", "Pipelined", "PrimExpr", "PrimFunc", "Reducer", "Ref", "Select", "Serial",
+    "SharedBuffer", "StridedTensor", "Tensor", "Then", "Unroll", "Vectorized", "abs", "abs2",
+    "acos", "activemask", "add2", "align_up", "all", "all_of", "all_sync", "alloc_fragment",
+    "alloc_global", "alloc_local", "alloc_reducer", "alloc_shared", "alloc_var",
+    "annotate_compile_flags", "annotate_l2_hit_ratio", "annotate_layout",
+    "annotate_min_blocks_per_sm", "annotate_pass_configs", "annotate_restrict_buffers",
+    "annotate_safe_value", "any", "any_of", "any_sync", "asin", "assume", "async_copy", "atan",
+    "atan2", "atomic_add", "atomic_addx2", "atomic_addx4", "atomic_load", "atomic_max",
+    "atomic_min", "atomic_or", "atomic_store", "ballot", "ballot_sync", "bfloat16", "bfloat16x2",
+    "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "bool", "call_extern", "cast",
+    "cdiv", "ceil", "ceildiv", "clamp", "clear", "clz", "const", "copy", "copysign", "cos", "cosh",
+    "cummax", "cummax_fragment", "cummin", "cumprod", "cumsum", "cumsum_fragment", "device_assert",
+    "disable_warp_group_reg_alloc", "double", "dtype", "dynamic", "empty", "erf", "exp", "exp2",
+    "exp10", "expm1", "fast_div", "fast_exp", "fast_exp2", "fast_log", "fast_log2", "fast_rcp",
+    "fast_rsqrt", "fast_sqrt", "fence_proxy_async", "fill", "finalize_reducer", "float",
+    "float4_e2m1fn", "float8_e4m3", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2",
     "float8_e5m2fnuz", "float8_e8m0fnu", "float16", "float16x2", "float32", "float32x2", "float64",
     "floor", "floordiv", "floormod", "fma", "fma2", "fmod", "func_attr", "gemm",
     "get_block_binding", "get_block_bindings", "get_block_extent", "get_block_extents",
     "get_lane_idx", "get_thread_binding", "get_thread_bindings", "get_thread_extent",
-    "get_thread_extents", "get_warp_idx", "grid", "half", "if_then_else", "index_to_coordinates",
+    "get_thread_extents", "get_warp_idx", "grid", "half", "ieee_add", "ieee_fdiv", "ieee_fmaf",
+    "ieee_frcp", "ieee_fsqrt", "ieee_mul", "ieee_sub", "if_then_else", "index_to_coordinates",
     "infinity", "int", "int8", "int16", "int32", "int64", "isfinite", "isinf", "isnan", "log",
     "log1p", "log2", "log10", "logcumsumexp", "long", "loop_break", "macro", "match_all_sync",
     "match_any_sync", "max", "max2", "max_value", "min", "min2", "min_value", "mul2", "nearbyint",
@@ -294,10 +306,11 @@ __all__ = [
     "rsqrt", "scan", "serial", "shfl_down", "shfl_sync", "shfl_up", "shfl_xor", "shift_left",
     "shift_right", "short", "sigmoid", "sin", "sinh", "sort", "sqrt", "sub2", "symbolic",
     "sync_grid", "sync_threads", "sync_warp", "syncthreads_and", "syncthreads_count",
-    "syncthreads_or", "tan", "tanh", "tfloat32", "thread_binding", "thread_return", "topk", "trunc",
-    "truncdiv", "truncmod", "uint", "uint8", "uint16", "uint32", "uint64", "ulong", "unroll",
-    "use_swizzle", "vectorized", "view", "warp_reduce_bitand", "warp_reduce_bitor",
-    "warp_reduce_bitxor", "warp_reduce_max", "warp_reduce_min", "warp_reduce_sum",
+    "syncthreads_or", "tan", "tanh", "tfloat32", "thread_binding", "thread_return", "topk",
+    "transpose", "trunc", "truncdiv", "truncmod", "uint", "uint8", "uint16", "uint32", "uint64",
+    "ulong", "unroll", "use_swizzle", "vectorized", "view", "warp_reduce_bitand",
+    "warp_reduce_bitor", "warp_reduce_bitxor", "warp_reduce_max", "warp_reduce_min",
+    "warp_reduce_sum",
 ]  # fmt: skip
 
 if not _typing.TYPE_CHECKING:

@@ -75,6 +75,14 @@ def get_exact_bounds(index: Affine) -> Bounds:
     )
 
 
+def split_size(index: Affine) -> tuple[str, int, int] | None:
+    """If an index is `factor * size + offset`, which gives the size away, return the three."""
+    match get_multiples(index):
+        case [(Size() as size, factor)], offset if factor > 0:
+            return size.name, factor, offset
+    return None
+
+
 def may_wrap(index: Affine) -> bool:
     return isinstance(index, Sum) and not index.is_exact
 

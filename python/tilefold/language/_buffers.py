@@ -1,7 +1,7 @@
 """Buffers as a kernel sees them: what their subscripts mean."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from tilefold.language import _affine
 from tilefold.language._arithmetic import maximum, select
@@ -23,12 +23,22 @@ from tilefold.language._scalars import Expr, Index, Scalar, cast, read
 from tilefold.language._static import StaticInt, is_written_negative
 
 
+class Memory(NamedTuple):
+    """A buffer's `data`. All that takes it is `T.Tensor`, to give another view."""
+
+    buffer: "Buffer"
+
+
 class Buffer(Array):
     """An array in a kernel: an argument, or one that the kernel allocates."""
 
     @property
     def strides(self) -> tuple[Index | None, ...]:
         return tuple(StaticInt(s) if isinstance(s, int) else s for s in self.get_strides())
+
+    @property
+    def data(self) -> Memory:
+        return Memory(self)
 
     def scope(self) -> str:
         return "local.fragment" if self.space == "fragment" else self.space

@@ -72,6 +72,10 @@ class Branch:
             return
         builder = self._builder
         builder.close(self._arms[-1])
+        if (test := self._condition.term).low == test.high:
+            # As in `i == 0 and False`. An array that only the dead arm uses may then be None.
+            for dead in self._arms[1:] if test.low else self._arms[:1]:
+                dead.ops = []
         if (taken := give_to_block(builder, self._condition.term, self._arms)) is not None:
             for arm in taken:
                 parts = builder.resolve("scf.if ", hold_as(True, boolean), " ", arm)

@@ -218,24 +218,44 @@ def _has_own_op(*regions: Region) -> bool:
 def _spell_copy(transfer: Transfer) -> list[Any] | None:
     """Return the operands of a `tile.copy` that does the transfer, if one can."""
     source, dest = transfer.source, transfer.dest
-    if not all(is_same(a, b) for a, b in transfer.get_extents()):
+    is_in_order = transfer.axes == sorted(transfer.axes, key=lambda axis: axis.dest_dim)
+    if not is_in_order or not all(is_same(a, b) for a, b in transfer.get_extents()):
         return None
-    tile = dest if dest.is_whole() else source
+    is_whole = [
+        region.is_whole() and len(_find_long_dims(region.extents)) == len(transfer.axes)
+        for region in (source, dest)
+    ]
+    if all(is_whole):
+        return [source.array, " to ", dest.array] if _pairs_whole_buffers(transfer) else None
+    tile = dest if is_whole[1] else source
+    # The op drops the same extents of 1 for both operands: enough for the one of lower rank.
+    room = min(len(source.extents), len(dest.extents))
+    places = _lay_at_origin(tile.extents, room)
     parts: list[Any] = []
     for side, region in enumerate((source, dest)):
         parts += [" to "] * side + [region.array]
-        is_paired = len(_find_long_dims(region.extents)) == len(transfer.axes)
-        if is_paired and region.is_whole() and (region is tile or tile.is_whole()):
+        if is_whole[side]:
             continue
-        places = _lay_at_origin(tile.extents, len(region.extents)) or {}
-        if list(places.values()) != [axis[side] for axis in transfer.axes] or not region.extents:
+        if places is None or not region.extents:
+            return None
+        dims = [place + len(region.extents) - room for place in places.values()]
+        if dims != [axis[side] for axis in transfer.axes]:
             return None
         parts += list_indices(region.origin)
-    if not tile.is_whole():
+    if not any(is_whole):
         if not all(isinstance(extent, int) for extent in tile.extents):
             return None
         parts.append(f" shape {list(tile.extents)}")
     return parts
+
+
+def _pairs_whole_buffers(transfer: Transfer) -> bool:
+    """Whether `tile.copy` would. It may pair a run-time extent with a 1, as in `1 x n`, `n x 1`."""
+    shapes = transfer.source.extents, transfer.dest.extents
+    if all(isinstance(extent, int) for shape in shapes for extent in shape):
+        return True
+    layings = [_lay_at_origin(shape, min(map(len, shapes))) or {} for shape in shapes]
+    return list(layings[0].values()) == list(layings[1].values())
 
 
 def check_even_ends(transfer: Transfer, lengths: Sequence[Index]) -> None:
@@ -417,6 +437,22 @@ def copy(src: object, dst: object, *, pad: Scalar = None) -> None:
     if transfer.dest.is_single():
         check_current(src, "T.copy")
     _Copy(builder, transfer, pad).emit()
+
+
+@takes_hints("transpose")
+def transpose(src: object, dst: object) -> None:
+    """Copy a buffer or a slice, with its last two dimensions exchanged."""
+    builder = get_launch_builder("T.transpose")
+    source, dest = to_region(src, "T.transpose"), to_region(dst, "T.transpose")
+    ours, theirs = ([d for d in range(len(r.extents)) if d not in r.points] for r in (source, dest))
+    theirs[-2:] = theirs[:-3:-1]
+    transfer = Transfer(source, dest, list(map(_Axis, ours, theirs)))
+    if not 2 <= len(ours) == len(theirs) or not all(is_same(*e) for e in transfer.get_extents()):
+        raise error(
+            f"T.transpose cannot turn {source!r}, which is {format_shape(source.extents)}, into "
+            f"{dest!r}, which is {format_shape(dest.extents)}"
+        )
+    _Copy(builder, transfer, None).emit()
 
 
 @takes_hints("fill")

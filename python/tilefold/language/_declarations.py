@@ -5,13 +5,14 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from tilefold.language._buffers import Buffer
+from tilefold.language._buffers import Buffer, Memory
 from tilefold.language._builder import get_builder
 from tilefold.language._diagnostics import error
 from tilefold.language._dtypes import DType, float32
 from tilefold.language._indices import read_shape, to_static
 from tilefold.language._scalars import Index, Operand, Symbol
 from tilefold.language._static import StaticInt
+from tilefold.language._views import view
 
 #: The name of the extent that `...` stands for.
 BATCH = "..."
@@ -25,10 +26,22 @@ def _split_type(items: tuple[Any, ...], default: object) -> tuple[Any, object]:
     return items[0] if len(items) == 1 else items, dtype
 
 
+def _view_memory(shape: Any, dtype: object = float32, data: object = None) -> Any:
+    if not isinstance(data, Memory):
+        raise error(f"the data of a T.Tensor is that of a buffer, 'x.data', but found {data!r}")
+    return view(data.buffer, shape, dtype)
+
+
 class Tensor:
     """The type of a dense array in global memory: `T.Tensor(shape, dtype)`."""
 
     strides: tuple[Index, ...] | None = None
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        """`T.Tensor(shape, dtype, buffer.data)` is no type, but a view of that buffer."""
+        if cls is Tensor and (len(args) > 2 or "data" in kwargs):
+            return _view_memory(*args, **kwargs)
+        return super().__new__(cls)
 
     def __init__(self, shape: Any, dtype: object = float32) -> None:
         listed = list(shape) if isinstance(shape, tuple | list) else [shape]

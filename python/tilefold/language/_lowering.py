@@ -310,7 +310,8 @@ def _bound_bits(x: Term, y: Term) -> Bounds | None:
 
 
 def bitwise_or(x: Term, y: Term) -> Term:
-    return apply("arith.ori", x, y, bounds=_bound_bits(x, y))
+    bounds = _bound_bits(x, y)
+    return apply("arith.ori", x, y, bounds=bounds and (max(x.low, y.low), bounds[1]))
 
 
 def bitwise_xor(x: Term, y: Term) -> Term:

@@ -29,6 +29,15 @@ class Recast(NamedTuple):
     dtype: str | None
 
 
+class Declared(NamedTuple):
+    """A parameter as its annotation has it."""
+
+    name: str
+    dtype: DType
+    #: None for a scalar. An extent that only a call tells is None too.
+    shape: tuple[int | None, ...] | None
+
+
 class PrimFunc:
     """A tile program of one function, which `tilefold.compile` turns into a kernel."""
 
@@ -39,10 +48,17 @@ class PrimFunc:
         #: The arguments that `T.empty` made, in the order in which the kernel returns them.
         self.out_idx = out_idx
         self._mlir, self._sizes = mlir, sizes
+        #: Every parameter, outputs included.
+        self.params: list[Declared] = []
         #: The arrays that a call passes otherwise than the program takes them, by position.
         self._recast: dict[int, Recast] = {}
         #: If it has unused arrays: the program without them, and the positions that it keeps.
         self._lean: tuple[PrimFunc, list[int]] | None = None
+
+    @property
+    def buffer_map(self) -> dict[Declared, Declared]:
+        """The arrays among `params`. In TileLang this leads from a pointer to its buffer."""
+        return {each: each for each in self.params if each.shape is not None}
 
     def to_mlir(self) -> str:
         """Return the program in the tile dialect, with the locations of its Python source."""
@@ -129,7 +145,11 @@ def _finish(
     sizes = Sizes([parameter.node for parameter in signature.get_parameters()])
     program = PrimFunc(name, text, _find_outputs(source, signature, returned), sizes)
     for position, parameter in enumerate(signature.get_parameters()):
-        if tensor := parameter.tensor:
+        tensor = parameter.tensor
+        shape = tuple(n if isinstance(n, int) else None for n in tensor.shape) if tensor else None
+        declared = (tensor or parameter.node).dtype
+        program.params.append(Declared(parameter.node.name or f"arg{position}", declared, shape))
+        if tensor:
             rank = len(tensor.shape) - 1 if tensor.is_batched else None
             dtype = None if tensor.dtype.holder is tensor.dtype else str(tensor.dtype)
             if dtype or rank is not None:

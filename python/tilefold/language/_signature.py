@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from tilefold.language._affine import split_size
 from tilefold.language._arithmetic import logical_or
 from tilefold.language._buffers import Buffer
 from tilefold.language._builder import Builder
@@ -135,7 +136,7 @@ class Signature:
             symbols = {each.name for each in sizes if isinstance(each, Size)}
             symbols |= {name for name, (value, _) in builder.symbols.items() if value in used}
             lost = (
-                self.find_source(name) for name in sorted(symbols) if not needed.find_source(name)
+                self._find_clue(name) for name in sorted(symbols) if not needed._find_clue(name)
             )
             source = next(filter(None, lost), None)
             if source is None:
@@ -167,6 +168,13 @@ class Signature:
         sizes = self._list_sizes()
         return next((at for at, size in sizes if _get_name(size) == name), None)
 
+    def _find_clue(self, name: str) -> Place | None:
+        """Return a symbol's source, or else the first place that it follows from, as `n + 1`."""
+        clues = (
+            at for at, size in self._list_sizes() if (split_size(size.term) or [""])[0] == name
+        )
+        return self.find_source(name) or next(clues, None)
+
     def finish(self, builder: Builder) -> list[Part]:
         """Add the code that reads and checks the sizes, and return the list of arguments."""
         # The runtime evaluates every guard before it launches anything, so these may come last.
@@ -174,13 +182,13 @@ class Signature:
             self._check_size(builder, place, size)
         body, builder.root.ops = builder.root.ops, []
         for name, (value, location) in builder.symbols.items():
-            source = self.find_source(name)
+            source = self._find_clue(name)
             # One that `keep_needed` gave has no use for the symbols that it lacks.
             if source is None and self is not builder.root.owner:
                 continue
             if source is None:
                 raise error(f"no parameter has '{name}' as an extent or a stride", location)
-            self._read_size(builder, source, value)
+            self._read_symbol(builder, source, value)
         builder.root.ops += body
         builder.root.ops.sort(key=_is_constant, reverse=True)
         return separate([self._declare_argument(n)] for n in range(len(self.get_parameters())))
@@ -189,6 +197,28 @@ class Signature:
         array = self.get_parameters()[place.position].node
         assert isinstance(array, Buffer)
         return array
+
+    def _read_symbol(self, builder: Builder, place: Place, result: Value) -> None:
+        """If no value of it gives the size that is there, `_check_size` refuses the call."""
+        solved = split_size(dict(self._list_sizes())[place].term)
+        assert solved
+        _, factor, offset = solved
+        if (factor, offset) == (1, 0):
+            self._read_size(builder, place, result)
+            return
+        actual, zero, shift, divisor, rest, clamped = (Value(builder.root) for _ in range(6))
+        self._read_size(builder, place, actual)
+        steps: list[tuple[Value, list[Part]]] = [
+            (zero, ["arith.constant 0"]),
+            (shift, [f"arith.constant {offset}"]),
+            (divisor, [f"arith.constant {factor}"]),
+            (rest, ["arith.subi ", actual, ", ", shift]),
+            (clamped, ["arith.maxsi ", rest, ", ", zero]),
+            (result, ["arith.divui ", clamped, ", ", divisor]),
+        ]
+        location = self.get_parameters()[place.position].location
+        for value, parts in steps:
+            builder.root.ops.append(Op([*parts, " : index"], location, (value,), is_pure=True))
 
     def _read_size(self, builder: Builder, place: Place, result: Value) -> None:
         array, dim = self._get_array(place), place.dim

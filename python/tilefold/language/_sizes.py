@@ -2,12 +2,12 @@
 
 import functools
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from tilefold._torch import is_symbolic
 from tilefold.language import _evaluation
-from tilefold.language._affine import Sum
+from tilefold.language._affine import Sum, split_size
 from tilefold.language._builder import Key
 from tilefold.language._dtypes import DType, index_type, int64
 from tilefold.language._indices import to_affine
@@ -69,16 +69,24 @@ class Sizes:
         self._names = list(map(repr, parameters))
         self._shapes: dict[int, list[_Formula]] = {}
         self._integers: dict[int, _Formula] = {}
+        #: For each extent such as `2 * n + 1`: the size, the factor and the offset.
+        self._clues: dict[_Formula, tuple[str, int, int]] = {}
         known: dict[Key, _Formula] = {}
         for position, each in enumerate(parameters):
             if isinstance(each, Array):
+                for extent in map(to_affine, each.extents):
+                    if isinstance(extent, Sum) and (clue := split_size(extent)):
+                        self._clues[_write_formula(extent, known)] = f"size {clue[0]}", *clue[1:]
                 self._shapes[position] = [_write_formula(to_affine(n), known) for n in each.extents]
             elif not each.dtype.is_float:
                 self._integers[position] = _write_formula(each.term, known)
 
-    def is_computed(self, position: int) -> bool:
-        """Whether an array has an extent that is neither a number nor a bare `T.dynamic`."""
-        return any(isinstance(extent, _Operation) for extent in self._shapes.get(position, ()))
+    def are_computed(self, outputs: Collection[int]) -> bool:
+        """Whether one has an extent that takes arithmetic to find from those of the others."""
+        given = {n for at, shape in self._shapes.items() if at not in outputs for n in shape}
+        solved = {self._clues[n][0] for n in given & self._clues.keys()} - given
+        extents = (n for at in outputs for n in self._shapes.get(at, ()))
+        return any(isinstance(n, _Operation) or n in solved for n in extents)
 
     def get_shape(self, position: int, inputs: Mapping[int, Any]) -> tuple[int, ...]:
         """`inputs` holds the other arguments, by position. The kernel's guards check the result."""
@@ -90,6 +98,9 @@ class Sizes:
                 known[self._integers[index]] = (
                     argument if is_symbolic(argument) else operator.index(argument)
                 )
+        for extent, (size, factor, offset) in self._clues.items():
+            if extent in known:
+                known.setdefault(size, (known[extent] - offset) // factor)
         name = self._names[position]
         try:
             shape = tuple(_evaluate(extent, known) for extent in self._shapes[position])

@@ -257,6 +257,12 @@ def test_an_unspecialised_argument_reuses_the_choice_but_not_the_kernel(timed):
         scale_factory(do_not_specialize=["scale"])
 
 
+def test_a_tuned_argument_that_is_not_specialised_is_replaced(timed):
+    scale = scale_factory(do_not_specialize=["threads"])
+    assert [scale(8, 2, threads=seed).config for seed in (96, 32)] == [{"threads": 64}] * 2
+    assert len(timed) == 3
+
+
 def test_an_eager_kernel_is_tuned_on_its_own_arguments(backend):
     seen = []
 

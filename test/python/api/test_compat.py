@@ -33,7 +33,7 @@ def run_compat(*arguments, **options):
     [
         ("import tilelang.language as it", tilefold.language),
         ("from tilelang import language as it", tilefold.language),
-        ("import tilelang.jit; it = tilelang.jit(lambda: 0).options", {"detach": True}),
+        ("import tilelang.jit; it = tilelang.jit(lambda: 0).options['detach']", True),
         ("import tilelang; it = tilelang.set_log_level('WARNING')", None),
         ("from tilelang.jit import JITKernel as it", tilefold.Kernel),
         ("from tilelang.profiler import do_bench as it", tilefold.do_bench),
@@ -53,10 +53,12 @@ def test_imports_resolve_to_us(tilelang, statement, expected):
 @pytest.mark.parametrize(
     ("statement", "use", "name"),
     [
-        ("import tilelang.carver.template as it", "it.Matmul", "tilelang.carver.template.Matmul"),
+        ("import tilelang.carver.template as it", "it.Matmul()", "carver.template.Matmul"),
+        ("import tilelang.carver.template as it", "not it.IS_FAST", "template.IS_FAST"),
+        ("from tvm import tirx", "isinstance(1, tirx.PrimExpr)", "tvm.tirx.PrimExpr"),
         ("from tilelang import tvm", "tvm.compile", "tvm.compile"),
         ("from tvm.tirx import IndexMap", "class Map(IndexMap): pass", "IndexMap"),
-        ("from tilelang.layout import make_linear_layout as it", "it()", "make_linear_layout"),
+        ("from tilelang.layout import PartialFragment as it", "it()", "PartialFragment"),
         ("from tilelang.engine.callback import register as it", "it(print)", "callback.register"),
         ("import tilelang", "tilelang.lower", "tilelang.lower"),
     ],
@@ -66,6 +68,57 @@ def test_what_is_not_supported_fails_where_it_is_used(tilelang, statement, use, 
     exec(statement, scope)
     with pytest.raises((AttributeError, NotImplementedError), match=f"does not support .*{name}"):
         exec(use, scope)
+
+
+def test_what_is_not_supported_may_annotate_or_be_patched(tilelang):
+    tir = importlib.import_module("tvm.tir")
+    adapter = importlib.import_module("tilelang.jit.adapter.base").BaseKernelAdapter
+
+    def unpack(word: tir.PrimExpr | int, place: int | tir.Var) -> tir.PrimExpr:
+        return word >> place
+
+    assert unpack(8, 2) == 2
+    assert not getattr(adapter, "_is_patched", False)
+    original, adapter._method = adapter._method, print
+    with pytest.raises(NotImplementedError, match=r"BaseKernelAdapter\._method"):
+        original()
+
+
+def make_ramp(tilelang):
+    T = tilelang.language
+
+    @tilelang.jit(out_idx=[-1])
+    def ramp(size, threads=32):
+        @T.prim_func
+        def main(start: T.int32, y: T.Tensor((size,), "int32")):
+            with T.Kernel(1, threads=threads):
+                tile = T.alloc_shared((size,), "int32")
+                T.annotate_layout({tile: tilelang.layout.make_linear_layout(tile)})
+                for i in T.Parallel(size):
+                    tile[i] = start + i
+                T.fence_proxy_async()
+                T.copy(tile, y)
+
+        return main
+
+    return ramp
+
+
+def test_a_kernel_that_takes_no_array_runs_on_the_gpu_if_there_is_one(tilelang):
+    torch = pytest.importorskip("torch")
+    result = make_ramp(tilelang)(3)(5)
+    assert isinstance(result, torch.Tensor)
+    assert (result.tolist(), result.is_cuda) == ([5, 6, 7], torch.cuda.is_available())
+
+
+def test_a_tuner_can_read_a_factorys_parameters(tilelang, capsys):
+    ramp = make_ramp(tilelang)
+    assert (list(ramp.signature.parameters), ramp.out_idx) == (["size", "threads"], [-1])
+    program = ramp.get_tir(3)
+    assert program.params == [("start", "int32", None), ("y", "int32", (3,))]
+    assert [each in program.buffer_map for each in program.params] == [False, True]
+    ramp(3).show_source()
+    assert capsys.readouterr().out == ramp(3).get_kernel_source() + "\n"
 
 
 def test_questions_about_the_machine(tilelang):

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from tracing import call
 
 import tilefold
 import tilefold.language as T
@@ -123,3 +124,70 @@ def test_an_argument_gives_its_shape():
 
     for x in X, X[0], X.astype(np.int8), X:
         np.testing.assert_array_equal(negate(x), -x, strict=True)
+
+
+def test_an_array_that_only_a_dead_arm_uses_may_be_none():
+    keeps_last = False
+
+    @T.prim_func
+    def main(x: T.Tensor(4), last: T.Tensor(4)):
+        with T.Kernel(1):
+            for i in T.serial(4):
+                if i == 3 and keeps_last:
+                    T.copy(x, last)
+                elif i == 3 or not keeps_last:
+                    T.fill(x[i : i + 1], i)
+                else:
+                    T.clear(last)
+
+    x = np.zeros(4, np.float32)
+    tilefold.compile(main)(x, None)
+    assert x.tolist() == [0, 1, 2, 3]
+
+
+def make_lengths(factor, offset):
+    n = T.dynamic("n")
+
+    @T.prim_func
+    def main(ends: T.Tensor(factor * n + offset, T.int32), counts: T.Tensor(n, T.int32)):
+        with T.Kernel(n) as row:
+            counts[row] = ends[factor * row] + n
+
+    return main
+
+
+@pytest.mark.parametrize(("factor", "offset"), [(1, 1), (2, 0), (3, 2), (2, -1)])
+def test_a_size_follows_from_an_extent_that_is_linear_in_it(backend, factor, offset):
+    kernel = tilefold.compile(make_lengths(factor, offset), -1, backend=backend)
+    for n in 1, 2, 7:
+        ends = np.arange(factor * n + offset, dtype=np.int32)
+        assert call(backend, kernel, ends).tolist() == [factor * row + n for row in range(n)]
+
+
+@pytest.mark.parametrize("length", [0, 1, 4, 6])
+def test_an_extent_that_no_size_gives_is_refused(length):
+    n = T.dynamic("n")
+
+    @T.prim_func
+    def main(x: T.Tensor(2 * n + 3, T.int32)):
+        with T.Kernel(1):
+            T.fill(x, n)
+
+    kernel, fits, misfits = tilefold.compile(main), *(np.zeros(k, np.int32) for k in (7, length))
+    kernel(fits)
+    assert fits.tolist() == [2] * 7
+    with pytest.raises(ValueError, match="not the one that its annotation works out"):
+        kernel(misfits)
+
+
+def test_the_array_that_names_a_size_may_be_none_if_another_implies_it():
+    n = T.dynamic("n")
+
+    @T.prim_func
+    def main(states: T.Tensor((n, 4)), ends: T.Tensor(n + 1, T.int32)):
+        with T.Kernel(n) as row:
+            ends[row] = n
+
+    ends = np.zeros(4, np.int32)
+    tilefold.compile(main)(None, ends)
+    assert ends.tolist() == [3, 3, 3, 0]

@@ -10,7 +10,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from tracing import call, refused
+from tracing import call, refused, run
 
 import tilefold
 import tilefold.language as T
@@ -328,3 +328,22 @@ def test_the_limits_of_floats(dtype):
 
     y = tilefold.compile(limits, out_idx=0)()
     assert y.tolist() == [ml_dtypes.finfo(y.dtype).min, ml_dtypes.finfo(y.dtype).max]
+
+
+def test_ieee_functions_round_each_step_to_the_nearest(backend):
+    def body(x, y):
+        a, b = x[0], x[1]
+        steps = T.ieee_add(a, b), T.ieee_sub(a, b, "rn"), T.ieee_mul(a, b), T.ieee_fdiv(a, b)
+        others = T.ieee_frcp(b), T.ieee_fsqrt(b), T.ieee_fmaf(a, b, -steps[2])
+        for place, value in enumerate(steps + others):
+            y[place] = value
+
+    a, b = x = np.float32([0.1, 3.3])
+    lost = np.float64(a) * np.float64(b) - np.float64(a * b)
+    expected = [a + b, a - b, a * b, a / b, np.float32(1) / b, np.sqrt(b), lost]
+    assert run(backend, body, x, np.zeros(7, np.float32)) == expected
+
+
+def test_other_roundings_are_refused():
+    with refused("does not support the rounding mode 'rz'"):
+        T.ieee_add(1.0, 2.0, "rz")  # here

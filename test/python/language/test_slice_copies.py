@@ -1,0 +1,113 @@
+"""Which dimensions of two slices a copy pairs, against NumPy."""
+
+import random
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from tracing import call, refused, run
+
+import tilefold.language as T
+
+SPACES = [None, T.alloc_shared, T.alloc_fragment]
+
+
+def draw_side(draws, tile):
+    """Gives a shape and a subscript of it, with extents of 1 anywhere among the tile's."""
+    dims = [draws.choice([(n, np.s_[:]), (2 * n, np.s_[:n]), (2 * n, np.s_[n:])]) for n in tile]
+    for _ in range(draws.choice([0, 1, 1, 2])):
+        unit = draws.choice([(2, 1), (2, np.s_[1:2]), (1, 0), (1, np.s_[:])])
+        dims.insert(draws.randint(0, len(dims)), unit)
+    return tuple(zip(*dims, strict=True))
+
+
+def hold(array, allocate):
+    if allocate is None:
+        return array
+    tile = allocate(array.shape, array.dtype)
+    T.copy(array, tile)
+    return tile
+
+
+@pytest.mark.parametrize("seed", range(80))
+def test_extents_of_one_are_ignored(backend, seed):
+    draws = random.Random(seed)
+    tile = draws.choice([(8,), (4, 8), (4, 4), (2, 4, 4)])
+    (x_shape, part_of_x), (y_shape, part_of_y) = draw_side(draws, tile), draw_side(draws, tile)
+    x_space, y_space = draws.choices(SPACES, k=2)
+
+    def body(x, y):
+        dest = hold(y, y_space)
+        T.copy(hold(x, x_space)[part_of_x], dest[part_of_y])
+        T.copy(dest, y)
+
+    x = np.arange(1, 1 + np.prod(x_shape), dtype=np.float32).reshape(x_shape)
+    y = np.full(y_shape, -1, np.float32)
+    found = run(backend, body, x, y)
+    y[part_of_y] = x[part_of_x].reshape(y[part_of_y].shape)
+    assert_array_equal(found, y)
+
+
+def test_a_column_goes_into_part_of_a_row(backend):
+    def body(x, y):
+        T.copy(x[0:4, 1], y[0:4])
+
+    x = np.arange(8, dtype=np.int32).reshape(4, 2)
+    assert run(backend, body, x, np.zeros(6, np.int32)) == [1, 3, 5, 7, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "shapes", ["(1, n), (n, 1)", "(n, 1), (1, n)", "(n, 1, 1), (1, n)", "(1, n, 1), (n,)"]
+)
+def test_whole_arrays_of_a_run_time_length(backend, shapes):
+    x_shape, y_shape = eval(shapes, {"n": T.dynamic("n")})
+
+    @T.prim_func
+    def kernel(x: T.Tensor(x_shape), y: T.Tensor(y_shape)):
+        with T.Kernel(1):
+            T.copy(x, y)
+
+    x, y = (np.ones(shape, np.float32) for shape in eval(shapes, {"n": 5}))
+    x.flat = range(5)
+    call(backend, kernel, x, y)
+    assert y.ravel().tolist() == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("allocate", SPACES, ids=["global", "shared", "fragment"])
+@pytest.mark.parametrize("shape", [(4, 8), (8, 8), (1, 8), (2, 4, 4)])
+def test_transpose(backend, allocate, shape):
+    def body(x, y):
+        dest = hold(y, allocate)
+        T.transpose(hold(x, allocate), dest)
+        T.copy(dest, y)
+
+    x = np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+    assert_array_equal(run(backend, body, x, np.zeros_like(x.mT, order="C")), x.mT)
+
+
+def test_transpose_in_place_and_of_slices(backend):
+    def body(x, y):
+        T.transpose(x[1, :, :], y[:, 0, :])
+        T.transpose(y[:, 1, :], y[:, 1, :])
+
+    x, y = (np.arange(32, dtype=np.int32).reshape(shape) for shape in ((2, 4, 4), (4, 2, 4)))
+    assert_array_equal(run(backend, body, x, y), np.stack([x[1].T, y[:, 1].T], 1))
+
+
+def test_transpose_takes_matching_matrices():
+    def body(x, y):
+        T.transpose(x, y)  # here
+
+    for shape in (2, 3), (3,):
+        with refused("T.transpose cannot turn"):
+            run("sim", body, np.zeros(shape, np.float32), np.zeros(shape, np.float32))
+
+
+def test_a_tensor_on_a_buffers_data_is_a_view(backend):
+    def body(x, y):
+        T.copy(T.Tensor((6,), T.int32, x.data), T.Tensor((6,), T.int32, data=y.data))
+
+    x = np.arange(6, dtype=np.int32).reshape(2, 3)
+    assert run(backend, body, x, np.zeros((3, 2), np.int32)) == [[0, 1], [2, 3], [4, 5]]
+    with refused("is that of a buffer"):
+        T.Tensor((6,), T.int32, 0)  # here
