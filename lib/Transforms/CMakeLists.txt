@@ -12,6 +12,7 @@ tile_component(TileTransforms
     Fusion/Editing.cpp
     Fusion/Evaluator.cpp
     Fusion/FormFusions.cpp
+    Fusion/Indexer.cpp
     Fusion/LiftSegments.cpp
     Fusion/LongProducts.cpp
     Fusion/MergeReductions.cpp

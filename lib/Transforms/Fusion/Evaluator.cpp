@@ -1,6 +1,6 @@
 //===- Evaluator.cpp - Follows tensors back to memory ---------------------===//
 //
-// An element of a tensor is computed from elements of its op's operands, so a
+// An element of a tensor is computed from elements of its op's operands. A
 // view only changes the indices, and a reduction adds axes of its own.
 //
 //===----------------------------------------------------------------------===//
@@ -8,7 +8,7 @@
 #include "Fusion/Evaluator.h"
 
 #include "Fusion/Checks.h"
-#include "mlir/Dialect/Affine/Utils.h"
+#include "Fusion/Indexer.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -71,7 +71,7 @@ public:
   Evaluator(TensorProgram &program, ArrayRef<TensorProgram::Result> results,
             function_ref<bool(Value)> isInMemory, Draft &draft)
       : program(program), results(results), isInMemory(isInMemory),
-        draft(draft), axes(draft.axes), b(draft.b) {}
+        draft(draft), axes(draft.axes), b(draft.b), indexer(program, draft) {}
 
   std::optional<Cut> run() {
     for (auto [tensor, buffer] : results) {
@@ -188,99 +188,11 @@ private:
                                     splat.getSplatValue<APInt>()));
 
     Value source = op->getOperand(0);
-    if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op))
-      return get(source, indexSliced(slice, at));
-    if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op))
-      return get(source, indexExpanded(expand, at));
-    if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op))
-      return get(source, indexCollapsed(collapse, at));
-    Value element = get(source, at);
+    Value element = get(source, indexer.indexSource(op, at));
     Type type = getValueType(tensor.getType());
     return element.getType() == type
                ? element
                : arith::BitcastOp::create(b, type, element);
-  }
-
-  Value emit(const Product &product) {
-    return program.host.index(product.emit(program.host));
-  }
-
-  /// `outer * factor + inner`.
-  TensorIndex combine(const TensorIndex &outer, const Product &factor,
-                      const TensorIndex &inner) {
-    if (outer.computed || inner.computed) {
-      Value scaled =
-          b.createOrFold<arith::MulIOp>(draft.addIndex(outer), emit(factor));
-      return {{}, {}, arith::AddIOp::create(b, scaled, draft.addIndex(inner))};
-    }
-    TensorIndex sum = outer * factor;
-    sum.append(inner);
-    return sum;
-  }
-
-  static TensorIndex getOffset(const Product &offset) {
-    TensorIndex index;
-    if (offset != 0)
-      index.offsets.push_back(offset);
-    return index;
-  }
-
-  TensorIndices indexSliced(tensor::ExtractSliceOp op,
-                            const TensorIndices &at) {
-    TensorIndices indices;
-    llvm::SmallBitVector dropped = op.getDroppedDims();
-    const TensorIndex *next = at.begin();
-    for (auto [dim, offset, step] :
-         llvm::enumerate(op.getMixedOffsets(), op.getMixedStrides()))
-      indices.push_back(combine(dropped[dim] ? TensorIndex() : *next++,
-                                program.parse(step),
-                                getOffset(program.parse(offset))));
-    return indices;
-  }
-
-  TensorIndices indexExpanded(tensor::ExpandShapeOp op,
-                              const TensorIndices &at) {
-    SmallVector<Product> extents = program.getExtents(op);
-    TensorIndices indices;
-    for (const ReassociationIndices &group : op.getReassociationIndices()) {
-      TensorIndex &index = indices.emplace_back(at[group.front()]);
-      for (int64_t dim : llvm::drop_begin(group))
-        index = combine(index, extents[dim], at[dim]);
-    }
-    return indices;
-  }
-
-  TensorIndices indexCollapsed(tensor::CollapseShapeOp op,
-                               const TensorIndices &at) {
-    SmallVector<Product> extents = program.getExtents(op.getSrc());
-    TensorIndices indices(extents.size());
-    for (auto [group, index] :
-         llvm::zip_equal(op.getReassociationIndices(), at)) {
-      auto wide = llvm::filter_to_vector(
-          group, [&](int64_t dim) { return extents[dim] != 1; });
-      if (wide.empty())
-        continue;
-      auto own =
-          llvm::map_to_vector(wide, [&](int64_t dim) { return extents[dim]; });
-      std::optional<TensorIndices> parts =
-          own.size() == 1 ? TensorIndices{index} : axes.delinearize(index, own);
-      for (auto [dim, part] :
-           llvm::zip_equal(wide, parts ? *parts : divide(index, own)))
-        indices[dim] = part;
-    }
-    return indices;
-  }
-
-  TensorIndices divide(const TensorIndex &index, ArrayRef<Product> extents) {
-    TensorIndices parts(extents.size());
-    Value rest = draft.addIndex(index);
-    for (size_t dim = extents.size() - 1; dim > 0; --dim) {
-      Value extent = emit(extents[dim]);
-      parts[dim].computed = arith::RemUIOp::create(b, rest, extent);
-      rest = arith::DivUIOp::create(b, rest, extent);
-    }
-    parts.front().computed = rest;
-    return parts;
   }
 
   /// Fills in the indices along `dims`, and gives their axes.
@@ -451,46 +363,6 @@ private:
                          type);
   }
 
-  TensorIndices applyMap(AffineMap map, const TensorIndices &loops,
-                         Value tensor) {
-    TensorIndices indices;
-    for (auto [index, extent] :
-         llvm::zip_equal(map.getResults(), program.getExtents(tensor))) {
-      auto constant = dyn_cast<AffineConstantExpr>(index);
-      if (auto loop = dyn_cast<AffineDimExpr>(index)) {
-        indices.push_back(loops[loop.getPosition()]);
-      } else if (constant) {
-        indices.push_back(readIndex(emit(constant.getValue()), extent));
-      } else {
-        auto counters = llvm::map_to_vector(
-            loops, [&](const TensorIndex &it) { return draft.addIndex(it); });
-        indices.push_back(
-            {{},
-             {},
-             affine::expandAffineExpr(b, b.getLoc(), index, counters, {})});
-      }
-    }
-    return indices;
-  }
-
-  /// An index that is known to lie in its tensor needs no gather.
-  TensorIndex readIndex(Value value, const Product &extent) {
-    Value plain = value;
-    while (auto cast = plain.getDefiningOp<arith::IndexCastOp>()) {
-      if (getBitWidth(cast.getType()) < 64 ||
-          getBitWidth(cast.getIn().getType()) < 64)
-        break;
-      plain = cast.getIn();
-    }
-    if (std::optional<TensorIndex> index = draft.findIndex(plain);
-        index && axes.covers(*index, extent))
-      return *index;
-    int64_t constant = getConstantIntValue(plain).value_or(-1);
-    if (constant >= 0 && extent.values.empty() && constant < extent.constant)
-      return getOffset(constant);
-    return {{}, {}, value};
-  }
-
   /// A tensor that is constant along a dimension ignores its index. If that is
   /// checked, the element is made to depend on it, or the check would be dead.
   Value gather(Value tensor, const TensorIndices &at) {
@@ -500,8 +372,8 @@ private:
          llvm::zip_equal(at, program.getExtents(tensor))) {
       if (!index.computed || !losesChecks(fusion, index.computed, element))
         continue;
-      Value isInside = arith::CmpIOp::create(b, arith::CmpIPredicate::ult,
-                                             index.computed, emit(extent));
+      Value isInside = arith::CmpIOp::create(
+          b, arith::CmpIPredicate::ult, index.computed, indexer.emit(extent));
       element = arith::SelectOp::create(b, isInside, element, getZero(tensor));
     }
     return element;
@@ -525,11 +397,12 @@ private:
     for (OpOperand *use : op.getOpOperandsMatchingBBargs()) {
       Value argument = op.getMatchingBlockArgument(use), operand = use->get();
       if (needed.contains(argument))
-        mapping.map(argument,
-                    isa<TensorType>(operand.getType())
-                        ? get(operand, applyMap(op.getMatchingIndexingMap(use),
+        mapping.map(
+            argument,
+            isa<TensorType>(operand.getType())
+                ? get(operand, indexer.applyMap(op.getMatchingIndexingMap(use),
                                                 loops, operand))
-                        : operand);
+                : operand);
     }
     for (Operation &inner : body->without_terminator()) {
       if (!isNeeded(inner))
@@ -540,7 +413,8 @@ private:
         TensorIndices at;
         for (auto [index, extent] : llvm::zip_equal(
                  extract.getIndices(), program.getExtents(extract.getTensor())))
-          at.push_back(readIndex(mapping.lookupOrDefault(index), extent));
+          at.push_back(
+              indexer.readIndex(mapping.lookupOrDefault(index), extent));
         mapping.map(extract.getResult(), gather(extract.getTensor(), at));
       } else {
         if (Value plainer = spellPlainly(b, b.clone(inner, mapping)))
@@ -555,8 +429,9 @@ private:
     return addChecks(
         b, element, *body, mapping,
         llvm::map_to_vector(loops, std::mem_fn(&TensorIndex::computed)),
-        llvm::map_to_vector(program.getLoopExtents(op),
-                            [&](const Product &it) { return emit(it); }));
+        llvm::map_to_vector(program.getLoopExtents(op), [&](const Product &it) {
+          return indexer.emit(it);
+        }));
   }
 
   Value computeLinalg(linalg::LinalgOp op, unsigned result,
@@ -592,15 +467,15 @@ private:
     }
     Value getStart(unsigned output) override {
       OpOperand *init = op.getDpsInitOperand(output);
-      return evaluator.get(init->get(),
-                           evaluator.applyMap(op.getMatchingIndexingMap(init),
-                                              loops, init->get()));
+      return evaluator.get(init->get(), evaluator.indexer.applyMap(
+                                            op.getMatchingIndexingMap(init),
+                                            loops, init->get()));
     }
     Value getCounter(int loop) override {
       return evaluator.draft.addIndex(loops[loop]);
     }
     Value getExtent(int loop) override {
-      return evaluator.emit(evaluator.program.getLoopExtents(op)[loop]);
+      return evaluator.indexer.emit(evaluator.program.getLoopExtents(op)[loop]);
     }
     bool isCounter(Value index, int loop) override {
       std::optional<TensorIndex> found = evaluator.draft.findIndex(index);
@@ -624,6 +499,7 @@ private:
   Draft &draft;
   Axes &axes;
   ImplicitLocOpBuilder &b;
+  Indexer indexer;
   DenseMap<Value, SmallVector<Known, 1>> known;
   SmallVector<Reduced, 0> reduced;
   DenseSet<Value> operands;
