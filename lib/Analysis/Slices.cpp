@@ -5,6 +5,9 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tile/Dialect/InductionVar.h"
+#include "tile/Dialect/Limits.h"
+
+#include <utility>
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -45,11 +48,24 @@ bool tile::isArithmeticOn(Value value, function_ref<bool(Value)> isSource) {
 
 static bool isCheapToUnroll(scf::ForOp loop) {
   std::optional<APInt> trips = loop.getStaticTripCount();
-  auto findLarge = [](Operation *op) {
-    return isCollective(op) ? WalkResult::interrupt() : WalkResult::advance();
+  if (!trips || trips->ugt(kMostUnrolledTrips))
+    return false;
+  auto launch = loop->getParentOfType<LaunchOp>();
+  auto findLarge = [&](Operation *op) {
+    if (!isCollective(op))
+      return WalkResult::advance();
+    // A parallel loop for each row of a fragment is no more code, once it is
+    // unrolled, than one over all of it.
+    auto parallel = dyn_cast<ParallelOp>(op);
+    if (!parallel)
+      return WalkResult::interrupt();
+    uint64_t iterations = trips->getZExtValue();
+    for (int64_t bound : parallel.getBounds())
+      iterations = llvm::SaturatingMultiply<uint64_t>(iterations, bound);
+    return WalkResult(success(std::cmp_less_equal(
+        iterations, launch.getSpanThreads() * kMaxThreadElements)));
   };
-  return trips && trips->ule(kMostUnrolledTrips) &&
-         !loop->walk(findLarge).wasInterrupted();
+  return !loop->walk(findLarge).wasInterrupted();
 }
 
 FailureOr<SmallVector<Operation *, 2>> tile::getLoopsToUnroll(Value index) {

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
+#include "tile/Dialect/IndexAnalysis.h"
 #include "tile/Dialect/InductionVar.h"
 #include "tile/Dialect/Scalars.h"
 
@@ -18,6 +19,7 @@ using arith::CmpIPredicate;
 /// The elements that are listed for one access. Past that, a loop's induction
 /// variable stands for every multiple of its step.
 static constexpr uint64_t kMostListedElements = 1 << 18;
+static constexpr int64_t kMostListedValues = 16;
 static constexpr int kSeveralThreads = -1;
 
 SmallVector<APInt, 0> ThreadValues::compute(Value value) {
@@ -85,6 +87,15 @@ bool ThreadAccesses::isFixed(Value value) {
   return fixed[value] = result;
 }
 
+/// One with few values, such as `(j + thread) % 4`, may take any of them.
+void ThreadAccesses::addUnknown(Index &index, Value term, int64_t factor) {
+  IndexFacts range = IndexAnalysis().get(term);
+  if (range.getMin() >= 0 && range.getMax() < kMostListedValues)
+    index.ivs.push_back({factor, range.getMax() + 1});
+  else
+    index.modulus = std::gcd(index.modulus, factor);
+}
+
 void ThreadAccesses::addTerm(Index &index, Value term, int64_t factor) {
   if (ArrayRef<APInt> numbers = values.get(term); !numbers.empty()) {
     for (auto [offset, number] : llvm::zip_equal(index.offsets, numbers)) {
@@ -105,10 +116,8 @@ void ThreadAccesses::addTerm(Index &index, Value term, int64_t factor) {
   int64_t step = loop && scope->isAncestor(loop) && !loop.getUnsignedCmp()
                      ? getConstantIntValue(loop.getStep()).value_or(0)
                      : 0;
-  if (step < 1 || !isSmall(step)) {
-    index.modulus = std::gcd(index.modulus, factor);
-    return;
-  }
+  if (step < 1 || !isSmall(step))
+    return addUnknown(index, term, factor);
   add(index, loop.getLowerBound(), factor);
   Index length = getIndex(loop.getUpperBound(), loop.getLowerBound());
   if (length.isKnown() && isSmall(step * factor))

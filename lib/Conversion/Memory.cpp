@@ -7,6 +7,7 @@
 
 #include "Patterns.h"
 #include "mlir/Conversion/LLVMCommon/Pattern.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -126,6 +127,33 @@ Value tile::createAddress(OpBuilder &builder, Location loc, Type element,
                                         : LLVM::GEPNoWrapFlags::none);
 }
 
+/// Whether it is a private buffer to which a conversion stores 8-bit floats.
+static bool holdsRoundedBytes(Value buffer) {
+  return getScope(buffer) == Scope::Private &&
+         getElementType(buffer).getIntOrFloatBitWidth() == 8 &&
+         llvm::any_of(buffer.getUsers(), [](Operation *user) {
+           auto store = dyn_cast<memref::StoreOp>(user);
+           return store && store.getValue().getDefiningOp<arith::TruncFOp>();
+         });
+}
+
+/// LLVM may hold a short vector as one integer, and pack it by shifts. From
+/// elements it stays a vector, whose neighbours one instruction then rounds.
+static Value loadByElement(OpBuilder &b, Location loc, VectorType type,
+                           Value address) {
+  Type element = type.getElementType();
+  Value vector = LLVM::PoisonOp::create(b, loc, type);
+  for (int32_t place : llvm::seq<int32_t>(type.getNumElements())) {
+    Value at = LLVM::GEPOp::create(b, loc, address.getType(), element, address,
+                                   ArrayRef<LLVM::GEPArg>{place});
+    Value value = LLVM::LoadOp::create(b, loc, element, at);
+    vector = LLVM::InsertElementOp::create(
+        b, loc, vector, value,
+        LLVM::ConstantOp::create(b, loc, b.getI32IntegerAttr(place)));
+  }
+  return vector;
+}
+
 namespace {
 
 struct AllocLowering : ConvertOpToLLVMPattern<AllocOp> {
@@ -224,8 +252,13 @@ struct AccessLowering : ConvertOpToLLVMPattern<Op> {
         base, adaptor.getIndices().front(), /*isAccessed=*/true);
     if constexpr (kIsLoad) {
       Type type = this->typeConverter->convertType(op.getType());
-      rewriter.replaceOpWithNewOp<LLVM::LoadOp>(op, type, address,
-                                                getAccessBytes(type));
+      if (auto vector = dyn_cast<VectorType>(type);
+          vector && holdsRoundedBytes(op->getOperand(0)))
+        rewriter.replaceOp(
+            op, loadByElement(rewriter, op.getLoc(), vector, address));
+      else
+        rewriter.replaceOpWithNewOp<LLVM::LoadOp>(op, type, address,
+                                                  getAccessBytes(type));
     } else {
       Value value = adaptor.getOperands().front();
       rewriter.replaceOpWithNewOp<LLVM::StoreOp>(

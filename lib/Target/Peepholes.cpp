@@ -78,17 +78,53 @@ static Value *restoreAddition(IRBuilder<> &builder, Instruction &position) {
       position.getType());
 }
 
-/// The call whose low byte `byte` is, if it rounds a pair of floats to f8.
-static IntrinsicInst *getF8Rounding(Value *byte) {
-  Value *pair = nullptr;
-  auto *call = match(byte, m_Trunc(m_Value(pair)))
-                   ? dyn_cast<IntrinsicInst>(pair)
-                   : nullptr;
-  bool rounds = call && byte->getType()->isIntegerTy(8) &&
-                is_contained({Intrinsic::nvvm_ff_to_e4m3x2_rn,
-                              Intrinsic::nvvm_ff_to_e5m2x2_rn},
-                             call->getIntrinsicID());
-  return rounds ? call : nullptr;
+/// What has the same low byte.
+static Value *skipTruncation(Value *value) {
+  auto *truncation = dyn_cast<TruncInst>(value);
+  return truncation ? truncation->getOperand(0) : value;
+}
+
+static bool areF8Roundings(Value *low, Value *high) {
+  auto *first = dyn_cast<IntrinsicInst>(skipTruncation(low));
+  auto *second = dyn_cast<IntrinsicInst>(skipTruncation(high));
+  return first && second &&
+         first->getIntrinsicID() == second->getIntrinsicID() &&
+         is_contained(
+             {Intrinsic::nvvm_ff_to_e4m3x2_rn, Intrinsic::nvvm_ff_to_e5m2x2_rn},
+             first->getIntrinsicID());
+}
+
+static Value *createF8Pair(IRBuilder<> &builder, Value *low, Value *high) {
+  auto *first = cast<CallInst>(skipTruncation(low));
+  auto *second = cast<CallInst>(skipTruncation(high));
+  return builder.CreateCall(
+      first->getCalledFunction(),
+      {second->getArgOperand(1), first->getArgOperand(1)});
+}
+
+/// Both bytes in one half word, if they are rounded floats. LLVM merges the
+/// stores of a whole tile and of a ragged one, so they may come by two paths.
+static Value *roundTogether(IRBuilder<> &builder, Value *low, Value *high) {
+  if (areF8Roundings(low, high))
+    return createF8Pair(builder, low, high);
+  auto *lows = dyn_cast<PHINode>(skipTruncation(low));
+  auto *highs = dyn_cast<PHINode>(skipTruncation(high));
+  if (!lows || !highs || lows->getParent() != highs->getParent() ||
+      !all_of(lows->blocks(), [&](BasicBlock *path) {
+        return count(lows->blocks(), path) == 1 &&
+               areF8Roundings(lows->getIncomingValueForBlock(path),
+                              highs->getIncomingValueForBlock(path));
+      }))
+    return nullptr;
+  PHINode *pair = IRBuilder<>(lows).CreatePHI(builder.getInt16Ty(),
+                                              lows->getNumIncomingValues());
+  for (BasicBlock *path : lows->blocks()) {
+    IRBuilder<> atEnd(path->getTerminator());
+    pair->addIncoming(createF8Pair(atEnd, lows->getIncomingValueForBlock(path),
+                                   highs->getIncomingValueForBlock(path)),
+                      path);
+  }
+  return pair;
 }
 
 /// One instruction rounds two neighbours of a vector. ptxas finds such pairs
@@ -102,14 +138,12 @@ static Value *pairF8Roundings(IRBuilder<> &builder, Instruction &insertion) {
                          m_Value(highByte), m_ConstantInt(highPlace))))
     return nullptr;
   unsigned bytes = cast<FixedVectorType>(vector->getType())->getNumElements();
-  IntrinsicInst *low = getF8Rounding(lowByte), *high = getF8Rounding(highByte);
-  if (bytes % 2 != 0 || lowPlace % 2 != 0 || highPlace != lowPlace + 1 ||
-      !low || !high || low->getIntrinsicID() != high->getIntrinsicID())
+  if (!lowByte->getType()->isIntegerTy(8) || bytes % 2 != 0 ||
+      lowPlace % 2 != 0 || highPlace != lowPlace + 1)
     return nullptr;
-
-  Value *pair =
-      builder.CreateCall(low->getCalledFunction(),
-                         {high->getArgOperand(1), low->getArgOperand(1)});
+  Value *pair = roundTogether(builder, lowByte, highByte);
+  if (!pair)
+    return nullptr;
   Value *pairs = builder.CreateBitCast(
       vector, FixedVectorType::get(pair->getType(), bytes / 2));
   return builder.CreateBitCast(

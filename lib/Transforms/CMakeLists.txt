@@ -36,6 +36,7 @@ tile_component(TileTransforms
     Layouts/ResolveCollidingStores.cpp
     Layouts/SettleCluster.cpp
     Layouts/ShiftLoops.cpp
+    Layouts/SinkSharedBuffers.cpp
     Layouts/StageAccumulations.cpp
     Layouts/StageGemms.cpp
     Layouts/StageMisalignedRows.cpp

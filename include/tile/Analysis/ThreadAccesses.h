@@ -81,6 +81,7 @@ private:
   };
 
   bool isFixed(Value value);
+  static void addUnknown(Index &index, Value term, int64_t factor);
   void addTerm(Index &index, Value term, int64_t factor);
   void add(Index &index, Value value, int64_t factor);
   Index getIndex(Value added, Value subtracted = nullptr);

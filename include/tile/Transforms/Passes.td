@@ -214,6 +214,15 @@ def WidenAccessesPass : Pass<"tile-widen-accesses"> {
   }];
 }
 
+def SinkSharedBuffersPass : Pass<"tile-sink-shared-buffers"> {
+  let summary = "Frees shared memory for the rest of a loop's trip";
+  let description = [{
+    Where a launch is short of shared memory, a buffer that each trip of a loop
+    overwrites before any read is allocated in that loop. Other buffers, such as
+    those that stage a fragment, can then have its bytes.
+  }];
+}
+
 def PrintIndexFactsPass : Pass<"tile-print-index-facts"> {
   let summary = "Gives what the index analysis knows, as remarks";
   let description = [{

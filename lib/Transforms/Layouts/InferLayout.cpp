@@ -25,6 +25,7 @@ void tile::buildInferLayoutPipeline(OpPassManager &pm, bool remarks) {
   pm.addPass(createSettleClusterPass());
   addLayoutPasses(pm, remarks);
   pm.addPass(createWidenAccessesPass());
+  pm.addPass(createSinkSharedBuffersPass());
 }
 
 namespace {

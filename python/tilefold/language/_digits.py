@@ -4,6 +4,7 @@
 registers.
 """
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from tilefold.language import _affine
 from tilefold.language._builder import Builder, suspend
 from tilefold.language._ir import Op, Value, separate
 from tilefold.language._memory import Access, Array
-from tilefold.language._nests import Nest
+from tilefold.language._nests import Nest, find_split
 from tilefold.language._scalars import Index
 from tilefold.language._terms import Affine, InductionVar, as_term
 
@@ -25,14 +26,14 @@ class _Dim(NamedTuple):
     position: Affine | None
 
 
-def _divide(index: Affine, extent: Index, ivs: Sequence[InductionVar]) -> list[_Dim]:
-    """Return a dimension for each of `ivs` in the index, if they are its mixed-radix digits."""
+def _divide(index: Affine, extent: Index) -> list[_Dim]:
+    """Return a dimension for each loop's index in it, if they are its mixed-radix digits."""
     assert isinstance(extent, int)
     multiples, offset = _affine.get_multiples(index)
     whole, span = [_Dim(extent, None)], extent
     dims: list[_Dim] = []
     for atom, stride in sorted(multiples, key=lambda multiple: -multiple[1]):
-        is_digit = any(atom is iv and iv.count for iv in ivs)
+        is_digit = isinstance(atom, InductionVar) and atom.count and atom.low >= 0
         if not is_digit or stride < 1 or span % stride or atom.high >= span // stride:
             return whole
         dims.append(_Dim(span // stride, atom))
@@ -42,16 +43,14 @@ def _divide(index: Affine, extent: Index, ivs: Sequence[InductionVar]) -> list[_
     return dims if span == 1 and dims else [*dims, _Dim(span, offset)]
 
 
-def _find_dims(
-    array: Array, indices: Sequence[Affine], ivs: Sequence[InductionVar]
-) -> list[list[_Dim]] | None:
+def _find_dims(array: Array, indices: Sequence[Affine]) -> list[list[_Dim]] | None:
     """Return what each dimension becomes, if the array is all of a fragment."""
     ours, theirs = array.extents, array.root.extents
     is_visible = array.root.definition and array.root.definition.block.is_open
     is_static = all(isinstance(each, int) for each in (*ours, *theirs))
     if array.space != "fragment" or not (is_visible and is_static):
         return None
-    dims = [_divide(index, extent, ivs) for index, extent in zip(indices, ours, strict=True)]
+    dims = [_divide(index, extent) for index, extent in zip(indices, ours, strict=True)]
     is_whole = math.prod(ours) == math.prod(theirs) != 0
     return dims if is_whole and sum(map(len, dims)) <= MAX_RANK else None
 
@@ -71,10 +70,10 @@ def _reshape(builder: Builder, array: Array, dims: list[list[_Dim]]) -> Array:
 
 
 def view_by_digits(
-    builder: Builder, array: Array, indices: Sequence[Affine], ivs: Sequence[InductionVar]
+    builder: Builder, array: Array, indices: Sequence[Affine]
 ) -> tuple[Array, Sequence[Affine]]:
     """Return the same element, in a reshape if that makes its indices plain."""
-    dims = _find_dims(array, indices, ivs)
+    dims = _find_dims(array, indices)
     if dims is None:
         return array, indices
     return _reshape(builder, array, dims), [
@@ -82,6 +81,35 @@ def view_by_digits(
         for index, group in zip(indices, dims, strict=True)
         for dim in group
     ]
+
+
+def _is_plain(array: Array, indices: Sequence[Affine]) -> bool:
+    """Whether each index is made of loops' indices and constants, once the array is reshaped."""
+    dims = _find_dims(array, indices)
+    return dims is not None and all(dim.position is not None for dim in itertools.chain(*dims))
+
+
+def split_for_fragments(builder: Builder, nest: Nest, accesses: Sequence[Access]) -> None:
+    """Split a loop's indices into digits, if that makes a read such as `scale[j // 32]` plain."""
+    places = [
+        (each.array, each.indices)
+        for each in accesses
+        if each.array.space == "fragment" and each.indices is not None
+    ]
+    trial = dataclasses.replace(nest, splits=[])
+    with suspend():
+        while not all(_is_plain(array, trial.rewrite(at)) for array, at in places):
+            ivs = trial.list_digits()
+            split = find_split((index for _, at in places for index in trial.rewrite(at)), ivs)
+            # Other sizes may cut across the digits of a layout that is fixed, as a gemm's is.
+            if (
+                not (split and split.is_exact and split.size.bit_count() == 1)
+                or ivs[MAX_RANK - 1 :]
+            ):
+                return
+            trial.splits.append(split)
+    for split in trial.splits:
+        nest.add_split(builder, split)
 
 
 def _get_part(builder: Builder, position: Affine) -> Value:
@@ -99,7 +127,7 @@ def redirect_accesses(builder: Builder, nest: Nest, accesses: Sequence[Access]) 
         if not access or access.indices is None or op.parts[0] != f"tile.{access.kind} ":
             continue
         with suspend():
-            dims = _find_dims(access.array, nest.rewrite(access.indices), nest.list_digits())
+            dims = _find_dims(access.array, nest.rewrite(access.indices))
         if dims is None:
             continue
         view = _reshape(builder, access.array, dims)

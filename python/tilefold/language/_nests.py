@@ -152,6 +152,11 @@ class Nest:
     def is_reshaped(self) -> bool:
         return bool(self.ordered or self.splits)
 
+    def add_split(self, builder: Builder, split: Split) -> None:
+        self.splits.append(split)
+        for iv in (split.group, split.member):
+            builder.define(iv, Value(self.body))
+
     def list_digits(self) -> list[InductionVar]:
         """Return the induction variables that the splits leave."""
         return functools.reduce(lambda ivs, split: split.apply(ivs), self.splits, self.ivs)

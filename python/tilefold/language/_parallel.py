@@ -9,7 +9,7 @@ from tilefold.compat._hints import takes_hints
 from tilefold.language import _affine
 from tilefold.language._builder import Builder, get_launch_builder
 from tilefold.language._diagnostics import error
-from tilefold.language._digits import redirect_accesses
+from tilefold.language._digits import redirect_accesses, split_for_fragments
 from tilefold.language._indices import read_shape, to_affine, to_index, to_term
 from tilefold.language._ir import Condition, Value
 from tilefold.language._layouts import Fragment
@@ -141,7 +141,11 @@ class ParallelLoop(Loop):
         remover = RaceRemover(builder, nest, accesses if self._is_users else [])
         with builder.at(self.location):
             remover.run()
-            if self._by_digits or (nest.splits and not nest.ordered):
+            if self._is_users and not (
+                nest.is_reshaped() or remover.has_reductions or self._layout
+            ):
+                split_for_fragments(builder, nest, accesses)
+            if self._by_digits or (self._is_users and not nest.ordered):
                 redirect_accesses(builder, nest, accesses)
             nest.emit(builder, "" if nest.is_reshaped() else self._spell_layout())
             for emit in (*remover.epilogue, *self.epilogue):

@@ -19,7 +19,7 @@ from tilefold.language._digits import view_by_digits
 from tilefold.language._disjointness import Agents, Place, find_loose
 from tilefold.language._dtypes import int32
 from tilefold.language._folds import FOLDS
-from tilefold.language._ir import Block, Op, Value, find_used, replace_ops
+from tilefold.language._ir import Block, Op, find_used, replace_ops
 from tilefold.language._launch import get_launch
 from tilefold.language._memory import Access, Array, allocate
 from tilefold.language._nests import Nest, Split, emit_parallel, find_split
@@ -70,6 +70,10 @@ class RaceRemover:
         self._reduced: list[Sequence[Affine]] = []
         #: What has to be emitted after the loop.
         self.epilogue: list[Callable[[], None]] = []
+
+    @property
+    def has_reductions(self) -> bool:
+        return bool(self._reduced)
 
     def run(self) -> None:
         for accesses in self._by_root.values():
@@ -135,9 +139,7 @@ class RaceRemover:
         if is_shared and not updates[0].get_atomic(updates[0].store.array.dtype):
             is_shared = False
         for split in splits[len(nest.splits) :]:
-            nest.splits.append(split)
-            for iv in (split.group, split.member):
-                self._builder.define(iv, Value(nest.body))
+            nest.add_split(self._builder, split)
         with suspend():
             forms = [nest.rewrite(place) for place in places]
             if axes is None:
@@ -212,7 +214,7 @@ class RaceRemover:
             array = self._add_totals(update, form, shared_axes)
             place = [*shared_axes] or [0]
         elif self._nest.splits:
-            array, place = view_by_digits(builder, array, form, self._nest.list_digits())
+            array, place = view_by_digits(builder, array, form)
         indices = list(map(as_term, place))
         self._replace(
             update, lambda value: emit_accumulate(builder, update.kind, value, array, indices)

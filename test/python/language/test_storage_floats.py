@@ -178,3 +178,24 @@ def test_an_intrinsic_rounds_towards_zero(backend):
 
     y = evaluate(main, backend, np.float32([2049.9, -2051.9, 1e9, -np.inf, 5e-8, 0.5]))
     assert y.tolist() == [2048, -2050, 65504, -np.inf, 0, 0.5]
+
+
+@pytest.mark.parametrize("width", [4, 8, 16])
+def test_one_instruction_rounds_two_neighbours_on_every_path(width):
+    n = T.dynamic("n")
+
+    @T.prim_func
+    def kernel(x: T.Tensor((16, 16 * width)), y: T.Tensor((16, n), T.float8_e4m3fn)):
+        with T.Kernel(T.ceildiv(n, 16 * width), threads=256) as block:
+            tile = T.alloc_fragment(x.shape, T.float32)
+            T.copy(x, tile)
+            for i, j in T.Parallel(*x.shape):
+                y[i, block * 16 * width + j] = tile[i, j] * 3
+
+    arrays = (
+        np.zeros((16, 16 * width), np.float32),
+        np.zeros((16, 1024), T.float8_e4m3fn.as_numpy()),
+    )
+    ptx = tilefold.compile(kernel).get_ptx(*arrays)
+    assert "e4m3x2" in ptx
+    assert "0f00000000" not in ptx

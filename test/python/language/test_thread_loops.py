@@ -76,3 +76,24 @@ def test_a_small_local_buffer_that_each_thread_reads_elsewhere(backend):
     call(backend, rotate, x, y)
     np.testing.assert_array_equal(y, [np.roll(row, -n) for n, row in enumerate(x)])
     assert ".local" not in tilefold.compile(rotate).get_ptx()
+
+
+@pytest.mark.parametrize(("stride", "barriers"), [(4, 1), (3, 2)])
+def test_threads_that_fill_their_own_slots_in_any_order_need_no_barrier(backend, stride, barriers):
+    @T.prim_func
+    def kernel(y: T.Tensor(256, T.int32)):
+        with T.Kernel(1, threads=64):
+            slots, thread = T.alloc_shared(256, T.int32), T.get_thread_binding()
+            if stride < 4:
+                T.clear(slots)
+            for step in T.serial(4):
+                slots[thread * stride + (step + thread // 8 * (stride // 4)) % 4] = step
+            T.copy(slots, y)
+
+    y, expected = np.zeros(256, np.int32), np.zeros(256, np.int32)
+    threads = np.arange(64)
+    for step in range(4):
+        expected[threads * stride + (step + threads // 8 * (stride // 4)) % 4] = step
+    call(backend, kernel, y)
+    np.testing.assert_array_equal(y, expected)
+    assert tilefold.compile(kernel).get_mlir().count("gpu.barrier") == barriers
