@@ -72,10 +72,6 @@ class Branch:
             return
         builder = self._builder
         builder.close(self._arms[-1])
-        if (test := self._condition.term).low == test.high:
-            # As in `i == 0 and False`. An array that only the dead arm uses may then be None.
-            for dead in self._arms[1:] if test.low else self._arms[:1]:
-                dead.ops = []
         if (taken := give_to_block(builder, self._condition.term, self._arms)) is not None:
             for arm in taken:
                 parts = builder.resolve("scf.if ", hold_as(True, boolean), " ", arm)
@@ -112,6 +108,9 @@ def connect(builder: Builder, condition: Expr, is_and: bool, get_rest: Deferred)
     operands = (lambda: logical_and(get_rest()), lambda: not is_and)
     arms, values = _trace_arms(builder, condition, *operands[:: 1 if is_and else -1])
     if all(arm.kind == "speculated" for arm in arms):
+        # Python never enters `if x[i] > 0 and bias is not None` without a bias.
+        if values[not is_and] is (not is_and):
+            return hold_as(not is_and, boolean)
         return hold_as(
             bitwise_and(condition, values[0]) if is_and else bitwise_or(condition, values[1]),
             boolean,

@@ -15,6 +15,7 @@ from tilefold.language._indices import (
     is_at_most,
     is_nonnegative,
     is_same,
+    is_unit,
     keep_past_the_end,
     list_indices,
     to_index,
@@ -47,22 +48,18 @@ class _Axis(NamedTuple):
     dest_dim: int
 
 
-def _is_unit(extent: Index) -> bool:
-    return isinstance(extent, int) and extent == 1
-
-
 def _find_long_dims(shape: Sequence[Index]) -> list[int]:
-    return [dim for dim, extent in enumerate(shape) if not _is_unit(extent)]
+    return [dim for dim, extent in enumerate(shape) if not is_unit(extent)]
 
 
 def _lay_at_origin(tile: Sequence[Index], rank: int) -> dict[int, int] | None:
     """Map a tile's long dimensions to a buffer's trailing ones, as `tile.copy` does."""
     dims = list(range(len(tile)))
-    for unit in [dim for dim in dims if _is_unit(tile[dim])][: max(len(tile) - rank, 0)]:
+    for unit in [dim for dim in dims if is_unit(tile[dim])][: max(len(tile) - rank, 0)]:
         dims.remove(unit)
     if len(dims) > rank:
         return None
-    return {dim: rank - len(dims) + n for n, dim in enumerate(dims) if not _is_unit(tile[dim])}
+    return {dim: rank - len(dims) + n for n, dim in enumerate(dims) if not is_unit(tile[dim])}
 
 
 def _grow_origin(origin: Region, tile: Region) -> Region:
@@ -80,13 +77,10 @@ def _grow_origin(origin: Region, tile: Region) -> Region:
 
 
 def _pair_dims(source: Region, dest: Region) -> tuple[list[int], list[int]]:
-    """Slices pair as in NumPy, whatever their lengths. Otherwise extents of 1 are left out."""
+    """Extents of 1 are left out. If one side then has more, slices pair as in NumPy."""
     ours, theirs = ([d for d in range(len(r.extents)) if d not in r.points] for r in (source, dest))
     long_dims = _find_long_dims(source.extents), _find_long_dims(dest.extents)
-    lengths = [
-        [r.extents[d] for d in dims] for r, dims in zip((source, dest), long_dims, strict=True)
-    ]
-    if len(lengths[0]) == len(lengths[1]) and all(map(is_same, *lengths)):
+    if len(long_dims[0]) == len(long_dims[1]):
         return long_dims
     if len(ours) == len(theirs):
         pairs = [
@@ -95,7 +89,7 @@ def _pair_dims(source: Region, dest: Region) -> tuple[list[int], list[int]]:
             if a in long_dims[0] or b in long_dims[1]
         ]
         return [a for a, _ in pairs], [b for _, b in pairs]
-    if len(source.extents) == len(dest.extents) and len(lengths[0]) != len(lengths[1]):
+    if len(source.extents) == len(dest.extents):
         return (sorted({*long_dims[0], *long_dims[1]}),) * 2
     return long_dims
 
@@ -136,7 +130,7 @@ class Transfer:
         """Whether neither side has a single index there, nor is a whole source broadcast."""
         if axis.source_dim in self.source.points or axis.dest_dim in self.dest.points:
             return False
-        return is_cut or not _is_unit(self.source.array.extents[axis.source_dim])
+        return is_cut or not is_unit(self.source.array.extents[axis.source_dim])
 
     def get_extents(self) -> list[tuple[Index, Index]]:
         return [(self.source.extents[a], self.dest.extents[b]) for a, b in self.axes]

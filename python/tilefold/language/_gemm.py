@@ -8,7 +8,7 @@ from tilefold.language._arithmetic import select
 from tilefold.language._builder import get_launch_builder
 from tilefold.language._copies import copy, is_inside, walk_region
 from tilefold.language._diagnostics import error
-from tilefold.language._indices import format_shape
+from tilefold.language._indices import format_shape, is_unit
 from tilefold.language._memory import Array, Region, to_region
 from tilefold.language._operands import check_result_type
 from tilefold.language._scalars import Scalar
@@ -33,7 +33,7 @@ _POLICIES = {
 def _find_spare_dims(region: Region) -> list[int]:
     """Return the dimensions of extent 1 that a matrix does without, single indices first."""
     shape = region.extents
-    units = [dim for dim, extent in enumerate(shape) if isinstance(extent, int) and extent == 1]
+    units = [dim for dim, extent in enumerate(shape) if is_unit(extent)]
     spare = sorted(units, key=lambda dim: dim not in region.points)[: max(len(shape) - 2, 0)]
     if len(shape) - len(spare) != 2 or not all(isinstance(extent, int) for extent in shape):
         raise error(

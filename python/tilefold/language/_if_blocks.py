@@ -1,4 +1,4 @@
-"""`with T.If(...)`, `T.Then()` and `T.Else()`: a branch that a plain function can write."""
+"""`with T.If(...)`, `T.Then()` and `T.Else()`: TileLang's other way to write an `if`."""
 
 import contextlib
 from collections.abc import Iterator
@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from tilefold.language._arithmetic import to_condition
 from tilefold.language._builder import Builder, get_launch_builder
 from tilefold.language._choices import Branch
-from tilefold.language._diagnostics import error
+from tilefold.language._diagnostics import error, get_user_frame
 from tilefold.language._dtypes import boolean
 from tilefold.language._ir import Block
+from tilefold.language._rewrite import SCOPE
 from tilefold.language._scalars import Expr, Scalar, hold_as
 
 
@@ -31,10 +32,20 @@ class _OpenIfs(list[_OpenIf]):
         super().__init__()
 
 
-@contextlib.contextmanager
-def If(condition: Scalar) -> Iterator[None]:  # noqa: N802
+def _get_builder(construct: str) -> Builder:
+    """In a plain function, an assignment or a `return` in an arm would happen in any case."""
+    if SCOPE not in get_user_frame().f_locals:
+        raise error(f"a plain Python function cannot use {construct}; decorate it with @T.macro")
+    return get_launch_builder(construct)
+
+
+def If(condition: Scalar) -> contextlib.AbstractContextManager[None]:  # noqa: N802
     """Python cannot skip the body of a `with`, so both arms are traced, whatever the condition."""
-    builder = get_launch_builder("T.If")
+    return _trace_if(_get_builder("T.If"), condition)
+
+
+@contextlib.contextmanager
+def _trace_if(builder: Builder, condition: Scalar) -> Iterator[None]:
     test = Expr(hold_as(to_condition(condition), boolean).term)
     test.is_constant = False
     opened = _OpenIf(Branch(builder, test), builder.block, builder.effect_count)
@@ -47,11 +58,10 @@ def If(condition: Scalar) -> Iterator[None]:  # noqa: N802
 
 
 @contextlib.contextmanager
-def _trace_arm(construct: str, place: str, number: int) -> Iterator[None]:
-    builder = get_launch_builder(construct)
+def _trace_arm(builder: Builder, number: int, misplaced: str) -> Iterator[None]:
     opened = builder.get_state(_OpenIfs)[-1:]
     if not opened or opened[0].arms != number:
-        raise error(f"{construct} must come {place}")
+        raise error(misplaced)
     (current,) = opened
     current.check_between_arms(builder)
     (current.branch.enter_then, current.branch.enter_else)[number]()
@@ -63,8 +73,8 @@ def _trace_arm(construct: str, place: str, number: int) -> Iterator[None]:
 
 
 def Then() -> contextlib.AbstractContextManager[None]:  # noqa: N802
-    return _trace_arm("T.Then", "first in a 'with T.If(...)'", 0)
+    return _trace_arm(_get_builder("T.Then"), 0, "T.Then must come first in a 'with T.If(...)'")
 
 
 def Else() -> contextlib.AbstractContextManager[None]:  # noqa: N802
-    return _trace_arm("T.Else", "after the 'with T.Then()' of a T.If", 1)
+    return _trace_arm(_get_builder("T.Else"), 1, "T.Else must come after the T.Then of a T.If")

@@ -66,6 +66,10 @@ def show_extents(extents: Sequence[Index]) -> tuple[Index, ...]:
     )
 
 
+def is_unit(extent: Index) -> bool:
+    return isinstance(extent, int) and extent == 1
+
+
 def is_same(a: Scalar, b: Scalar) -> bool:
     return _affine.is_same(to_affine(a), to_affine(b))
 

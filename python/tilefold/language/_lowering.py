@@ -310,8 +310,7 @@ def _bound_bits(x: Term, y: Term) -> Bounds | None:
 
 
 def bitwise_or(x: Term, y: Term) -> Term:
-    bounds = _bound_bits(x, y)
-    return apply("arith.ori", x, y, bounds=bounds and (max(x.low, y.low), bounds[1]))
+    return apply("arith.ori", x, y, bounds=_bound_bits(x, y))
 
 
 def bitwise_xor(x: Term, y: Term) -> Term:

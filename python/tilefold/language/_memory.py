@@ -10,7 +10,14 @@ from tilefold.language._builder import Builder, Key, Node, get_launch_builder, i
 from tilefold.language._diagnostics import Location, error
 from tilefold.language._dtypes import DType
 from tilefold.language._history import History, find_between
-from tilefold.language._indices import is_same, list_indices, show_extents, to_index, to_term
+from tilefold.language._indices import (
+    is_same,
+    is_unit,
+    list_indices,
+    show_extents,
+    to_index,
+    to_term,
+)
 from tilefold.language._ir import Block, Condition, Op, find_used, quote
 from tilefold.language._scalars import Expr, Index, Operand, Scalar, hold_as, is_scalar
 from tilefold.language._terms import Term, walk
@@ -138,11 +145,7 @@ class Array(_Tile, Node):
         return element
 
     def is_variable(self, terms: Sequence[Term] = ()) -> bool:
-        is_single = (
-            self.space == "local"
-            and self.root is self
-            and all(isinstance(extent, int) and extent == 1 for extent in self.extents)
-        )
+        is_single = self.space == "local" and self.root is self and all(map(is_unit, self.extents))
         return is_single and all(term.get_number() == 0 for term in terms)
 
     def _find_held(self, builder: Builder, terms: Sequence[Term]) -> Term | None:
@@ -314,7 +317,7 @@ class Region(_Tile):
         return all(map(is_same, (*self.origin, *self.extents), whole))
 
     def is_single(self) -> bool:
-        return all(isinstance(extent, int) and extent == 1 for extent in self.extents)
+        return all(map(is_unit, self.extents))
 
     def __getitem__(self, subscript: object) -> NoReturn:
         raise error(f"a slice cannot be indexed; index {self.array!r} itself")

@@ -1,15 +1,24 @@
 """Fits buffers and slices to the ops that take whole tiles."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
-from typing import Any
+import itertools
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 from tilefold.language._allocation import alloc_fragment
+from tilefold.language._arithmetic import select
+from tilefold.language._assertions import device_assert
+from tilefold.language._builder import get_kernel_builder
 from tilefold.language._copies import copy
 from tilefold.language._diagnostics import error
+from tilefold.language._indices import is_at_most, is_unit
 from tilefold.language._ir import separate
 from tilefold.language._memory import Array, Region, check_current, to_region
-from tilefold.language._views import emit_slice
+from tilefold.language._scalars import Index
+from tilefold.language._views import clip_length, emit_slice
+
+#: None stands for any extent.
+_Shape: TypeAlias = Sequence[Index | None]
 
 
 def to_regions(operands: object, construct: str) -> list[Region]:
@@ -50,52 +59,140 @@ def check_result_type(region: Region) -> None:
         )
 
 
+class Outline(NamedTuple):
+    """What the results of an op are fitted to: its source's extents, and those it runs along."""
+
+    extents: Sequence[Index]
+    dims: list[int]
+
+    def list_shapes(self, is_reduced: bool) -> list[_Shape]:
+        """A reduction drops those dimensions or keeps them. Their extents are the op's to check."""
+        rank = len(self.extents)
+        along = {dim % rank for dim in self.dims if -rank <= dim < rank}
+        kept = [None if dim in along else n for dim, n in enumerate(self.extents)]
+        return [[n for n in kept if n is not None] or [1], kept] if is_reduced else [kept]
+
+
+def _leave_out(extents: Sequence[Index], dropped: Collection[int]) -> list[Index]:
+    return [extent for dim, extent in enumerate(extents) if dim not in dropped]
+
+
+def _agrees(extents: Sequence[Index], shapes: Sequence[_Shape]) -> bool:
+    """Whether one of the shapes has its extents of 1 in the same places."""
+    return any(
+        all(b is None or is_unit(a) == is_unit(b) for a, b in zip(extents, shape, strict=True))
+        for shape in shapes
+        if len(shape) == len(extents)
+    )
+
+
+def _list_droppings(region: Region, shapes: Sequence[_Shape]) -> Iterator[Sequence[int]]:
+    """The extents of 1 that a result may do without. Leading single indices are the first to go."""
+    rank, ranks = len(region.extents), [len(shape) for shape in shapes]
+    excess = 0 if rank in ranks and not region.points else rank - min(ranks)
+    yield region.points[:excess] if 0 < excess <= len(region.points) else ()
+    units = [dim for dim, extent in enumerate(region.extents) if is_unit(extent)]
+    for kept in ranks:
+        yield from itertools.combinations(units, max(rank - kept, 0))
+
+
+def _find_dropping(region: Region, shapes: Sequence[_Shape]) -> Sequence[int] | None:
+    droppings = _list_droppings(region, shapes)
+    return next((d for d in droppings if _agrees(_leave_out(region.extents, d), shapes)), None)
+
+
+def _check_room(region: Region, extents: Sequence[Index], shapes: Sequence[_Shape]) -> None:
+    """The op sees a slice cut to its buffer, and would only write what there is room for."""
+    shape = next((each for each in shapes if len(each) == len(extents)), ())
+    for room, count in zip(extents, shape, strict=False):
+        if count is None or not is_unit(room) or is_at_most(count, 1):
+            continue
+        message = f"{region!r} has room for one result where there are several"
+        if isinstance(count, int) and not region.is_whole():
+            raise error(f"{message}; give a slice of {count} there")
+        if not isinstance(count, int) and get_kernel_builder("an op").get_enclosing("launch"):
+            device_assert(count <= 1, message)
+
+
+def _stage(region: Region, dropped: Collection[int]) -> Array:
+    """A fragment's slice cannot drop dimensions, so another fragment stands in for it."""
+    array = region.array
+    bounds = [
+        n if isinstance(n, int) else whole
+        for n, whole in zip(region.extents, array.extents, strict=True)
+    ]
+    staged = alloc_fragment(_leave_out(bounds, dropped), region.dtype)
+    staged.name = array.name
+    return staged
+
+
+def _cut_like(staged: Array, region: Region, dropped: Collection[int]) -> Array:
+    """The part of it that stands for elements of the slice's buffer."""
+    lengths = list(map(clip_length, region.origin, region.extents, region.array.extents))
+    extents = _leave_out(lengths, dropped)
+    for dim in dropped:
+        extents[0] = select(lengths[dim] > 0, extents[0], 0)
+    return emit_slice(Region(staged, [0] * len(extents), extents))
+
+
 @contextlib.contextmanager
 def fit_results(
-    regions: Sequence[Region], ranks: Sequence[int], is_read: bool, is_written: bool = True
+    regions: Sequence[Region], shapes: Sequence[_Shape], is_written: bool = True
 ) -> Iterator[list[Array]]:
-    """Give slices as operands of one of the `ranks`, by dropping dimensions with a single index."""
+    """Give slices as operands of one of the `shapes`, by dropping extents of 1."""
     operands: list[Array] = []
     staged = []
     for region in regions:
         if is_written:
             check_result_type(region)
-        rank = len(region.extents)
-        excess = 0 if rank in ranks and not region.points else rank - max(min(ranks), 1)
-        dropped = region.points[:excess] if 0 < excess <= len(region.points) else ()
-        shape = [extent for dim, extent in enumerate(region.extents) if dim not in dropped]
+        dropped = _find_dropping(region, shapes)
+        if dropped is None:
+            dropped = next(_list_droppings(region, shapes))
+            _check_room(region, _leave_out(region.extents, dropped), shapes)
         if dropped and region.array.space == "fragment":
-            operands.append(alloc_fragment(shape, region.dtype))
-            operands[-1].name = region.array.name
-            staged.append((operands[-1], region))
-            if is_read:
-                copy(region, operands[-1])
+            stand_in = _stage(region, dropped)
+            staged.append((stand_in, region))
+            # The op may write only a part of it.
+            copy(region, stand_in)
+            operands.append(_cut_like(stand_in, region, dropped))
         else:
             operands.append(emit_slice(region, dropped))
     yield operands
     for region in regions if is_written else ():
         region.array.root.version += 1
-    for operand, region in staged if is_written else ():
-        copy(operand, region)
+    for stand_in, region in staged if is_written else ():
+        copy(stand_in, region)
+
+
+def _emit_source(region: Region, dropped: Collection[int]) -> Array:
+    if not (dropped and region.array.space == "fragment"):
+        return emit_slice(region, dropped)
+    stand_in = _stage(region, dropped)
+    copy(region, stand_in)
+    return _cut_like(stand_in, region, dropped)
 
 
 def fit_sources(
-    sources: Sequence[Region], dims: list[int], dests: Sequence[Region], lost: int
-) -> tuple[list[Array], list[int]]:
-    """Give slices as operands, less the single indices that the destination has no room for.
+    sources: Sequence[Region], dims: list[int], dests: Sequence[Region], is_reduced: bool
+) -> tuple[list[Array], Outline]:
+    """Give slices as operands, less the extents of 1 that the destination has no place for."""
+    extents = sources[0].extents
+    rank = len(extents)
+    along = {dim % rank for dim in dims if -rank <= dim < rank}
+    if not dests or len(along) != len(dims) or any(len(each.extents) != rank for each in sources):
+        return [emit_slice(source) for source in sources], Outline(extents, dims)
 
-    A result has `lost` fewer dimensions than its source. Also return `dims`, counted again.
-    """
-    rank = len(sources[0].extents)
-    reduced = {dim % rank for dim in dims if -rank <= dim < rank}
-    spare = [
-        dim
-        for dim in range(rank)
-        if dim not in reduced and all(dim in each.points for each in sources)
-    ]
-    excess = rank - lost - len(dests[0].extents) if dests else 0
-    can_drop = len(reduced) == len(dims) and all(each.array.space != "fragment" for each in sources)
-    dropped = spare[:excess] if can_drop and excess > 0 else []
-    if dropped:
-        dims = [dim % rank - sum(each < dim % rank for each in dropped) for dim in dims]
-    return [emit_slice(source, dropped) for source in sources], dims
+    def outline(dropped: Sequence[int]) -> Outline:
+        counted = [dim % rank - sum(each < dim % rank for each in dropped) for dim in dims]
+        return Outline(_leave_out(extents, dropped), counted if dropped else dims)
+
+    def fits(dropped: Sequence[int]) -> bool:
+        return _find_dropping(dests[0], outline(dropped).list_shapes(is_reduced)) is not None
+
+    others = [dim for dim in range(rank) if dim not in along]
+    units = [dim for dim in others if all(is_unit(each.extents[dim]) for each in sources)]
+    points = [dim for dim in units if all(dim in each.points for each in sources)]
+    excess = max(rank - len(dims) * is_reduced - len(dests[0].extents), 0)
+    usual = [] if any(each.array.space == "fragment" for each in sources) else points[:excess]
+    dropped = units if not fits(usual) and fits(units) else usual
+    return [_emit_source(source, dropped) for source in sources], outline(dropped)

@@ -13,6 +13,7 @@ from tilefold.language._local_reductions import reduce_in_thread
 from tilefold.language._memory import Array, Region
 from tilefold.language._merges import spell_arrangement, spell_merge
 from tilefold.language._operands import (
+    Outline,
     fit_results,
     fit_sources,
     list_operands,
@@ -70,10 +71,6 @@ def _spell_options(options: dict[str, Any], clear: bool = True, more: Sequence[s
     return f" {{{', '.join(entries)}}}" if entries else ""
 
 
-def _get_result_ranks(source: Array | Region, dims: list[int]) -> tuple[int, int]:
-    return len(source.extents) - len(dims), len(source.extents)
-
-
 @takes_hints("reduce")
 def reduce(
     buffer: object,
@@ -116,9 +113,9 @@ def reduce(
         if clause != [""] or arrangement or not clear:
             raise error("a reduction by offsets takes no merge, position, widths or clear=False")
         reducer = _spell_reducer(builder, reduce_type, sources, dests)
-        inputs, dims = fit_sources(sources, dims, dests, 0)
-        with fit_results(dests, [len(inputs[0].extents)], is_read=False) as outputs:
-            run_segments(reducer, inputs, outputs, offsets, dims, _list_options(options))
+        inputs, outline = fit_sources(sources, dims, dests, is_reduced=False)
+        with fit_results(dests, outline.list_shapes(is_reduced=False)) as outputs:
+            run_segments(reducer, inputs, outputs, offsets, outline.dims, _list_options(options))
         return
     if any(region.array.space == "local" for region in sources + dests):
         if clause != [""] or arrangement:
@@ -126,15 +123,15 @@ def reduce(
         reduce_in_thread(sources, dests, reduce_type, dims, clear, options)
         return
     reducer = _spell_reducer(builder, reduce_type, sources, dests)
-    inputs, dims = fit_sources(sources, dims, dests, len(dims))
-    with fit_results(dests, _get_result_ranks(inputs[0], dims), not clear) as outputs:
+    inputs, outline = fit_sources(sources, dims, dests, is_reduced=True)
+    with fit_results(dests, outline.list_shapes(is_reduced=True)) as outputs:
         builder.perform(
             *(
                 f"tile.reduce {reducer} ",
                 *list_operands(inputs),
                 " into ",
                 *list_operands(outputs),
-                f" dim {dims}",
+                f" dim {outline.dims}",
             ),
             *(*clause, _spell_options(options, clear, arrangement)),
             *(" : ", *list_types(inputs + outputs)),
@@ -189,20 +186,20 @@ def scan(
     if all(carry.is_single() for carry in (*carries[0], *carries[1])):
         dims = skip_points(sources[0], dims)
     reducer = _spell_reducer(builder, reduce_type, sources, dests or sources)
-    inputs, dims = fit_sources(sources, dims, dests, 0)
-    ranks = _get_result_ranks(inputs[0], dims)
+    inputs, outline = fit_sources(sources, dims, dests, is_reduced=False)
+    dims, shapes, states = outline.dims, [outline.extents], outline.list_shapes(is_reduced=True)
     if offsets is not None:
         if any(carries) or position is not None:
             raise error("a scan by offsets takes no carry or position")
         keywords = ["exclusive"] * bool(exclusive) + ["reverse"] * bool(reverse)
-        with fit_results(dests, ranks[1:], is_read=False) as outputs:
+        with fit_results(dests, shapes) as outputs:
             entries = _list_options(options)
             run_segments(reducer, inputs, outputs or inputs, offsets, dims, entries, keywords)
         return
     with (
-        fit_results(dests, ranks[1:], is_read=False) as outputs,
-        fit_results(carries[0], ranks, is_read=True, is_written=False) as first,
-        fit_results(carries[1], ranks, is_read=False) as last,
+        fit_results(dests, shapes) as outputs,
+        fit_results(carries[0], states, is_written=False) as first,
+        fit_results(carries[1], states) as last,
     ):
         builder.perform(
             *(
@@ -279,7 +276,8 @@ def reduce_finish(
         raise error("T.reduce_finish must come after a T.reduce_update")
     dests = to_regions(out, "T.reduce_finish")
     state.spelling = state.spelling or _spell_reducer(builder, state.reducer, state.sources, dests)
-    with fit_results(dests, _get_result_ranks(state.sources[0], state.dims), not clear) as outputs:
+    shapes = Outline(state.sources[0].extents, state.dims).list_shapes(is_reduced=True)
+    with fit_results(dests, shapes) as outputs:
         operands = [state, " into ", *list_operands(outputs), spell_merge(across, merge)]
         operands.append(_spell_options({}, clear, spell_arrangement(write_width=write_width)))
         builder.perform("tile.reduce_finish ", *operands, " : ", *list_types(outputs))

@@ -25,9 +25,9 @@ def _sort(
     rank, dim = len(sources[0].extents), to_static(dim, "dim")
     if not -rank <= dim < rank:
         raise error(f"{construct}: dim {dim} is out of range for rank {rank}")
-    (source,), (dim,) = fit_sources(sources, skip_points(sources[0], [dim]), dests, 0)
-    rank = len(source.extents)
-    with fit_results(dests, [rank], is_read=False) as outputs:
+    (source,), outline = fit_sources(sources, skip_points(sources[0], [dim]), dests, False)
+    rank, (dim,) = len(source.extents), outline.dims
+    with fit_results(dests, outline.list_shapes(is_reduced=False)) as outputs:
         if any(len(each.extents) != rank for each in outputs):
             raise error(f"{construct} needs destinations of its source's rank, {rank}")
         length, count = source.extents[dim], outputs[0].extents[dim]

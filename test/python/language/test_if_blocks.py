@@ -9,8 +9,8 @@ import tilefold.language as T
 X, Y = np.int32([3, -1, 0, 8]), np.zeros(4, np.int32)
 
 
+@T.macro
 def store_sign(value, y, i):
-    """A plain function, in which `if` could not take a run-time condition."""
     with T.If(value > 0):
         with T.Then():
             y[i] = 1
@@ -60,6 +60,19 @@ def test_a_name_carries_nothing_out_of_an_arm():
         y[0] = value  # here
 
     with refused("'value' is assigned on line"):
+        run("sim", body, X, Y)
+
+
+def test_a_plain_function_cannot_branch():
+    def sign(value):
+        with T.If(value > 0), T.Then():  # here
+            return 1
+        return 0
+
+    def body(x, y):
+        y[0] = sign(x[0])
+
+    with refused("a plain Python function cannot use T.If"):
         run("sim", body, X, Y)
 
 

@@ -191,3 +191,20 @@ def test_the_array_that_names_a_size_may_be_none_if_another_implies_it():
     ends = np.zeros(4, np.int32)
     tilefold.compile(main)(None, ends)
     assert ends.tolist() == [3, 3, 3, 0]
+
+
+def test_a_missing_array_may_be_tested_after_a_run_time_condition():
+    @tilefold.jit
+    def fill_gaps(x, fallback):
+        x: T.Tensor(4)
+        fallback: T.Tensor(4) | None
+        with T.Kernel(1):
+            for i in T.Parallel(4):
+                if x[i] == 0 and fallback is not None:
+                    x[i] = fallback[i]
+
+    x = X[0, 0].copy()
+    fill_gaps(x, None)
+    assert x.tolist() == [0, 1, 2, 3]
+    fill_gaps(x, X[0, 1])
+    assert x.tolist() == [4, 1, 2, 3]

@@ -1,4 +1,4 @@
-"""Which dimensions of two slices a copy pairs, against NumPy."""
+"""Which dimensions of two slices are paired by a copy, a reduction, a scan or a sort."""
 
 import random
 
@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from tracing import call, refused, run
 
+import tilefold
 import tilefold.language as T
 
 SPACES = [None, T.alloc_shared, T.alloc_fragment]
@@ -46,6 +47,62 @@ def test_extents_of_one_are_ignored(backend, seed):
     found = run(backend, body, x, y)
     y[part_of_y] = x[part_of_x].reshape(y[part_of_y].shape)
     assert_array_equal(found, y)
+
+
+#: What each does to matrices, along dimension 1 of its source, and how many dimensions it leaves.
+OPS = {
+    "copy": (lambda x, y, dim: T.copy(x, y), lambda x: x, 2),
+    "sum": (T.reduce_sum, lambda x: x.sum(1), 1),
+    "scan": (T.cumsum, lambda x: x.cumsum(1), 2),
+    "sort": (lambda x, y, dim: T.sort(x, y, dim=dim), lambda x: np.sort(x, 1), 2),
+}
+
+
+@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("name", OPS)
+def test_so_they_are_beside_run_time_origins_and_lengths(backend, name, seed):
+    draws, (op, expect, rank) = random.Random(seed), OPS[name]
+    (x_shape, part_of_x), (y_shape, part_of_y) = (draw_side(draws, (4, 8)[:n]) for n in (2, rank))
+    x_space, y_space = draws.choices(SPACES, k=2)
+    x = np.random.default_rng(seed).integers(1, 99, x_shape).astype(np.float32)
+    y = np.full(y_shape, -1, np.float32)
+    lengths = [np.arange(n)[at].size for n, at in zip(x_shape, part_of_x, strict=True)]
+
+    def hide(part, zero):
+        return tuple(
+            slice(at.start and at.start + zero, at.stop and at.stop + zero)
+            if isinstance(at, slice) and at != slice(1, 2)
+            else at
+            for at in part
+        )
+
+    def body(x, y, zero):
+        dest, hidden = hold(y, y_space), T.min(zero, 0)
+        op(
+            hold(x, x_space)[hide(part_of_x, hidden)],
+            dest[hide(part_of_y, hidden)],
+            lengths.index(8),
+        )
+        T.copy(dest, y)
+
+    found = run(backend, body, x, y, 0)
+    y[part_of_y] = expect(x[part_of_x].reshape(4, 8)).reshape(y[part_of_y].shape)
+    assert_array_equal(found, y)
+
+
+def test_one_element_is_no_room_for_several_results():
+    def static(x, y, at):
+        T.reduce_sum(x, y[at], dim=1)  # here
+
+    def dynamic(x, y, rows):
+        T.reduce_sum(x[:rows, :], y[0], dim=1)
+
+    x, y = np.ones((4, 8), np.float32), np.zeros(4, np.float32)
+    with refused("has room for one result where there are several; give a slice of 4"):
+        run("sim", static, x, y, 0)
+    assert run("sim", dynamic, x, y, 1) == [8, 0, 0, 0]
+    with pytest.raises(tilefold.DeviceAssertionError, match="has room for one result"):
+        run("sim", dynamic, x, y, 2)
 
 
 def test_a_column_goes_into_part_of_a_row(backend):
