@@ -81,13 +81,24 @@ Layout tile::getOperandALayout(const Layout &accumulator, int64_t k) {
           Digits(rows.getDigits(Level::Warp))};
 }
 
+int64_t tile::countMostWgmmaThreads(int64_t columns) {
+  constexpr int64_t kRegisterFile = 64 << 10, kRegisterUnit = 8;
+  // ptxas 13.0 asks for 26 besides the sums.
+  constexpr int64_t kOtherRegisters = 32;
+  int64_t sums = kWgmmaRows * columns / kWarpgroupThreads;
+  return kRegisterFile /
+         llvm::divideCeilSigned(sums + kOtherRegisters, kRegisterUnit) /
+         kRegisterUnit;
+}
+
 std::optional<Layout> tile::getWarpgroupLayout(int64_t rows, int64_t columns,
                                                int64_t down, int64_t across) {
   if (rows % (down * kWgmmaRows) != 0 || columns % (across * kMmaColumns) != 0)
     return std::nullopt;
   rows /= down;
   columns /= across;
-  if (columns > kMostWgmmaColumns)
+  if (columns > kMostWgmmaColumns ||
+      down * across * kWarpgroupThreads > countMostWgmmaThreads(columns))
     return std::nullopt;
   return Layout(
       {kColumnPair,

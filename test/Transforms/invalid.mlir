@@ -73,11 +73,15 @@ func.func @wrong_partials(%n: index, %x: memref<8xf32>, %y: memref<1xf32>) {
 // -----
 
 func.func @too_many_registers(%n: index, %value: f64) {
-  // expected-error @below {{each thread would hold 4096 bytes at once, but has 4080 in its registers and spills}}
+  // expected-error @below {{each thread would hold 8200 bytes at once, but has 8192 in its registers and spills}}
   tile.launch blocks(%block) in (%n) threads(32) {
-    // expected-note @below {{'mine' takes 4096 bytes}}
-    %mine = tile.alloc : memref<512xf64, #gpu.address_space<private>>
-    tile.fill %mine with %value : memref<512xf64, #gpu.address_space<private>>
+    // expected-note @below {{'mine' takes 8192 bytes}}
+    %mine = tile.alloc : memref<1024xf64, #gpu.address_space<private>>
+    // expected-note @below {{'more' takes 8 bytes}}
+    %more = tile.alloc : memref<1xf64, #gpu.address_space<private>>
+    tile.fill %more with %value : memref<1xf64, #gpu.address_space<private>>
+    tile.fill %mine with %value : memref<1024xf64, #gpu.address_space<private>>
+    tile.fill %more with %value : memref<1xf64, #gpu.address_space<private>>
   }
   return
 }

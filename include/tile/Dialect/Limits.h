@@ -20,8 +20,9 @@ constexpr int64_t kMaxRank = 8;
 /// The elements of one fragment or private buffer that a thread may hold.
 constexpr int64_t kMaxThreadElements = 1024;
 /// The bytes of all such buffers that a thread may hold at once. A thread has
-/// 255 registers at best, and what does not fit them spills to local memory.
-constexpr int64_t kMaxThreadBytes = 4 * 255 * 4;
+/// 255 registers at best, and what does not fit them spills to local memory,
+/// which the driver reserves for every thread that the GPU can hold.
+constexpr int64_t kMaxThreadBytes = 8 << 10;
 /// The slots of a layout, and the elements of a buffer.
 constexpr int64_t kMaxSlots = int64_t{1} << 40;
 /// An extent or a stride of an argument. Each call checks it.

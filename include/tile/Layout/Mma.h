@@ -43,6 +43,10 @@ constexpr int64_t kWarpgroupThreads = kWarpgroupWarps * kWarpSize;
 constexpr int64_t kWgmmaRows = kWarpgroupWarps * kMmaRows;
 constexpr int64_t kMostWgmmaColumns = 256;
 
+/// The most threads that a multiprocessor can hold of a kernel with so wide an
+/// instruction. ptxas wants room for it at a thread's start, before any trade.
+int64_t countMostWgmmaThreads(int64_t columns);
+
 /// The accumulator layout in which a grid of warpgroups, `down` by `across`,
 /// have a rectangle each. Nothing unless those are whole instructions.
 std::optional<Layout> getWarpgroupLayout(int64_t rows, int64_t columns,

@@ -233,8 +233,10 @@ static LogicalResult outline(LaunchOp launch, gpu::GPUModuleOp kernels,
     kernel->setAttr(kStartsEarlyAttr, b.getUnitAttr());
   // No SM holds more than 1536 threads on every target.
   if (auto wanted = launch->getAttrOfType<IntegerAttr>(kResidentBlocksAttr))
-    kernel->setAttr(kResidentBlocksAttr, b.getI64IntegerAttr(std::min(
-                                             wanted.getInt(), 1536 / threads)));
+    kernel->setAttr(
+        kResidentBlocksAttr,
+        b.getI64IntegerAttr(limitResidentBlocks(
+            launch, threads, std::min(wanted.getInt(), 1536 / threads))));
   kernel.setKnownBlockSizeAttr(
       b.getDenseI32ArrayAttr({static_cast<int32_t>(threads), 1, 1}));
 

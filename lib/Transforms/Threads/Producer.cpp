@@ -53,6 +53,15 @@ static int64_t countWantedRegisters(LaunchOp launch) {
   return count;
 }
 
+int64_t tile::limitResidentBlocks(LaunchOp launch, int64_t threads,
+                                  int64_t blocks) {
+  launch.walk([&](WgmmaOp op) {
+    blocks = std::min(
+        blocks, countMostWgmmaThreads(op.getColumnsAttr().getInt()) / threads);
+  });
+  return std::max<int64_t>(blocks, 1);
+}
+
 /// As many as fit with the registers that they want, and at least one.
 static int64_t countResidentBlocks(LaunchOp launch, int64_t sharedBytes) {
   auto consumers = static_cast<int64_t>(launch.getThreads());
@@ -63,7 +72,7 @@ static int64_t countResidentBlocks(LaunchOp launch, int64_t sharedBytes) {
       kRegisters / (consumers * wanted));
   while (blocks > 1 && Registers(consumers, blocks).consumer < wanted)
     --blocks;
-  return std::max<int64_t>(blocks, 1);
+  return limitResidentBlocks(launch, consumers + kWarpgroupThreads, blocks);
 }
 
 /// The barriers of the launch's own threads leave the producer out.

@@ -303,11 +303,14 @@ static bool fits(LaunchOp launch, ArrayRef<Ring> rings,
 }
 
 static bool mayTakeProducer(LaunchOp launch) {
-  return launch.getThreads() + kWarpgroupThreads <= kMaxThreads &&
-         !launch->hasAttr(kCooperativeAttr) &&
-         llvm::any_of(collectOps<GemmOp>(launch), [](Operation *op) {
-           return runsOnWarpgroups(cast<GemmOp>(op));
-         });
+  int64_t widest = 0;
+  launch.walk([&](GemmOp op) {
+    if (runsOnWarpgroups(op))
+      widest = std::max(widest, getLayout(op.getC()).getValue().getWarpSpan(1));
+  });
+  int64_t threads = launch.getWarpCount() * kWarpSize + kWarpgroupThreads;
+  return widest > 0 && !launch->hasAttr(kCooperativeAttr) &&
+         threads <= std::min(kMaxThreads, countMostWgmmaThreads(widest));
 }
 
 static void specialize(LaunchOp launch, bool remarks) {

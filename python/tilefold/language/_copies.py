@@ -337,9 +337,10 @@ class _Copy:
             if self._source.space == "fragment" and self._dest.space != "fragment":
                 theirs = theirs if is_at_most(theirs, ours) else minimum(theirs, ours)
             room = self._dest.extents[axis.dest_dim]
-            if self._dest.space == "fragment" and is_nonnegative(
-                transfer.dest.origin[axis.dest_dim]
-            ):
+            # So does a small buffer, whose slices may have to wait in registers.
+            is_staged = isinstance(room, int) and not transfer.is_shift() and transfer.may_overlap()
+            is_bounding = self._dest.space == "fragment" or is_staged
+            if is_bounding and is_nonnegative(transfer.dest.origin[axis.dest_dim]):
                 theirs = theirs if is_at_most(theirs, room) else minimum(theirs, room)
             lengths.append(to_index(theirs))
         return lengths
@@ -441,7 +442,10 @@ def transpose(src: object, dst: object) -> None:
     ours, theirs = ([d for d in range(len(r.extents)) if d not in r.points] for r in (source, dest))
     theirs[-2:] = theirs[:-3:-1]
     transfer = Transfer(source, dest, list(map(_Axis, ours, theirs)))
-    if not 2 <= len(ours) == len(theirs) or not all(is_same(*e) for e in transfer.get_extents()):
+    differs = (
+        isinstance(a, int) and isinstance(b, int) and a != b for a, b in transfer.get_extents()
+    )
+    if not 2 <= len(ours) == len(theirs) or any(differs):
         raise error(
             f"T.transpose cannot turn {source!r}, which is {format_shape(source.extents)}, into "
             f"{dest!r}, which is {format_shape(dest.extents)}"

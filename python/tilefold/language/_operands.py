@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from tilefold.language._allocation import alloc_fragment
-from tilefold.language._arithmetic import select
+from tilefold.language._arithmetic import maximum, select
 from tilefold.language._assertions import device_assert
 from tilefold.language._builder import get_kernel_builder
 from tilefold.language._copies import copy
@@ -73,6 +73,12 @@ class Outline(NamedTuple):
         return [[n for n in kept if n is not None] or [1], kept] if is_reduced else [kept]
 
 
+class _StandIn(NamedTuple):
+    #: The fragment that holds a copy of a slice, if the slice itself will not do.
+    staged: Array | None
+    operand: Array
+
+
 def _leave_out(extents: Sequence[Index], dropped: Collection[int]) -> list[Index]:
     return [extent for dim, extent in enumerate(extents) if dim not in dropped]
 
@@ -114,62 +120,59 @@ def _check_room(region: Region, extents: Sequence[Index], shapes: Sequence[_Shap
             device_assert(count <= 1, message)
 
 
-def _stage(region: Region, dropped: Collection[int]) -> Array:
-    """A fragment's slice cannot drop dimensions, so another fragment stands in for it."""
+def _stage(region: Region, dropped: Collection[int], added: Sequence[int] = ()) -> _StandIn:
+    """For a fragment's slice that must drop extents of 1, or any slice that must gain some."""
     array = region.array
-    bounds = [
-        n if isinstance(n, int) else whole
-        for n, whole in zip(region.extents, array.extents, strict=True)
-    ]
-    staged = alloc_fragment(_leave_out(bounds, dropped), region.dtype)
-    staged.name = array.name
-    return staged
-
-
-def _cut_like(staged: Array, region: Region, dropped: Collection[int]) -> Array:
-    """The part of it that stands for elements of the slice's buffer."""
-    lengths = list(map(clip_length, region.origin, region.extents, region.array.extents))
+    # A bound of 1 would be taken for an extent to drop.
+    pairs = zip(region.extents, array.extents, strict=True)
+    bounds = _leave_out([n if isinstance(n, int) else maximum(m, 2) for n, m in pairs], dropped)
+    lengths = list(map(clip_length, region.origin, region.extents, array.extents))
     extents = _leave_out(lengths, dropped)
     for dim in dropped:
         extents[0] = select(lengths[dim] > 0, extents[0], 0)
-    return emit_slice(Region(staged, [0] * len(extents), extents))
+    for dim in added:
+        bounds.insert(dim, 1)
+        extents.insert(dim, 1)
+    staged = alloc_fragment(bounds, region.dtype)
+    staged.name = array.name
+    # Also for a result, of which the op may write only a part.
+    copy(region, staged)
+    return _StandIn(staged, emit_slice(Region(staged, [0] * len(extents), extents)))
+
+
+def _fit_result(region: Region, shapes: Sequence[_Shape]) -> _StandIn:
+    dropped = _find_dropping(region, shapes)
+    if dropped is None:
+        units = [dim for dim, extent in enumerate(region.extents) if is_unit(extent)]
+        long = _leave_out(region.extents, units)
+        for shape in shapes if long and get_kernel_builder("an op").get_enclosing("launch") else ():
+            added = [dim for dim, n in enumerate(shape) if n is not None and is_unit(n)]
+            if added and all(n is not None for n in shape) and len(shape) - len(added) == len(long):
+                return _stage(region, units, added)
+        dropped = next(_list_droppings(region, shapes))
+        _check_room(region, _leave_out(region.extents, dropped), shapes)
+    return _drop(region, dropped)
+
+
+def _drop(region: Region, dropped: Collection[int]) -> _StandIn:
+    if dropped and region.array.space == "fragment":
+        return _stage(region, dropped)
+    return _StandIn(None, emit_slice(region, dropped))
 
 
 @contextlib.contextmanager
 def fit_results(
     regions: Sequence[Region], shapes: Sequence[_Shape], is_written: bool = True
 ) -> Iterator[list[Array]]:
-    """Give slices as operands of one of the `shapes`, by dropping extents of 1."""
-    operands: list[Array] = []
-    staged = []
-    for region in regions:
-        if is_written:
-            check_result_type(region)
-        dropped = _find_dropping(region, shapes)
-        if dropped is None:
-            dropped = next(_list_droppings(region, shapes))
-            _check_room(region, _leave_out(region.extents, dropped), shapes)
-        if dropped and region.array.space == "fragment":
-            stand_in = _stage(region, dropped)
-            staged.append((stand_in, region))
-            # The op may write only a part of it.
-            copy(region, stand_in)
-            operands.append(_cut_like(stand_in, region, dropped))
-        else:
-            operands.append(emit_slice(region, dropped))
-    yield operands
+    """Give slices as operands of one of the `shapes`, which may have other extents of 1."""
     for region in regions if is_written else ():
+        check_result_type(region)
+    fitted = [_fit_result(region, shapes) for region in regions]
+    yield [each.operand for each in fitted]
+    for region, (staged, _) in zip(regions, fitted, strict=True) if is_written else ():
         region.array.root.version += 1
-    for stand_in, region in staged if is_written else ():
-        copy(stand_in, region)
-
-
-def _emit_source(region: Region, dropped: Collection[int]) -> Array:
-    if not (dropped and region.array.space == "fragment"):
-        return emit_slice(region, dropped)
-    stand_in = _stage(region, dropped)
-    copy(region, stand_in)
-    return _cut_like(stand_in, region, dropped)
+        if staged is not None:
+            copy(staged, region)
 
 
 def fit_sources(
@@ -195,4 +198,4 @@ def fit_sources(
     excess = max(rank - len(dims) * is_reduced - len(dests[0].extents), 0)
     usual = [] if any(each.array.space == "fragment" for each in sources) else points[:excess]
     dropped = units if not fits(usual) and fits(units) else usual
-    return [_emit_source(source, dropped) for source in sources], outline(dropped)
+    return [_drop(source, dropped).operand for source in sources], outline(dropped)

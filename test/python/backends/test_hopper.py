@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+import subprocess
 
 import numpy as np
 import pytest
@@ -67,6 +68,29 @@ def test_a_pipelined_product(backend, name, flips):
     kernel = tilefold.compile(product, backend=backend)
     assert all(each in kernel.get_ptx() for each in ("wgmma.mma_async", "cp.async.bulk.tensor"))
     check(kernel, backend, *case)
+
+
+WIDE = {
+    "room for three blocks": {"rows": 64, "columns": 128, "threads": 128, "stages": 2},
+    "room for two blocks": {"rows": 64, "columns": 256, "threads": 128, "stages": 2},
+    "no room for a producer": {"rows": 192, "columns": 256, "threads": 384, "stages": 2},
+    "no room for the instruction": {"rows": 256, "columns": 256, "threads": 512, "stages": 2},
+}
+
+
+@pytest.mark.parametrize("name", WIDE)
+def test_a_thread_starts_with_the_registers_of_its_widest_instruction(nvcc, name, tmp_path):
+    ptx = tilefold.compile(make_product(**WIDE[name])[0]).get_ptx()
+    (tmp_path / "product.ptx").write_text(ptx)
+    command = [nvcc, "-arch=sm_90a", "-cubin", "product.ptx"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("name", WIDE)
+def test_a_wide_product(backend, name):
+    product, *case = make_product(**WIDE[name])
+    check(tilefold.compile(product, backend=backend), backend, *case)
 
 
 @pytest.mark.parametrize("offset", [1, 4])

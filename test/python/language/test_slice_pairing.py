@@ -90,6 +90,27 @@ def test_so_they_are_beside_run_time_origins_and_lengths(backend, name, seed):
     assert_array_equal(found, y)
 
 
+@pytest.mark.parametrize("is_dynamic", [False, True])
+def test_and_for_a_carry_or_the_end_of_a_reduction(backend, is_dynamic):
+    def body(x, y, count):
+        rows = slice(0, count if is_dynamic else 3)
+        state = T.reduce_begin("max")
+        T.reduce_update(state, x[1, 0:3, :])
+        T.reduce_finish(state, y[0:3, 0])
+        T.cumsum(x[0, rows, :], dim=-1, carry_out=y[rows, 1])
+
+    x, y = np.arange(64, dtype=np.float32).reshape(2, 4, 8), np.zeros((4, 2), np.float32)
+    assert run(backend, body, x, y, 3) == [[39, 28], [47, 92], [55, 156], [0, 0]]
+
+
+def test_a_row_of_run_time_length_becomes_a_column_of_its_own_array(backend):
+    def body(x, y, count):
+        T.copy(y[1, :count], y[:count, 1])
+
+    y = np.arange(9, dtype=np.int32).reshape(3, 3)
+    assert run(backend, body, y, y, 2) == [[0, 3, 2], [3, 4, 5], [6, 7, 8]]
+
+
 def test_one_element_is_no_room_for_several_results():
     def static(x, y, at):
         T.reduce_sum(x, y[at], dim=1)  # here
