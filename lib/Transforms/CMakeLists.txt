@@ -153,6 +153,7 @@ tile_component(TileTransforms
     Threads/TensorCopies.cpp
     Threads/ThreadLoops.cpp
     Threads/VerifyThreads.cpp
+    Threads/Waits.cpp
   LINK
     TileAnalysis MLIRAffineUtils MLIRArithTransforms MLIRBufferizationDialect
     MLIRLinalgDialect MLIRMLProgramDialect MLIRPass MLIRTransforms)

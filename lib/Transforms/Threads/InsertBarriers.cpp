@@ -173,16 +173,15 @@ Summary BarrierInserter::summarize(Operation *op) {
   return summaries[op] = summary;
 }
 
-/// Two steps may work on different parts of one global array.
+/// Two steps may work on different parts of one array.
 bool BarrierInserter::meets(StepOp earlier, Operation *op,
                             const Effects &exposed) {
   auto later = dyn_cast<StepOp>(op);
   for (Effect first : summarize(earlier).pending) {
     Value root = first.getPointer();
     for (Effect next : exposed)
-      if (conflict(first, next) &&
-          !(later && next.getPointer() == root &&
-            getScope(root) == Scope::Global && areApart(earlier, later, root)))
+      if (conflict(first, next) && !(later && next.getPointer() == root &&
+                                     areApart(earlier, later, root)))
         return true;
   }
   return false;

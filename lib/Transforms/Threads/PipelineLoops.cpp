@@ -12,6 +12,10 @@
 // off the readers of tile k - 1. A copy past the end is skipped, but its group
 // is committed, so every wait is the same and none is left for after the loop.
 //
+// With two stages, that would leave one copy in flight at a time, and only a
+// gemm takes long enough to hide it. So any other loop starts the next copy
+// before it waits, at the price of a second barrier.
+//
 //===----------------------------------------------------------------------===//
 
 #include "CodeBuilder.h"
@@ -19,6 +23,7 @@
 #include "PassOrder.h"
 #include "Threads/AllocateShared.h"
 #include "Threads/Fetches.h"
+#include "Threads/Waits.h"
 #include "mlir/IR/IRMapping.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/Architecture.h"
@@ -30,9 +35,6 @@ namespace mlir::tile {
 
 using namespace mlir;
 using namespace mlir::tile;
-
-/// The most groups that a wait can leave in flight.
-static constexpr uint64_t kMostPendingGroups = 63;
 
 /// In an op of the thread IR, a buffer's offset is the operand after it.
 static void moveToSlot(OpOperand &use, Value slots, Value start) {
@@ -97,7 +99,9 @@ public:
     for (auto [fetch, buffer] : llvm::zip_equal(fetches, slots))
       for (Value named : fetch.wait.getBuffers())
         buffers.insert(named == fetch.buffer.getResult() ? buffer : named);
-    AsyncWaitOp::create(b, stages - 2, buffers.getArrayRef());
+    bool fetchesFirst = stages == 2 && collectOps<MmaOp, WgmmaOp>(loop).empty();
+    if (!fetchesFirst)
+      AsyncWaitOp::create(b, stages - 2, buffers.getArrayRef());
     Value ahead =
         b.add(toIndex(loop.getInductionVar()), b.mul(step, stages - 1));
     for (auto [fetch, buffer] : llvm::zip_equal(fetches, slots)) {
@@ -106,6 +110,8 @@ public:
         moveToSlot(*use, buffer, start);
     }
     fetchInLoop(ahead, freed);
+    if (fetchesFirst)
+      AsyncWaitOp::create(b, stages - 1, buffers.getArrayRef());
     eraseOriginals();
   }
 
@@ -247,39 +253,6 @@ private:
 
 } // namespace
 
-/// Whether the copies that `wait` stands for may still be in flight in `op`.
-static bool canPass(AsyncWaitOp wait, Operation *op) {
-  WalkResult walk = op->walk([&](Operation *nested) {
-    bool orders = nested->hasTrait<MayRelease>() || isa<gpu::BarrierOp>(nested);
-    bool touches = llvm::any_of(wait.getBuffers(), [&](Value buffer) {
-      return getScope(buffer) == Scope::Shared &&
-             llvm::is_contained(nested->getOperands(), buffer);
-    });
-    return orders || touches ? WalkResult::interrupt() : WalkResult::advance();
-  });
-  return !walk.wasInterrupted() && !op->hasTrait<OpTrait::IsTerminator>() &&
-         llvm::none_of(wait.getBuffers(),
-                       [&](Value buffer) { return mayWrite(op, buffer); });
-}
-
-/// Moves a wait down to the first op that needs it, or into a wait that covers
-/// it.
-static void postpone(AsyncWaitOp wait) {
-  for (Operation *next = wait->getNextNode(); canPass(wait, next);
-       next = wait->getNextNode()) {
-    if (auto later = dyn_cast<AsyncWaitOp>(next);
-        later && later.getPending() <= wait.getPending()) {
-      for (Value buffer : wait.getBuffers())
-        if (!llvm::is_contained(later.getBuffers(), buffer))
-          later.getBuffersMutable().append(buffer);
-      return wait.erase();
-    }
-    if (isa<AsyncCommitOp>(next))
-      wait.setPending(std::min(wait.getPending() + 1, kMostPendingGroups));
-    wait->moveAfter(next);
-  }
-}
-
 static SmallVector<scf::ForOp> getStagedLoops(LaunchOp launch) {
   SmallVector<scf::ForOp> loops;
   launch.walk([&](scf::ForOp loop) {
@@ -323,9 +296,7 @@ static void pipeline(scf::ForOp loop, int64_t mostStages, bool remarks) {
 static void pipelineAll(LaunchOp launch, int64_t mostStages, bool remarks) {
   for (scf::ForOp loop : getStagedLoops(launch))
     pipeline(loop, mostStages, remarks);
-  SmallVector<Operation *> waits = collectOps<AsyncWaitOp>(launch);
-  for (Operation *wait : llvm::reverse(waits))
-    postpone(cast<AsyncWaitOp>(wait));
+  postponeWaits(launch);
 }
 
 /// Buffers share memory as their lifetimes allow, so only trying tells.

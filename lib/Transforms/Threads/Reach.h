@@ -1,4 +1,4 @@
-//===- Reach.h - The part of an array that a step touches -------*- C++ -*-===//
+//===- Reach.h - The part of an array that a statement touches -*- C++ -*-===//
 
 #ifndef TILE_LIB_TRANSFORMS_THREADS_REACH_H
 #define TILE_LIB_TRANSFORMS_THREADS_REACH_H
@@ -7,9 +7,9 @@
 
 namespace mlir::tile {
 
-/// Whether two steps of a block, in one pass through it, are known to have no
-/// element of `root` in common.
-bool areApart(StepOp first, StepOp second, Value root);
+/// Whether two statements, in one trip of the loops around them, are known to
+/// have no element of `root` in common. Each is a step, or holds steps.
+bool areApart(Operation *first, Operation *second, Value root);
 
 } // namespace mlir::tile
 

@@ -242,3 +242,49 @@ def test_only_global_memory_is_prefetched():
 
     with refused("T.prefetch takes global memory"):
         T.prim_func(kernel)
+
+
+def make_by_hand(place, slots=2):
+    """Sums eight tiles. Each is fetched to `place(step)`, while the one before it is added."""
+
+    @T.prim_func
+    def kernel(x: T.Tensor((8, 4, 128)), y: T.Tensor((4, 128)), count: T.int32):
+        with T.Kernel(1, threads=64):
+            tiles = T.alloc_shared((4, 128 * slots), T.float32)
+            total = T.alloc_fragment((4, 128), T.float32)
+            T.clear(total)
+            T.copy(x[0, :, :], tiles[:, :128])
+            for step in T.serial(count):
+                if step + 1 < count:
+                    start = place(step + 1) * 128
+                    T.async_copy(x[step + 1, :, :], tiles[:, start : start + 128])
+                for i, j in T.Parallel(4, 128):
+                    total[i, j] += tiles[3 - i, place(step) * 128 + 127 - j]
+            T.copy(total, y)
+
+    return kernel
+
+
+@pytest.mark.parametrize(
+    ("place", "slots", "overlaps"),
+    [
+        (lambda step: step % 2, 2, True),
+        (lambda step: step % 3, 3, True),
+        (lambda step: step & 3, 4, True),
+        (lambda step: step // 2 % 2, 2, False),
+        (lambda step: step * 2 % 2, 2, False),
+    ],
+    ids=["two", "three", "masked", "now and then the same", "always the same"],
+)
+def test_a_copy_to_another_slot_is_awaited_after_the_work(backend, place, slots, overlaps):
+    x = np.arange(8 * 4 * 128, dtype=np.float32).reshape(8, 4, 128)
+    y, expected, held = np.zeros_like(x[0]), np.zeros_like(x[0]), {0: x[0]}
+    for step in range(7):
+        if step < 6:
+            held[place(step + 1)] = x[step + 1]
+        expected += held[place(step)][::-1, ::-1]
+    kernel = make_by_hand(place, slots)
+    call(backend, kernel, x, y, 7)
+    np.testing.assert_array_equal(y, expected)
+    text = tilefold.compile(kernel).get_mlir(x, y, 7)
+    assert (text.rindex("tile.async_wait") > text.index("arith.addf")) == overlaps

@@ -97,3 +97,20 @@ def test_threads_that_fill_their_own_slots_in_any_order_need_no_barrier(backend,
     call(backend, kernel, y)
     np.testing.assert_array_equal(y, expected)
     assert tilefold.compile(kernel).get_mlir().count("gpu.barrier") == barriers
+
+
+def test_a_local_buffer_stays_in_registers_in_long_serial_loops():
+    @T.prim_func
+    def kernel(rows: T.Tensor(32, T.int32), x: T.Tensor((999, 32, 8)), y: T.Tensor(32)):
+        with T.Kernel(1, threads=32):
+            lane, chosen = T.get_lane_idx(), T.alloc_local(32, T.int32)
+            total = T.alloc_var(T.float32)
+            for i in T.serial(32):
+                chosen[i] = T.shfl_sync(rows[lane], i)
+            for i in T.serial(32):
+                if chosen[i] >= 0:
+                    for j in T.vectorized(8):
+                        total += T.exp(x[chosen[i], lane, j])
+            y[lane] = total
+
+    assert ".local" not in tilefold.compile(kernel).get_ptx()
