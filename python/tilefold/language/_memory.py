@@ -319,6 +319,10 @@ class Region(_Tile):
     def is_single(self) -> bool:
         return all(map(is_unit, self.extents))
 
+    @property
+    def data(self) -> NoReturn:
+        raise error(f"a slice has no 'data'; take that of {self.array!r} itself")
+
     def __getitem__(self, subscript: object) -> NoReturn:
         raise error(f"a slice cannot be indexed; index {self.array!r} itself")
 

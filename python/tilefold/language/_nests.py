@@ -63,6 +63,16 @@ def emit_parallel(builder: Builder, extents: Sequence[int]) -> Iterator[list[Ind
     builder.perform(*spell_parallel(builder, ivs), body)
 
 
+@contextlib.contextmanager
+def emit_serial(builder: Builder, extents: Sequence[int]) -> Iterator[list[InductionVar]]:
+    ivs, body = [InductionVar(0, extent) for extent in extents], builder.open("loop")
+    for iv in ivs:
+        builder.define(iv, Value(body))
+    yield ivs
+    builder.close(body)
+    builder.append(make_serial(builder, ivs, body))
+
+
 def _get_size(division: Division) -> int:
     """Return the divisor if it is a positive constant, and otherwise 0."""
     return max(division.divisor.get_number() or 0, 0)

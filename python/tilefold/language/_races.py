@@ -4,6 +4,7 @@ Accesses that are not proved apart become reductions or atomics where they are u
 the iterations that may meet run in order, or the loop is refused if they surely do.
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -11,7 +12,7 @@ from dataclasses import replace
 
 from tilefold._arrays import MAX_RANK
 from tilefold.language import _affine
-from tilefold.language._arithmetic import logical_and
+from tilefold.language._arithmetic import logical_and, select
 from tilefold.language._builder import Builder, Key, suspend
 from tilefold.language._conflicts import Conflicts
 from tilefold.language._diagnostics import error, warn
@@ -22,7 +23,7 @@ from tilefold.language._folds import FOLDS
 from tilefold.language._ir import Block, Op, find_used, replace_ops
 from tilefold.language._launch import get_launch
 from tilefold.language._memory import Access, Array, allocate
-from tilefold.language._nests import Nest, Split, emit_parallel, find_split
+from tilefold.language._nests import Nest, Split, emit_parallel, emit_serial, find_split
 from tilefold.language._scalars import Expr, hold_as
 from tilefold.language._sharing import Sharing, get_places, is_update
 from tilefold.language._terms import Affine, InductionVar, Term, as_term, walk
@@ -30,6 +31,8 @@ from tilefold.language._updates import Update, emit_accumulate, emit_atomic, is_
 
 #: Of a reduction over several splits, for each thread.
 _MOST_OUTPUTS = 128
+#: Of an index that is compared with each value that it can have.
+_MOST_CHOICES = 16
 
 
 def _divides(index: Affine, ivs: Sequence[InductionVar]) -> bool:
@@ -40,6 +43,10 @@ def _divides(index: Affine, ivs: Sequence[InductionVar]) -> bool:
         if atom.division
         for iv in ivs
     )
+
+
+def _leave_out(form: Sequence[Affine], dims: Sequence[int]) -> tuple[Affine, ...]:
+    return tuple(0 if dim in dims else index for dim, index in enumerate(form))
 
 
 def _are_nested(form: Sequence[Affine], axes: Sequence[InductionVar]) -> bool:
@@ -133,6 +140,8 @@ class RaceRemover:
         with suspend():
             places = [update.store.indices or () for update in updates]
             splits, axes = self._find_splits(places)
+        if axes is None and self._reduce_by_choice(updates):
+            return True
         # A split that leaves outputs in common still lets the groups run side by side.
         if axes is None and (is_shared or not splits):
             return False
@@ -152,6 +161,43 @@ class RaceRemover:
         for update, form, outputs in zip(updates, forms, axes, strict=True):
             self._accumulate(update, form, outputs if is_shared else None)
         return True
+
+    def _reduce_by_choice(self, updates: list[Update]) -> bool:
+        """Offer each value to every element that its index may pick, if those are few."""
+        array = updates[0].store.array
+        # Integers take atomics, whose order changes nothing.
+        if array.space == "global" or not array.dtype.is_float:
+            return False
+        with suspend():
+            forms = [self._nest.rewrite(update.store.indices or ()) for update in updates]
+            choices = [self._find_choices(form, array) for form in forms]
+        if not all(choices):
+            return False
+        for update, form, dims in zip(updates, forms, choices, strict=True):
+            self._reduced.append(_leave_out(form, dims))
+            self._replace(update, functools.partial(self._offer, update, form, dims))
+        return True
+
+    def _find_choices(self, form: tuple[Affine, ...], array: Array) -> list[int]:
+        """Return the dimensions whose indices name no outputs, or none if that is no help."""
+        agents = Agents(self._nest.list_digits(), self._conflicts.varies)
+        dims = [dim for dim, index in enumerate(form) if self._find_axes((index,), agents) is None]
+        axes = self._find_axes(_leave_out(form, dims), agents)
+        choices = [InductionVar(0, int(array.extents[dim])) for dim in dims]
+        is_few = math.prod(each.high + 1 for each in choices) <= _MOST_CHOICES
+        return dims if is_few and axes is not None and self._can_hold(axes + choices) else []
+
+    def _offer(
+        self, update: Update, form: tuple[Affine, ...], dims: list[int], value: Expr
+    ) -> None:
+        array, indices = update.store.array, update.store.indices or ()
+        identity = FOLDS[update.kind].get_identity(value.dtype)
+        with emit_serial(self._builder, [int(array.extents[dim]) for dim in dims]) as ivs:
+            chosen = dict(zip(dims, ivs, strict=True))
+            is_chosen = logical_and(*(Expr(indices[dim]) == Expr(iv) for dim, iv in chosen.items()))
+            place = [as_term(chosen.get(dim, index)) for dim, index in enumerate(form)]
+            offered = select(is_chosen, value, identity)
+            emit_accumulate(self._builder, update.kind, offered, array, place)
 
     def _find_splits(
         self, places: Sequence[Sequence[Term]]

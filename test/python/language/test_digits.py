@@ -187,3 +187,32 @@ def test_more_outputs_than_registers_hold(backend):
     x, y = integers((512, 512), np.float32), np.zeros((256, 256), np.float32)
     run(main, backend, x, y)
     assert_array_equal(y, x.reshape(256, 2, 256, 2).sum((1, 3)))
+
+
+CHOICES = {
+    "clamped": lambda i, j, key, low: (i % 2, low(2, j // 4)),
+    "by data": lambda i, j, key, low: (i, key),
+    "both by data": lambda i, j, key, low: (key // 2, key),
+    "a sum of quotients": lambda i, j, key, low: (1, i // 2 + j // 8),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("space", ["shared", "fragment"])
+@pytest.mark.parametrize("name", CHOICES)
+def test_any_index_into_a_few_floats_is_a_reduction(backend, name, space, kind):
+    @T.prim_func
+    def main(x: T.Tensor((4, 24)), keys: T.Tensor((4, 24), "int32"), y: T.Tensor((4, 4))):
+        with T.Kernel(1, threads=64):
+            totals = hold(y, space)
+            for i, j in T.Parallel(4, 24):
+                place = CHOICES[name](i, j, keys[i, j], T.min)
+                totals[place] = KINDS[kind][0](totals[place], x[i, j])
+            T.copy(totals, y)
+
+    x, y = integers((4, 24), np.float32), integers((4, 4), np.float32)
+    keys = np.random.default_rng(0).integers(-1, 6, x.shape, np.int32)
+    expected = combine(kind, y, CHOICES[name](*np.indices(x.shape), keys, np.minimum), x)
+    assert "tile.rmw" not in run(main, backend, x, keys, y).get_mlir()
+    assert_array_equal(y, expected)

@@ -189,3 +189,12 @@ def test_a_tensor_on_a_buffers_data_is_a_view(backend):
     assert run(backend, body, x, np.zeros((3, 2), np.int32)) == [[0, 1], [2, 3], [4, 5]]
     with refused("is that of a buffer"):
         T.Tensor((6,), T.int32, 0)  # here
+
+
+def test_a_slice_has_no_data():
+    def kernel(x: T.Tensor(8, T.int32)):
+        with T.Kernel(1):
+            T.Tensor((4,), T.int32, x[4:8].data)  # here
+
+    with refused("a slice has no 'data'"):
+        T.prim_func(kernel)
