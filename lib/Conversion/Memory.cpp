@@ -127,14 +127,26 @@ Value tile::createAddress(OpBuilder &builder, Location loc, Type element,
                                         : LLVM::GEPNoWrapFlags::none);
 }
 
-/// Whether it is a private buffer to which a conversion stores 8-bit floats.
+/// Whether it is a private buffer of 8-bit floats that a conversion stores to,
+/// itself or by way of others.
 static bool holdsRoundedBytes(Value buffer) {
-  return getScope(buffer) == Scope::Private &&
-         getElementType(buffer).getIntOrFloatBitWidth() == 8 &&
-         llvm::any_of(buffer.getUsers(), [](Operation *user) {
-           auto store = dyn_cast<memref::StoreOp>(user);
-           return store && store.getValue().getDefiningOp<arith::TruncFOp>();
-         });
+  SetVector<Value> buffers;
+  buffers.insert(buffer);
+  for (size_t next = 0; next < buffers.size(); ++next) {
+    Value current = buffers[next];
+    if (getScope(current) != Scope::Private ||
+        getElementType(current).getIntOrFloatBitWidth() != 8)
+      continue;
+    for (Operation *user : current.getUsers()) {
+      auto store = dyn_cast<memref::StoreOp>(user);
+      Operation *source = store ? store.getValue().getDefiningOp() : nullptr;
+      if (isa_and_nonnull<arith::TruncFOp>(source))
+        return true;
+      if (auto load = dyn_cast_if_present<memref::LoadOp>(source))
+        buffers.insert(load.getMemRef());
+    }
+  }
+  return false;
 }
 
 /// LLVM may hold a short vector as one integer, and pack it by shifts. From

@@ -145,6 +145,8 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op,
       return emitExpected(loc, attribute) << "a positive number, or bare";
     return success();
   }
+  if (name == kTripsApartAttr && isa<scf::ForOp>(op))
+    return success();
   if (name == kStagesAttr && isa<scf::ForOp>(op)) {
     if (int64_t stages = getInteger(value).value_or(0);
         stages < 1 || stages > kMaxStages)

@@ -332,12 +332,14 @@ private:
   Error decode(gpu::ShuffleOp op) {
     APInt width;
     Type type = op.getValue().getType();
-    if (op.getMode() != gpu::ShuffleMode::XOR || !op.getValid().use_empty() ||
+    bool isXor = op.getMode() == gpu::ShuffleMode::XOR;
+    if ((!isXor && op.getMode() != gpu::ShuffleMode::IDX) ||
+        !op.getValid().use_empty() ||
         !matchPattern(op.getWidth(), m_ConstantInt(&width)) ||
         width != kLanes || !(type.isF32() || type.isInteger(32)))
-      return refuseOp(op, ", except as an xor of 32 bits by 32 lanes,");
+      return refuseOp(op, ", except as an xor or idx of 32 bits by 32 lanes,");
     emit(op, {.opcode = Opcode::Converge});
-    emit(op, {.opcode = Opcode::Shuffle,
+    emit(op, {.opcode = isXor ? Opcode::ShuffleXor : Opcode::Shuffle,
               .result = define(op.getShuffleResult()),
               .operands = {getSlot(op.getValue()), getSlot(op.getOffset())}});
     return Error::success();

@@ -111,8 +111,10 @@ enum class Opcode : uint8_t {
   Print,
   /// Of the first `count` threads, or else of all.
   Barrier,
-  /// result = operands[0] of the lane whose number differs by operands[1].
+  /// result = operands[0] of the lane operands[1].
   Shuffle,
+  /// The same, of the lane whose number differs by operands[1].
+  ShuffleXor,
   /// Checks that the whole warp is here.
   Converge,
   Return,

@@ -113,6 +113,7 @@ Error Warp::resume() {
         return reportDivergence(instruction);
       break;
     case Opcode::Shuffle:
+    case Opcode::ShuffleXor:
       if (Error error = shuffle(instruction))
         return error;
       break;
@@ -303,14 +304,16 @@ Error Warp::print(const Instruction &instruction) const {
 }
 
 Error Warp::shuffle(const Instruction &instruction) {
-  Slot distance = instruction.operands[1];
-  if (isUndefined(distance))
-    return reportUndefined(instruction, distance, "picks a lane by");
+  Slot choice = instruction.operands[1];
+  if (isUndefined(choice))
+    return reportUndefined(instruction, choice, "picks a lane by");
   const Register &source = registers[instruction.operands[0]];
   Register &result = registers[instruction.result];
   Register::Lanes &output = result.overwrite();
   for (unsigned lane = 0; lane < kLanes; ++lane) {
-    uint64_t partner = lane ^ registers[distance].get(lane);
+    uint64_t partner = registers[choice].get(lane);
+    if (instruction.opcode == Opcode::ShuffleXor)
+      partner ^= lane;
     if (partner >= kLanes)
       return launch.report(Kind::OutOfBounds, instruction.index,
                            formatv("{0} shuffles with lane {1}, but a warp has "

@@ -151,9 +151,54 @@ static Value *pairF8Roundings(IRBuilder<> &builder, Instruction &insertion) {
       vector->getType());
 }
 
+/// The value that the low byte of an integer was cut from, and its place there.
+static std::pair<Value *, uint64_t> findByte(Value *value) {
+  uint64_t place = 0;
+  while (true) {
+    Value *whole = nullptr;
+    uint64_t number = 0;
+    if (place == 0 && value->getType()->isIntegerTy(8) &&
+        match(value, m_ExtractElt(m_Value(whole), m_ConstantInt(number))))
+      return {whole, number};
+    bool isCut = (match(value, m_LShr(m_Value(whole), m_ConstantInt(number))) &&
+                  number % 8 == 0) ||
+                 (place == 0 &&
+                  match(value, m_And(m_Value(whole), m_SpecificInt(255)))) ||
+                 match(value, m_CombineOr(m_Trunc(m_Value(whole)),
+                                          m_ZExt(m_Value(whole))));
+    if (!isCut)
+      return {value, place};
+    uint64_t next = place + (isa<LShrOperator>(value) ? number / 8 : 0);
+    if (8 * (next + 1) > whole->getType()->getIntegerBitWidth())
+      return {value, place};
+    std::tie(value, place) = std::pair(whole, next);
+  }
+}
+
+/// One instruction widens two neighbours, straight from their half word.
+static Value *pairF8Extensions(IRBuilder<> &builder, Instruction &extraction) {
+  Value *halves = nullptr;
+  if (!match(&extraction, m_ExtractElt(m_Value(halves), m_Zero())))
+    return nullptr;
+  auto *extension = dyn_cast<IntrinsicInst>(halves);
+  if (!extension || !is_contained({Intrinsic::nvvm_e4m3x2_to_f16x2_rn,
+                                   Intrinsic::nvvm_e5m2x2_to_f16x2_rn},
+                                  extension->getIntrinsicID()))
+    return nullptr;
+  auto [whole, place] = findByte(extension->getArgOperand(0));
+  uint64_t bits = whole->getType()->getPrimitiveSizeInBits();
+  if (bits % 16 != 0 || 8 * place >= bits)
+    return nullptr;
+  Value *pair = builder.CreateBitCast(
+      whole, FixedVectorType::get(builder.getInt16Ty(), bits / 16));
+  pair = builder.CreateExtractElement(pair, place / 2);
+  return builder.CreateExtractElement(
+      builder.CreateCall(extension->getCalledFunction(), pair), place % 2);
+}
+
 void mlir::tile::applyPeepholes(Function &function) {
-  for (auto *rewrite :
-       {hideNegation, narrowComparison, restoreAddition, pairF8Roundings}) {
+  for (auto *rewrite : {hideNegation, narrowComparison, restoreAddition,
+                        pairF8Roundings, pairF8Extensions}) {
     SmallVector<WeakTrackingVH> replaced;
     for (Instruction &instruction : instructions(function)) {
       IRBuilder<> builder(&instruction);

@@ -25,7 +25,7 @@ tile_component(TileTransforms
     Launches.cpp
     Layouts/ArrangeSharedTiles.cpp
     Layouts/AssignLayouts.cpp
-    Layouts/BoundsChecks.cpp
+    Layouts/Branches.cpp
     Layouts/Conversions.cpp
     Layouts/FoldViews.cpp
     Layouts/HoistBroadcasts.cpp
@@ -33,6 +33,7 @@ tile_component(TileTransforms
     Layouts/NormalizeAccesses.cpp
     Layouts/OrderThreads.cpp
     Layouts/OverlappingCopies.cpp
+    Layouts/Rereading.cpp
     Layouts/ResolveCollidingStores.cpp
     Layouts/SettleCluster.cpp
     Layouts/ShiftLoops.cpp
@@ -136,6 +137,7 @@ tile_component(TileTransforms
     Threads/DistributeGemm.cpp
     Threads/DistributeLoop.cpp
     Threads/DistributeWgmma.cpp
+    Threads/EarlyLoads.cpp
     Threads/Fetches.cpp
     Threads/InsertBarriers.cpp
     Threads/Interior.cpp
@@ -152,8 +154,11 @@ tile_component(TileTransforms
     Threads/SpecializeWarps.cpp
     Threads/TensorCopies.cpp
     Threads/ThreadLoops.cpp
+    Threads/Trips.cpp
+    Threads/Unrolling.cpp
     Threads/VerifyThreads.cpp
     Threads/Waits.cpp
+    Threads/WholeRuns.cpp
   LINK
     TileAnalysis MLIRAffineUtils MLIRArithTransforms MLIRBufferizationDialect
     MLIRLinalgDialect MLIRMLProgramDialect MLIRPass MLIRTransforms)

@@ -29,6 +29,9 @@ constexpr StringLiteral kUnrollAttr = "tile.unroll";
 /// global memory, so that it fetches ahead.
 constexpr StringLiteral kStagesAttr = "tile.stages";
 constexpr int64_t kMaxStages = 16;
+/// On a loop, from `tile-distribute` to `tile-insert-barriers`: no two trips
+/// conflict in global memory.
+constexpr StringLiteral kTripsApartAttr = "tile.trips_apart";
 
 // On arguments; ArgumentInfo says what each one means.
 constexpr StringLiteral kNameAttr = "tile.name";

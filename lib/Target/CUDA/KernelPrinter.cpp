@@ -269,10 +269,13 @@ LogicalResult KernelPrinter::printCoordinate(Value value, StringRef owner,
 // it.
 
 LogicalResult KernelPrinter::print(gpu::ShuffleOp op) {
-  if (op.getMode() != gpu::ShuffleMode::XOR || !op.getValid().use_empty())
-    return op.emitOpError("expects mode xor, and no use of the second result");
+  bool isXor = op.getMode() == gpu::ShuffleMode::XOR;
+  if ((!isXor && op.getMode() != gpu::ShuffleMode::IDX) ||
+      !op.getValid().use_empty())
+    return op.emitOpError(
+        "expects mode xor or idx, and no use of the second result");
   define(op.getShuffleResult(),
-         printCall("__shfl_xor_sync",
+         printCall(isXor ? "__shfl_xor_sync" : "__shfl_sync",
                    {{kAllLanes}, get(op.getValue()), get(op.getOffset())}));
   return success();
 }

@@ -1,5 +1,4 @@
-//===- Conversions.cpp - Mends the constraints that do not fit
-//------------------===//
+//===- Conversions.cpp - Mends the constraints that do not fit ------------===//
 //
 // Memory can be indexed in any way by any thread. So an access that does not
 // fit its fragment's layout goes to a copy in shared memory, and an operand of
@@ -10,6 +9,7 @@
 #include "Layouts/Conversions.h"
 #include "CodeBuilder.h"
 #include "Launches.h"
+#include "Layouts/Rereading.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
 #include "tile/Analysis/Accumulation.h"
 
@@ -126,6 +126,21 @@ static void remarkConversion(Operation *op, Value fragment) {
                    << "' goes through shared memory here";
 }
 
+static bool fits(const Access &access, const Uniformity &uniformity) {
+  return getLayoutConstraint(access, uniformity).fits(getPlacement(access));
+}
+
+static void rereadMisfits(LaunchOp launch) {
+  Uniformity uniformity(launch);
+  llvm::MapVector<Value, SmallVector<Access, 2>> misfits;
+  for (const Access &access : Access::collect(launch))
+    if (getScope(access.getBuffer()) == Scope::Fragment && !access.writes() &&
+        !fits(access, uniformity))
+      misfits[getRoot(access.getBuffer())].push_back(access);
+  for (ArrayRef<Access> loads : llvm::make_second_range(misfits))
+    (void)rereadSource(loads);
+}
+
 /// Gives whether it has staged any.
 static bool convertAccesses(Operation *statement, ArrayRef<Access> accesses,
                             const Uniformity &uniformity, bool remarks) {
@@ -143,10 +158,8 @@ static bool convertAccesses(Operation *statement, ArrayRef<Access> accesses,
 
   SmallVector<Value> stored;
   for (auto &[fragment, all] : byFragment) {
-    auto misfits = llvm::filter_to_vector<2>(all, [&](const Access &access) {
-      return !getLayoutConstraint(access, uniformity)
-                  .fits(getPlacement(access));
-    });
+    auto misfits = llvm::filter_to_vector<2>(
+        all, [&](const Access &access) { return !fits(access, uniformity); });
     bool writes = llvm::any_of(all, std::mem_fn(&Access::writes));
     if (!misfits.empty())
       stage(fragment, writes ? all : misfits);
@@ -168,6 +181,8 @@ void tile::insertConversions(LaunchOp launch, const LayoutAnalysis &layouts,
       if (!constraint.fits(placement))
         convertOperand(constraint, placement);
   }
+
+  rereadMisfits(launch);
 
   // Totals follow their nest. It is their write-back that may have to convert.
   Uniformity uniformity(launch);

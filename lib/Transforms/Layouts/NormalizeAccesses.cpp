@@ -2,7 +2,7 @@
 
 #include "CodeBuilder.h"
 #include "Extents.h"
-#include "Layouts/BoundsChecks.h"
+#include "Layouts/Branches.h"
 #include "Layouts/LaunchPass.h"
 #include "Layouts/OverlappingCopies.h"
 #include "Layouts/Tiling.h"
@@ -229,7 +229,7 @@ struct NormalizeAccesses
       if (failed(expandCopy(cast<CopyOp>(op))))
         return failure();
     for (Operation *op : collectOps<ParallelOp>(launch)) {
-      leaveBoundsChecks(cast<ParallelOp>(op));
+      leaveBranches(cast<ParallelOp>(op));
       cutIntoTiles(cast<ParallelOp>(op));
     }
     return true;

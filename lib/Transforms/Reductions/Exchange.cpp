@@ -272,17 +272,22 @@ void tile::lowerWarpReduce(WarpReduceOp op) {
   op.erase();
 }
 
-/// The thread IR names the other lane by the bits in which it differs.
+/// An xor with the thread's own lane folds into the instruction. Any other lane
+/// is named as it is, so that ptxas sees when all lanes get one value.
 void tile::lowerShuffle(ShuffleOp op) {
   CodeBuilder b(op);
   auto step = StepOp::create(b, op.getType(), /*varies=*/true);
   b.createBlock(&step.getRegion());
-  Value apart = b.createOrFold<arith::AndIOp>(
-      b.createOrFold<arith::XOrIOp>(op.getLane(), b.getThread()),
-      b.index(kWarpSize - 1));
-  Value mask = arith::IndexCastOp::create(
-      b, b.getI32Type(), b.select(b.isUserThread(), apart, b.index(0)));
-  YieldOp::create(b, shuffle(b, {op.getValue()}, mask));
+  bool isXor = op.getLane().getDefiningOp<arith::XOrIOp>() != nullptr;
+  Value source = b.select(b.isUserThread(), op.getLane(), b.getThread());
+  if (isXor)
+    source = b.createOrFold<arith::XOrIOp>(source, b.getThread());
+  source = arith::IndexCastOp::create(
+      b, b.getI32Type(),
+      b.createOrFold<arith::AndIOp>(source, b.index(kWarpSize - 1)));
+  YieldOp::create(
+      b, shuffle(b, {op.getValue()}, source,
+                 isXor ? gpu::ShuffleMode::XOR : gpu::ShuffleMode::IDX));
   op->replaceAllUsesWith(step);
   op.erase();
 }

@@ -125,28 +125,29 @@ void Partials::finishRun(CodeBuilder &b) const {
 }
 
 /// A shuffle moves 32 bits.
-static Value shuffleValue(CodeBuilder &b, Value value, Value mask) {
+static Value shuffleValue(CodeBuilder &b, Value value, Value source,
+                          gpu::ShuffleMode mode) {
   Type type = value.getType();
   Type word = b.getI32Type();
   if (type.isF32() || type == word)
-    return gpu::ShuffleOp::create(b, value, mask,
-                                  createScalar(b, word, kWarpSize),
-                                  gpu::ShuffleMode::XOR)
+    return gpu::ShuffleOp::create(b, value, source,
+                                  createScalar(b, word, kWarpSize), mode)
         .getShuffleResult();
 
+  auto move = [&](Value part) { return shuffleValue(b, part, source, mode); };
   unsigned width = type.getIntOrFloatBitWidth();
   if (isa<FloatType>(type)) {
     Value bits = arith::BitcastOp::create(b, b.getIntegerType(width), value);
-    return arith::BitcastOp::create(b, type, shuffleValue(b, bits, mask));
+    return arith::BitcastOp::create(b, type, move(bits));
   }
   if (width < 32) {
     Value wide = arith::ExtUIOp::create(b, word, value);
-    return arith::TruncIOp::create(b, type, shuffleValue(b, wide, mask));
+    return arith::TruncIOp::create(b, type, move(wide));
   }
 
   auto shuffleLow = [&](Value whole) -> Value {
     Value low = arith::TruncIOp::create(b, word, whole);
-    return arith::ExtUIOp::create(b, type, shuffleValue(b, low, mask));
+    return arith::ExtUIOp::create(b, type, move(low));
   };
   Value shift = createScalar(b, type, 32);
   Value low = shuffleLow(value);
@@ -154,9 +155,10 @@ static Value shuffleValue(CodeBuilder &b, Value value, Value mask) {
   return arith::OrIOp::create(b, low, arith::ShLIOp::create(b, high, shift));
 }
 
-State tile::shuffle(CodeBuilder &b, const State &state, Value mask) {
+State tile::shuffle(CodeBuilder &b, const State &state, Value source,
+                    gpu::ShuffleMode mode) {
   return llvm::map_to_vector<4>(
-      state, [&](Value value) { return shuffleValue(b, value, mask); });
+      state, [&](Value value) { return shuffleValue(b, value, source, mode); });
 }
 
 State tile::foldLaneBits(CodeBuilder &b, const Fields &place, State state,

@@ -4,6 +4,7 @@
 #define TILE_LIB_TRANSFORMS_REDUCTIONS_PARTIALS_H
 
 #include "CodeBuilder.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "tile/Analysis/PartialsPlan.h"
 
 namespace mlir::tile {
@@ -73,8 +74,10 @@ private:
   llvm::SmallDenseMap<int64_t, Value, 2> mbarriers;
 };
 
-/// Gives the state of the lane whose number differs from ours by `mask`.
-State shuffle(CodeBuilder &b, const State &state, Value mask);
+/// Gives the state of the lane whose number differs from ours by the bits of
+/// `source` or, in the mode `IDX`, is `source`.
+State shuffle(CodeBuilder &b, const State &state, Value source,
+              gpu::ShuffleMode mode = gpu::ShuffleMode::XOR);
 
 /// Calls `round` with each bit of the lanes in `place`, the least significant
 /// first, as an i32 mask.

@@ -11,6 +11,8 @@
 #include "tile/Dialect/IndexAnalysis.h"
 #include "tile/Dialect/InductionVar.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace mlir::tile;
 
@@ -234,15 +236,58 @@ Value Addressing::getStorage(CodeBuilder &b, Value buffer) const {
                                   : StorageOp::create(b, root);
 }
 
+/// An index that is within `extent` just where this one is, and that the trips
+/// of an unrolled loop share: `3 * t` for `3 * t + j`, if `j` is below 3 and 3
+/// divides the extent. One branch then guards them all.
+static Value getStartOfRun(CodeBuilder &b, Value index, OpFoldResult extent) {
+  constexpr int kFactorBits = 24;
+  LinearForm form =
+      LinearReader([](Value value) {
+        return value.getDefiningOp<arith::IndexCastOp>() != nullptr;
+      }).read(index);
+  auto *step = llvm::find_if(form.terms, [](auto term) {
+    return term.second == 1 && getLoopOfInductionVar(term.first) &&
+           isUnrolledAway(term.first);
+  });
+  if (step == form.terms.end())
+    return index;
+  IndexAnalysis analysis;
+  IndexFacts steps = analysis.get(step->first);
+  form.terms.erase(step);
+
+  auto getDivisor = [&](OpFoldResult value) {
+    return int64_t{1} << std::min(analysis.getTrailingZeros(value),
+                                  kFactorBits);
+  };
+  int64_t run = std::gcd(
+      getConstantIntValue(extent).value_or(getDivisor(extent)), form.constant);
+  for (auto [term, factor] : form.terms) {
+    run = std::gcd(run, factor * getDivisor(term));
+    IndexFacts facts = analysis.get(term);
+    // Only a power of two still divides a sum that has wrapped.
+    if (!isSmall(facts.getMin()) || !isSmall(facts.getMax()) ||
+        !llvm::isInt<kFactorBits>(factor))
+      run &= -run;
+  }
+  if (steps.getMin() < 0 || steps.getMax() >= run)
+    return index;
+  Value start = b.index(form.constant);
+  for (auto [term, factor] : form.terms)
+    start = b.add(start, b.mul(term, factor));
+  return start;
+}
+
 Address Addressing::locate(CodeBuilder &b, Value buffer, ValueRange indices,
                            const llvm::SmallBitVector &unproved) const {
   Address address;
   address.storage = getStorage(b, buffer);
   SmallVector<OpFoldResult> extents = getExtents(buffer);
   for (int dim : unproved.set_bits())
-    address.isInside = b.both(address.isInside,
-                              b.compare(arith::CmpIPredicate::ult, indices[dim],
-                                        b.index(extents[dim])));
+    address.isInside =
+        b.both(address.isInside,
+               b.compare(arith::CmpIPredicate::ult,
+                         getStartOfRun(b, indices[dim], extents[dim]),
+                         b.index(extents[dim])));
   address.offset = getOffset(b, buffer, indices);
   return address;
 }

@@ -6,9 +6,13 @@
 #include "Threads/DistributeGemm.h"
 #include "Threads/DistributeLoop.h"
 #include "Threads/DistributeWgmma.h"
+#include "Threads/EarlyLoads.h"
 #include "Threads/Iterations.h"
 #include "Threads/SelectRegisters.h"
 #include "Threads/ThreadLoops.h"
+#include "Threads/Trips.h"
+#include "Threads/Unrolling.h"
+#include "Threads/WholeRuns.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Iterators.h"
@@ -88,6 +92,7 @@ static Value getRunners(Operation *statement, const Uniformity &uniformity) {
 static void distributeStatements(LaunchOp launch,
                                  const Addressing &addressing) {
   Uniformity uniformity(launch);
+  SmallVector<scf::ForOp> overlapping = markTripsApart(launch, uniformity);
   SmallVector<ParallelOp> loops;
   SmallVector<std::tuple<Operation *, Value, bool>> statements;
   launch.walk<WalkOrder::PreOrder>([&](Operation *op) {
@@ -121,12 +126,17 @@ static void distributeStatements(LaunchOp launch,
     if (getScope(access.getBuffer()) == Scope::Fragment)
       constraints.try_emplace(access.op,
                               getLayoutConstraint(access, uniformity));
+  SmallVector<scf::ForOp> unrolled;
   for (auto [statement, runs, varies] : statements) {
+    if (auto loop = dyn_cast<scf::ForOp>(statement))
+      unrollIfShort(loop);
     wrapInStep(statement, runs, varies);
     for (Operation *loop : collectOps<scf::ForOp>(statement))
       if (loop->hasAttrOfType<UnitAttr>(kUnrollAttr))
-        vectorizeThreadLoop(cast<scf::ForOp>(loop), addressing);
+        unrolled.push_back(cast<scf::ForOp>(loop));
   }
+  for (scf::ForOp loop : unrolled)
+    vectorizeThreadLoop(loop, addressing);
   for (const Access &access : Access::collect(launch)) {
     if (getScope(access.getBuffer()) != Scope::Fragment) {
       addressing.lower(access, addressing.getUnprovedDims(access));
@@ -138,6 +148,11 @@ static void distributeStatements(LaunchOp launch,
     replaceWithRegister(access, registers,
                         getFirstRegister(b, access, constraint));
   }
+  for (scf::ForOp loop : llvm::reverse(unrolled)) {
+    loadEarly(loop);
+    copyForWholeRuns(loop);
+  }
+  llvm::for_each(overlapping, unrollIfShort);
 }
 
 static void eraseDeadOps(func::FuncOp function) {
@@ -169,6 +184,7 @@ static LogicalResult distribute(func::FuncOp function) {
 
   Addressing addressing(function);
   for (LaunchOp launch : function.getOps<LaunchOp>()) {
+    unrollLoopsOverPrivateBuffers(launch);
     selectRegisters(launch, Uniformity(launch));
     distributeStatements(launch, addressing);
   }

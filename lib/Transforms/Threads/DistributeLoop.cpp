@@ -35,6 +35,8 @@ static constexpr int64_t kMostStagedBytes = 256;
 static constexpr int64_t kMostPinnedBytes = 64;
 /// The iterations that are unrolled where no fragment calls for all of them.
 static constexpr int64_t kMostUnrolledIterations = 32;
+/// And the batches of those, where their loads can then overlap.
+static constexpr int64_t kMostUnrolledBatches = 4;
 /// What is worth a second copy without guards.
 static constexpr int64_t kLeastRepeatedIterations = 8;
 static constexpr int64_t kMostRepeatedOps = 12;
@@ -132,10 +134,20 @@ private:
   void emitBatches() {
     int64_t batches = iterations.getCount() / batchSize;
     auto body = [&](Value batch) { emitBatch(batch); };
-    if (batches == 1 || indexesRegisters())
+    if (batches == 1 || indexesRegisters() ||
+        (batches <= kMostUnrolledBatches && fillsShared()))
       b.unroll(batches, "batch", body);
     else
       b.loop(b.index(batches), 1, "batch", body);
+  }
+
+  /// A block usually waits for such a loop, with nothing else to do.
+  bool fillsShared() const {
+    return !writesTo(loop, Scope::Global) &&
+           llvm::any_of(llvm::make_second_range(transfers), [](auto &transfer) {
+             return getScope(transfer.pattern.access.getBuffer()) ==
+                    Scope::Global;
+           });
   }
 
   bool indexesRegisters() const {

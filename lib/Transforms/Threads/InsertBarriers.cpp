@@ -140,7 +140,13 @@ Summary BarrierInserter::summarizeRegions(Operation *op) {
     return all;
   };
   Summary summary = orderAll({});
-  return isa<LoopLikeOpInterface>(op) ? orderAll(summary.pending) : summary;
+  if (!isa<LoopLikeOpInterface>(op))
+    return summary;
+  if (op->hasAttr(kTripsApartAttr))
+    summary.pending.remove_if([](Effect effect) {
+      return getScope(effect.getPointer()) == Scope::Global;
+    });
+  return orderAll(summary.pending);
 }
 
 Summary BarrierInserter::summarize(Operation *op) {
@@ -259,6 +265,7 @@ static LogicalResult insertBarriers(LaunchOp launch) {
     BarrierInserter(/*ordersCluster=*/true).order(*launch.getBody(), {});
   BarrierInserter(/*ordersCluster=*/false).order(*launch.getBody(), {});
   introducePeers(launch);
+  launch.walk([](scf::ForOp loop) { loop->removeAttr(kTripsApartAttr); });
   return success();
 }
 

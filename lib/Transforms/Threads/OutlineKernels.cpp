@@ -16,6 +16,8 @@
 #include "tile/Dialect/Limits.h"
 #include "tile/Dialect/ThreadArithmetic.h"
 
+#include <utility>
+
 namespace mlir::tile {
 #define GEN_PASS_DEF_OUTLINEKERNELSPASS
 #include "tile/Transforms/Passes.h.inc"
@@ -207,6 +209,17 @@ static void emitLaunch(LaunchOp launch, gpu::GPUFuncOp kernel,
       /*asyncTokenType=*/nullptr, ValueRange(), cluster);
 }
 
+/// Whether each block has a multiprocessor to itself. Only its own loads can
+/// then hide latency, and ptxas issues them early if it need not save
+/// registers.
+static bool hasSmallGrid(LaunchOp launch) {
+  uint64_t blocks = launch.getCluster();
+  for (Value extent : launch.getGrid())
+    blocks = llvm::SaturatingMultiply<uint64_t>(
+        blocks, getConstantIntValue(extent).value_or(INT64_MAX));
+  return std::cmp_less_equal(blocks, Architecture::of(launch).multiprocessors);
+}
+
 static LogicalResult outline(LaunchOp launch, gpu::GPUModuleOp kernels,
                              StringRef symbol) {
   auto host = launch->getParentOfType<func::FuncOp>();
@@ -237,6 +250,8 @@ static LogicalResult outline(LaunchOp launch, gpu::GPUModuleOp kernels,
         kResidentBlocksAttr,
         b.getI64IntegerAttr(limitResidentBlocks(
             launch, threads, std::min(wanted.getInt(), 1536 / threads))));
+  else if (hasSmallGrid(launch))
+    kernel->setAttr(kResidentBlocksAttr, b.getI64IntegerAttr(1));
   kernel.setKnownBlockSizeAttr(
       b.getDenseI32ArrayAttr({static_cast<int32_t>(threads), 1, 1}));
 

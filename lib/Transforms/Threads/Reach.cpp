@@ -10,6 +10,7 @@
 #include "tile/Analysis/Slices.h"
 #include "tile/Dialect/IndexAnalysis.h"
 #include "tile/Dialect/InductionVar.h"
+#include "llvm/ADT/MapVector.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -41,6 +42,9 @@ struct Reach {
   int64_t width;
 };
 
+/// The most that some values are where an access runs.
+using Limits = llvm::SmallMapVector<Value, int64_t, 2>;
+
 class ReachFinder {
 public:
   /// One for each of its uses of `root`. Fails unless they all just move data.
@@ -48,7 +52,9 @@ public:
   bool areApart(const Reach &a, const Reach &b);
 
 private:
-  FailureOr<Reach> findRanges(Value offset, int64_t width,
+  Limits gatherGuarded(LinearForm &form, Operation *access,
+                       Operation *statement);
+  FailureOr<Reach> findRanges(OpOperand &offset, int64_t width,
                               Operation *statement);
   FailureOr<SmallVector<int64_t>> listValues(const LinearForm &form);
 
@@ -59,9 +65,49 @@ private:
 
 } // namespace
 
-FailureOr<Reach> ReachFinder::findRanges(Value offset, int64_t width,
+/// Adds `value < constant`, if the condition says that.
+static void readLimits(Value condition, Limits &limits) {
+  if (auto both = condition.getDefiningOp<arith::AndIOp>())
+    for (Value part : both.getOperands())
+      readLimits(part, limits);
+  auto test = condition.getDefiningOp<arith::CmpIOp>();
+  if (!test || !test.getLhs().getType().isIndex() ||
+      !llvm::is_contained(
+          {arith::CmpIPredicate::slt, arith::CmpIPredicate::ult},
+          test.getPredicate()))
+    return;
+  if (int64_t end = getConstantIntValue(test.getRhs()).value_or(0); end > 0)
+    limits.try_emplace(test.getLhs(), end - 1);
+}
+
+/// Makes one term of those whose sum a branch around the access limits, as it
+/// does for the threads that a row has no room for.
+Limits ReachFinder::gatherGuarded(LinearForm &form, Operation *access,
+                                  Operation *statement) {
+  Limits limits;
+  for (Operation *op = access; op != statement; op = op->getParentOp())
+    if (auto branch = dyn_cast<scf::IfOp>(op->getParentOp());
+        branch && op->getBlock() == branch.thenBlock())
+      readLimits(branch.getCondition(), limits);
+  for (Value sum : llvm::make_first_range(limits)) {
+    LinearForm parts = reader.read(sum), rest = form;
+    if (llvm::all_of(parts.terms,
+                     [&](auto term) {
+                       return llvm::is_contained(form.terms, term) &&
+                              !isCommon(term.first, statement);
+                     }) &&
+        succeeded(addMultiple(rest, parts, -1))) {
+      form = rest;
+      form.terms.emplace_back(sum, 1);
+    }
+  }
+  return limits;
+}
+
+FailureOr<Reach> ReachFinder::findRanges(OpOperand &offset, int64_t width,
                                          Operation *statement) {
-  LinearForm form = reader.read(offset);
+  LinearForm form = reader.read(offset.get());
+  Limits limits = gatherGuarded(form, offset.getOwner(), statement);
   Reach reach{{form.constant, {}}, {0}, width};
   std::ranges::sort(form.terms, {},
                     [](auto term) { return std::abs(term.second); });
@@ -71,14 +117,17 @@ FailureOr<Reach> ReachFinder::findRanges(Value offset, int64_t width,
       reach.common.terms.emplace_back(term, multiple);
       continue;
     }
+    int64_t least = facts.getMin(), most = facts.getMax();
+    if (auto limit = limits.find(term); limit != limits.end())
+      most =
+          std::clamp(limit->second >> facts.zeros << facts.zeros, least, most);
     if (!llvm::all_of(ArrayRef({reach.common.constant, reach.width, multiple,
-                                facts.getMin(), facts.getMax()}),
+                                least, most}),
                       isSmall))
       return failure();
-    int64_t count = facts.getMax() - facts.getMin() + 1;
+    int64_t count = most - least + 1;
     int64_t step = std::abs(multiple);
-    reach.common.constant +=
-        std::min(facts.getMin() * multiple, facts.getMax() * multiple);
+    reach.common.constant += std::min(least * multiple, most * multiple);
     // The rows of a tile leave gaps.
     if (step > reach.width && count * std::ssize(reach.starts) <= kMostListed)
       for (size_t start : llvm::seq(reach.starts.size()))
@@ -110,7 +159,7 @@ FailureOr<SmallVector<Reach>> ReachFinder::find(Operation *statement,
       else if (!isa<memref::LoadOp, memref::StoreOp>(op))
         return WalkResult::interrupt();
       FailureOr<Reach> own = findRanges(
-          op->getOperand(use.getOperandNumber() + 1), width, statement);
+          op->getOpOperand(use.getOperandNumber() + 1), width, statement);
       if (failed(own))
         return WalkResult::interrupt();
       all.push_back(*own);

@@ -4,8 +4,6 @@
 
 #include "Launches.h"
 #include "Threads/Addressing.h"
-#include "tile/Analysis/Slices.h"
-#include "tile/Dialect/Annotations.h"
 #include "tile/Dialect/IndexAnalysis.h"
 
 using namespace mlir;
@@ -13,8 +11,6 @@ using namespace mlir::tile;
 
 /// Of the one dimension that such an index runs along.
 static constexpr int64_t kMostChoices = 8;
-/// Of a loop that is unrolled unasked.
-static constexpr int64_t kMostAddedOps = 4096;
 
 /// That dimension, if there is just one.
 static std::optional<size_t> findChoice(const Access &access,
@@ -49,53 +45,11 @@ static void select(const Access &access, size_t dim) {
   access.op->erase();
 }
 
-/// Counts the ops of `op`, as if the `unrolled` loops were too.
-static int64_t measure(Operation *op, const SetVector<Operation *> &unrolled) {
-  int64_t size = 1;
-  for (Region &region : op->getRegions())
-    for (Operation &nested : region.getOps())
-      size += measure(&nested, unrolled);
-  auto loop = dyn_cast<scf::ForOp>(op);
-  if (loop &&
-      (unrolled.contains(op) || op->hasAttrOfType<UnitAttr>(kUnrollAttr)))
-    if (std::optional<APInt> trips = loop.getStaticTripCount())
-      size *= static_cast<int64_t>(trips->getLimitedValue(kMostAddedOps));
-  return std::min(size, kMostAddedOps);
-}
-
-/// LLVM's own thresholds would leave some of them rolled, and the buffer in
-/// local memory.
-static void unrollLoopsOver(Operation *alloc) {
-  SetVector<Operation *> loops;
-  for (Operation *user : alloc->getUsers()) {
-    std::optional<Access> access = Access::get(user);
-    if (!access)
-      return;
-    for (Value index : llvm::make_filter_range(access->indices,
-                                               std::not_fn(isUnrolledAway))) {
-      FailureOr<SmallVector<Operation *, 2>> own = getLoopsToUnroll(index);
-      if (failed(own))
-        return;
-      loops.insert_range(*own);
-    }
-  }
-  // One with a factor has been told otherwise.
-  if (llvm::any_of(loops, [&](Operation *loop) {
-        return loop->hasAttrOfType<IntegerAttr>(kUnrollAttr) ||
-               loop->hasAttr(kStagesAttr) ||
-               measure(loop, loops) >= kMostAddedOps;
-      }))
-    return;
-  for (Operation *loop : loops)
-    loop->setAttr(kUnrollAttr, UnitAttr::get(loop->getContext()));
-}
-
 void tile::selectRegisters(LaunchOp launch, const Uniformity &uniformity) {
   SmallVector<std::pair<Access, size_t>> found;
   for (Operation *alloc : collectOps<AllocOp>(launch)) {
     if (getScope(alloc->getResult(0)) != Scope::Private)
       continue;
-    unrollLoopsOver(alloc);
     size_t before = found.size();
     auto staysInRegisters = [&](Operation *user) {
       std::optional<Access> access = Access::get(user);

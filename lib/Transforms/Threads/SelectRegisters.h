@@ -7,8 +7,6 @@
 
 namespace mlir::tile {
 
-/// Unrolls the short loops that index a private buffer, if they are small.
-///
 /// An index that differs by thread would put a private buffer in local memory.
 /// If it is small, and only loads have one, they read it all and select.
 void selectRegisters(LaunchOp launch, const Uniformity &uniformity);

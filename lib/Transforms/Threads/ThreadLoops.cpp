@@ -2,6 +2,7 @@
 
 #include "Threads/ThreadLoops.h"
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
@@ -34,22 +35,42 @@ static bool isOwnWork(Operation *op, const Uniformity &uniformity) {
            getScope(access->getBuffer()) != Scope::Fragment &&
            !(access->writes() && isInMemory(access->getBuffer()) &&
              uniformity.isUniform(op));
+  if (auto alloc = dyn_cast<AllocOp>(op))
+    return getScope(alloc) == Scope::Private;
   return isa<scf::ForOp, scf::IfOp>(op)
              ? !op->hasAttr(kStagesAttr)
              : op->getNumRegions() == 0 && isMemoryEffectFree(op);
 }
 
-/// If it counts from 0 by 1.
-static std::optional<int64_t> getCount(scf::ForOp loop) {
+std::optional<int64_t> tile::getTripsFromZero(scf::ForOp loop) {
   return isZeroInteger(loop.getLowerBound()) && isOneInteger(loop.getStep()) &&
                  loop.getInductionVar().getType().isIndex()
              ? getConstantIntValue(loop.getUpperBound())
              : std::nullopt;
 }
 
+DenseSet<Value> tile::findMoving(ArrayRef<Operation *> slice, scf::ForOp loop) {
+  DenseSet<Value> moving = {loop.getInductionVar()};
+  for (Operation *op : slice)
+    if (llvm::any_of(op->getOperands(),
+                     [&](Value it) { return moving.contains(it); }))
+      moving.insert_range(op->getResults());
+  return moving;
+}
+
+bool tile::onlyMovesAndComputes(scf::ForOp loop) {
+  WalkResult walk = loop.walk([](Operation *op) {
+    return WalkResult(
+        success(isa<memref::LoadOp, memref::StoreOp, vector::LoadOp,
+                    vector::StoreOp, AllocOp, scf::ForOp, scf::IfOp>(op) ||
+                (op->getNumRegions() == 0 && isMemoryEffectFree(op))));
+  });
+  return !walk.wasInterrupted();
+}
+
 /// Whether the element tells the iteration, whichever thread reaches it.
 static bool differsByIteration(const Access &access, scf::ForOp loop) {
-  std::optional<int64_t> count = getCount(loop);
+  std::optional<int64_t> count = getTripsFromZero(loop);
   if (!count || *count < 1 || access.op->getParentOp() != loop ||
       access.getBuffer() != getRoot(access.getBuffer()))
     return false;
@@ -132,11 +153,7 @@ private:
   /// The one index that moves, if it does so by 1.
   std::optional<unsigned> findMovingDim(const Access &access,
                                         ArrayRef<Operation *> slice) {
-    DenseSet<Value> moving = {loop.getInductionVar()};
-    for (Operation *op : slice)
-      if (llvm::any_of(op->getOperands(),
-                       [&](Value it) { return moving.contains(it); }))
-        moving.insert_range(op->getResults());
+    DenseSet<Value> moving = findMoving(slice, loop);
     std::optional<unsigned> found;
     LinearReader reader;
     for (auto [dim, index] : llvm::enumerate(access.indices)) {
@@ -213,7 +230,7 @@ static bool canLeave(const Access &access, scf::ForOp loop,
 }
 
 void tile::vectorizeThreadLoop(scf::ForOp loop, const Addressing &addressing) {
-  std::optional<int64_t> count = getCount(loop);
+  std::optional<int64_t> count = getTripsFromZero(loop);
   if (count.value_or(0) < 2)
     return;
   SmallVector<Access> all = collectInMemory(loop);

@@ -80,7 +80,8 @@ static bool isThreadOp(Operation *op) {
   if (auto rank = dyn_cast<gpu::ClusterBlockIdOp>(op))
     return rank.getDimension() == gpu::Dimension::x;
   if (auto shuffle = dyn_cast<gpu::ShuffleOp>(op))
-    return shuffle.getMode() == gpu::ShuffleMode::XOR &&
+    return (shuffle.getMode() == gpu::ShuffleMode::XOR ||
+            shuffle.getMode() == gpu::ShuffleMode::IDX) &&
            (shuffle.getType(0).isF32() || shuffle.getType(0).isInteger(32)) &&
            isConstantIntValue(shuffle.getWidth(), kWarpSize) &&
            shuffle.getValid().use_empty();

@@ -372,6 +372,7 @@ def warp_cases(kind):
 %t_width = arith.constant 32 : i32
 %r, %t_valid = gpu.shuffle xor %a, %t_mask, %t_width : {kind}"""
     yield Case(kind, text, lambda a, b, c: a[np.arange(SIZE) ^ 21])
+    yield Case(kind, text.replace("xor", "idx"), lambda a, b, c: np.repeat(a[21::32], 32))
     for name in ("add", "minsi", "minui", "maxsi", "maxui", "and", "or", "xor") * (kind == "i32"):
         _, combine = integer_op(name if name in INTEGER_OPS else name + "i", kind, "", "", "%r")
         yield Case(

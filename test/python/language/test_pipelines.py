@@ -288,3 +288,25 @@ def test_a_copy_to_another_slot_is_awaited_after_the_work(backend, place, slots,
     np.testing.assert_array_equal(y, expected)
     text = tilefold.compile(kernel).get_mlir(x, y, 7)
     assert (text.rindex("tile.async_wait") > text.index("arith.addf")) == overlaps
+
+
+def test_a_slot_that_some_threads_have_no_part_in(backend):
+    @T.prim_func
+    def kernel(x: T.Tensor((8, 4, 224)), y: T.Tensor((4, 224))):
+        with T.Kernel(1, threads=64):
+            tiles = T.alloc_shared((2, 4, 224), T.float32)
+            total = T.alloc_fragment((4, 224), T.float32)
+            T.clear(total)
+            T.copy(x[0, :, :], tiles[0, :, :])
+            for step in T.serial(7):
+                T.async_copy(x[step + 1, :, :], tiles[(step + 1) % 2, :, :])
+                for i, j in T.Parallel(4, 224):
+                    total[i, j] += tiles[step % 2, 3 - i, j]
+            T.copy(total, y)
+
+    x = np.arange(8 * 4 * 224, dtype=np.float32).reshape(8, 4, 224)
+    y = np.zeros_like(x[0])
+    call(backend, kernel, x, y)
+    np.testing.assert_array_equal(y, x[:7, ::-1].sum(0))
+    text = tilefold.compile(kernel).get_mlir()
+    assert text.rindex("tile.async_wait") > text.index("arith.addf")

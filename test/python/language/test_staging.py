@@ -137,3 +137,34 @@ def test_staging_takes_the_memory_of_a_buffer_that_each_trip_overwrites(backend,
 def test_but_not_of_one_that_a_later_trip_reads():
     with pytest.raises(tilefold.CompileError, match="a block needs 262144 bytes"):
         tilefold.compile(make_crowded(7))
+
+
+@pytest.mark.parametrize("change", [None, "tile", "fragment", "past the end"])
+def test_a_fragment_is_read_again_from_the_tile_that_it_copies(backend, change):
+    shift = int(change == "past the end")
+    by_rows = T.Fragment((32, 32), forward_fn=lambda i, j: (i, j))
+
+    @T.prim_func
+    def kernel(x: T.Tensor((32, 40), T.float16), y: T.Tensor((32, 32))):
+        with T.Kernel(1, threads=32):
+            tile = T.alloc_shared((32, 40), T.float16)
+            halves, held = (T.alloc_fragment((32, 32), each) for each in (T.float16, T.float32))
+            turned = T.alloc_fragment((32, 32), T.float32)
+            T.annotate_layout({held: by_rows, turned: by_rows})
+            T.copy(x, tile)
+            T.copy(tile[0, 4], halves)
+            T.copy(halves, held)
+            if change == "tile":
+                T.clear(tile)
+            if change == "fragment":
+                for i, j in T.Parallel(32, 32):
+                    held[i, j] += 1
+            for i, j in T.Parallel(32, 32):
+                turned[i, j] = held[i, j] + held[j, i + shift]
+            T.copy(turned, y)
+
+    x, y = np.arange(32 * 40, dtype=np.float16).reshape(32, 40), np.zeros((32, 32), np.float32)
+    held = x[:, 4:36].astype(np.float32) + (change == "fragment")
+    call(backend, kernel, x, y)
+    np.testing.assert_array_equal(y, held + np.pad(held, ((0, 0), (0, 1)))[:, shift:][:, :32].T)
+    assert ("held_shared" in tilefold.compile(kernel).get_kernel_source()) == bool(change)

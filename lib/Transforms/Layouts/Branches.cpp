@@ -1,11 +1,13 @@
-//===- BoundsChecks.cpp - Conditions that repeat an access's own ----------===//
+//===- Branches.cpp - Frees accesses from branches ------------------------===//
 
-#include "Layouts/BoundsChecks.h"
+#include "Layouts/Branches.h"
 
 #include "CodeBuilder.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "tile/Analysis/LinearReader.h"
 #include "tile/Dialect/Annotations.h"
+#include "tile/Dialect/IndexAnalysis.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -56,11 +58,13 @@ static bool hoist(ValueRange values, scf::IfOp branch) {
   });
 }
 
-/// Gives the branch that replaces this one, and also yields the stored value.
-static scf::IfOp sink(StoreOp store, scf::IfOp branch) {
+/// Gives the branch that replaces this one, and also yields the stored value,
+/// or `otherwise`.
+static scf::IfOp sink(StoreOp store, scf::IfOp branch, Value otherwise) {
   CodeBuilder b(branch);
   Value value = store.getValue();
-  Value unused = createScalar(b, value.getType(), 0);
+  if (!otherwise)
+    otherwise = createScalar(b, value.getType(), 0);
   auto types = llvm::to_vector(branch.getResultTypes());
   types.push_back(value.getType());
   auto wider =
@@ -70,7 +74,7 @@ static scf::IfOp sink(StoreOp store, scf::IfOp branch) {
   wider.getElseRegion().takeBody(branch.getElseRegion());
   scf::IfOp::ensureTerminator(wider.getElseRegion(), b, b.getLoc());
   wider.thenYield().getResultsMutable().append(value);
-  wider.elseYield().getResultsMutable().append(unused);
+  wider.elseYield().getResultsMutable().append(otherwise);
 
   store->moveAfter(wider);
   store.getValueMutable().set(wider.getResults().back());
@@ -79,7 +83,59 @@ static scf::IfOp sink(StoreOp store, scf::IfOp branch) {
   return wider;
 }
 
-void tile::leaveBoundsChecks(ParallelOp loop) {
+static bool alwaysHolds(Value condition) {
+  return IndexAnalysis().get(condition).getMax() == -1;
+}
+
+/// Whether all that it does is to store, where the stores' own bounds checks
+/// would do as well.
+static bool onlyChecksBounds(scf::IfOp branch) {
+  // What is loaded past an edge must not become an address.
+  SmallPtrSet<Operation *, 8> loaded;
+  auto isLoaded = [&](Value value) {
+    return loaded.contains(value.getDefiningOp());
+  };
+  for (Operation &op : branch.thenBlock()->without_terminator()) {
+    if (isa<LoadOp>(op) || llvm::any_of(op.getOperands(), isLoaded))
+      loaded.insert(&op);
+    std::optional<Access> access = Access::get(&op);
+    if (!access
+            ? !isPure(&op) || op.getNumRegions() != 0
+            : isa<AtomicOp>(op) || llvm::any_of(access->indices, isLoaded) ||
+                  (access->writes() &&
+                   !followsFromBounds(branch.getCondition(), *access)))
+      return false;
+  }
+  return branch.getNumResults() == 0 &&
+         (!branch.elseBlock() || llvm::hasSingleElement(*branch.elseBlock()));
+}
+
+static void dropBranch(scf::IfOp branch) {
+  IRRewriter rewriter(branch);
+  scf::YieldOp yield = branch.thenYield();
+  rewriter.inlineBlockBefore(branch.thenBlock(), branch);
+  rewriter.replaceOp(branch, yield.getOperands());
+  rewriter.eraseOp(yield);
+}
+
+/// Makes one store of two to the same element, with which both arms end.
+static void mergeLastStores(scf::IfOp branch) {
+  auto getLast = [](Block *arm) {
+    return arm ? dyn_cast_if_present<StoreOp>(arm->back().getPrevNode())
+               : nullptr;
+  };
+  StoreOp store = getLast(branch.thenBlock());
+  StoreOp other = getLast(branch.elseBlock());
+  if (!store || !other || store.getBuffer() != other.getBuffer() ||
+      !isInMemory(store.getBuffer()) ||
+      !llvm::equal(store.getIndices(), other.getIndices(), areEquivalent) ||
+      !hoist(store.getIndices(), branch))
+    return;
+  sink(store, branch, other.getValue());
+  other.erase();
+}
+
+static void leaveBoundsChecks(ParallelOp loop) {
   SmallVector<Access> all = Access::collect(loop);
   auto isAlone = [&](const Access &access) {
     return llvm::none_of(all, [&](const Access &other) {
@@ -94,11 +150,20 @@ void tile::leaveBoundsChecks(ParallelOp loop) {
         continue;
       if (auto store = dyn_cast<StoreOp>(access.op)) {
         if (hoist(access.indices, branch))
-          branch = sink(store, branch);
+          branch = sink(store, branch, /*otherwise=*/nullptr);
       } else if (isa<LoadOp>(access.op) &&
                  hoist(access.op->getOperands(), branch)) {
         access.op->moveBefore(branch);
       }
     }
   }
+}
+
+void tile::leaveBranches(ParallelOp loop) {
+  loop.walk([&](scf::IfOp branch) {
+    if (alwaysHolds(branch.getCondition()) || onlyChecksBounds(branch))
+      dropBranch(branch);
+  });
+  leaveBoundsChecks(loop);
+  llvm::for_each(llvm::to_vector(loop.getOps<scf::IfOp>()), mergeLastStores);
 }
