@@ -3,6 +3,7 @@
 #include "Layouts/Branches.h"
 
 #include "CodeBuilder.h"
+#include "Launches.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tile/Analysis/LinearReader.h"
@@ -87,27 +88,49 @@ static bool alwaysHolds(Value condition) {
   return IndexAnalysis().get(condition).getMax() == -1;
 }
 
-/// Whether all that it does is to store, where the stores' own bounds checks
-/// would do as well.
-static bool onlyChecksBounds(scf::IfOp branch) {
-  // What is loaded past an edge must not become an address.
-  SmallPtrSet<Operation *, 8> loaded;
-  auto isLoaded = [&](Value value) {
-    return loaded.contains(value.getDefiningOp());
-  };
-  for (Operation &op : branch.thenBlock()->without_terminator()) {
-    if (isa<LoadOp>(op) || llvm::any_of(op.getOperands(), isLoaded))
-      loaded.insert(&op);
-    std::optional<Access> access = Access::get(&op);
-    if (!access
-            ? !isPure(&op) || op.getNumRegions() != 0
-            : isa<AtomicOp>(op) || llvm::any_of(access->indices, isLoaded) ||
-                  (access->writes() &&
-                   !followsFromBounds(branch.getCondition(), *access)))
+/// Whether `value` is defined on any iteration: the loop computes it with no
+/// load, and no division that could be by 0.
+static bool isAlwaysDefined(Value value, ParallelOp loop) {
+  SetVector<Value> slice;
+  slice.insert(value);
+  for (size_t next = 0; next < slice.size(); ++next) {
+    Operation *op = slice[next].getDefiningOp();
+    if (!op || !loop->isAncestor(op))
+      continue;
+    using namespace arith;
+    if (!isPure(op) || op->getNumRegions() != 0 ||
+        (isa<RemSIOp, RemUIOp, FloorDivSIOp>(op) &&
+         getConstantIntValue(op->getOperand(1)).value_or(0) <= 0))
       return false;
+    slice.insert_range(op->getOperands());
   }
+  return true;
+}
+
+/// Whether an op changes nothing, and meets no other iteration, where the
+/// condition of its branch fails.
+static bool isIdleOutside(Operation *op, scf::IfOp branch, ParallelOp loop) {
+  std::optional<Access> access = Access::get(op);
+  if (!access)
+    return op->getNumRegions() == 0 && isPure(op);
+  Value buffer = access->getBuffer();
+  bool isOwnOrConstant = !isInMemory(buffer) ||
+                         (getScope(buffer) == Scope::Global &&
+                          !mayWrite(loop->getParentOfType<LaunchOp>(), buffer));
+  return !isa<AtomicOp>(op) &&
+         llvm::all_of(access->indices,
+                      [&](Value it) { return isAlwaysDefined(it, loop); }) &&
+         (followsFromBounds(branch.getCondition(), *access) ||
+          (!access->writes() && isOwnOrConstant));
+}
+
+/// Whether the bounds checks of its own stores would do as well.
+static bool onlyChecksBounds(scf::IfOp branch, ParallelOp loop) {
   return branch.getNumResults() == 0 &&
-         (!branch.elseBlock() || llvm::hasSingleElement(*branch.elseBlock()));
+         (!branch.elseBlock() || llvm::hasSingleElement(*branch.elseBlock())) &&
+         llvm::all_of(
+             branch.thenBlock()->without_terminator(),
+             [&](Operation &op) { return isIdleOutside(&op, branch, loop); });
 }
 
 static void dropBranch(scf::IfOp branch) {
@@ -161,7 +184,7 @@ static void leaveBoundsChecks(ParallelOp loop) {
 
 void tile::leaveBranches(ParallelOp loop) {
   loop.walk([&](scf::IfOp branch) {
-    if (alwaysHolds(branch.getCondition()) || onlyChecksBounds(branch))
+    if (alwaysHolds(branch.getCondition()) || onlyChecksBounds(branch, loop))
       dropBranch(branch);
   });
   leaveBoundsChecks(loop);

@@ -426,8 +426,9 @@ static void predicateShuffle(ShuffleOp op, Value active, bool hasTwin) {
         "the same statement");
   }
   Value absent = b.allocatePrivate(1, op.getType(), "absent_lane");
-  op.getValueMutable().set(
-      b.select(active, op.getValue(), b.read(absent, b.index(0))));
+  Value nothing = b.read(absent, b.index(0));
+  nothing = convertScalar(b, nothing, nothing.getType(), op.getType());
+  op.getValueMutable().set(b.select(active, op.getValue(), nothing));
 }
 
 void Predicator::predicate(Operation *op, Value active) {

@@ -81,6 +81,24 @@ static std::optional<SmallVector<ReassociationIndices>> findGroups(Value view) {
   });
 }
 
+/// Whether the life of one starts after `first`, and before `last`.
+static bool startsSharedBufferBetween(Operation *first, Operation *last) {
+  DenseSet<Value> used;
+  bool isBetween = false, starts = false;
+  first->getParentOfType<LaunchOp>().walk<WalkOrder::PreOrder>(
+      [&](Operation *op) {
+        if (op == last)
+          return WalkResult::interrupt();
+        isBetween |= op == first->getNextNode();
+        for (Value operand : op->getOperands())
+          if (isa<MemRefType>(operand.getType()) &&
+              getScope(operand) == Scope::Shared)
+            starts |= used.insert(getRoot(operand)).second && isBetween;
+        return WalkResult::advance();
+      });
+  return starts;
+}
+
 /// The copies that lead back from `load` to shared memory, the latest first.
 static FailureOr<SmallVector<Copy, 2>> findCopies(LoadOp load) {
   SmallVector<Copy, 2> copies;
@@ -96,15 +114,18 @@ static FailureOr<SmallVector<Copy, 2>> findCopies(LoadOp load) {
   }
   Copy &first = copies.back();
   Value source = getRoot(first.load.getBuffer());
-  // The source now lives longer, which must not take more room than a copy.
-  if (getScope(source) != Scope::Shared ||
-      getAllocatedBytes(source) > getAllocatedBytes(getRoot(load.getBuffer())))
+  if (getScope(source) != Scope::Shared)
     return failure();
   Operation *last = first.loop->getBlock()->findAncestorOpInBlock(*load);
   for (Operation *op = first.loop; op != last->getNextNode();
        op = op->getNextNode())
     if (mayWrite(op, source))
       return failure();
+  // The source now lives longer, which must not take more room than a copy.
+  if (getAllocatedBytes(source) >
+          getAllocatedBytes(getRoot(load.getBuffer())) ||
+      startsSharedBufferBetween(first.loop, last))
+    return failure();
   return copies;
 }
 

@@ -123,13 +123,18 @@ static void emitWriteBack(const Accumulation &accumulation, ValueRange totals,
   };
 
   State total = load(totals, loop.getIndices());
-  // An element that no iteration reached may be another block's.
-  Value isReached;
-  if (llvm::any_of(op.getAccumulators(),
-                   [](Value v) { return getScope(v) == Scope::Global; }))
-    isReached = differsInBits(b, total, reducer.identity(b));
-  b.when(isReached, [&] {
-    State sum = reducer.combine(b, load(op.getAccumulators(), indices), total);
+  // An element that no iteration reached may be another block's. And a float's
+  // identity would change a NaN or a -0.
+  bool isGlobal = llvm::any_of(op.getAccumulators(), [](Value buffer) {
+    return getScope(buffer) == Scope::Global;
+  });
+  Value isReached = isGlobal || llvm::any_of(types, llvm::IsaPred<FloatType>)
+                        ? differsInBits(b, total, reducer.identity(b))
+                        : nullptr;
+  b.when(isGlobal ? isReached : nullptr, [&] {
+    State old = load(op.getAccumulators(), indices);
+    State sum = selectState(b, isGlobal ? nullptr : isReached,
+                            reducer.combine(b, old, total), old);
     for (auto [value, type, buffer] :
          llvm::zip_equal(sum, types, op.getAccumulators()))
       StoreOp::create(b, convertScalar(b, value, type, getElementType(buffer)),

@@ -171,11 +171,11 @@ private:
              unsigned dim, const llvm::SmallBitVector &unproved,
              int64_t width) {
     Value buffer = access.getBuffer();
-    auto type = VectorType::get(width, getElementType(buffer));
-    llvm::Align alignment(width * getStorageBytes(type));
-    Value registers = b.allocatePrivate(count, type.getElementType(),
+    Value registers = b.allocatePrivate(count, getElementType(buffer),
                                         getBufferName(buffer) +
                                             (access.writes() ? "_out" : "_in"));
+    auto type = VectorType::get(width, getElementType(registers));
+    llvm::Align alignment(width * getStorageBytes(type));
     auto load = [&](Value storage, Value offset) -> Value {
       return vector::LoadOp::create(b, type, storage, offset,
                                     /*nontemporal=*/false, alignment);

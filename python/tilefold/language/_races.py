@@ -31,8 +31,8 @@ from tilefold.language._updates import Update, emit_accumulate, emit_atomic, is_
 
 #: Of a reduction over several splits, for each thread.
 _MOST_OUTPUTS = 128
-#: Of an index that is compared with each value that it can have.
-_MOST_CHOICES = 16
+#: Of the elements that a loop's updates offer their values to.
+_MOST_CHOICES = 32
 
 
 def _divides(index: Affine, ivs: Sequence[InductionVar]) -> bool:
@@ -43,10 +43,6 @@ def _divides(index: Affine, ivs: Sequence[InductionVar]) -> bool:
         if atom.division
         for iv in ivs
     )
-
-
-def _leave_out(form: Sequence[Affine], dims: Sequence[int]) -> tuple[Affine, ...]:
-    return tuple(0 if dim in dims else index for dim, index in enumerate(form))
 
 
 def _are_nested(form: Sequence[Affine], axes: Sequence[InductionVar]) -> bool:
@@ -163,41 +159,25 @@ class RaceRemover:
         return True
 
     def _reduce_by_choice(self, updates: list[Update]) -> bool:
-        """Offer each value to every element that its index may pick, if those are few."""
+        """Offer each value to every element of a small buffer, and let its index choose one."""
         array = updates[0].store.array
         # Integers take atomics, whose order changes nothing.
         if array.space == "global" or not array.dtype.is_float:
             return False
-        with suspend():
-            forms = [self._nest.rewrite(update.store.indices or ()) for update in updates]
-            choices = [self._find_choices(form, array) for form in forms]
-        if not all(choices):
+        if len(updates) * math.prod(map(int, array.extents)) > _MOST_CHOICES:
             return False
-        for update, form, dims in zip(updates, forms, choices, strict=True):
-            self._reduced.append(_leave_out(form, dims))
-            self._replace(update, functools.partial(self._offer, update, form, dims))
+        for update in updates:
+            self._reduced.append(())
+            self._replace(update, functools.partial(self._offer, update))
         return True
 
-    def _find_choices(self, form: tuple[Affine, ...], array: Array) -> list[int]:
-        """Return the dimensions whose indices name no outputs, or none if that is no help."""
-        agents = Agents(self._nest.list_digits(), self._conflicts.varies)
-        dims = [dim for dim, index in enumerate(form) if self._find_axes((index,), agents) is None]
-        axes = self._find_axes(_leave_out(form, dims), agents)
-        choices = [InductionVar(0, int(array.extents[dim])) for dim in dims]
-        is_few = math.prod(each.high + 1 for each in choices) <= _MOST_CHOICES
-        return dims if is_few and axes is not None and self._can_hold(axes + choices) else []
-
-    def _offer(
-        self, update: Update, form: tuple[Affine, ...], dims: list[int], value: Expr
-    ) -> None:
+    def _offer(self, update: Update, value: Expr) -> None:
         array, indices = update.store.array, update.store.indices or ()
-        identity = FOLDS[update.kind].get_identity(value.dtype)
-        with emit_serial(self._builder, [int(array.extents[dim]) for dim in dims]) as ivs:
-            chosen = dict(zip(dims, ivs, strict=True))
-            is_chosen = logical_and(*(Expr(indices[dim]) == Expr(iv) for dim, iv in chosen.items()))
-            place = [as_term(chosen.get(dim, index)) for dim, index in enumerate(form)]
-            offered = select(is_chosen, value, identity)
-            emit_accumulate(self._builder, update.kind, offered, array, place)
+        with emit_serial(self._builder, list(map(int, array.extents))) as ivs:
+            matches = (Expr(index) == Expr(iv) for index, iv in zip(indices, ivs, strict=True))
+            identity = FOLDS[update.kind].get_identity(value.dtype)
+            offered = select(logical_and(*matches), value, identity)
+            emit_accumulate(self._builder, update.kind, offered, array, ivs)
 
     def _find_splits(
         self, places: Sequence[Sequence[Term]]

@@ -59,3 +59,34 @@ def test_both_arms_store(backend, other):
 
 def test_one_element_that_both_arms_store_is_part_of_a_vector():
     assert "st.global.v4" in tilefold.compile(make_padding(0)).get_ptx()
+
+
+def _by_padding(x, y, i, places):
+    place = places[i]
+    if i < 100:
+        y[i] = x[place]
+
+
+def _by_a_remainder(x, y, i, places):
+    if i < 100:
+        y[i] = x[i + (200 - 2 * i) % (100 - i)]
+
+
+def _from_itself(x, y, i, places):
+    if i < 100:
+        y[i] += y[i % 100]
+
+
+@pytest.mark.parametrize("statement", [_by_padding, _by_a_remainder, _from_itself])
+def test_a_bounds_check_that_also_guards_a_load(backend, statement):
+    macro = T.macro(statement)
+
+    def body(x, y):
+        places = T.alloc_shared(128, T.int32)
+        for i in T.Parallel(100):
+            places[i] = i
+        for i in T.Parallel(128):
+            macro(x, y, i, places)
+
+    y = np.arange(100, dtype=np.int32)
+    assert run(backend, body, 2 * y, y, threads=128) == (2 * y).tolist()

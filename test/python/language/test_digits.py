@@ -216,3 +216,26 @@ def test_any_index_into_a_few_floats_is_a_reduction(backend, name, space, kind):
     expected = combine(kind, y, CHOICES[name](*np.indices(x.shape), keys, np.minimum), x)
     assert "tile.rmw" not in run(main, backend, x, keys, y).get_mlir()
     assert_array_equal(y, expected)
+
+
+@pytest.mark.parametrize("kind", ["sum", "max"])
+@pytest.mark.parametrize("space", SPACES)
+@pytest.mark.parametrize("by_index", [False, True])
+def test_an_element_that_nothing_updates_keeps_its_bits(backend, by_index, space, kind):
+    @T.prim_func
+    def main(x: T.Tensor((4, 32)), keys: T.Tensor(4, "int32"), y: T.Tensor(4)):
+        with T.Kernel(1, threads=32):
+            totals = hold(y, space)
+            for i, j in T.Parallel(4, 32):
+                if by_index or keys[i] == i:
+                    place = keys[i] if by_index else i
+                    totals[place] = KINDS[kind][0](totals[place], x[i, j])
+            if space != "global":
+                T.copy(totals, y)
+
+    y = np.float32([np.nan, 1, -0.0, 2])
+    run(main, backend, np.full((4, 32), 3, np.float32), np.int32([9, 1, 9, 3]), y)
+    assert np.isnan(y[0])
+    assert (
+        y[1:].tobytes() == np.float32([97, -0.0, 98] if kind == "sum" else [3, -0.0, 3]).tobytes()
+    )

@@ -168,3 +168,23 @@ def test_a_fragment_is_read_again_from_the_tile_that_it_copies(backend, change):
     call(backend, kernel, x, y)
     np.testing.assert_array_equal(y, held + np.pad(held, ((0, 0), (0, 1)))[:, shift:][:, :32].T)
     assert ("held_shared" in tilefold.compile(kernel).get_kernel_source()) == bool(change)
+
+
+def test_a_tile_is_not_kept_for_reading_again_while_another_needs_its_room(backend):
+    @T.prim_func
+    def kernel(x: T.Tensor((192, 64)), y: T.Tensor((64, 64)), z: T.Tensor((192, 64))):
+        with T.Kernel(1, threads=256):
+            tile, large = T.alloc_shared((64, 64), T.float32), T.alloc_shared((192, 64), T.float32)
+            held = T.alloc_fragment((64, 64), T.float32)
+            T.copy(x[0, 0], tile)
+            T.copy(tile, held)
+            T.copy(x, large)
+            T.copy(large, z)
+            for i, j in T.Parallel(64, 64):
+                y[i, j] = held[i, j] + held[j, i]
+
+    x = integers((192, 64), np.float32)
+    y, z = np.zeros_like(x[:64]), np.zeros_like(x)
+    call(backend, kernel, x, y, z)
+    assert_array_equal(y, x[:64] + x[:64].T)
+    assert f"tile.shared_bytes = {z.nbytes} " in tilefold.compile(kernel).get_mlir()

@@ -218,3 +218,18 @@ def test_eight_bit_floats_convert_in_pairs(backend, dtype):
     assert y.tobytes() == (x.astype(np.float32) * 0.5).astype(x.dtype).tobytes()
     ptx = tilefold.compile(kernel, arch="sm_90").get_ptx()
     assert ptx.count("cvt.rn.f16x2.e") == ptx.count("cvt.rn.satfinite.e") == 4
+
+
+@pytest.mark.parametrize("loop", [T.serial, T.vectorized])
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "uint32", "uint64", "bool"])
+def test_runs_of_types_that_are_stored_as_others(backend, dtype, loop):
+    def body(x, y):
+        start = T.get_thread_binding() * 4
+        for step in loop(4):
+            if step != 2:
+                y[start + step] = x[start + step]
+        for step in loop(4):
+            y[start + step] |= x[start + step]
+
+    x = (np.arange(256) * -77).astype(dtype)
+    assert run(backend, body, x, np.zeros_like(x)) == x.tolist()

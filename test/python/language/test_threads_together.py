@@ -4,7 +4,7 @@ import ctypes
 
 import numpy as np
 import pytest
-from tracing import refused, run
+from tracing import call, refused, run
 
 import tilefold
 import tilefold.language as T
@@ -324,3 +324,16 @@ def test_thread_binding_must_match_the_block(arguments, message):
 
     with refused(message):
         run("sim", body, THREADS, THREADS)
+
+
+def test_a_boolean_is_shuffled_under_a_branch(backend):
+    @T.prim_func
+    def kernel(x: T.Tensor(32, "bool"), y: T.Tensor(32, "bool")):
+        with T.Kernel(1, threads=32):
+            thread = T.get_thread_binding()
+            if thread < 16:
+                y[thread] = T.shfl_xor(x[thread], 1)
+
+    y = np.zeros(32, bool)
+    call(backend, kernel, np.arange(32) % 2 == 0, y)
+    assert y.tolist() == [False, True] * 8 + [False] * 16
