@@ -93,6 +93,7 @@ static void distributeStatements(LaunchOp launch,
                                  const Addressing &addressing) {
   Uniformity uniformity(launch);
   SmallVector<scf::ForOp> overlapping = markTripsApart(launch, uniformity);
+  bool mayOverlap = hasRegistersToSpare(launch);
   SmallVector<ParallelOp> loops;
   SmallVector<std::tuple<Operation *, Value, bool>> statements;
   launch.walk<WalkOrder::PreOrder>([&](Operation *op) {
@@ -128,7 +129,7 @@ static void distributeStatements(LaunchOp launch,
                               getLayoutConstraint(access, uniformity));
   SmallVector<scf::ForOp> unrolled;
   for (auto [statement, runs, varies] : statements) {
-    if (auto loop = dyn_cast<scf::ForOp>(statement))
+    if (auto loop = dyn_cast<scf::ForOp>(statement); loop && mayOverlap)
       unrollIfShort(loop);
     wrapInStep(statement, runs, varies);
     for (Operation *loop : collectOps<scf::ForOp>(statement))
@@ -148,6 +149,8 @@ static void distributeStatements(LaunchOp launch,
     replaceWithRegister(access, registers,
                         getFirstRegister(b, access, constraint));
   }
+  if (!mayOverlap)
+    return;
   for (scf::ForOp loop : llvm::reverse(unrolled)) {
     loadEarly(loop);
     copyForWholeRuns(loop);

@@ -37,7 +37,7 @@ namespace {
 /// A load with its own bounds check, and what it takes to get there.
 class EarlyLoad {
 public:
-  /// Fails unless it is under a branch, and can run early.
+  /// Fails unless it can run before the loop.
   static FailureOr<EarlyLoad> find(Operation *load, scf::ForOp loop);
 
   int64_t getBytes() const { return getWidth() * getStorageBytes(getType()); }
@@ -71,8 +71,6 @@ FailureOr<EarlyLoad> EarlyLoad::find(Operation *load, scf::ForOp loop) {
                    llvm::hasNItems(*check.thenBlock(), 2) &&
                    llvm::hasSingleElement(*check.elseBlock());
   found.load = isChecked ? check : load;
-  if (found.load->getParentOp() == loop)
-    return failure();
 
   SetVector<Value> needed;
   auto add = [&](Operation *op) {

@@ -7,9 +7,9 @@
 
 namespace mlir::tile {
 
-/// No back end moves a load past a branch, so each trip of a gather such as
-/// `if row >= 0: total += x[row]` would wait for memory by itself. This issues
-/// such loads of all trips before the loop, under the same conditions. The loop
+/// Issues the global loads of all trips before the loop, under the same
+/// conditions. ptxas moves a load past few stores and no branch, so each trip
+/// of `if row >= 0: total += x[row]` would wait for memory by itself. The loop
 /// is unrolled, and lies in a step whose accesses are lowered.
 void loadEarly(scf::ForOp loop);
 

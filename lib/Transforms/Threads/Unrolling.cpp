@@ -14,6 +14,8 @@ using namespace mlir::tile;
 static constexpr int64_t kMostAddedOps = 4096;
 /// and of one that it only makes faster.
 static constexpr int64_t kMostOverlappedOps = 2048;
+/// Of a thread's private buffers, which leave it registers to spare.
+static constexpr int64_t kMostPrivateBytes = 384;
 
 /// Counts the ops of `op`, as if the `unrolled` loops were too.
 static int64_t measure(Operation *op, const SetVector<Operation *> &unrolled) {
@@ -60,6 +62,14 @@ void tile::unrollLoopsOverPrivateBuffers(LaunchOp launch) {
   for (Operation *alloc : collectOps<AllocOp>(launch))
     if (getScope(alloc->getResult(0)) == Scope::Private)
       unrollLoopsOver(alloc);
+}
+
+bool tile::hasRegistersToSpare(LaunchOp launch) {
+  int64_t bytes = 0;
+  for (Operation *alloc : collectOps<AllocOp>(launch))
+    if (getScope(alloc->getResult(0)) == Scope::Private)
+      bytes += getAllocatedBytes(alloc->getResult(0));
+  return bytes <= kMostPrivateBytes;
 }
 
 bool tile::isSmallEnoughToCopy(scf::ForOp loop) {

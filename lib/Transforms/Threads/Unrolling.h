@@ -15,6 +15,10 @@ namespace mlir::tile {
 /// A loop that indexes a private buffer would put it in local memory.
 void unrollLoopsOverPrivateBuffers(LaunchOp launch);
 
+/// Whether trips may be made to overlap, which takes registers. The launch is
+/// not distributed yet.
+bool hasRegistersToSpare(LaunchOp launch);
+
 /// Once the loops that are marked so are unrolled.
 bool isSmallEnoughToCopy(scf::ForOp loop);
 
