@@ -55,7 +55,9 @@ def test_the_gradient_of_logits_that_must_be_kept_is_a_region(device):
     assert "aten.exp.default" in backward.ops
 
 
-def test_narrow_logits_get_no_wide_copy(device):
+def test_narrow_logits_get_no_wide_copy(device, monkeypatch):
+    # On CPUs with bfloat16 instructions, oneDNN's products take scratch as large as the logits.
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
     labels = torch.arange(64, device=device).view(4, 16)
 
     def loss(x, head):
