@@ -6,6 +6,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
 #include "tile/Dialect/Annotations.h"
 
@@ -255,6 +256,21 @@ Value CodeBuilder::load(Value storage, Value offset, Type elementType) {
 void CodeBuilder::store(Value value, Value storage, Value offset) {
   value = convertScalar(*this, value, value.getType(), getElementType(storage));
   memref::StoreOp::create(*this, value, storage, offset);
+}
+
+static llvm::Align getAlignment(VectorType type) {
+  return llvm::Align(type.getNumElements() * getStorageBytes(type));
+}
+
+Value CodeBuilder::loadVector(Value storage, Value offset, int64_t width) {
+  auto type = VectorType::get(width, getElementType(storage));
+  return vector::LoadOp::create(*this, type, storage, offset,
+                                /*nontemporal=*/false, getAlignment(type));
+}
+
+void CodeBuilder::storeVector(Value vector, Value storage, Value offset) {
+  vector::StoreOp::create(*this, vector, storage, offset, /*nontemporal=*/false,
+                          getAlignment(cast<VectorType>(vector.getType())));
 }
 
 Value CodeBuilder::read(Value buffer, ValueRange indices) {

@@ -93,6 +93,9 @@ public:
   /// An element of a flat buffer, as a value of `elementType`.
   Value load(Value storage, Value offset, Type elementType);
   void store(Value value, Value storage, Value offset);
+  /// Neighbours of a flat buffer, which are aligned to their whole size.
+  Value loadVector(Value storage, Value offset, int64_t width);
+  void storeVector(Value vector, Value storage, Value offset);
   /// A `tile.load`.
   Value read(Value buffer, ValueRange indices);
   /// These two take a buffer for each part of a state.

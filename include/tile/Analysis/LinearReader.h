@@ -57,6 +57,10 @@ public:
   /// It does not look into a value that `isTerm`.
   explicit LinearReader(std::function<bool(Value)> isTerm = nullptr)
       : isTerm(std::move(isTerm)) {}
+  /// It looks only into indices, since narrower arithmetic may wrap.
+  static LinearReader ofIndices() {
+    return LinearReader([](Value value) { return !value.getType().isIndex(); });
+  }
 
   LinearForm read(OpFoldResult index);
   /// The sum of `added` less that of `subtracted`, if it is a constant.

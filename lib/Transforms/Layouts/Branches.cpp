@@ -113,15 +113,17 @@ static bool isIdleOutside(Operation *op, scf::IfOp branch, ParallelOp loop) {
   std::optional<Access> access = Access::get(op);
   if (!access)
     return op->getNumRegions() == 0 && isPure(op);
+  if (isa<AtomicOp>(op) || !llvm::all_of(access->indices, [&](Value index) {
+        return isAlwaysDefined(index, loop);
+      }))
+    return false;
+  if (followsFromBounds(branch.getCondition(), *access))
+    return true;
   Value buffer = access->getBuffer();
-  bool isOwnOrConstant = !isInMemory(buffer) ||
-                         (getScope(buffer) == Scope::Global &&
-                          !mayWrite(loop->getParentOfType<LaunchOp>(), buffer));
-  return !isa<AtomicOp>(op) &&
-         llvm::all_of(access->indices,
-                      [&](Value it) { return isAlwaysDefined(it, loop); }) &&
-         (followsFromBounds(branch.getCondition(), *access) ||
-          (!access->writes() && isOwnOrConstant));
+  return !access->writes() &&
+         (!isInMemory(buffer) ||
+          (getScope(buffer) == Scope::Global &&
+           !mayWrite(loop->getParentOfType<LaunchOp>(), buffer)));
 }
 
 /// Whether the bounds checks of its own stores would do as well.

@@ -138,7 +138,7 @@ static void rereadMisfits(LaunchOp launch) {
         !fits(access, uniformity))
       misfits[getRoot(access.getBuffer())].push_back(access);
   for (ArrayRef<Access> loads : llvm::make_second_range(misfits))
-    (void)rereadSource(loads);
+    rereadSource(loads);
 }
 
 /// Gives whether it has staged any.

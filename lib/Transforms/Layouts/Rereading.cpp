@@ -153,13 +153,13 @@ static LoadOp bypass(LoadOp load, Copy &copy) {
   return cast<LoadOp>(earlier);
 }
 
-LogicalResult tile::rereadSource(ArrayRef<Access> loads) {
+void tile::rereadSource(ArrayRef<Access> loads) {
   SmallVector<SmallVector<Copy, 2>> ways;
   for (const Access &access : loads) {
     FailureOr<SmallVector<Copy, 2>> copies =
         findCopies(cast<LoadOp>(access.op));
     if (failed(copies))
-      return failure();
+      return;
     ways.push_back(*copies);
   }
   for (auto [access, copies] : llvm::zip_equal(loads, ways)) {
@@ -167,5 +167,4 @@ LogicalResult tile::rereadSource(ArrayRef<Access> loads) {
     for (Copy &copy : copies)
       load = bypass(load, copy);
   }
-  return success();
 }

@@ -9,8 +9,8 @@ namespace mlir::tile {
 
 /// If these loads are of a fragment that was copied from shared memory, which
 /// still holds the same, has them read it there. That spares a second copy.
-/// Otherwise it fails, and changes nothing.
-LogicalResult rereadSource(ArrayRef<Access> loads);
+/// Otherwise it changes none of them.
+void rereadSource(ArrayRef<Access> loads);
 
 } // namespace mlir::tile
 

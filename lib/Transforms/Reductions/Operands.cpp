@@ -260,9 +260,8 @@ Value SourceChunk::pickPacked(Operator op, bool magnitudes) const {
       arith::ConstantOp::create(b, DenseElementsAttr::get(pair, worst));
   Value best =
       b.unroll(count / 2, "r", {initial}, [&](Value turn, const State &so) {
-        Value next = vector::LoadOp::create(
-            b, pair, getRegisters(b, source), getRegister(b.mul(turn, 2)),
-            /*nontemporal=*/false, llvm::MaybeAlign(4));
+        Value next = b.loadVector(getRegisters(b, source),
+                                  getRegister(b.mul(turn, 2)), 2);
         if (magnitudes)
           next = math::AbsFOp::create(b, next);
         return State{applyOperator(b, op, so.front(), next)};

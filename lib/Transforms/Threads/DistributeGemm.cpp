@@ -20,7 +20,6 @@
 #include "Threads/DistributeGemm.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Layout/Mma.h"
 
@@ -45,24 +44,16 @@ static constexpr int64_t kMostUnrolledSteps = 16;
 /// What a thread needs besides a gemm's operands.
 static constexpr int64_t kSpareRegisters = 32;
 
-static llvm::Align getAlignment(VectorType type) {
-  return llvm::Align(type.getNumElements() * getStorageBytes(type));
-}
-
 /// The vector that is `number`th of its width in a private buffer.
 static Value loadVector(CodeBuilder &b, Value registers, Value number,
                         int64_t width) {
-  auto type = VectorType::get(width, getElementType(registers));
-  return vector::LoadOp::create(b, type, registers, b.mul(number, width),
-                                /*nontemporal=*/false, getAlignment(type));
+  return b.loadVector(registers, b.mul(number, width), width);
 }
 
 static void storeVector(CodeBuilder &b, Value vector, Value registers,
                         Value number) {
-  auto type = cast<VectorType>(vector.getType());
-  vector::StoreOp::create(b, vector, registers,
-                          b.mul(number, type.getNumElements()),
-                          /*nontemporal=*/false, getAlignment(type));
+  int64_t width = cast<VectorType>(vector.getType()).getNumElements();
+  b.storeVector(vector, registers, b.mul(number, width));
 }
 
 static Fields makeFields(ArrayRef<Field> terms) {

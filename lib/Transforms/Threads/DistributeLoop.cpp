@@ -16,7 +16,6 @@
 #include "Threads/Interior.h"
 #include "Threads/Iterations.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "tile/Analysis/AccessPattern.h"
@@ -412,25 +411,19 @@ private:
 struct Span {
   void moveVector(CodeBuilder &b, Value isInside, Attribute pad) const {
     auto type = VectorType::get(width, getElementType(registers));
-    llvm::Align alignment(width * getStorageBytes(type));
-    auto load = [&](Value storage, Value offset) -> Value {
-      return vector::LoadOp::create(b, type, storage, offset,
-                                    /*nontemporal=*/false, alignment);
-    };
-    auto store = [&](Value vector, Value storage, Value offset) {
-      vector::StoreOp::create(b, vector, storage, offset, /*nontemporal=*/false,
-                              alignment);
-    };
     if (isStore)
       return b.when(isInside, [&] {
-        store(load(registers, first), memory.storage, memory.offset);
+        b.storeVector(b.loadVector(registers, first, width), memory.storage,
+                      memory.offset);
       });
     Value padding = arith::ConstantOp::create(
         b, pad ? DenseElementsAttr::get(type, pad) : b.getZeroAttr(type));
-    store(b.choose(
-              isInside, [&] { return load(memory.storage, memory.offset); },
-              padding),
-          registers, first);
+    b.storeVector(
+        b.choose(
+            isInside,
+            [&] { return b.loadVector(memory.storage, memory.offset, width); },
+            padding),
+        registers, first);
   }
 
   void moveElement(CodeBuilder &b, Value element) const {

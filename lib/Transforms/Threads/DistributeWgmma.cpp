@@ -9,7 +9,6 @@
 #include "Threads/DistributeWgmma.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "tile/Dialect/Annotations.h"
 #include "tile/Layout/Mma.h"
 
@@ -125,10 +124,9 @@ private:
     b.unroll(tilesDown, "m", [&](Value tile) {
       Descriptor own = {};
       if (left)
-        own.storage = vector::LoadOp::create(
-            b, VectorType::get(kLeftElements, getElementType(left)), left,
-            b.mul(b.add(b.mul(step, tilesDown), tile), kLeftElements),
-            /*nontemporal=*/false, llvm::Align(kMaxAccessBytes));
+        own.storage = b.loadVector(
+            left, b.mul(b.add(b.mul(step, tilesDown), tile), kLeftElements),
+            kLeftElements);
       else
         own = describe(op.getA(), op.getTransposeA() ? 0 : 1,
                        b.add(getOrigin(0), b.mul(tile, kWgmmaRows)), step);

@@ -117,8 +117,7 @@ void EarlyLoad::copy(CodeBuilder &b, Block &block, IRMapping &mapping,
 void EarlyLoad::move(int64_t trips) {
   CodeBuilder b(loop);
   b.setLoc(load->getLoc());
-  auto vector = dyn_cast<VectorType>(getType());
-  llvm::Align alignment(getBytes());
+  bool isVector = isa<VectorType>(getType());
   Value registers =
       b.allocatePrivate(trips * getWidth(), getElementType(buffer),
                         getBufferName(getRoot(buffer)) + "_early");
@@ -127,19 +126,17 @@ void EarlyLoad::move(int64_t trips) {
     mapping.map(loop.getInductionVar(), trip);
     copy(b, *loop.getBody(), mapping, [&](Value value) {
       Value first = b.mul(trip, getWidth());
-      if (vector)
-        vector::StoreOp::create(b, value, registers, first,
-                                /*nontemporal=*/false, alignment);
+      if (isVector)
+        b.storeVector(value, registers, first);
       else
         memref::StoreOp::create(b, value, registers, first);
     });
   });
   b.setInsertionPoint(load);
   Value first = b.mul(loop.getInductionVar(), getWidth());
-  load->replaceAllUsesWith(
-      vector ? vector::LoadOp::create(b, vector, registers, first,
-                                      /*nontemporal=*/false, alignment)
-             : memref::LoadOp::create(b, registers, first).getOperation());
+  load->getResult(0).replaceAllUsesWith(
+      isVector ? b.loadVector(registers, first, getWidth())
+               : memref::LoadOp::create(b, registers, first).getResult());
   load->erase();
 }
 

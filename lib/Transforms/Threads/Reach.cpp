@@ -59,8 +59,7 @@ private:
   FailureOr<SmallVector<int64_t>> listValues(const LinearForm &form);
 
   IndexAnalysis analysis;
-  /// Narrower arithmetic may wrap where an address does not.
-  LinearReader reader{[](Value value) { return !value.getType().isIndex(); }};
+  LinearReader reader = LinearReader::ofIndices();
 };
 
 } // namespace

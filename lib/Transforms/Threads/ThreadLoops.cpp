@@ -175,15 +175,6 @@ private:
                                         getBufferName(buffer) +
                                             (access.writes() ? "_out" : "_in"));
     auto type = VectorType::get(width, getElementType(registers));
-    llvm::Align alignment(width * getStorageBytes(type));
-    auto load = [&](Value storage, Value offset) -> Value {
-      return vector::LoadOp::create(b, type, storage, offset,
-                                    /*nontemporal=*/false, alignment);
-    };
-    auto store = [&](Value vector, Value storage, Value offset) {
-      vector::StoreOp::create(b, vector, storage, offset, /*nontemporal=*/false,
-                              alignment);
-    };
     if (access.writes())
       b.setInsertionPointAfter(loop);
     Value start = origin[dim];
@@ -193,12 +184,15 @@ private:
       Address at = addressing.locate(b, buffer, origin, unproved);
       if (access.writes())
         return b.when(at.isInside, [&] {
-          store(load(registers, first), at.storage, at.offset);
+          b.storeVector(b.loadVector(registers, first, width), at.storage,
+                        at.offset);
         });
       Value zeros = arith::ConstantOp::create(b, b.getZeroAttr(type));
-      store(
+      b.storeVector(
           b.choose(
-              at.isInside, [&] { return load(at.storage, at.offset); }, zeros),
+              at.isInside,
+              [&] { return b.loadVector(at.storage, at.offset, width); },
+              zeros),
           registers, first);
     });
     replaceWithRegister(access, registers, loop.getInductionVar());

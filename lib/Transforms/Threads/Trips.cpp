@@ -14,8 +14,7 @@ using namespace mlir::tile;
 /// Whether each trip has a range of its own along one dimension.
 static bool areApartAlong(size_t dim, ArrayRef<Access> accesses,
                           scf::ForOp loop, const Uniformity &uniformity) {
-  // Narrower arithmetic may wrap.
-  LinearReader reader([](Value value) { return !value.getType().isIndex(); });
+  LinearReader reader = LinearReader::ofIndices();
   IndexAnalysis analysis;
   std::optional<LinearForm> origin;
   int64_t least = INT64_MAX, most = INT64_MIN;

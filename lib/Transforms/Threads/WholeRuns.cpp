@@ -27,18 +27,18 @@ struct Guard {
 } // namespace
 
 static std::optional<Guard> readGuard(arith::CmpIOp test, scf::ForOp loop) {
+  if (test.getPredicate() != CmpIPredicate::ult ||
+      !test.getLhs().getType().isIndex())
+    return std::nullopt;
   FailureOr<SmallVector<Operation *>> slice =
       getPureSlice(test.getResult(), loop);
-  if (test->getParentOp() != loop || failed(slice) ||
-      test.getPredicate() != CmpIPredicate::ult ||
-      !test.getLhs().getType().isIndex())
+  if (failed(slice))
     return std::nullopt;
   DenseSet<Value> moving = findMoving(*slice, loop);
   if (moving.contains(test.getRhs()))
     return std::nullopt;
   Guard guard{test, *slice};
-  // Narrower arithmetic may wrap.
-  LinearReader reader([](Value value) { return !value.getType().isIndex(); });
+  LinearReader reader = LinearReader::ofIndices();
   for (auto [term, factor] : reader.read(test.getLhs()).terms) {
     if (term == loop.getInductionVar())
       guard.slope = factor;

@@ -5,6 +5,7 @@ import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from tilefold.language import _affine, _lowering
 from tilefold.language._builder import Builder, Key
@@ -54,23 +55,18 @@ def spell_parallel(builder: Builder, ivs: Sequence[InductionVar]) -> list[Part]:
 
 
 @contextlib.contextmanager
-def emit_parallel(builder: Builder, extents: Sequence[int]) -> Iterator[list[InductionVar]]:
-    ivs, body = [InductionVar(0, extent) for extent in extents], builder.open("parallel")
+def emit_nest(
+    builder: Builder, kind: Literal["parallel", "loop"], extents: Sequence[int]
+) -> Iterator[list[InductionVar]]:
+    ivs, body = [InductionVar(0, extent) for extent in extents], builder.open(kind)
     for iv in ivs:
         builder.define(iv, Value(body))
     yield ivs
     builder.close(body)
-    builder.perform(*spell_parallel(builder, ivs), body)
-
-
-@contextlib.contextmanager
-def emit_serial(builder: Builder, extents: Sequence[int]) -> Iterator[list[InductionVar]]:
-    ivs, body = [InductionVar(0, extent) for extent in extents], builder.open("loop")
-    for iv in ivs:
-        builder.define(iv, Value(body))
-    yield ivs
-    builder.close(body)
-    builder.append(make_serial(builder, ivs, body))
+    if kind == "parallel":
+        builder.perform(*spell_parallel(builder, ivs), body)
+    else:
+        builder.append(make_serial(builder, ivs, body))
 
 
 def _get_size(division: Division) -> int:

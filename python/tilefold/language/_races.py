@@ -23,7 +23,7 @@ from tilefold.language._folds import FOLDS
 from tilefold.language._ir import Block, Op, find_used, replace_ops
 from tilefold.language._launch import get_launch
 from tilefold.language._memory import Access, Array, allocate
-from tilefold.language._nests import Nest, Split, emit_parallel, emit_serial, find_split
+from tilefold.language._nests import Nest, Split, emit_nest, find_split
 from tilefold.language._scalars import Expr, hold_as
 from tilefold.language._sharing import Sharing, get_places, is_update
 from tilefold.language._terms import Affine, InductionVar, Term, as_term, walk
@@ -173,7 +173,7 @@ class RaceRemover:
 
     def _offer(self, update: Update, value: Expr) -> None:
         array, indices = update.store.array, update.store.indices or ()
-        with emit_serial(self._builder, list(map(int, array.extents))) as ivs:
+        with emit_nest(self._builder, "loop", list(map(int, array.extents))) as ivs:
             matches = (Expr(index) == Expr(iv) for index, iv in zip(indices, ivs, strict=True))
             identity = FOLDS[update.kind].get_identity(value.dtype)
             offered = select(logical_and(*matches), value, identity)
@@ -256,7 +256,7 @@ class RaceRemover:
         builder.perform("tile.fill ", totals, " with ", identity, " : ", totals.get_type)
 
         def add_to_outputs() -> None:
-            with emit_parallel(builder, extents) as ivs:
+            with emit_nest(builder, "parallel", extents) as ivs:
                 renamed = {axis.key: new for axis, new in zip(axes, ivs, strict=False)}
                 indices = [as_term(_affine.substitute(index, renamed)) for index in form]
                 total = totals.load([Expr(iv) for iv in ivs])
